@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "mri/volumes/log.h"
+#include "volumes/src/support/option.h"
+
+namespace mri {
+
+/// A command of mri-train. Only main.cpp sees the argument parser, whose headers are slow to compile.
+struct Command {
+  struct Argument {
+    std::string name;  ///< positional, such as "DATA", or a required option, such as "--out"
+    std::filesystem::path* value;
+    std::string help;
+  };
+  struct Group {
+    std::string title;
+    Options options;
+  };
+
+  std::string name;
+  std::string help;
+  std::vector<Argument> arguments;
+  std::vector<Group> groups;
+  /// Owns what `arguments` and `groups` refer to. Results go to stdout and all else to the log; returns the exit
+  /// status.
+  std::function<int(Log&)> run;
+  /// Whether --config is offered. The file may be written for `fit`, whose other options are then passed over.
+  bool takes_config = false;
+};
+
+/// A command's file defines one of these at namespace scope, so a command that is built out is simply absent.
+struct RegisterCommand {
+  explicit RegisterCommand(Command (*make)());
+};
+
+}  // namespace mri

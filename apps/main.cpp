@@ -1,0 +1,142 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include "apps/command.h"
+#include "apps/console_log.h"
+#include "mri/volumes/error.h"
+#include "volumes/src/support/config.h"
+#include "volumes/src/support/files.h"
+
+namespace mri {
+namespace {
+
+std::vector<Command (*)()>& registry() {
+  static std::vector<Command (*)()> makers;
+  return makers;
+}
+
+Options options_of(const Command& command) {
+  Options all;
+  for (const Command::Group& group : command.groups) all = all + group.options;
+  return all;
+}
+
+std::string shown_default(const Option& option) {
+  return std::visit(
+      []<class T>(const T& value) {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return std::string();
+        } else if constexpr (std::is_same_v<T, Option::Words>) {
+          return fmt::to_string(fmt::join(value, ","));
+        } else if constexpr (std::is_same_v<T, bool>) {
+          return std::string(value ? "1" : "");
+        } else {
+          return fmt::to_string(value);
+        }
+      },
+      option.get());
+}
+
+CLI::Option* declare(CLI::App& app, const Option& option) {
+  std::string names = "--" + option.name;
+  for (const std::string& alias : option.aliases) names += "," + alias;
+  // A switch that is off by default takes no word after it, or it would swallow a positional argument.
+  if (option.kind == Option::Kind::flag && !std::get<bool>(option.get()))
+    return app.add_flag(names)->description(option.help);
+  CLI::Option* declared = app.add_option(names)->description(option.help)->type_name(option.placeholder);
+  declared->default_str(shown_default(option));
+  return option.kind == Option::Kind::list ? declared->delimiter(',')->take_all() : declared->take_last();
+}
+
+void declare(CLI::App& parent, const Command& command) {
+  CLI::App& app = *parent.add_subcommand(command.name, command.help);
+  for (const Command::Argument& argument : command.arguments) {
+    app.add_option(argument.name)->description(argument.help)->type_name("PATH")->required();
+  }
+  if (command.takes_config) {
+    app.add_option("--config")->description("A TOML file of options; flags override it")->type_name("FILE");
+  }
+  for (const Command::Group& group : command.groups) {
+    for (const Option& option : group.options) declare(app, option)->group(group.title);
+  }
+}
+
+void apply(const CLI::App& app, const Command& command, const Options& other_commands) {
+  for (const Command::Argument& argument : command.arguments) {
+    *argument.value = app.get_option(argument.name)->results().front();
+    if (argument.value->empty()) throw Error(fmt::format("{} is empty. Give a path.", argument.name));
+  }
+  const Options options = options_of(command);
+  if (command.takes_config && app.count("--config") > 0) {
+    const std::filesystem::path file = app.get_option("--config")->results().front();
+    apply_config(read_file(file), file, options, other_commands);
+  }
+  for (const Option& option : options) {
+    const Option::Words& words = app.get_option("--" + option.name)->results();
+    if (!words.empty()) option.set(option.kind == Option::Kind::list ? words : Option::Words{words.back()});
+  }
+}
+
+// The arguments last first, as CLI11 wants them, with --batch_size spelt --batch-size.
+std::vector<std::string> normalised_arguments(int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+  for (std::string& word : words) {
+    if (word == "--") break;
+    if (word.starts_with("--")) std::replace(word.begin(), std::ranges::find(word, '='), '_', '-');
+  }
+  std::ranges::reverse(words);
+  return words;
+}
+
+int run(int argc, char** argv) {
+  std::vector<Command> commands;
+  for (const auto make : registry()) commands.push_back(make());
+  std::ranges::sort(commands, {}, &Command::name);
+
+  CLI::App app("Train on MRI stacks whose slice count differs from exam to exam.", "mri-train");
+  app.set_version_flag("--version", MRI_VERSION);
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands) declare(app, command);
+  try {
+    app.parse(normalised_arguments(argc, argv));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 1;
+  }
+
+  Options of_fit;
+  for (const Command& command : commands) {
+    if (command.name == "fit") of_fit = options_of(command);
+  }
+  for (const Command& command : commands) {
+    if (!app.got_subcommand(command.name)) continue;
+    apply(*app.get_subcommand(command.name), command, of_fit);
+    ConsoleLog log;
+    return command.run(log);
+  }
+  std::cerr << app.help();
+  return 1;
+}
+
+}  // namespace
+
+RegisterCommand::RegisterCommand(Command (*make)()) { registry().push_back(make); }
+
+}  // namespace mri
+
+int main(int argc, char** argv) {
+  // A closed pipe, as after `| head`, must not kill a run.
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return mri::run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    std::cerr << "error: Out of memory.\n";
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+  }
+  return 1;
+}

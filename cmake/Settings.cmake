@@ -1,0 +1,43 @@
+# Compiler settings shared by every target, and mri_library().
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+
+find_program(MRI_CCACHE ccache)
+if(MRI_CCACHE)
+  # The sloppiness lets ccache work with a precompiled header, and base_dir across checkouts.
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${MRI_CCACHE}" "base_dir=${PROJECT_SOURCE_DIR}"
+      sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime)
+endif()
+
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
+if(MRI_WARNINGS_AS_ERRORS)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Werror>")
+endif()
+# Libraries that a package drags in and we never call would only slow the start.
+add_link_options(LINKER:--as-needed)
+if(MRI_SANITIZE)
+  add_compile_options(-fsanitize=${MRI_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${MRI_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# Headers that are no promise to users are included by their path from the root: "volumes/src/support/files.h".
+add_library(mri_internal INTERFACE)
+target_include_directories(mri_internal INTERFACE "${PROJECT_SOURCE_DIR}")
+target_link_libraries(mri_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
+
+# Declares mri::<name> for the current folder.
+function(mri_library name)
+  add_library(mri_${name} STATIC ${ARGN})
+  add_library(mri::${name} ALIAS mri_${name})
+  target_include_directories(mri_${name} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}/include")
+  target_link_libraries(mri_${name} PRIVATE mri_internal)
+endfunction()

@@ -1,0 +1,2 @@
+# Tables, preparation, the cache, inspection and phantoms.
+target_sources(mri_volumes PRIVATE src/data_options.cpp)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "volumes/src/support/option.h"
+
+namespace mri {
+
+/// The options that are set, as TOML.
+std::string format_config(const Options& options);
+
+/// Sets the options that `toml` names. `origin` is the file it came from, for messages and relative paths. A key that
+/// is not in `options` is an error, unless it is in `ignored`.
+void apply_config(const std::string& toml, const std::filesystem::path& origin, const Options& options,
+                  const Options& ignored = {});
+
+}  // namespace mri
