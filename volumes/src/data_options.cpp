@@ -12,6 +12,21 @@ Options describe_targets(DataOptions& options) {
 Options describe_layout(DataOptions& options) {
   return {
       flag_option("skip-bad", options.skip_bad, "Go on without the exams that have a problem, and record which"),
+      list_option("select", options.select, "[SERIES:]KEY=VALUE,...",
+                  "Which stack, where a path holds several: by description, type, plane, series, echo or volume"),
+      list_option("positive", options.positive, "A,B", "Values of a label that count as 1"),
+      list_option("negative", options.negative, "A,B", "Values of a label that count as 0"),
+      text_option("id-column", options.id_column, "NAME", "The column of exam ids"),
+      text_option("path-column", options.path_column, "NAME", "The column of paths, or the prefix of several"),
+      text_option("patient-column", options.patient_column, "NAME", "The column of patients"),
+      text_option("split-column", options.split_column, "NAME", "The column of train, valid and test"),
+      text_option("path-pattern", options.path_pattern, "PATTERN",
+                  "Where scans lie, relative to the table, such as train/{id}/{series}"),
+      text_option("series-table", options.series_table, "FILE",
+                  "A table with one row a series, relative to the table of labels"),
+      text_option("series-column", options.series_column, "NAME", "The column of series names in that table"),
+      choice_option("repeated-series", options.repeated_series, {"refuse", "first"},
+                    "When that table gives an exam the same series twice"),
   };
 }
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mri/volumes/cache.h"
+#include "volumes/src/prepare/prepared.h"
+
+namespace mri {
+
+/// Rises whenever the layout of an entry, or the way a stack is prepared, changes.
+inline constexpr uint32_t cache_version = 1;
+
+/// What the reader had to say of a stack, kept so that a second run hears it too.
+struct Remarks {
+  std::string scanner = {};
+  std::vector<std::string> notes = {};
+  std::vector<std::string> warnings = {};
+};
+
+/// All that one file of the cache holds, apart from its voxels.
+struct CacheEntry {
+  CachedStack stack = {};
+  Provenance provenance = {};
+  uint64_t fingerprint = 0;  ///< a hash of the prepared voxels
+  bool blank = false;
+  Remarks remarks = {};
+};
+
+CacheEntry write_entry(const std::filesystem::path& file, const PreparedStack& stack, Remarks remarks);
+
+/// Nothing if the file is missing, damaged or of another version.
+std::optional<CacheEntry> read_entry(const std::filesystem::path& file);
+
+}  // namespace mri

@@ -1,0 +1,156 @@
+#include "volumes/src/cache/fill.h"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <unordered_map>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/cache/stamp.h"
+#include "volumes/src/support/hash.h"
+#include "volumes/src/support/workers.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path from_environment(const char* name) {
+  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing of ours sets the environment
+  return value != nullptr ? value : "";
+}
+
+fs::path make_cache_folder(fs::path folder) {
+  if (folder.empty()) {
+    fs::path base = from_environment("XDG_CACHE_HOME");
+    if (base.empty() && !from_environment("HOME").empty()) base = from_environment("HOME") / ".cache";
+    if (base.empty()) throw Error("Neither XDG_CACHE_HOME nor HOME is set. Name a folder for the cache with --cache.");
+    folder = base / "mri-train";
+  }
+  std::error_code failure;
+  create_directories(folder, failure);
+  if (failure) {
+    throw Error(fmt::format("Cannot make the cache {}: {}. Name another folder with --cache.", folder.string(),
+                            failure.message()));
+  }
+  return absolute(folder);
+}
+
+// All that an entry depends on is in its name, so a changed source never replaces an entry that another run is using.
+std::string entry_name(const Stamp& stamp, const Selector& selector, const PrepareOptions& options) {
+  const auto& [size, spacing, fit, slice_axis] = options;  // stops compiling when an option is added
+  const std::string recipe =
+      fmt::format("{} {} {} {} {} {} {}", cache_version, reader_version, size, spacing.value_or(0),
+                  static_cast<int>(fit), slice_axis.value_or(-1), selector.text());
+  return fmt::format("{:016x}-{:016x}.stack", stamp.hash, hash_of(recipe));
+}
+
+// One stack that is wanted from a path.
+struct Order {
+  size_t exam;
+  size_t series;
+  std::string failure = {};
+};
+
+class PathJob {
+ public:
+  PathJob(const fs::path& path, const fs::path& cache, const PrepareOptions& options)
+      : path_(path), cache_(cache), options_(options) {}
+
+  // Returns why the scan cannot be read, or nothing.
+  std::string fetch(const Selector& selector, CacheEntry& entry) {
+    fs::path file;
+    PreparedStack prepared;
+    Remarks remarks;
+    try {
+      if (!stamp_) stamp_ = stamp_of(path_);
+      file = cache_ / entry_name(*stamp_, selector, options_);
+      if (std::optional<CacheEntry> hit = read_entry(file)) {
+        entry = std::move(*hit);
+        return "";
+      }
+      prepared = read(selector, remarks);
+    } catch (const Error& error) {
+      return error.what();
+    } catch (const fs::filesystem_error& error) {
+      return fmt::format("{}: {}.", path_.string(), error.code().message());
+    }
+    try {
+      entry = write_entry(file, prepared, std::move(remarks));
+    } catch (const Error& error) {
+      throw Error(fmt::format("{} Make room, or name another folder with --cache.", error.what()));
+    }
+    return "";
+  }
+
+ private:
+  PreparedStack read(const Selector& selector, Remarks& remarks) {
+    if (!listing_) {
+      wait_until_distinct(*stamp_);
+      listing_ = list_stacks(path_);
+    }
+    const StackInfo& info = choose_stack(*listing_, selector, remarks.notes);
+    Volume volume = read_stack(info);
+    PreparedStack prepared;
+    try {
+      prepared = prepare(volume, options_);
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", path_.string(), error.what()));
+    }
+    remarks.scanner = info.scanner;
+    remarks.notes.insert(remarks.notes.end(), volume.notes.begin(), volume.notes.end());
+    remarks.warnings = std::move(volume.warnings);
+    remarks.warnings.insert(remarks.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
+    return prepared;
+  }
+
+  const fs::path& path_;
+  const fs::path& cache_;
+  const PrepareOptions& options_;
+  // Taken before reading. If a file changes meanwhile, no later run has this stamp, so none finds the entry.
+  std::optional<Stamp> stamp_;
+  std::optional<Listing> listing_;
+};
+
+}  // namespace
+
+CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log) {
+  const fs::path cache = make_cache_folder(request.cache);
+  // A folder that holds several wanted stacks is listed once.
+  std::vector<std::vector<Order>> by_path;
+  std::unordered_map<std::string_view, size_t> place_of;
+  for (size_t exam = 0; exam < roster.entries.size(); ++exam) {
+    for (size_t series = 0; series < roster.series.size(); ++series) {
+      const fs::path& path = roster.entries[exam].scans[series].path;
+      if (path.empty()) continue;
+      const auto [place, fresh] = place_of.emplace(path.native(), by_path.size());
+      if (fresh) by_path.emplace_back();
+      by_path[place->second].push_back({exam, series});
+    }
+  }
+
+  CacheEntry absent;
+  absent.stack.size = request.prepare.size;
+  CacheEntries entries(roster.entries.size(), std::vector(roster.series.size(), absent));
+  const auto scan_of = [&](const Order& order) -> const ScanRef& {
+    return roster.entries[order.exam].scans[order.series];
+  };
+  run_jobs(by_path.size(), request.threads, {"Preparing", "scans"}, log, [&](size_t index) {
+    PathJob job(scan_of(by_path[index].front()).path, cache, request.prepare);
+    for (Order& order : by_path[index])
+      order.failure = job.fetch(scan_of(order).selector, entries[order.exam][order.series]);
+  });
+
+  for (const std::vector<Order>& orders : by_path) {
+    for (const Order& order : orders) {
+      if (order.failure.empty()) continue;
+      const std::string series =
+          roster.series.size() > 1 ? fmt::format(" in series {}", roster.series[order.series]) : "";
+      roster.entries[order.exam].report(Problem::Kind::scan,
+                                        fmt::format("cannot be read{}. {}", series, order.failure));
+    }
+  }
+  return entries;
+}
+
+}  // namespace mri

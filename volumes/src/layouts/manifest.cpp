@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "volumes/src/layouts/labels.h"
+#include "volumes/src/layouts/layouts.h"
+#include "volumes/src/layouts/locator.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+// A column that the user named must be there, or a misspelling would let patients leak.
+std::optional<size_t> optional_column(const Table& table, const std::string& name, std::string_view usual) {
+  return name == usual ? table.find(name) : table.require(name, fmt::format("--{}-column", usual));
+}
+
+std::set<size_t> reserved_columns(const Table& table, const DataOptions& options, std::set<size_t> reserved) {
+  const std::vector<std::string> names{options.id_column, options.patient_column, options.split_column, "fold"};
+  const std::vector<std::string> families{name_key(options.path_column), "select", "mask"};
+  for (size_t column = 0; column < table.columns().size(); ++column) {
+    const std::string key = name_key(table.columns()[column]);
+    if (find_name(names, key)) reserved.insert(column);
+    for (const std::string& family : families) {
+      if (key == family || key.starts_with(family + '_')) reserved.insert(column);
+    }
+  }
+  return reserved;
+}
+
+// Passing over such a column in silence would split a patient's exams, or ignore a split that the user made.
+void warn_of_lookalikes(const Table& table, std::string_view role, const std::vector<std::string>& lookalikes,
+                        Log& log) {
+  for (const std::string& column : table.columns()) {
+    if (!find_name(lookalikes, column)) continue;
+    log.warn(fmt::format("{} has no column \"{}\". If {} is that, give --{}-column {}.",
+                         table.file().filename().string(), role, shown(column), role, shown(column)));
+  }
+}
+
+}  // namespace
+
+Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& request, Log& log) {
+  const DataOptions& options = request.data;
+  const Table table(file, options.id_column);
+  const size_t id_column = table.require(options.id_column, "--id-column");
+  const std::optional<size_t> patient_column = optional_column(table, options.patient_column, "patient");
+  const std::optional<size_t> split_column = optional_column(table, options.split_column, "split");
+  if (!patient_column) warn_of_lookalikes(table, "patient", {"patient_id", "patientid", "subject", "subject_id"}, log);
+  if (!split_column) warn_of_lookalikes(table, "split", {"set", "subset", "partition"}, log);
+
+  Locator locator(table, request);
+  const std::vector<LabelColumn> labels =
+      choose_labels(table, reserved_columns(table, options, locator.pattern_columns()), request, log);
+  Roster roster{locator.series()};
+  for (const LabelColumn& label : labels) roster.labels.push_back(label.name);
+
+  for (const CsvRow& row : table.rows()) {
+    RosterEntry& entry = roster.entries.emplace_back();
+    Exam& exam = entry.exam;
+    exam.id = trimmed(cell_at(row, id_column));
+    exam.labels.assign(labels.size(), NAN);
+    entry.where = table.where(row);
+    entry.scans.resize(roster.series.size());
+    if (const std::string fault = table.shape_fault(row); !fault.empty()) {
+      // Its cells may sit under the wrong columns, so none of them is believed.
+      entry.report(Problem::Kind::table, fault);
+      exam.patient = exam.id;
+      continue;
+    }
+    locator.locate(row, entry);
+    const std::string_view patient = trimmed(cell_at(row, patient_column));
+    exam.patient = is_unknown(patient) ? exam.id : patient;
+    const std::optional<Split> split = parse_split(cell_at(row, split_column));
+    exam.split = split.value_or(Split::unassigned);
+    if (!split) {
+      entry.report(Problem::Kind::table, fmt::format("has {} in column {}. Use train, valid or test.",
+                                                     shown(cell_at(row, split_column)), shown(options.split_column)));
+    }
+    for (size_t label = 0; label < labels.size(); ++label) {
+      exam.labels[label] = read_label(cell_at(row, labels[label].column), labels[label].name, options, entry);
+    }
+  }
+  locator.tell(log);
+  return roster;
+}
+
+}  // namespace mri

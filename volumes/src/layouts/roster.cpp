@@ -1,0 +1,97 @@
+#include "volumes/src/layouts/roster.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/layouts/layouts.h"
+#include "volumes/src/layouts/selection.h"
+#include "volumes/src/layouts/splits.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_table(const fs::path& file) {
+  const std::set<std::string> extensions{".csv", ".tsv", ".txt", ".xlsx", ".xls", ".ods"};
+  return extensions.contains(name_key(file.extension().string())) && !is_directory(file);
+}
+
+Roster read_lone_scan(const fs::path& scan, const DataOptions& options) {
+  Roster roster{options.series, options.labels};
+  if (roster.series.empty()) roster.series = {std::string(lone_series)};
+  const Selection selection(options.select);
+  selection.check_against(roster.series);
+
+  const std::string id = id_from_path(scan);
+  RosterEntry entry{{id, id, Split::unassigned, std::vector<float>(roster.labels.size(), NAN)}};
+  for (const std::string& series : roster.series) {
+    if (roster.series.size() > 1 && !selection.names(series)) {
+      throw Error(
+          fmt::format("{} is one path, and {} series are needed. Give a manifest with a column path_{}, or say "
+                      "which stack each series is, as in --select \"{}:description=PATTERN\".",
+                      scan.string(), roster.series.size(), series, series));
+    }
+    entry.scans.push_back({scan, selection.of(series)});
+  }
+  roster.entries.push_back(std::move(entry));
+  return roster;
+}
+
+Roster read_layout(const fs::path& data, const DatasetRequest& request, Log& log) {
+  if (!exists(data)) throw Error(fmt::format("{} does not exist.", data.string()));
+  if (is_table(data)) return read_manifest(data, request, log);
+  if (is_mrnet_layout(data)) return read_mrnet(data, request, log);
+  if (exists(data / "manifest.csv")) return read_manifest(data / "manifest.csv", request, log);
+  if (request.purpose == Purpose::predict) return read_lone_scan(data, request.data);
+  throw Error(
+      fmt::format("{0} is neither a table (.csv, .tsv or .txt) nor a folder in MRNet's layout "
+                  "(train/sagittal/0000.npy, train-acl.csv). For a folder of scans, "
+                  "`mri-train inspect {0} --manifest FILE.csv` writes a manifest to fill in.",
+                  data.string()));
+}
+
+void refuse_repeats(const std::vector<std::string>& names, std::string_view option) {
+  std::set<std::string> seen;
+  for (const std::string& name : names) {
+    if (!seen.insert(name_key(name)).second) throw Error(fmt::format("{} names {} twice.", option, shown(name)));
+  }
+}
+
+}  // namespace
+
+void RosterEntry::report(Problem::Kind kind, std::string_view predicate) {
+  const bool plain = !exam.id.empty() && shown(exam.id).size() == exam.id.size() + 2;
+  problems.push_back({kind, fmt::format("{}{}exam {} {}", where, where.empty() ? "" : ": ",
+                                        plain ? exam.id : shown(exam.id), predicate)});
+}
+
+std::string id_from_path(const fs::path& scan) {
+  fs::path name = absolute(scan).lexically_normal();
+  if (!name.has_filename()) name = name.parent_path();
+  if (is_directory(name)) return name.filename().string();
+  if (name_key(name.extension().string()) == ".gz") name.replace_extension();
+  // A DICOM file that is named by its UID has dots and no extension.
+  const std::string extension = name.extension().string();
+  return (extension.empty() || is_digits(extension.substr(1)) ? name.filename() : name.stem()).string();
+}
+
+bool is_data_set(const fs::path& data) {
+  return is_table(data) || is_mrnet_layout(data) || exists(data / "manifest.csv");
+}
+
+Roster read_roster(const fs::path& data, const DatasetRequest& request, Log& log) {
+  refuse_repeats(request.data.labels, "--task");
+  refuse_repeats(request.data.series, "--series");
+  Roster roster = read_layout(data, request, log);
+  check_ids(roster);
+  settle_splits(roster, request, log);
+  return roster;
+}
+
+}  // namespace mri

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "mri/volumes/dataset.h"
+#include "mri/volumes/read.h"
+
+namespace mri {
+
+/// The name of the one series of a `path` column.
+inline constexpr std::string_view lone_series = "scan";
+
+struct Problem {
+  enum class Kind {
+    table,      ///< a cell or row that cannot be understood
+    scan,       ///< a file that is missing or damaged, or holds several stacks
+    blank,      ///< a stack with one value throughout
+    leak,       ///< a patient, or the same voxels, in two splits
+    duplicate,  ///< the same voxels under two ids in one split
+    shortcut,   ///< a label that something other than the picture predicts
+  };
+  Kind kind;
+  std::string text;
+};
+
+struct ScanRef {
+  std::filesystem::path path = {};  ///< empty: the exam lacks this series
+  Selector selector = {};
+};
+
+/// An exam as its table gives it.
+struct RosterEntry {
+  Exam exam = {};
+  std::string where = {};           ///< such as "labels.csv, row 14"
+  std::vector<ScanRef> scans = {};  ///< by series
+  std::vector<Problem> problems = {};
+
+  /// Adds a problem. `predicate` follows "labels.csv, row 14: exam 0013".
+  void report(Problem::Kind kind, std::string_view predicate);
+};
+
+/// What a layout says, before any scan is opened. A bad row is an entry with problems, so that one pass finds them all.
+struct Roster {
+  std::vector<std::string> series = {};
+  std::vector<std::string> labels = {};
+  std::vector<RosterEntry> entries = {};
+};
+
+/// Whether `data` is a table, a folder with a manifest.csv, or a folder in MRNet's layout, and not bare scans.
+bool is_data_set(const std::filesystem::path& data);
+
+/// Reads whichever layout `data` has, settles the splits, checks rows against each other, and keeps the splits that
+/// are asked for. Throws only for what is wrong with the data set as a whole.
+Roster read_roster(const std::filesystem::path& data, const DatasetRequest& request, Log& log);
+
+}  // namespace mri

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace mri {
+
+/// The percentiles that become 0 and 1.
+inline constexpr double low_percentile = 1;
+inline constexpr double high_percentile = 99;
+
+/// Real values as the cache stores them.
+struct Levels {
+  std::vector<int16_t> stored = {};
+  bool fits_a_byte = false;
+  int low = 0;   ///< the stored value at the low percentile
+  int high = 1;  ///< at the high one, or the maximum where the two are equal; always above `low`
+  bool blank = false;
+  bool coarse = false;  ///< outliers have left few levels for everything else
+};
+
+/// Whole numbers that span at most 16 bits lose nothing. Others get 65,536 levels from their minimum to their maximum.
+Levels to_levels(std::span<const float> values);
+
+}  // namespace mri

@@ -1,0 +1,171 @@
+#include "volumes/src/prepare/prepared.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/prepare/intensity.h"
+#include "volumes/src/prepare/orientation.h"
+#include "volumes/src/prepare/resample.h"
+
+namespace mri {
+namespace {
+
+// Reads a volume's slices as real values, facing our way.
+class SliceReader {
+ public:
+  SliceReader(const Volume& volume, const Orientation& orientation) : volume_(volume) {
+    for (size_t role = 0; role < 3; ++role) {
+      const int axis = orientation.axes[role];
+      shape_[role] = volume.grid.shape.at(axis);
+      strides_[role] = volume.strides().at(axis);
+      if (!orientation.reversed[role]) continue;
+      origin_ += (shape_[role] - 1) * strides_[role];
+      strides_[role] = -strides_[role];
+    }
+    if (volume.rescales.size() > 1 && orientation.axes[2] != 2) rescaled_ = volume.values();
+    slice_.resize(shape_[0] * shape_[1]);
+  }
+
+  const float* read(int64_t slice) {
+    const int64_t first = origin_ + slice * strides_[2];
+    if (!rescaled_.empty()) {
+      gather(rescaled_.data() + first);
+      return slice_.data();
+    }
+    std::visit([&](const auto& voxels) { gather(voxels.data() + first); }, volume_.voxels);
+    if (!volume_.rescales.empty()) {
+      const int64_t stored_slice = strides_[2] < 0 ? shape_[2] - 1 - slice : slice;
+      const Rescale rescale = volume_.rescales.at(volume_.rescales.size() == 1 ? 0 : stored_slice);
+      for (float& value : slice_) value = static_cast<float>(value * rescale.slope + rescale.intercept);
+    }
+    return slice_.data();
+  }
+
+ private:
+  template <class Stored>
+  void gather(const Stored* first) {
+    const int64_t columns = shape_[0];
+    const int64_t step = strides_[0];
+    for (int64_t row = 0; row < shape_[1]; ++row) {
+      const Stored* line = first + row * strides_[1];
+      float* out = slice_.data() + row * columns;
+      for (int64_t column = 0; column < columns; ++column) out[column] = line[column * step];
+    }
+  }
+
+  const Volume& volume_;
+  std::array<int64_t, 3> shape_{};
+  std::array<int64_t, 3> strides_{};
+  int64_t origin_ = 0;
+  std::vector<float> rescaled_;  // only where the rescale changes within a slice
+  std::vector<float> slice_;
+};
+
+// NIfTI holds a spacing as a float and DICOM as a decimal. Rounding makes the same scan resample the same from both.
+double rounded(double spacing) {
+  if (!(spacing >= 1e-6 && spacing <= 1e6))
+    throw Error(fmt::format("Its pixels are {} mm wide, which cannot be.", spacing));
+  const double unit = std::pow(10.0, std::floor(std::log10(spacing)) - 4);
+  // The tipping point lies off the half, where a decimal with one digit more would sit exactly.
+  return std::floor(spacing / unit + 0.45) * unit;
+}
+
+// The width of an output pixel, in the units of `spacing`.
+double pixel_width(const std::array<int64_t, 3>& shape, const std::array<double, 2>& spacing, bool millimetres,
+                   const PrepareOptions& options) {
+  if (options.spacing && millimetres) return *options.spacing;
+  if (options.spacing || options.fit == Fit::crop) return std::min(spacing[0], spacing[1]);
+  return std::max(static_cast<double>(shape[0]) * spacing[0], static_cast<double>(shape[1]) * spacing[1]) /
+         options.size;
+}
+
+int margin(const AxisResampler& axis, int size) { return (size - axis.count()) / 2; }
+
+Affine transform_to_source(const Grid& grid, const Orientation& orientation, const AxisResampler& columns,
+                           const AxisResampler& rows, int size) {
+  const std::array steps{columns.step(), rows.step(), 1.0};
+  const std::array starts{columns.start() - margin(columns, size) * steps[0],
+                          rows.start() - margin(rows, size) * steps[1], 0.0};
+  Affine affine{};
+  for (size_t role = 0; role < 3; ++role) {
+    const int axis = orientation.axes[role];
+    const bool reversed = orientation.reversed[role];
+    affine.at(axis)[role] = reversed ? -steps[role] : steps[role];
+    affine.at(axis)[3] = reversed ? static_cast<double>(grid.shape.at(axis) - 1) - starts[role] : starts[role];
+  }
+  return affine;
+}
+
+template <class Stored>
+std::string padded(const Levels& levels, const AxisResampler& columns, const AxisResampler& rows, int64_t depth,
+                   int size) {
+  std::string bytes(depth * size * size * sizeof(Stored), '\0');
+  std::vector<Stored> slice(static_cast<size_t>(size) * size, static_cast<Stored>(levels.low));
+  const int16_t* next = levels.stored.data();
+  for (int64_t index = 0; index < depth; ++index) {
+    for (int64_t row = 0; row < rows.count(); ++row, next += columns.count()) {
+      std::copy_n(next, columns.count(), &slice[(row + margin(rows, size)) * size + margin(columns, size)]);
+    }
+    std::memcpy(&bytes[index * slice.size() * sizeof(Stored)], slice.data(), slice.size() * sizeof(Stored));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+PreparedStack prepare(const Volume& volume, const PrepareOptions& options) {
+  const Grid& grid = volume.grid;
+  const Orientation orientation = orient(grid, options.slice_axis.value_or(grid.likely_slice_axis()));
+  PreparedStack stack{.size = options.size, .plane = orientation.plane, .provenance = {grid}};
+  std::array<int64_t, 3>& shape = stack.provenance.shape;
+  for (size_t role = 0; role < 3; ++role) {
+    shape[role] = grid.shape.at(orientation.axes[role]);
+    if (grid.has_spacing) stack.provenance.spacing[role] = grid.spacing().at(orientation.axes[role]);
+  }
+  if (grid.voxel_count() == 0) throw Error("It has no voxels.");
+  if (shape[2] * options.size * options.size > max_prepared_voxels) {
+    throw Error(fmt::format(
+        "Its {} slices of {} pixels a side exceed the limit of {} voxels. Lower --size, or check --slice-axis.",
+        shape[2], options.size, max_prepared_voxels));
+  }
+  stack.depth = static_cast<int>(shape[2]);
+  if (options.spacing && !grid.has_spacing) {
+    stack.warnings.emplace_back("The file gives no pixel size, so its pixels are taken to have --spacing already.");
+  }
+
+  const std::array spacing{rounded(grid.spacing().at(orientation.axes[0])),
+                           rounded(grid.spacing().at(orientation.axes[1]))};
+  const double pixel = pixel_width(shape, spacing, grid.has_spacing, options);
+  const AxisResampler columns(shape[0], pixel / spacing[0], options.size);
+  const AxisResampler rows(shape[1], pixel / spacing[1], options.size);
+  stack.provenance.to_source = transform_to_source(grid, orientation, columns, rows, options.size);
+
+  SliceReader reader(volume, orientation);
+  std::vector<float> values(shape[2] * rows.count() * columns.count());
+  std::vector<float> line(shape[0]);
+  float* out = values.data();
+  for (int64_t index = 0; index < shape[2]; ++index) {
+    const float* slice = reader.read(index);
+    for (int row = 0; row < rows.count(); ++row, out += columns.count()) {
+      rows.down(slice, row, line);
+      columns.across(line.data(), out);
+    }
+  }
+
+  const Levels levels = to_levels(values);
+  stack.bytes_per_voxel = levels.fits_a_byte ? 1 : 2;
+  stack.voxels = levels.fits_a_byte ? padded<uint8_t>(levels, columns, rows, shape[2], options.size)
+                                    : padded<int16_t>(levels, columns, rows, shape[2], options.size);
+  stack.scale = 1.0F / static_cast<float>(levels.high - levels.low);
+  stack.offset = -static_cast<float>(levels.low) * stack.scale;
+  stack.blank = levels.blank;
+  if (levels.coarse)
+    stack.warnings.emplace_back("All but a few of its voxels lie within a thousandth of its range of values.");
+  return stack;
+}
+
+}  // namespace mri

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mri/volumes/prepare.h"
+#include "mri/volumes/volume.h"
+
+namespace mri {
+
+inline constexpr int64_t max_prepared_voxels = int64_t{1} << 30;
+
+/// Where a prepared stack came from.
+struct Provenance {
+  Grid source = {};
+  Affine to_source = {};               ///< takes a prepared (column, row, slice, 1) to indices of `source`
+  std::array<int64_t, 3> shape = {};   ///< the source's columns, rows and slices, once turned to face our way
+  std::array<double, 3> spacing = {};  ///< likewise, in millimetres; 0 where the file gives none
+};
+
+/// A stack as the network will see it. The fields are those of CachedStack.
+struct PreparedStack {
+  std::string voxels = {};
+  int depth = 0;
+  int size = 0;
+  int bytes_per_voxel = 1;
+  float scale = 1;
+  float offset = 0;
+  Plane plane = Plane::unknown;
+  bool blank = false;
+  Provenance provenance = {};
+  std::vector<std::string> warnings = {};
+};
+
+/// Turns, resamples, scales and pads.
+PreparedStack prepare(const Volume& volume, const PrepareOptions& options);
+
+}  // namespace mri

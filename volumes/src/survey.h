@@ -1,0 +1,19 @@
+#pragma once
+
+#include "volumes/src/cache/fill.h"
+
+namespace mri {
+
+/// A roster with all its scans read. The problems that stop `fit` are with the roster's entries.
+struct Survey {
+  Roster roster = {};
+  CacheEntries stacks = {};
+  std::vector<Problem> doubts = {};  ///< problems that stop nothing
+  /// What the readers said. A text that several exams share is given once.
+  std::vector<std::string> notes = {};
+  std::vector<std::string> warnings = {};
+};
+
+Survey survey(Roster roster, const DatasetRequest& request, Log& log);
+
+}  // namespace mri

@@ -1,0 +1,99 @@
+#include "volumes/src/tables/cells.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <filesystem>
+#include <limits>
+
+namespace mri {
+namespace {
+
+bool is_one_of(std::string_view key, std::initializer_list<std::string_view> words) {
+  return std::ranges::find(words, key) != words.end();
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::array<std::string_view, 5> spaces{" ", "\t", "\r", "\n", "\xC2\xA0"};
+  for (size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : spaces) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::string name_key(std::string_view name) {
+  std::string key;
+  for (const char c : trimmed(name)) {
+    if (c != ' ' && c != '-' && c != '_' && c != '\n' && c != '\r') {
+      key += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    } else if (!key.ends_with('_')) {
+      key += '_';
+    }
+  }
+  return key;
+}
+
+std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name) {
+  const auto found = std::ranges::find(names, name_key(name), name_key);
+  return found == names.end() ? std::nullopt : std::optional<size_t>(found - names.begin());
+}
+
+std::string shown(std::string_view text) {
+  constexpr size_t longest = 80;
+  return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+}
+
+bool is_utf8(std::string_view text) {
+  try {
+    return std::filesystem::path(std::u8string(text.begin(), text.end())).u32string().empty() == text.empty();
+  } catch (const std::filesystem::filesystem_error&) {
+    return false;
+  }
+}
+
+bool is_digits(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_unknown(std::string_view cell) { return is_one_of(name_key(cell), {"", "na", "n/a", "#n/a", "nan", "null"}); }
+
+std::optional<float> parse_label(std::string_view cell, const DataOptions& options) {
+  const std::string key = name_key(cell);
+  std::string digits(trimmed(cell));
+  std::ranges::replace(digits, ',', '.');
+  double number = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  const bool numeric = error == std::errc{} && end == digits.data() + digits.size();
+  const auto is_named = [&](const std::string& word) {
+    return key == name_key(word) || (numeric && fmt::to_string(number) == word);
+  };
+  if (std::ranges::any_of(options.positive, is_named)) return 1.0F;
+  if (std::ranges::any_of(options.negative, is_named)) return 0.0F;
+  if (is_unknown(cell)) return std::numeric_limits<float>::quiet_NaN();
+  if ((numeric && number == 1) || is_one_of(key, {"yes", "y", "true"})) return 1.0F;
+  if ((numeric && number == 0) || is_one_of(key, {"no", "n", "false"})) return 0.0F;
+  return std::nullopt;
+}
+
+std::optional<Split> parse_split(std::string_view cell) {
+  const std::string key = name_key(cell);
+  if (is_one_of(key, {"train", "training"})) return Split::train;
+  if (is_one_of(key, {"valid", "val", "validation"})) return Split::valid;
+  if (is_one_of(key, {"test", "testing"})) return Split::test;
+  return is_unknown(cell) ? std::optional(Split::unassigned) : std::nullopt;
+}
+
+std::string_view name_of(Split split) {
+  constexpr std::array names{"unassigned", "train", "valid", "test"};
+  return names.at(static_cast<size_t>(split));
+}
+
+}  // namespace mri

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mri/volumes/manifest.h"
+
+namespace mri {
+
+/// Without the spaces, non-breaking ones included, at either end.
+std::string_view trimmed(std::string_view text);
+/// What names are compared by: lower case, with each run of spaces, hyphens and underscores as one underscore.
+std::string name_key(std::string_view name);
+/// The place of the first of `names` with the same key as `name`.
+std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name);
+/// In quotation marks for a message, with control characters escaped and the end of a long text left out.
+std::string shown(std::string_view text);
+
+bool is_utf8(std::string_view text);
+bool is_digits(std::string_view text);
+/// Empty, NA, and their like.
+bool is_unknown(std::string_view cell);
+
+/// 1, 0, or NaN for unknown. Nothing for any other text.
+std::optional<float> parse_label(std::string_view cell, const DataOptions& options);
+/// `unassigned` for unknown. Nothing for any other text.
+std::optional<Split> parse_split(std::string_view cell);
+std::string_view name_of(Split split);
+
+}  // namespace mri
