@@ -1,0 +1,86 @@
+#include "volumes/src/scans/dicom/toolkit.h"
+
+#include <dcmtk/dcmdata/dcdeftag.h>
+#include <dcmtk/dcmdata/dcdict.h>
+#include <dcmtk/dcmdata/dcistrmf.h>
+#include <dcmtk/dcmdata/dcrledrg.h>
+#include <dcmtk/dcmjpeg/djdecode.h>
+#include <dcmtk/dcmjpls/djdecode.h>
+#include <fmt/format.h>
+
+#define XXH_INLINE_ALL
+#define XXH_NO_XXH3
+#include <xxhash.h>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/scans/formats.h"
+
+namespace mri::scans::dicom {
+namespace {
+
+// DCMTK recurses into sequences and inflates deflated files without any limit. This stream sets some.
+class LimitedStream : public DcmInputFileStream {
+ public:
+  explicit LimitedStream(const std::filesystem::path& file) : DcmInputFileStream(file.c_str()) {}
+
+  offile_off_t read(void* into, offile_off_t count) override {
+    constexpr uintptr_t most_stack_bytes = 128 << 10;
+    const auto here = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+    outermost_ = std::max(outermost_, here);
+    bytes_left_ -= count;
+    exceeded_ = exceeded_ || bytes_left_ < 0 || --reads_left_ < 0 || outermost_ - here > most_stack_bytes;
+    // DCMTK takes the few bytes of a tag or a length on trust, so those are still served.
+    return exceeded_ && count > 8 ? 0 : DcmInputFileStream::read(into, count);
+  }
+  offile_off_t avail() override { return exceeded_ ? 0 : DcmInputFileStream::avail(); }
+
+  [[nodiscard]] bool exceeded() const { return exceeded_; }
+
+ private:
+  uintptr_t outermost_ = 0;
+  offile_off_t bytes_left_ = 256 << 20;
+  int64_t reads_left_ = 1 << 25;
+  bool exceeded_ = false;
+};
+
+}  // namespace
+
+void start_toolkit() {
+  static const bool has_dictionary = [] {
+    OFLog::getLogger("dcmtk").setLogLevel(dcmtk::log4cplus::OFF_LOG_LEVEL);
+    // Archives that lack a dictionary entry rewrite the attribute as UN.
+    dcmEnableUnknownVRConversion.set(OFTrue);
+    // They are never cleaned up, since other threads may be decoding.
+    DcmRLEDecoderRegistration::registerCodecs();
+    DJDecoderRegistration::registerCodecs();
+    DJLSDecoderRegistration::registerCodecs();
+    return DcmTag(DCM_Rows).getEVR() == EVR_US;
+  }();
+  if (!has_dictionary) throw Error("DCMTK cannot find its dictionary. Set DCMDICTPATH to the file dicom.dic.");
+}
+
+void load(const std::filesystem::path& file, DcmFileFormat& parsed) {
+  LimitedStream stream(file);
+  if (!stream.good()) refuse(file, fmt::format("cannot be read: {}.", stream.status().text()));
+  constexpr Uint32 longest_value_loaded = 1024;
+  const DcmTagKey after_pixels(0x7fe0, 0x0011);
+  parsed.transferInit();
+  const OFCondition status = parsed.readUntilTag(stream, EXS_Unknown, EGL_noChange, longest_value_loaded, after_pixels);
+  parsed.transferEnd();
+  if (stream.exceeded()) {
+    refuse(file, "is over the limit on a DICOM header's size or nesting. If it is deflated, run `dcmconv +te` on it.");
+  }
+  if (status.bad()) refuse(file, fmt::format("is truncated or damaged ({}). Copy or export it again.", status.text()));
+}
+
+DcmElement* pixel_element(DcmDataset& dataset) {
+  DcmElement* found = nullptr;
+  for (const DcmTagKey& tag : {DCM_PixelData, DCM_FloatPixelData, DCM_DoubleFloatPixelData}) {
+    if (dataset.findAndGetElement(tag, found).good()) return found;
+  }
+  return nullptr;
+}
+
+uint64_t stable_hash(std::string_view text, uint64_t seed) { return XXH64(text.data(), text.size(), seed); }
+
+}  // namespace mri::scans::dicom

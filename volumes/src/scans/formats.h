@@ -1,0 +1,49 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "mri/volumes/read.h"
+
+// What the readers of the formats have in common.
+
+namespace mri {
+
+/// Where a listed stack's voxels are.
+class StackSource {
+ public:
+  virtual ~StackSource() = default;
+  /// Fills the voxels and rescales of `volume`, whose grid is set.
+  virtual void read(Volume& volume) const = 0;
+};
+
+namespace scans {
+
+inline constexpr int64_t max_side = 16384;
+inline constexpr int64_t max_stack_voxels = int64_t{1} << 30;
+inline constexpr int64_t max_volumes = 32768;
+
+/// Throws an Error that reads "<file> <fault>".
+[[noreturn]] void refuse(const std::filesystem::path& file, const std::string& fault);
+[[noreturn]] void refuse_truncated(const std::filesystem::path& file, const std::string& evidence);
+[[noreturn]] void refuse_damaged(const std::filesystem::path& file, const std::string& evidence);
+
+/// Refuses a shape that is empty or over the limits, before anything is allocated for it.
+void check_shape(const std::filesystem::path& file, const std::array<int64_t, 3>& shape, int64_t volumes = 1);
+
+std::string lower_case(std::string text);
+
+/// Each gives a stack for every volume in the file, with its grid, files, warnings and source, or throws an Error.
+std::vector<StackInfo> list_npy(const std::filesystem::path& file);
+std::vector<StackInfo> list_nifti(const std::filesystem::path& file);
+std::vector<StackInfo> list_with_itk(const std::filesystem::path& file);
+
+/// The .img of a .hdr or the reverse, compressed or not. It need not exist.
+std::filesystem::path other_of_pair(const std::filesystem::path& file);
+
+/// Adds the stacks that these DICOM files form to `listing`.
+void list_dicom(const std::vector<std::filesystem::path>& files, int threads, Listing& listing);
+
+}  // namespace scans
+}  // namespace mri
