@@ -51,7 +51,7 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
   tell(found.notes, 3, log, &Log::note);
   tell(found.warnings, 20, log, &Log::warn);
   std::vector<std::string> doubts;
-  std::ranges::transform(found.doubts, std::back_inserter(doubts), &Problem::text);
+  std::ranges::transform(std::views::values(found.doubts), std::back_inserter(doubts), &Problem::text);
   tell(doubts, 20, log, &Log::warn);
   refuse_bad_exams(found.roster, request.data.skip_bad);
 

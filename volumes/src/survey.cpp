@@ -16,7 +16,7 @@ void report(Survey& survey, size_t exam, Problem::Kind kind, bool stops, std::st
   RosterEntry& entry = survey.roster.entries[exam];
   entry.report(kind, predicate);
   if (stops) return;
-  survey.doubts.push_back(std::move(entry.problems.back()));
+  survey.doubts.emplace_back(exam, std::move(entry.problems.back()));
   entry.problems.pop_back();
 }
 

@@ -8,7 +8,7 @@ namespace mri {
 struct Survey {
   Roster roster = {};
   CacheEntries stacks = {};
-  std::vector<Problem> doubts = {};  ///< problems that stop nothing
+  std::vector<std::pair<size_t, Problem>> doubts = {};  ///< problems that stop nothing, each with its exam
   /// What the readers said. A text that several exams share is given once.
   std::vector<std::string> notes = {};
   std::vector<std::string> warnings = {};

@@ -19,6 +19,7 @@ struct Problem {
     blank,      ///< a stack with one value throughout
     leak,       ///< a patient, or the same voxels, in two splits
     duplicate,  ///< the same voxels under two ids in one split
+    label,      ///< a label with only one class in a split
     shortcut,   ///< a label that something other than the picture predicts
   };
   Kind kind;

@@ -1,0 +1,68 @@
+#include <iostream>
+#include <memory>
+
+#include "apps/command.h"
+#include "batching/src/plan_options.h"
+#include "volumes/src/data_options.h"
+#include "volumes/src/inspect/inspection.h"
+
+namespace mri {
+namespace {
+
+struct InspectSettings {
+  std::filesystem::path data;
+  DatasetRequest request;
+  PlanOptions plan;
+  InspectOutputs outputs;
+  bool json = false;
+};
+
+std::vector<PaddingCost> padding_costs(const Inspection& inspection, PlanOptions options) {
+  std::vector<ExamDepth> depths;
+  for (const std::vector<CachedStack>& stacks : inspection.training_stacks()) depths.push_back(depth_of(stacks));
+  std::vector<PaddingCost> costs;
+  if (depths.empty()) return costs;
+  for (const auto& [batching, name] :
+       {std::pair(Batching::packed, "packed"), {Batching::bucketed, "bucketed"}, {Batching::padded, "padded"}}) {
+    options.batching = batching;
+    const Planner planner(depths, options);
+    const Plan plan = planner.plan(0, 0);
+    costs.push_back({name, planner.padding_fraction(plan), plan.size()});
+  }
+  return costs;
+}
+
+Command inspect_command() {
+  const auto settings = std::make_shared<InspectSettings>();
+  DatasetRequest& request = settings->request;
+  const Options output{
+      flag_option("json", settings->json, "Print JSON, with every exam"),
+      path_option("manifest", settings->outputs.manifest, "FILE.csv", "For bare scans: write a manifest to fill in"),
+      path_option("contact-sheet", settings->outputs.contact_sheet, "FILE.png",
+                  "Draw stacks as the network will see them"),
+  };
+  const Options machine{
+      path_option("cache", request.cache, "DIR", "Where prepared stacks are kept; default: ~/.cache/mri-train"),
+      integer_option("threads", request.threads, {0, 4096}, "Threads that read scans; 0: every core"),
+  };
+  return {"inspect",
+          "Show what a data set or a folder of scans holds, and every problem with it",
+          {{"DATA", &settings->data, "A manifest, a folder in MRNet's layout, or any scan or folder of scans"}},
+          {{"Output", output},
+           {"Data", describe_targets(request.data) + describe_layout(request.data)},
+           {"Preparation", describe(request.prepare)},
+           {"Batching", describe(settings->plan)},
+           {"Machine", machine}},
+          [settings](Log& log) {
+            Inspection inspection = inspect(settings->data, settings->request, settings->outputs, log);
+            inspection.padding = padding_costs(inspection, settings->plan);
+            std::cout << (settings->json ? format_json(inspection) : format_text(inspection));
+            return 0;
+          },
+          true};
+}
+
+const RegisterCommand registered(inspect_command);
+
+}  // namespace
+}  // namespace mri

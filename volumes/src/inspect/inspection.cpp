@@ -1,0 +1,134 @@
+#include "volumes/src/inspect/inspection.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+#include <set>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/inspect/bare_scans.h"
+#include "volumes/src/inspect/contact_sheet.h"
+#include "volumes/src/inspect/shortcuts.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+SeriesSummary summarise_series(const Survey& survey, size_t series) {
+  constexpr std::array planes{"unknown", "axial", "coronal", "sagittal"};
+  SeriesSummary summary;
+  for (size_t exam = 0; exam < survey.stacks.size(); ++exam) {
+    summary.absent += survey.roster.entries[exam].scans[series].path.empty() ? 1 : 0;
+    const CacheEntry& entry = survey.stacks[exam][series];
+    if (entry.stack.depth == 0) continue;
+    const Provenance& from = entry.provenance;
+    ++summary.stacks;
+    ++summary.depths[entry.stack.depth];
+    ++summary.sizes[fmt::format("{} x {}", from.shape[0], from.shape[1])];
+    ++summary.spacings[from.source.has_spacing ? fmt::format("{:.3g} mm", fmt::join(from.spacing, " x ")) : "unknown"];
+    ++summary.planes[planes.at(static_cast<size_t>(entry.stack.plane))];
+    ++summary.scanners[entry.remarks.scanner.empty() ? "unknown" : entry.remarks.scanner];
+  }
+  return summary;
+}
+
+std::map<Split, SplitSummary> summarise_splits(const Roster& roster) {
+  std::map<Split, SplitSummary> splits;
+  std::set<std::pair<Split, std::string_view>> patients;
+  for (const RosterEntry& entry : roster.entries) {
+    SplitSummary& summary = splits[entry.exam.split];
+    ++summary.exams;
+    summary.patients += patients.emplace(entry.exam.split, entry.exam.patient).second ? 1 : 0;
+    summary.labels.resize(roster.labels.size());
+    for (size_t label = 0; label < roster.labels.size(); ++label) {
+      const float value = entry.exam.labels[label];
+      LabelCounts& counts = summary.labels[label];
+      ++(std::isnan(value) ? counts.unknown : value == 1 ? counts.positive : counts.negative);
+    }
+  }
+  return splits;
+}
+
+void add_findings(Inspection& inspection) {
+  const Survey& survey = inspection.survey;
+  std::vector<Finding>& findings = inspection.findings;
+  for (const RosterEntry& entry : survey.roster.entries) {
+    for (const Problem& problem : entry.problems) findings.push_back({problem, entry.exam.id, true});
+  }
+  for (const auto& [exam, doubt] : survey.doubts) findings.push_back({doubt, survey.roster.entries[exam].exam.id});
+  for (const auto& [split, summary] : inspection.splits) {
+    for (size_t label = 0; label < summary.labels.size() && (split == Split::train || split == Split::valid); ++label) {
+      const LabelCounts& counts = summary.labels[label];
+      if (counts.positive > 0 && counts.negative > 0) continue;
+      findings.push_back(
+          {{Problem::Kind::label, fmt::format("Label {} has no {} exam in {}.", shown(survey.roster.labels[label]),
+                                              counts.positive == 0 ? "positive" : "negative", name_of(split))}});
+    }
+  }
+  for (const Shortcut& shortcut : find_shortcuts(survey)) {
+    findings.push_back(
+        {{Problem::Kind::shortcut,
+          fmt::format("The {}{} alone predicts label {} (AUC {:.2f}). A network may learn that instead of the finding.",
+                      shortcut.feature, survey.roster.series.size() > 1 ? " of " + shortcut.series : "",
+                      shown(shortcut.label), shortcut.auc)}});
+  }
+}
+
+void survey_bare_scans(Inspection& inspection, const std::filesystem::path& data, const DatasetRequest& request,
+                       const std::filesystem::path& manifest, Log& log) {
+  BareScans scans = find_bare_scans(data, request, log);
+  if (!manifest.empty()) {
+    write_manifest_to_fill_in(manifest, scans);
+    log.note(fmt::format("Wrote {}. Fill in its column \"label\", and delete the rows that you do not want.",
+                         manifest.string()));
+  }
+  inspection.survey = survey(std::move(scans.roster), request, log);
+  inspection.survey.notes.insert(inspection.survey.notes.begin(), scans.notes.begin(), scans.notes.end());
+  inspection.descriptions = std::move(scans.descriptions);
+  for (std::string& problem : scans.problems)
+    inspection.findings.push_back({{Problem::Kind::scan, std::move(problem)}});
+}
+
+}  // namespace
+
+std::vector<std::vector<CachedStack>> Inspection::training_stacks() const {
+  std::vector<std::vector<CachedStack>> exams;
+  for (size_t exam = 0; exam < survey.stacks.size(); ++exam) {
+    const RosterEntry& entry = survey.roster.entries[exam];
+    if (!entry.problems.empty() || entry.exam.split == Split::valid || entry.exam.split == Split::test) continue;
+    exams.emplace_back();
+    for (const CacheEntry& cached : survey.stacks[exam]) exams.back().push_back(cached.stack);
+  }
+  return exams;
+}
+
+Inspection inspect(const std::filesystem::path& data, const DatasetRequest& request, const InspectOutputs& outputs,
+                   Log& log) {
+  Inspection inspection;
+  if (!is_data_set(data)) {
+    survey_bare_scans(inspection, data, request, outputs.manifest, log);
+  } else if (outputs.manifest.empty()) {
+    inspection.survey = survey(read_roster(data, request, log), request, log);
+  } else {
+    throw Error(fmt::format("--manifest is for a folder of bare scans, and {} is a data set already.", data.string()));
+  }
+  for (size_t series = 0; series < inspection.survey.roster.series.size(); ++series) {
+    inspection.series.push_back(summarise_series(inspection.survey, series));
+  }
+  inspection.splits = summarise_splits(inspection.survey.roster);
+  add_findings(inspection);
+  if (!outputs.contact_sheet.empty()) {
+    const std::vector<std::string> rows = write_contact_sheet(outputs.contact_sheet, inspection.survey);
+    log.note(
+        fmt::format("Wrote {}. Its rows, from the top: {}.", outputs.contact_sheet.string(), fmt::join(rows, ", ")));
+  }
+  return inspection;
+}
+
+std::string_view name_of(Problem::Kind kind) {
+  constexpr std::array names{"table", "scan", "blank", "leak", "duplicate", "label", "shortcut"};
+  return names.at(static_cast<size_t>(kind));
+}
+
+}  // namespace mri

@@ -1,0 +1,179 @@
+#include "volumes/src/inspect/shortcuts.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "volumes/src/support/hash.h"
+
+namespace mri {
+namespace {
+
+// How many negatives and positives share one value of a feature.
+struct Tally {
+  double negatives = 0;
+  double positives = 0;
+
+  [[nodiscard]] double count() const { return negatives + positives; }
+  void operator+=(const Tally& other) {
+    negatives += other.negatives;
+    positives += other.positives;
+  }
+};
+
+struct Evidence {
+  double p = 1;
+  double auc = 0.5;
+};
+
+// Of a score that rises from one tally to the next.
+double auc_of(const std::vector<Tally>& tallies, const Tally& all) {
+  double below = 0;
+  double wins = 0;
+  for (const Tally& tally : tallies) {
+    wins += tally.positives * (below + tally.negatives / 2);
+    below += tally.negatives;
+  }
+  return wins / (all.positives * all.negatives);
+}
+
+// Mann and Whitney's test, for a label that grows or falls with the value.
+Evidence test_trend(const std::vector<Tally>& tallies, const Tally& all) {
+  const double n = all.count();
+  double ties = 0;
+  for (const Tally& tally : tallies) {
+    // The normal approximation fails where one value dominates. test_values() covers that.
+    if (tally.count() > n / 2) return {};
+    ties += std::pow(tally.count(), 3) - tally.count();
+  }
+  const double auc = auc_of(tallies, all);
+  const double deviation = std::sqrt((n + 1 - ties / (n * (n - 1))) / (12 * all.positives * all.negatives));
+  return {std::erfc(std::abs(auc - 0.5) / deviation / std::numbers::sqrt2), std::max(auc, 1 - auc)};
+}
+
+double log_choose(double n, double k) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the global that lgamma sets is never read
+  return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
+}
+
+// Fisher's exact test of one value against the rest, as twice the smaller tail.
+double fisher_p(const Tally& tally, const Tally& all) {
+  const double drawn = tally.count();
+  const bool rich = tally.positives * all.count() > drawn * all.positives;
+  const double marked = rich ? all.positives : all.negatives;
+  double tail = 0;
+  for (auto hits = static_cast<int64_t>(rich ? tally.positives : tally.negatives);
+       hits <= std::llround(std::min(drawn, marked)); ++hits) {
+    const auto k = static_cast<double>(hits);
+    tail +=
+        std::exp(log_choose(marked, k) + log_choose(all.count() - marked, drawn - k) - log_choose(all.count(), drawn));
+  }
+  return 2 * tail;
+}
+
+// For a label that goes with certain values, in no order. Values that under one exam in fifty has are pooled.
+Evidence test_values(const std::vector<Tally>& tallies, const Tally& all) {
+  std::vector<Tally> common;
+  Tally rest;
+  for (const Tally& tally : tallies) {
+    if (tally.count() >= std::max(3.0, all.count() / 50)) {
+      common.push_back(tally);
+    } else {
+      rest += tally;
+    }
+  }
+  if (rest.count() > 0) common.push_back(rest);
+  double p = 1;
+  // With two values, either test is the other's mirror.
+  const double tests = common.size() == 2 ? 1 : static_cast<double>(common.size());
+  for (const Tally& tally : common) p = std::min(p, tests * fisher_p(tally, all));
+  std::ranges::sort(common, {}, [](const Tally& tally) { return tally.positives / tally.count(); });
+  return {p, auc_of(common, all)};
+}
+
+struct Feature {
+  const char* name;
+  bool ordered;
+  double (*of)(const CacheEntry&);
+};
+
+// To the hundredth of a millimetre, so that rounding in headers makes no new values.
+double coarse(double millimetres) { return std::round(millimetres * 100); }
+
+constexpr std::array<Feature, 7> features{{
+    {"depth", true, [](const CacheEntry& entry) { return static_cast<double>(entry.stack.depth); }},
+    {"size", true,
+     [](const CacheEntry& entry) {
+       return static_cast<double>(entry.provenance.shape[0] * entry.provenance.shape[1]);
+     }},
+    {"size", true, [](const CacheEntry& entry) { return static_cast<double>(entry.provenance.shape[0]); }},
+    {"size", true, [](const CacheEntry& entry) { return static_cast<double>(entry.provenance.shape[1]); }},
+    {"pixel spacing", true, [](const CacheEntry& entry) { return coarse(entry.provenance.spacing[0]); }},
+    {"slice spacing", true, [](const CacheEntry& entry) { return coarse(entry.provenance.spacing[2]); }},
+    {"scanner", false,
+     [](const CacheEntry& entry) { return static_cast<double>(hash_of(entry.remarks.scanner) >> 11); }},
+}};
+
+// A patient's exams resemble each other in every way, so counting them all would overstate the evidence.
+std::vector<size_t> one_exam_a_patient(const Survey& survey, size_t label, size_t series) {
+  std::map<std::string_view, size_t> chosen;
+  const std::vector<RosterEntry>& entries = survey.roster.entries;
+  for (size_t exam = 0; exam < entries.size(); ++exam) {
+    if (std::isnan(entries[exam].exam.labels[label]) || survey.stacks[exam][series].stack.depth == 0) continue;
+    const auto [place, fresh] = chosen.emplace(entries[exam].exam.patient, exam);
+    if (entries[exam].exam.id < entries[place->second].exam.id) place->second = exam;
+  }
+  std::vector<size_t> exams;
+  exams.reserve(chosen.size());
+  for (const auto& [patient, exam] : chosen) exams.push_back(exam);
+  return exams;
+}
+
+// Empty where there is nothing to test: one value, or one class.
+std::vector<Evidence> weigh(const Survey& survey, const std::vector<size_t>& exams, size_t label, size_t series,
+                            const Feature& feature) {
+  std::map<double, Tally> by_value;
+  Tally all;
+  for (const size_t exam : exams) {
+    const double positive = survey.roster.entries[exam].exam.labels[label];
+    by_value[feature.of(survey.stacks[exam][series])] += {1 - positive, positive};
+    all += {1 - positive, positive};
+  }
+  if (by_value.size() < 2 || all.positives == 0 || all.negatives == 0) return {};
+  std::vector<Tally> tallies;
+  tallies.reserve(by_value.size());
+  for (const auto& [value, tally] : by_value) tallies.push_back(tally);
+  if (!feature.ordered || tallies.size() == 2) return {test_values(tallies, all)};
+  return {test_trend(tallies, all), test_values(tallies, all)};
+}
+
+}  // namespace
+
+std::vector<Shortcut> find_shortcuts(const Survey& survey) {
+  const Roster& roster = survey.roster;
+  std::vector<std::pair<Shortcut, double>> tests;
+  for (size_t label = 0; label < roster.labels.size(); ++label) {
+    for (size_t series = 0; series < roster.series.size(); ++series) {
+      const std::vector<size_t> exams = one_exam_a_patient(survey, label, series);
+      for (const Feature& feature : features) {
+        for (const Evidence& evidence : weigh(survey, exams, label, series, feature)) {
+          tests.emplace_back(Shortcut{roster.labels[label], roster.series[series], feature.name, evidence.auc},
+                             evidence.p);
+        }
+      }
+    }
+  }
+  std::vector<Shortcut> found;
+  for (const auto& [shortcut, p] : tests) {
+    // Bonferroni's correction.
+    if (p * static_cast<double>(tests.size()) > false_alarm_rate || shortcut.auc < least_shortcut_auc) continue;
+    const bool told = !found.empty() && found.back().label == shortcut.label &&
+                      found.back().series == shortcut.series && found.back().feature == shortcut.feature;
+    if (!told) found.push_back(shortcut);
+  }
+  return found;
+}
+
+}  // namespace mri

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "volumes/src/survey.h"
+
+namespace mri {
+
+/// The chance of any alarm on a data set in which nothing predicts a label.
+inline constexpr double false_alarm_rate = 0.01;
+/// A weaker link is not worth a report, however certain.
+inline constexpr double least_shortcut_auc = 0.6;
+
+/// A label that one fact about the scans predicts without a look at the picture.
+struct Shortcut {
+  std::string label;
+  std::string series;
+  std::string feature;  ///< such as "depth" or "scanner"
+  double auc;
+};
+
+/// Tests every label against each series' depth, size, spacing and scanner, on one exam of each patient.
+std::vector<Shortcut> find_shortcuts(const Survey& survey);
+
+}  // namespace mri
