@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "mri/volumes/error.h"
@@ -21,6 +22,24 @@ void tell(const std::vector<std::string>& lines, size_t most, Log& log, void (Lo
 
 std::string joined(const std::vector<Problem>& problems, std::string_view separator) {
   return fmt::to_string(fmt::join(problems | std::views::transform(&Problem::text), separator));
+}
+
+void require_labels(const Roster& roster, const std::filesystem::path& data) {
+  if (roster.labels.empty()) {
+    throw Error(
+        fmt::format("{} has no label to learn. Give it a column of 0 and 1, or name a column with --task and its "
+                    "values with --positive and --negative.",
+                    data.string()));
+  }
+  for (size_t label = 0; label < roster.labels.size(); ++label) {
+    const auto is_empty = [&](const RosterEntry& entry) {
+      return std::isnan(entry.exam.labels[label]) && entry.problems.empty();
+    };
+    if (std::ranges::all_of(roster.entries, is_empty)) {
+      throw Error(fmt::format("{} gives label \"{}\" for no exam. Fill it in, or choose others with --task.",
+                              data.string(), roster.labels[label]));
+    }
+  }
 }
 
 void refuse_bad_exams(const Roster& roster, bool skip_bad) {
@@ -41,12 +60,7 @@ void refuse_bad_exams(const Roster& roster, bool skip_bad) {
 
 Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
   Roster roster = read_roster(data, request, log);
-  if (request.purpose == Purpose::fit && roster.labels.empty()) {
-    throw Error(
-        fmt::format("{} has no label to learn. Give it a column of 0 and 1, or name a column with --task and its "
-                    "values with --positive and --negative.",
-                    data.string()));
-  }
+  if (request.purpose == Purpose::fit) require_labels(roster, data);
   Survey found = survey(std::move(roster), request, log);
   tell(found.notes, 3, log, &Log::note);
   tell(found.warnings, 20, log, &Log::warn);

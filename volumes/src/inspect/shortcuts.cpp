@@ -73,6 +73,19 @@ double fisher_p(const Tally& tally, const Tally& all) {
   return 2 * tail;
 }
 
+// A bound on the exact test of all values at once: the chance of these counts, times the number of
+// possible counts. It sees many small groups that each lean one way, which single tests miss.
+double joint_p(const std::vector<Tally>& tallies, const Tally& all) {
+  double log_p = -log_choose(all.count(), all.positives);
+  double largest = 0;
+  for (const Tally& tally : tallies) {
+    log_p += log_choose(tally.count(), tally.positives) + std::log1p(tally.count());
+    largest = std::max(largest, tally.count());
+  }
+  // The other groups settle the largest one.
+  return std::exp(log_p - std::log1p(largest));
+}
+
 // For a label that goes with certain values, in no order. Values that under one exam in fifty has are pooled.
 Evidence test_values(const std::vector<Tally>& tallies, const Tally& all) {
   std::vector<Tally> common;
@@ -85,10 +98,12 @@ Evidence test_values(const std::vector<Tally>& tallies, const Tally& all) {
     }
   }
   if (rest.count() > 0) common.push_back(rest);
-  double p = 1;
-  // With two values, either test is the other's mirror.
-  const double tests = common.size() == 2 ? 1 : static_cast<double>(common.size());
-  for (const Tally& tally : common) p = std::min(p, tests * fisher_p(tally, all));
+  // With two values, all these tests are one and the same.
+  double p = fisher_p(common.front(), all);
+  if (common.size() > 2) {
+    for (const Tally& tally : common) p = std::min(p, fisher_p(tally, all));
+    p = 2 * std::min(p * static_cast<double>(common.size()), joint_p(common, all));
+  }
   std::ranges::sort(common, {}, [](const Tally& tally) { return tally.positives / tally.count(); });
   return {p, auc_of(common, all)};
 }

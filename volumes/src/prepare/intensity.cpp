@@ -1,7 +1,9 @@
 #include "volumes/src/prepare/intensity.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "mri/volumes/error.h"
 
@@ -9,6 +11,30 @@ namespace mri {
 namespace {
 
 constexpr double most_levels = 65'535;
+
+// Several running extremes, since compilers may not reorder comparisons of floats to vectorise a single one.
+std::pair<float, float> extremes_of(std::span<const float> values) {
+  constexpr size_t lanes = 64;
+  std::array<float, lanes> least{};
+  least.fill(values[0]);
+  std::array<float, lanes> greatest = least;
+  for (size_t first = 0; first < values.size(); first += lanes) {
+    const size_t count = std::min(lanes, values.size() - first);
+    for (size_t lane = 0; lane < count; ++lane) {
+      const float value = values[first + lane];
+      least[lane] = value < least[lane] ? value : least[lane];
+      greatest[lane] = value > greatest[lane] ? value : greatest[lane];
+    }
+  }
+  return {std::ranges::min(least), std::ranges::max(greatest)};
+}
+
+// With no early exit, which would keep it from being vectorised.
+bool all_whole(std::span<const float> values) {
+  int fractions = 0;
+  for (const float value : values) fractions |= static_cast<float>(static_cast<int>(value)) != value ? 1 : 0;
+  return fractions == 0;
+}
 
 // The first level with at least this share of the voxels at or below it.
 int level_at(const std::vector<uint32_t>& histogram, size_t total, double percentile) {
@@ -21,13 +47,11 @@ int level_at(const std::vector<uint32_t>& histogram, size_t total, double percen
 }  // namespace
 
 Levels to_levels(std::span<const float> values) {
-  const auto [least, greatest] = std::ranges::minmax(values);
+  const auto [least, greatest] = extremes_of(values);
   const double range = static_cast<double>(greatest) - least;
   // Resampling can carry values at the very end of the floats over it.
   if (!std::isfinite(range)) throw Error("Its values are too large to scale.");
-  const bool exact = range <= most_levels && std::ranges::all_of(values, [](float value) {
-                       return std::abs(value) < 0x1p24F && static_cast<float>(static_cast<int>(value)) == value;
-                     });
+  const bool exact = range <= most_levels && least > -0x1p24F && greatest < 0x1p24F && all_whole(values);
   // Resampling a constant leaves rounding errors, which must not be stretched into a picture.
   if (range <= (exact ? 0 : 1e-6 * std::max(std::abs(least), std::abs(greatest)))) {
     return {.stored = std::vector<int16_t>(values.size()), .fits_a_byte = true, .blank = true};

@@ -29,6 +29,8 @@ class RowReader {
         if (row.cells.size() == max_table_columns) {
           throw Error(fmt::format("row {}: more than {} columns.", number_, max_table_columns));
         }
+        if (++cells_ > max_table_cells)
+          throw Error(fmt::format("row {}: more than {} cells in all.", number_, max_table_cells));
         row.cells.push_back(cell());
       } while (take(separator_));
       take('\r');
@@ -73,6 +75,7 @@ class RowReader {
   std::string_view rest_;
   char separator_;
   int number_ = 0;
+  size_t cells_ = 0;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 namespace mri {
 
-inline constexpr uintmax_t max_table_bytes = uintmax_t{64} << 20;
+inline constexpr uintmax_t max_table_bytes = uintmax_t{256} << 20;
 
 /// parse_csv() on a file, with errors that name it.
 std::vector<CsvRow> read_csv(const std::filesystem::path& file, const std::function<bool(const CsvRow&)>& starts_table);
