@@ -57,11 +57,23 @@ bool looks_like_dicom(std::string_view start) {
          ((is_capital(start[4]) && is_capital(start[5])) || load<uint32_t>(start.data() + 4, big_endian) <= 256);
 }
 
-// A file that was cut before its signature, which must not pass for a stray one.
-bool is_dicom_stump(const fs::path& file, std::string_view start) {
+bool has_dicom_extension(const fs::path& file) {
   const std::string extension = lower_case(file.extension());
-  if (extension == ".dcm" || extension == ".ima" || extension == ".dicom") return true;
-  return !start.empty() && start.size() < 132 && start.find_first_not_of('\0') >= 128;
+  return extension == ".dcm" || extension == ".ima" || extension == ".dicom";
+}
+
+// A file that ends before the place of DICOM's signature, and is named like a DICOM file beside it, is a lost slice.
+void adopt_stumps(const std::vector<fs::path>& short_files, std::vector<fs::path>& dicom,
+                  std::vector<fs::path>& strays) {
+  const auto without_digits = [](const fs::path& file) {
+    std::string name = file.filename();
+    std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
+    return file.parent_path().string() + '/' + name;
+  };
+  if (short_files.empty()) return;
+  std::set<std::string> kinds;
+  for (const fs::path& file : dicom) kinds.insert(without_digits(file));
+  for (const fs::path& file : short_files) (kinds.contains(without_digits(file)) ? dicom : strays).push_back(file);
 }
 
 void walk(const fs::path& folder, std::set<fs::path>& entered, std::vector<fs::path>& files,
@@ -130,6 +142,7 @@ Listing list_stacks(const fs::path& path, int threads) {
   listing.path = path;
   std::vector<fs::path> dicom;
   std::vector<fs::path> strays;
+  std::vector<fs::path> short_files;
   for (const fs::path& file : files_under(path, listing.problems)) {
     try {
       if (const Named named = by_name(file); named.format != Format::other && named.format != Format::pair_data) {
@@ -137,7 +150,10 @@ Listing list_stacks(const fs::path& path, int threads) {
         continue;
       }
       const std::string start = ByteStream(file).read_up_to(132);
-      (looks_like_dicom(start) || is_dicom_stump(file, start) ? dicom : strays).push_back(file);
+      (looks_like_dicom(start) || has_dicom_extension(file) ? dicom
+       : start.size() < 132                                 ? short_files
+                                                            : strays)
+          .push_back(file);
     } catch (const Error& error) {
       // The DICOM reader reports what cannot be opened, since it may be a slice of a stack beside it.
       if (by_name(file).format == Format::other && file != path) {
@@ -148,6 +164,7 @@ Listing list_stacks(const fs::path& path, int threads) {
     }
   }
 
+  adopt_stumps(short_files, dicom, strays);
   std::set<fs::path> used;
   for (const StackInfo& stack : listing.stacks) used.insert(stack.files.begin(), stack.files.end());
   for (auto* files : {&dicom, &strays})

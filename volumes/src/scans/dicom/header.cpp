@@ -216,6 +216,10 @@ std::shared_ptr<PixelFile> read_layout(const Attributes& top, DcmDataset& datase
     file->low_bit = high_bit + 1 - file->bits_stored;
   }
   if (encapsulated) return file;
+  // Writers disagree on which half of such a word comes first.
+  if (integers && bits == 32 && syntax.getByteOrder() == EBO_BigEndian) {
+    refuse(path, "has big-endian pixels of 32 bits, whose order is ambiguous. Export it as little-endian.");
+  }
 
   const int64_t frame_bytes = file->pixels() * file->type.bytes;
   const int64_t stored_bytes = pixels.getLengthField();
@@ -348,7 +352,12 @@ void read_contents(DcmFileFormat& parsed, const Attributes& top, const fs::path&
   } else if (kind == UID_SegmentationStorage || kind == UID_RTDoseStorage) {
     header.passed_over = "with a segmentation or a dose";
   } else {
-    header.images = read_images(top, read_layout(top, *parsed.getDataset(), *pixels, file));
+    const std::shared_ptr<const PixelFile> layout = read_layout(top, *parsed.getDataset(), *pixels, file);
+    header.images = read_images(top, layout);
+    const int64_t spare = pixels->getLengthField() - layout->pixels() * layout->frames * layout->type.bytes;
+    if (spare > 1 && pixels->getLengthField() != DCM_UndefinedLength) {
+      header.warning = fmt::format("{} has {} bytes after its last pixel, which are ignored.", file.string(), spare);
+    }
     if (is_mosaic(top)) header.declined = "is a mosaic, with many slices tiled in one image. Convert it with dcm2niix.";
     if (top.find(DCM_ModalityLUTSequence) != nullptr) {
       header.warning = file.string() + " maps its values through a Modality LUT, which is not applied.";

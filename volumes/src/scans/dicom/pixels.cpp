@@ -32,6 +32,26 @@ int checked_jpeg_precision(std::string_view jpeg, const PixelFile& file) {
   refuse_damaged(file.path, "its JPEG data are not an image of the size that its header says");
 }
 
+// DCMTK fills up a short RLE segment and drops the rest of a long one, so this counts what each would give.
+void check_rle(std::string_view rle, const PixelFile& file) {
+  constexpr size_t table_size = 64;
+  const auto entry = [&](size_t index) -> size_t { return scans::load<uint32_t>(&rle[4 * index]); };
+  const size_t segments = file.type.bytes;
+  bool sound = rle.size() >= table_size && entry(0) == segments;
+  for (size_t segment = 1; sound && segment <= segments; ++segment) {
+    const size_t end = segment < segments ? std::min(entry(segment + 1), rle.size()) : rle.size();
+    size_t at = entry(segment);
+    int64_t count = 0;
+    while (at + 1 < end) {
+      const int code = scans::load<uint8_t>(&rle[at]);
+      count += code < 128 ? code + 1 : code > 128 ? 257 - code : 0;
+      at += code < 128 ? code + 2 : code > 128 ? 2 : 1;
+    }
+    sound = at <= end && count >= file.pixels() && count <= file.pixels() + 1;
+  }
+  if (!sound) refuse_damaged(file.path, "its RLE data are truncated, or of another size than its header says");
+}
+
 // Gives the frames of one file through DCMTK.
 class Decoder {
  public:
@@ -57,6 +77,7 @@ class Decoder {
       refuse(file_.path,
              fmt::format("has the transfer syntax {}, which cannot be decoded. Export it uncompressed.", syntax));
     }
+    if (!jpeg && !jpeg_ls) check_rle(compressed(frame), file_);
     const int precision = jpeg || jpeg_ls ? checked_jpeg_precision(compressed(frame), file_) : 0;
 
     std::vector<char> decoded(size + size % 2);

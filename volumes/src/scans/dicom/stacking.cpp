@@ -175,25 +175,36 @@ void split_by_moment(const Groups& depths, std::vector<Stack>& stacks) {
   }
 }
 
-// For images at distinct depths that make no even stack. They may be several slabs, or volumes that moved.
-bool split_slabs(const Images& images, std::vector<Stack>& stacks) {
-  for (const Label label : {Label::stack, Label::time_point}) {
+// Whether these are whole stacks of one depth that lie among each other, as volumes do after motion correction.
+bool are_moved_volumes(const Groups& parts) {
+  const Vector3 normal = normal_of(*parts.front().front());
+  const Stack first = place(parts.front());
+  return std::ranges::all_of(parts, [&](const Images& part) {
+    const Stack stack = place(part);
+    const double shift = depth_of(*stack.images.front(), normal) - depth_of(*first.images.front(), normal);
+    return stack.problem.empty() && part.size() == first.images.size() && std::abs(shift) < stack.grid.spacing()[2];
+  });
+}
+
+// For images at distinct depths, which may yet be several slabs or volumes.
+void split_slabs(const Images& images, std::vector<Stack>& stacks) {
+  Stack whole = place(images);
+  for (const Label label : {Label::time_point, Label::stack, Label::acquisition}) {
+    // Stack and acquisition numbers also count the slabs and passes of one even stack.
+    if (label != Label::time_point && whole.problem.empty()) break;
     const Groups parts = by_label(images, label);
     if (parts.size() < 2 || 2 * parts.size() > images.size()) continue;
+    if (label == Label::acquisition && !are_moved_volumes(parts)) continue;
     for (const Images& part : parts) split_volumes(part, stacks);
-    return true;
+    return;
   }
-  return false;
+  stacks.push_back(std::move(whole));
 }
 
 // For images of one type, echo, size and orientation.
 void split_volumes(const Images& images, std::vector<Stack>& stacks) {
   const Groups depths = by_depth(images);
-  if (depths.size() == images.size()) {
-    Stack whole = place(images);
-    if (whole.problem.empty() || !split_slabs(images, stacks)) stacks.push_back(std::move(whole));
-    return;
-  }
+  if (depths.size() == images.size()) return split_slabs(images, stacks);
   const Image& first = *images.front();
   if (!first.is_placed() && first.slice.file->frames == 1 && !first.location) {
     return add_refused(depths,
