@@ -56,7 +56,7 @@ def test_keeps_the_shear_of_a_tilted_stack(convert, tmp_path):
 
 
 def test_a_single_slice_takes_its_stated_thickness(convert, tmp_path):
-    save(tmp_path, series(A[:1]))
+    save(tmp_path, series(A[:1], NumberOfFrames=0))
     np.testing.assert_allclose(convert(tmp_path).affine, affine(2 * NORMAL), atol=1e-4)
 
 

@@ -173,6 +173,17 @@ Selector selector_for(const Listing& listing, const StackInfo& stack) {
     chosen = {};
     chosen.stack = stack.number;
   }
+  // A later term may have made an earlier one needless.
+  const auto try_without = [&](auto field) {
+    Selector wider = chosen;
+    (wider.*field).reset();
+    if (wider != chosen && rivals(wider) == 0) chosen = wider;
+  };
+  try_without(&Selector::series);
+  try_without(&Selector::type);
+  try_without(&Selector::echo);
+  try_without(&Selector::plane);
+  try_without(&Selector::description);
   return chosen;
 }
 

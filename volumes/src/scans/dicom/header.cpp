@@ -191,6 +191,8 @@ std::shared_ptr<PixelFile> read_layout(const Attributes& top, DcmDataset& datase
   file->columns = top.integer(DCM_Columns, 0);
   file->rows = top.integer(DCM_Rows, 0);
   file->frames = top.integer(DCM_NumberOfFrames, 1);
+  // Some writers give 0 for a classic image. The size of the pixels is checked all the same.
+  if (file->frames == 0) file->frames = 1;
   check_shape(path, {file->columns, file->rows, 1});
   if (file->frames < 1 || file->frames > max_frames) {
     refuse(path, fmt::format("claims {} frames, where the limit is {}. Export it again.", file->frames, max_frames));
