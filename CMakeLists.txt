@@ -17,6 +17,10 @@ endif()
 
 add_subdirectory(volumes)
 add_subdirectory(batching)
+if(MRI_WITH_TORCH)
+  add_subdirectory(models)
+  add_subdirectory(train)
+endif()
 add_subdirectory(apps)
 
 if(MRI_BUILD_TESTS)

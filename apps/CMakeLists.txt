@@ -6,3 +6,7 @@ target_link_libraries(mri-train PRIVATE mri::batching mri_internal CLI11::CLI11)
 
 file(GLOB data_commands CONFIGURE_DEPENDS convert.cpp inspect.cpp synth.cpp)
 target_sources(mri-train PRIVATE ${data_commands})
+if(MRI_WITH_TORCH)
+  target_sources(mri-train PRIVATE evaluate.cpp fit.cpp predict.cpp)
+  target_link_libraries(mri-train PRIVATE mri::train)
+endif()

@@ -17,15 +17,11 @@ struct Command {
     std::filesystem::path* value;
     std::string help;
   };
-  struct Group {
-    std::string title;
-    Options options;
-  };
 
   std::string name;
   std::string help;
   std::vector<Argument> arguments;
-  std::vector<Group> groups;
+  std::vector<OptionGroup> groups;
   /// Owns what `arguments` and `groups` refer to. Results go to stdout and all else to the log; returns the exit
   /// status.
   std::function<int(Log&)> run;

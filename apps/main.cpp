@@ -20,12 +20,6 @@ std::vector<Command (*)()>& registry() {
   return makers;
 }
 
-Options options_of(const Command& command) {
-  Options all;
-  for (const Command::Group& group : command.groups) all = all + group.options;
-  return all;
-}
-
 std::string shown_default(const Option& option) {
   return std::visit(
       []<class T>(const T& value) {
@@ -61,7 +55,7 @@ void declare(CLI::App& parent, const Command& command) {
   if (command.takes_config) {
     app.add_option("--config")->description("A TOML file of options; flags override it")->type_name("FILE");
   }
-  for (const Command::Group& group : command.groups) {
+  for (const OptionGroup& group : command.groups) {
     for (const Option& option : group.options) declare(app, option)->group(group.title);
   }
 }
@@ -71,7 +65,7 @@ void apply(const CLI::App& app, const Command& command, const Options& other_com
     *argument.value = app.get_option(argument.name)->results().front();
     if (argument.value->empty()) throw Error(fmt::format("{} is empty. Give a path.", argument.name));
   }
-  const Options options = options_of(command);
+  const Options options = all_of(command.groups);
   if (command.takes_config && app.count("--config") > 0) {
     const std::filesystem::path file = app.get_option("--config")->results().front();
     apply_config(read_file(file), file, options, other_commands);
@@ -110,7 +104,7 @@ int run(int argc, char** argv) {
 
   Options of_fit;
   for (const Command& command : commands) {
-    if (command.name == "fit") of_fit = options_of(command);
+    if (command.name == "fit") of_fit = all_of(command.groups);
   }
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;

@@ -1,2 +1,21 @@
 mri_library(batching src/plan.cpp)
 target_link_libraries(mri_batching PUBLIC mri::volumes)
+
+if(NOT MRI_WITH_TORCH)
+  return()
+endif()
+
+target_sources(mri_batching PRIVATE src/augment.cpp src/render/cpu_kernel.cpp)
+# Without this, comparing floats counts as a side effect, and the loop over pixels is not vectorised.
+set_source_files_properties(src/render/cpu_kernel.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+if(MRI_WITH_CUDA)
+  add_library(mri_cuda_kernel STATIC src/cuda/render_kernel.cu)
+  target_include_directories(mri_cuda_kernel PRIVATE "${PROJECT_SOURCE_DIR}")
+  set_target_properties(mri_cuda_kernel PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+  target_compile_options(mri_cuda_kernel PRIVATE "$<$<BOOL:${MRI_WARNINGS_AS_ERRORS}>:-Werror=all-warnings>")
+  target_link_libraries(mri_batching PRIVATE mri_cuda_kernel)
+  set(cuda_seam src/cuda/cuda.cpp)
+else()
+  set(cuda_seam src/cuda/absent.cpp)
+endif()
+mri_use_torch(mri_batching src/collate.cpp src/loader.cpp src/render/render.cpp ${cuda_seam})

@@ -113,6 +113,13 @@ ExamDepth depth_of(const std::vector<CachedStack>& stacks) {
   return depth;
 }
 
+std::vector<ExamDepth> depths_of(const Dataset& dataset, const std::vector<int>& exams) {
+  std::vector<ExamDepth> depths;
+  depths.reserve(exams.size());
+  for (const int exam : exams) depths.push_back(depth_of(dataset.stacks.at(exam)));
+  return depths;
+}
+
 Planner::Planner(std::vector<ExamDepth> depths, const PlanOptions& options)
     : depths_(std::move(depths)), batching_(options.batching) {
   if (depths_.empty()) throw Error("A plan needs at least one exam.");

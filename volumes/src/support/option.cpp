@@ -115,4 +115,10 @@ Options operator+(Options first, const Options& second) {
   return first;
 }
 
+Options all_of(const std::vector<OptionGroup>& groups) {
+  Options all;
+  for (const OptionGroup& group : groups) all = std::move(all) + group.options;
+  return all;
+}
+
 }  // namespace mri

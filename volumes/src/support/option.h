@@ -36,6 +36,11 @@ struct Option {
 
 using Options = std::vector<Option>;
 
+struct OptionGroup {
+  std::string title;
+  Options options;
+};
+
 template <class T>
 struct Range {
   T low, high;
@@ -67,5 +72,6 @@ Option choice_option(std::string name, Enum& field, Option::Words choices, std::
 }
 
 Options operator+(Options first, const Options& second);
+Options all_of(const std::vector<OptionGroup>& groups);
 
 }  // namespace mri

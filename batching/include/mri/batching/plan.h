@@ -28,6 +28,8 @@ struct ExamDepth {
 };
 
 ExamDepth depth_of(const std::vector<CachedStack>& stacks);
+/// `exams` are indices into `dataset`.
+std::vector<ExamDepth> depths_of(const Dataset& dataset, const std::vector<int>& exams);
 
 /// The exams of one step, as indices into the planner's depths.
 using Pack = std::vector<int>;

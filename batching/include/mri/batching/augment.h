@@ -1,0 +1,18 @@
+#pragma once
+
+namespace mri {
+
+/// What a random flip mirrors. An anatomical axis is mirrored only in the stacks whose slices contain it.
+enum class Flip { none, horizontal, vertical, left_right, front_back, head_foot };
+
+/// Each is drawn uniformly within plus or minus its value, once for each stack and epoch. 0 turns it off.
+struct AugmentOptions {
+  bool enabled = true;
+  double rotation = 15;    ///< degrees
+  double shift = 0.08;     ///< share of the slice's side
+  double scale = 0.05;     ///< share of the size
+  double contrast = 0.15;  ///< share of the contrast about mid-grey
+  Flip flip = Flip::horizontal;
+};
+
+}  // namespace mri

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <cstdint>
+#include <vector>
+
+namespace mri {
+
+/// One step's exams on the device: slice -> stack -> exam.
+///
+/// A batch has a fixed number of exam slots; the first `exams.size()` are in use. Stack `slot * series + s` is series
+/// `s` of that slot's exam. One more stack, numbered `slots * series`, owns every slice that must not reach a result.
+struct Batch {
+  /// [slices, 1, size, size], in the precision of the run and normalised as ImageNet's networks expect.
+  at::Tensor slices;
+  at::Tensor owners;   ///< [slices] int64: each slice's stack
+  at::Tensor offsets;  ///< [slots * series] int64: where each stack begins in `slices`
+  at::Tensor depths;   ///< [slots * series] int64: 0 for an empty slot or a missing series
+  /// int64: the positions of the slices that are not blank. Undefined when none is blank, as in every packed batch.
+  at::Tensor unpadded;
+  at::Tensor labels;   ///< [slots, labels] float32; NaN where unknown
+  at::Tensor weights;  ///< [slots] float32: 1 for an exam, 0 for an empty slot
+
+  std::vector<int> exams;   ///< on the host: indices into the Dataset, by slot
+  int64_t real_slices = 0;  ///< on the host: neither blank nor filler
+};
+
+}  // namespace mri

@@ -1,0 +1,137 @@
+#include "batching/src/cuda/cuda.h"
+
+#include <ATen/ATen.h>
+#include <ATen/cuda/CUDAContextLight.h>
+#include <ATen/cuda/CUDAEvent.h>
+#include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDACachingAllocator.h>
+#include <c10/cuda/CUDAGuard.h>
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "batching/src/cuda/render_kernel.h"
+
+namespace mri::cuda {
+namespace {
+
+void make_wait(const c10::cuda::CUDAStream& waiter, const c10::cuda::CUDAStream& worker) {
+  at::cuda::CUDAEvent done;
+  done.record(worker);
+  done.block(waiter);
+}
+
+// Always the same one, since libtorch keeps freed memory for the stream that allocated it.
+c10::cuda::CUDAStream copy_stream(at::Device device) {
+  thread_local std::map<c10::DeviceIndex, c10::cuda::CUDAStream> streams;
+  if (!streams.contains(device.index()))
+    streams.emplace(device.index(), c10::cuda::getStreamFromPool(false, device.index()));
+  return streams.at(device.index());
+}
+
+}  // namespace
+
+bool built() { return true; }
+
+int device_count() {
+  // libtorch's own count prints a warning on a machine without a driver.
+  int count = 0;
+  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
+Card card(at::Device device) {
+  const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(device.index());
+  return {properties.name, properties.major >= 8, properties.major >= 7};
+}
+
+void select(at::Device device) {
+  at::globalContext().lazyInitDevice(at::kCUDA);
+  c10::cuda::set_device(device.index());
+  at::globalContext().setAllowTF32CuDNN(false);
+}
+
+int64_t free_bytes(at::Device device) {
+  const c10::cuda::CUDAGuard guard(device);
+  size_t free = 0;
+  size_t total = 0;
+  C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
+  return static_cast<int64_t>(free);
+}
+
+void limit_memory(at::Device device, int64_t bytes) {
+  const auto total = static_cast<double>(at::cuda::getDeviceProperties(device.index())->totalGlobalMem);
+  c10::cuda::CUDACachingAllocator::setMemoryFraction(std::min(1.0, static_cast<double>(bytes) / total), device.index());
+}
+
+void release_cached_memory() { c10::cuda::CUDACachingAllocator::emptyCache(); }
+
+void synchronize() { c10::cuda::device_synchronize(); }
+
+void forbid_synchronization(bool forbid) {
+  using c10::cuda::SyncDebugMode;
+  c10::cuda::warning_state().set_sync_debug_mode(forbid ? SyncDebugMode::L_ERROR : SyncDebugMode::L_DISABLED);
+}
+
+at::Tensor render(const at::Tensor& bank, const at::Tensor& rows, const at::Tensor& transforms,
+                  at::ScalarType precision) {
+  const c10::cuda::CUDAGuard guard(bank.device());
+  at::Tensor out = at::empty({rows.size(0), bank.size(1), bank.size(2)}, bank.options().dtype(precision));
+  RenderJob job{.bank = bank.const_data_ptr(),
+                .bank_is_int16 = bank.scalar_type() == at::kShort,
+                .rows = rows.const_data_ptr<int64_t>(),
+                .transforms = static_cast<const SliceTransform*>(transforms.const_data_ptr()),
+                .out = out.data_ptr(),
+                .output = RenderJob::Output::fp32,
+                .slices = static_cast<int>(rows.size(0)),
+                .size = static_cast<int>(bank.size(1))};
+  if (precision == at::kBFloat16) job.output = RenderJob::Output::bf16;
+  if (precision == at::kHalf) job.output = RenderJob::Output::fp16;
+  C10_CUDA_CHECK(launch_render(job, c10::cuda::getCurrentCUDAStream()));
+  return out;
+}
+
+at::Tensor upload(const at::Tensor& pinned, at::Device device) {
+  const c10::cuda::CUDAStream compute = c10::cuda::getCurrentCUDAStream(device.index());
+  const c10::cuda::CUDAStream side = copy_stream(device);
+  const c10::cuda::CUDAStreamGuard guard(side);
+  at::Tensor copy = pinned.to(device, /*non_blocking=*/true);
+  make_wait(compute, side);
+  // Or the next upload could reuse this memory while the step still reads it.
+  copy.record_stream(compute);
+  return copy;
+}
+
+std::function<void()> limit_lead(int steps) {
+  return [steps, marks = std::make_shared<std::deque<at::cuda::CUDAEvent>>()] {
+    marks->emplace_back(cudaEventBlockingSync | cudaEventDisableTiming).record();
+    if (std::ssize(*marks) <= steps) return;
+    marks->front().synchronize();
+    marks->pop_front();
+  };
+}
+
+std::function<void()> capture(const std::function<void()>& work) {
+  const c10::cuda::CUDAStream caller = c10::cuda::getCurrentCUDAStream();
+  const c10::cuda::CUDAStream side = c10::cuda::getStreamFromPool();
+  const auto graph = std::make_shared<at::cuda::CUDAGraph>();
+  make_wait(side, caller);
+  const c10::cuda::CUDAStreamGuard guard(side);
+  // Autotuning and lazy handles allocate and synchronise, which a capture forbids.
+  for (int warm_up = 0; warm_up < 2; ++warm_up) work();
+  synchronize();
+  release_cached_memory();
+  // Thread-local, since the loader's threads go on pinning memory meanwhile.
+  graph->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
+  try {
+    work();
+  } catch (...) {
+    graph->capture_end();  // The stream is unusable until its capture ends. This may throw in its turn.
+    throw;
+  }
+  graph->capture_end();
+  return [graph] { graph->replay(); };
+}
+
+}  // namespace mri::cuda

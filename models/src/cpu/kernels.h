@@ -1,0 +1,68 @@
+#pragma once
+
+// Passes over one slice's channels-last feature map. They need AVX2 and FMA, and channels in multiples of `lanes`.
+// T is float, or uint16_t for the bits of bfloat16; the arithmetic is always float.
+
+#include <cstdint>
+
+namespace mri::cpu {
+
+constexpr int64_t lanes = 8;
+
+struct MapShape {
+  int64_t height, width, channels;
+};
+
+/// A 3 x 3 max pool of stride 2.
+struct PoolShape {
+  MapShape in;
+  int64_t height, width, padding;
+};
+
+/// The gradient of a layer's input, by channel: gradient * of_gradient + input * of_input + constant.
+struct GradientTerms {
+  const float* of_gradient;
+  const float* of_input;
+  const float* constant;
+};
+
+template <class T>
+struct Kernels {
+  /// sums[c] += x and sums[channels + c] += x * x.
+  static void add_moments(const T* x, MapShape shape, double* sums);
+
+  /// out = x * scale + shift, plus `residual` unless null, then ReLU if asked. `out` may be `x`.
+  static void activate(const T* x, MapShape shape, const float* scale, const float* shift, const T* residual, bool relu,
+                       T* out);
+
+  /// The same with ReLU and then the pool. Unless null, `taps` gets each maximum's place in its window and `picked`
+  /// the x there.
+  static void activate_and_pool(const T* x, PoolShape shape, const float* scale, const float* shift, T* out,
+                                uint8_t* taps, T* picked);
+
+  /// With g = `gradient` where `out` is positive (everywhere, if null): sums[c] += g; unless `x` is null,
+  /// sums[channels + c] += g * (x - mean); unless null, passed = g.
+  static void add_gradient_sums(const T* gradient, const T* out, const T* x, const float* mean, MapShape shape,
+                                double* sums, T* passed);
+
+  /// Applies `terms` to g as above.
+  static void input_gradient(const T* gradient, const T* out, const T* x, MapShape shape, GradientTerms terms,
+                             T* result);
+
+  /// Sends `passed` back to the maxima's places, and applies `terms` unless `x` is null.
+  static void unpool_gradient(const T* passed, const uint8_t* taps, const T* x, PoolShape shape, GradientTerms terms,
+                              T* result);
+};
+
+/// A nonzero gradient, and where the row that it multiplies begins.
+struct Term {
+  int32_t offset;
+  float value;
+};
+
+constexpr int64_t term_width = 64;
+
+/// target[0 : term_width] += the sum of value * rows[offset : offset + term_width].
+void add_terms(const Term* terms, int64_t count, const float* rows, float* target);
+
+}  // namespace mri::cpu

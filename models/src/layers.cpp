@@ -1,0 +1,78 @@
+#include "models/src/layers.h"
+
+#include <cmath>
+
+#include "models/src/cpu/fused.h"
+
+namespace mri {
+namespace {
+
+at::Tensor finish(at::Tensor values, const Activation& activation) {
+  if (activation.residual.defined()) values = values + activation.residual;
+  // Pooling commutes with ReLU, which then has a quarter of the values to pass over.
+  if (activation.pool) {
+    return at::max_pool2d(values, Activation::pool_kernel, Activation::pool_stride, activation.pool_padding).relu();
+  }
+  return activation.relu ? values.relu_() : values;
+}
+
+int64_t values_per_channel(const at::Tensor& input, const ConvShape& shape) {
+  const auto side = [&](int64_t axis) {
+    return (input.size(axis) + 2 * shape.padding - shape.kernel) / shape.stride + 1;
+  };
+  return input.size(0) * side(2) * side(3);
+}
+
+}  // namespace
+
+Conv::Conv(const ConvShape& conv_shape, bool with_bias, at::Generator& generator) : shape(conv_shape) {
+  const double he_bound = std::sqrt(6.0 / static_cast<double>(shape.in * shape.kernel * shape.kernel));
+  weight = register_parameter(
+      "weight", at::empty({shape.out, shape.in, shape.kernel, shape.kernel}, at::kFloat, at::MemoryFormat::ChannelsLast)
+                    .uniform_(-he_bound, he_bound, generator));
+  if (with_bias) bias = register_parameter("bias", at::zeros({shape.out}));
+}
+
+BatchNorm::BatchNorm(int64_t channels, bool is_frozen)
+    : frozen(is_frozen),
+      weight(register_parameter("weight", at::ones({channels}))),
+      bias(register_parameter("bias", at::zeros({channels}))),
+      running_mean(register_buffer("running_mean", at::zeros({channels}))),
+      running_var(register_buffer("running_var", at::ones({channels}))),
+      num_batches_tracked(register_buffer("num_batches_tracked", at::zeros({}, at::kLong))) {}
+
+at::Tensor Unit::operator()(const at::Tensor& input, const Activation& activation) const {
+  const ConvShape& shape = conv->shape;
+  at::Tensor weight = conv->weight;
+  at::Tensor bias = conv->bias;
+  // Three equal channels through three kernels are one channel through their sum.
+  if (input.size(1) == 1 && shape.in > 1) weight = weight.sum(1, /*keepdim=*/true);
+
+  // A single value has no variance to normalise by.
+  const bool live = norm && norm->is_training() && !norm->frozen && values_per_channel(input, shape) > 1;
+  if (live) {
+    norm->num_batches_tracked.add_(1);
+  } else if (norm) {
+    const at::Tensor gain = norm->weight * (norm->running_var + BatchNorm::epsilon).rsqrt();
+    weight = weight * gain.view({-1, 1, 1, 1});
+    bias = norm->bias - norm->running_mean * gain;
+  }
+  weight = weight.to(input.scalar_type());
+
+  if (cpu::can_fuse(input, shape)) {
+    if (live)
+      return cpu::normalise_and_activate(at::conv2d(input, weight, {}, shape.stride, shape.padding), *norm, activation);
+    // Behind a max pool most gradients are exactly zero, unless live statistics spread them out again.
+    const at::Tensor convolved = activation.pool ? cpu::convolve_for_sparse_gradient(input, weight, shape)
+                                                 : at::conv2d(input, weight, {}, shape.stride, shape.padding);
+    return cpu::shift_and_activate(convolved, bias, activation);
+  }
+  if (!live)
+    return finish(at::conv2d(input, weight, bias.to(input.scalar_type()), shape.stride, shape.padding), activation);
+  return finish(at::batch_norm(at::conv2d(input, weight, {}, shape.stride, shape.padding), norm->weight, norm->bias,
+                               norm->running_mean, norm->running_var, /*training=*/true, BatchNorm::momentum,
+                               BatchNorm::epsilon, /*cudnn_enabled=*/true),
+                activation);
+}
+
+}  // namespace mri

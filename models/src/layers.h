@@ -1,0 +1,55 @@
+#pragma once
+
+#include <ATen/core/Generator.h>
+#include <torch/nn/module.h>
+
+#include <memory>
+
+namespace mri {
+
+// Parameters stay in float32 and are cast to the input's precision where they are used, so no autocast state exists
+// that could go stale or that a CUDA graph could capture wrongly.
+
+struct ConvShape {
+  int64_t in, out, kernel, stride, padding;
+};
+
+struct Conv : torch::nn::Module {
+  Conv(const ConvShape& conv_shape, bool with_bias, at::Generator& generator);
+
+  ConvShape shape;
+  at::Tensor weight;
+  at::Tensor bias;
+};
+
+struct BatchNorm : torch::nn::Module {
+  static constexpr double epsilon = 1e-5;
+  static constexpr double momentum = 0.1;
+
+  BatchNorm(int64_t channels, bool is_frozen);
+
+  bool frozen;
+  at::Tensor weight, bias, running_mean, running_var, num_batches_tracked;
+};
+
+/// What follows a convolution and its bias or normalisation, in this order.
+struct Activation {
+  static constexpr int64_t pool_kernel = 3;
+  static constexpr int64_t pool_stride = 2;
+
+  at::Tensor residual = {};  ///< added, if defined; not together with `pool`
+  bool relu = true;
+  bool pool = false;
+  int64_t pool_padding = 0;
+};
+
+/// A convolution with either its own bias or a BatchNorm, and then an Activation.
+struct Unit {
+  std::shared_ptr<Conv> conv;
+  std::shared_ptr<BatchNorm> norm = {};
+
+  /// On a CPU with AVX2 this takes our fused kernels.
+  at::Tensor operator()(const at::Tensor& input, const Activation& activation = {}) const;
+};
+
+}  // namespace mri

@@ -1,0 +1,115 @@
+#include "models/src/safetensors.h"
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/support/files.h"
+
+namespace mri {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "safetensors is little-endian");
+
+constexpr uint64_t largest_header = 100'000'000;  // the format's own limit
+
+using TypeName = std::pair<std::string_view, at::ScalarType>;
+constexpr std::array<TypeName, 10> type_names = {{{"F64", at::kDouble},
+                                                  {"F32", at::kFloat},
+                                                  {"F16", at::kHalf},
+                                                  {"BF16", at::kBFloat16},
+                                                  {"I64", at::kLong},
+                                                  {"I32", at::kInt},
+                                                  {"I16", at::kShort},
+                                                  {"I8", at::kChar},
+                                                  {"U8", at::kByte},
+                                                  {"BOOL", at::kBool}}};
+
+at::Tensor read_tensor(std::ifstream& in, const nlohmann::json& entry, uint64_t data_start, uint64_t data_size) {
+  const auto type_name = entry.at("dtype").get<std::string>();
+  const auto* type = std::ranges::find(type_names, type_name, &TypeName::first);
+  if (type == type_names.end()) throw Error(fmt::format("it holds numbers of type {}", type_name));
+  const auto shape = entry.at("shape").get<std::vector<int64_t>>();
+  const auto [begin, end] = entry.at("data_offsets").get<std::array<uint64_t, 2>>();
+  if (begin > end || end > data_size) throw Error("it is truncated");
+  // In floating point, so that a damaged shape cannot overflow into the right size.
+  auto bytes = static_cast<double>(c10::elementSize(type->second));
+  for (const int64_t extent : shape) bytes *= extent < 0 ? NAN : static_cast<double>(extent);
+  if (bytes != static_cast<double>(end - begin)) throw Error("a tensor's shape does not match its size");
+
+  at::Tensor tensor = at::empty(shape, type->second);
+  in.seekg(static_cast<std::streamoff>(data_start + begin));
+  if (!in.read(static_cast<char*>(tensor.data_ptr()), static_cast<std::streamsize>(end - begin)))
+    throw Error("reading failed");
+  return tensor;
+}
+
+Safetensors parse(std::ifstream& in, uint64_t file_size) {
+  uint64_t header_size = 0;
+  in.read(reinterpret_cast<char*>(&header_size), sizeof header_size);
+  if (!in || header_size > largest_header) {
+    throw Error("it is in another format. Save a PyTorch state_dict with safetensors.torch.save_file");
+  }
+  const uint64_t data_start = sizeof header_size + header_size;
+  if (data_start > file_size) throw Error("it is truncated");
+  std::string text(header_size, ' ');
+  in.read(text.data(), std::ssize(text));
+
+  Safetensors contents;
+  const nlohmann::json header = nlohmann::json::parse(text);
+  for (const auto& [name, entry] : header.items()) {
+    if (name == "__metadata__") {
+      entry.get_to(contents.metadata);
+    } else {
+      contents.tensors[name] = read_tensor(in, entry, data_start, file_size - data_start);
+    }
+  }
+  return contents;
+}
+
+}  // namespace
+
+Safetensors read_safetensors(const std::filesystem::path& file) {
+  std::ifstream in(file, std::ios::binary);
+  if (!in || !std::filesystem::is_regular_file(file)) {
+    throw Error(fmt::format("Cannot read {}: there is no such readable file.", file.string()));
+  }
+  try {
+    return parse(in, std::filesystem::file_size(file));
+  } catch (const Error& error) {
+    throw Error(fmt::format("Cannot read {} as safetensors: {}.", file.string(), error.what()));
+  } catch (const nlohmann::json::exception&) {
+    throw Error(fmt::format("Cannot read {} as safetensors: its header is damaged.", file.string()));
+  }
+}
+
+void write_safetensors(const std::filesystem::path& file, const Safetensors& contents) {
+  std::vector<std::pair<std::string, at::Tensor>> tensors;
+  for (const auto& [name, tensor] : contents.tensors) tensors.emplace_back(name, tensor.cpu().contiguous());
+  // Widest first, so that each tensor is aligned for readers that map the file.
+  std::ranges::stable_sort(tensors, std::greater{}, [](const auto& named) { return named.second.element_size(); });
+
+  nlohmann::json header = {{"__metadata__", contents.metadata}};
+  std::vector<std::string_view> parts(2);
+  size_t offset = 0;
+  for (const auto& [name, tensor] : tensors) {
+    header[name] = {{"dtype", std::ranges::find(type_names, tensor.scalar_type(), &TypeName::second)->first},
+                    {"shape", tensor.sizes().vec()},
+                    {"data_offsets", {offset, offset + tensor.nbytes()}}};
+    parts.emplace_back(static_cast<const char*>(tensor.const_data_ptr()), tensor.nbytes());
+    offset += tensor.nbytes();
+  }
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');
+  const uint64_t header_size = text.size();
+  parts[0] = {reinterpret_cast<const char*>(&header_size), sizeof header_size};
+  parts[1] = text;
+  write_file(file, parts);
+}
+
+}  // namespace mri

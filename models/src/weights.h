@@ -1,0 +1,18 @@
+#pragma once
+
+#include "models/src/safetensors.h"
+#include "mri/models/classifier.h"
+
+namespace mri {
+
+/// A module's own parameters and buffers, by name.
+NamedTensors state_of(const torch::nn::Module& module);
+
+/// Fills every parameter and buffer, or throws an Error that lists what `origin` lacks, has in another shape, or has
+/// too many.
+void load_state(torch::nn::Module& module, NamedTensors tensors, const std::filesystem::path& origin);
+
+/// From a file with torchvision's names, whose classifier is passed over, or from a run's weights.
+void load_encoder(Encoder& encoder, const std::filesystem::path& file);
+
+}  // namespace mri

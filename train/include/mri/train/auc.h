@@ -1,0 +1,32 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include <optional>
+#include <vector>
+
+namespace mri {
+
+/// The exact area under the ROC curve for each of several labels, with half credit for ties. All stays on the device
+/// until value().
+class AucMeter {
+ public:
+  /// `capacity` is the most exams that will be added between two resets.
+  AucMeter(int64_t capacity, int64_t labels, at::Device device);
+
+  /// Both are [exams, labels]. A label that is neither 0 nor 1 is left out.
+  void add(const at::Tensor& logits, const at::Tensor& labels);
+  /// By label, in one read-back. Empty where a class is absent or a logit is NaN.
+  [[nodiscard]] std::vector<std::optional<double>> value() const;
+  void reset() { count_ = 0; }
+
+  /// [exams, labels]: what was added, in that order.
+  [[nodiscard]] at::Tensor logits() const { return logits_.narrow(0, 0, count_); }
+
+ private:
+  at::Tensor logits_;
+  at::Tensor labels_;
+  int64_t count_ = 0;
+};
+
+}  // namespace mri

@@ -1,0 +1,101 @@
+#include "train/src/hardware.h"
+
+#include <ATen/Parallel.h>
+#include <fmt/format.h>
+
+#include <charconv>
+
+#include "batching/src/collate.h"
+#include "batching/src/cuda/cuda.h"
+#include "train/src/host.h"
+
+namespace mri {
+namespace {
+
+// On a CPU the mapped cache is in the device's memory already, so a large second copy would only delay the start.
+constexpr int64_t most_resident_on_cpu = int64_t{256} << 20;
+
+std::string why_no_gpu() {
+  if (!nvidia_driver_is_loaded()) return "no NVIDIA GPU was found";
+  if (cuda::built())
+    return "an NVIDIA driver is present, but CUDA sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
+  return "a GPU is present, but this build lacks CUDA; build with MRI_ENV=cuda13 or cuda12";
+}
+
+std::pair<at::Device, std::string> choose_device(const std::string& wanted) {
+  if (wanted == "cpu") return {at::kCPU, "as asked"};
+  const int cards = cuda::device_count();
+  if (wanted == "auto") {
+    if (cards == 0) return {at::kCPU, why_no_gpu()};
+    return {at::Device(at::kCUDA, 0), "the first GPU"};
+  }
+  int index = wanted == "cuda" ? 0 : -1;
+  const char* end = wanted.data() + wanted.size();
+  if (wanted.starts_with("cuda:") && std::from_chars(wanted.data() + 5, end, index).ptr != end) index = -1;
+  if (index < 0) throw Error(fmt::format("--device takes auto, cpu, cuda or cuda:N, not \"{}\".", wanted));
+  if (cards == 0) throw Error(fmt::format("Cannot use --device {}: {}.", wanted, why_no_gpu()));
+  if (index >= cards)
+    throw Error(fmt::format("Cannot use --device {}: the GPUs are cuda:0 to cuda:{}.", wanted, cards - 1));
+  return {at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(index)), "as asked"};
+}
+
+}  // namespace
+
+std::pair<Precision, std::string> choose_precision(Precision wanted, const std::optional<cuda::Card>& card) {
+  const bool has_bf16 = card ? card->has_bf16 : cpu_has_bf16();
+  if (wanted == Precision::automatic) {
+    if (has_bf16) return {Precision::bf16, card ? "the card has it" : "the CPU has bf16 instructions"};
+    if (!card) return {Precision::fp32, "the CPU has no bf16 instructions"};
+    if (card->has_fast_fp16) return {Precision::fp16, "the card has no bf16; the loss is scaled"};
+    return {Precision::fp32, "the card has no tensor cores"};
+  }
+  if (card && wanted == Precision::bf16 && !has_bf16)
+    throw Error(fmt::format("The {} has no bf16. Use --precision auto.", card->name));
+  const bool emulated = !card && (wanted == Precision::fp16 || (wanted == Precision::bf16 && !has_bf16));
+  return {wanted, emulated ? "as asked, though it is slower than fp32 on most such CPUs" : "as asked"};
+}
+
+Hardware choose_hardware(RuntimeOptions& options, Log& log) {
+  const auto [device, why_device] = choose_device(options.device);
+  std::optional<cuda::Card> card;
+  if (device.is_cuda()) {
+    cuda::select(device);
+    card = cuda::card(device);
+  }
+  const auto [precision, why_precision] = choose_precision(options.precision, card);
+  if (options.threads) at::set_num_threads(*options.threads);
+  options.threads = at::get_num_threads();
+  options.device = device.str();
+  options.precision = precision;
+
+  const auto [type, name] = precision == Precision::fp32   ? std::pair(at::kFloat, "fp32")
+                            : precision == Precision::bf16 ? std::pair(at::kBFloat16, "bf16")
+                                                           : std::pair(at::kHalf, "fp16");
+  log.note(fmt::format("Device: {}, {} ({})", options.device,
+                       card ? card->name : fmt::format("{} threads", *options.threads), why_device));
+  log.note(fmt::format("Precision: {} ({})", name, why_precision));
+  return {device, type};
+}
+
+LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
+                             const Dataset& dataset, const std::vector<int>& exams) {
+  // The larger part of a GPU stays free for the step.
+  const int64_t room = hardware.device.is_cuda() ? cuda::free_bytes(hardware.device) / 3 : most_resident_on_cpu;
+  return {.plan = plan,
+          .training = false,
+          .device = hardware.device,
+          .precision = hardware.precision,
+          .resident = runtime.storage == Storage::resident ||
+                      (runtime.storage == Storage::automatic && resident_bytes(dataset, exams) <= room),
+          .fixed_shape = hardware.device.is_cuda(),
+          // Scripts for PyTorch pass 0 to mean no extra processes; one thread is the nearest thing.
+          .workers = std::max(1, runtime.workers)};
+}
+
+void autotune(bool on) { at::globalContext().setBenchmarkCuDNN(on); }
+
+void synchronize(at::Device device) {
+  if (device.is_cuda()) cuda::synchronize();
+}
+
+}  // namespace mri

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <c10/core/Device.h>
+#include <c10/core/ScalarType.h>
+
+#include "batching/src/cuda/cuda.h"
+#include "mri/batching/loader.h"
+#include "mri/train/options.h"
+#include "mri/volumes/error.h"
+
+namespace mri {
+
+struct Hardware {
+  at::Device device = at::kCPU;
+  at::ScalarType precision = at::kFloat;
+};
+
+/// The precision for a card, or for this CPU if there is none, and why.
+std::pair<Precision, std::string> choose_precision(Precision wanted, const std::optional<cuda::Card>& card);
+
+/// Resolves the device, precision and threads in `options`, sets them up, and says what it chose and why.
+Hardware choose_hardware(RuntimeOptions& options, Log& log);
+
+/// For evaluation on this hardware. `exams` are all that will be on the device together.
+LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
+                             const Dataset& dataset, const std::vector<int>& exams);
+
+/// cuDNN's search for the fastest kernels takes seconds a shape, and pays only for the shape that keeps coming back.
+void autotune(bool on);
+
+/// Waits for the device.
+void synchronize(at::Device device);
+
+/// libtorch's messages carry a stack trace; this runs `work` and turns them into Errors without one.
+template <class Work>
+auto with_plain_errors(Work work) {
+  try {
+    return work();
+  } catch (const c10::OutOfMemoryError&) {
+    throw Error("The device ran out of memory. Lower --batch-size or --size, or pass --storage streamed.");
+  } catch (const c10::Error& error) {
+    throw Error(error.what_without_backtrace());
+  }
+}
+
+}  // namespace mri

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "mri/train/options.h"
+#include "volumes/src/support/option.h"
+
+namespace mri {
+
+std::vector<OptionGroup> describe(FitOptions& options);
+std::vector<OptionGroup> describe(PredictOptions& options);
+
+/// What a weight file records, so that it alone is enough to predict.
+Options describe_model_file(DataOptions& data, PrepareOptions& prepare, ModelOptions& model);
+
+/// Gives each layout option that is still at its default the value that it has in `run`.
+void inherit_layout(DataOptions& options, DataOptions run);
+
+/// Replaces each default that depends on other options by its value.
+void resolve_defaults(FitOptions& options);
+
+}  // namespace mri

@@ -1,0 +1,129 @@
+#include "train/src/step/memory.h"
+
+#include <c10/util/ThreadLocalDebugInfo.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "train/src/host.h"
+
+namespace mri {
+namespace {
+
+// The backward pass and the allocator's gaps, on top of the forward pass's peak.
+constexpr double cpu_overhead = 1.5;
+// A trial's margin for gaps in the GPU's allocator, which grow as shapes vary.
+constexpr double cuda_overhead = 1.05;
+
+// libtorch reports this thread's allocations here, as it would to its profiler.
+struct PeakMeter : c10::MemoryReportingInfoBase {
+  void reportMemoryUsage(void* /*address*/, int64_t change, size_t /*allocated*/, size_t /*reserved*/,
+                         c10::Device /*device*/) override {
+    held += change;
+    peak = std::max(peak, held);
+  }
+  [[nodiscard]] bool memoryProfilingEnabled() const override { return true; }
+
+  int64_t held = 0;
+  int64_t peak = 0;
+};
+
+// What a forward pass keeps for the backward one, and its peak.
+std::pair<int64_t, int64_t> forward_bytes(Classifier& model, BatchShape shape, int64_t slices,
+                                          const Hardware& hardware) {
+  shape.slices = slices;
+  const auto meter = std::make_shared<PeakMeter>();
+  const c10::DebugInfoGuard guard(c10::DebugInfoKind::PROFILER_STATE, meter);
+  const at::Tensor logits = model.forward(trial_batch(shape, hardware, 0));
+  return {meter->held, meter->peak};
+}
+
+Fits estimate_on_cpu(Classifier& model, const BatchShape& shape, const Hardware& hardware, double room) {
+  const Snapshot statistics(model.buffers());
+  const auto [kept_for_one, peak_for_one] = forward_bytes(model, shape, 1, hardware);
+  const auto [kept_for_two, peak_for_two] = forward_bytes(model, shape, 2, hardware);
+  // The backward pass holds a first layer's whole gradient, which is several times what pooling kept of it.
+  constexpr int64_t widest_map_per_pixel = 16;
+  const int64_t widest_map = widest_map_per_pixel * shape.size * shape.size * c10::elementSize(hardware.precision);
+  const int64_t per_slice = std::max(kept_for_two - kept_for_one, std::min(widest_map, peak_for_two / 2));
+  return [=, fixed = peak_for_one](int64_t slices) {
+    return cpu_overhead * static_cast<double>(fixed + slices * per_slice) <= room;
+  };
+}
+
+bool try_on_cuda(Learner& learner, BatchShape shape, int64_t slices, const Hardware& hardware, int64_t reserved_bytes) {
+  // Never the packs' own shape either, for which cuDNN would remember its untuned choice.
+  shape.slices = static_cast<int64_t>(static_cast<double>(slices) * cuda_overhead) + 1;
+  autotune(false);
+  bool fits = true;
+  try {
+    const Snapshot before(learner.state());
+    const at::Tensor reserved = at::empty({reserved_bytes}, at::TensorOptions(hardware.device).dtype(at::kByte));
+    learner.add_gradient(trial_batch(shape, hardware, 0));
+  } catch (const c10::OutOfMemoryError&) {
+    fits = false;
+  }
+  cuda::release_cached_memory();
+  return fits;
+}
+
+int64_t largest_step(std::vector<ExamDepth> depths, const Planner& planner) {
+  std::ranges::sort(depths, std::greater{}, &ExamDepth::slices);
+  int64_t slices = 0;
+  for (int exam = 0; exam < std::min<int64_t>(planner.slots(), std::ssize(depths)); ++exam)
+    slices += depths[exam].slices;
+  if (planner.batching() != Batching::packed) return slices;
+  int64_t all = 0;
+  for (const ExamDepth& depth : depths) all += depth.slices;
+  return std::min<int64_t>(all, planner.slice_budget());
+}
+
+// Within 3%, since each try on a GPU takes a step's time.
+int64_t most_that_fits(int64_t fitting, int64_t too_many, const Fits& fits) {
+  while (too_many - fitting > 1 + fitting / 32) {
+    const int64_t middle = (fitting + too_many) / 2;
+    (fits(middle) ? fitting : too_many) = middle;
+  }
+  return fitting;
+}
+
+}  // namespace
+
+Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& hardware, std::optional<double> limit_gb,
+                  int64_t reserved_bytes) {
+  learner.model.train();
+  if (hardware.device.is_cpu()) {
+    const double room = limit_gb ? *limit_gb * 1e9 : static_cast<double>(available_host_bytes());
+    return estimate_on_cpu(learner.model, shape, hardware, room - static_cast<double>(reserved_bytes));
+  }
+  if (!hardware.device.is_cuda()) return [](int64_t /*slices*/) { return true; };
+  if (limit_gb) cuda::limit_memory(hardware.device, static_cast<int64_t>(*limit_gb * 1e9));
+  return [=, &learner](int64_t slices) { return try_on_cuda(learner, shape, slices, hardware, reserved_bytes); };
+}
+
+void fit_steps_in_memory(const std::vector<ExamDepth>& training, int deepest_exam, const Fits& fits,
+                         FitOptions& options, Log& log) {
+  const Planner planner(training, options.plan);
+  const int64_t wanted = std::max<int64_t>(largest_step(training, planner), deepest_exam);
+  if (fits(wanted)) return;
+  if (!fits(deepest_exam)) {
+    throw Error(
+        fmt::format("The deepest exam's {} slices do not fit in memory, even alone. Lower --size, or use fewer "
+                    "--series or a smaller --encoder. --memory overrides the amount that counts as free.",
+                    deepest_exam));
+  }
+  const int64_t most = most_that_fits(deepest_exam, wanted, fits);
+  if (planner.batching() != Batching::packed || !options.shrink_to_fit) {
+    throw Error(
+        fmt::format("A step of {} slices does not fit in memory. With --batching packed, --slice-budget {} would, "
+                    "and --slice-budget auto also keeps the effective batch by accumulating gradients.",
+                    wanted, most));
+  }
+  const auto parts = static_cast<int>((wanted + most - 1) / most);
+  options.plan.slice_budget = static_cast<int>((wanted + parts - 1) / parts);
+  options.learning.accumulate *= parts;
+  log.note(fmt::format("Memory: {} slices do not fit at once, so each update sums {} packs of {}", wanted,
+                       options.learning.accumulate, *options.plan.slice_budget));
+}
+
+}  // namespace mri

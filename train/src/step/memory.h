@@ -1,0 +1,22 @@
+#pragma once
+
+#include "mri/train/options.h"
+#include "train/src/step/learner.h"
+
+namespace mri {
+
+/// Whether a training step of so many slices fits in memory.
+using Fits = std::function<bool(int64_t slices)>;
+
+/// A GPU tries the step. A CPU cannot, since running out gets the process killed: there it is worked out from what a
+/// forward pass keeps of one and two slices. Either way the learner is left as it was. `reserved_bytes` will be needed
+/// for other things.
+Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& hardware, std::optional<double> limit_gb,
+                  int64_t reserved_bytes);
+
+/// Makes sure that the largest step over these exams fits. If not, it lowers the slice budget and raises `accumulate`
+/// where the options allow that, and else throws an Error that says what would fit.
+void fit_steps_in_memory(const std::vector<ExamDepth>& training, int deepest_exam, const Fits& fits,
+                         FitOptions& options, Log& log);
+
+}  // namespace mri
