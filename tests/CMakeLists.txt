@@ -7,4 +7,15 @@ add_executable(data_tests ${volumes_tests} batching/plan_test.cpp)
 target_link_libraries(data_tests PRIVATE mri::batching mri_internal GTest::gmock GTest::gtest_main)
 add_test(NAME data_tests COMMAND data_tests)
 
+if(MRI_WITH_TORCH)
+  add_executable(torch_tests batching/prefetcher_test.cpp train/schedule_test.cpp)
+  mri_use_torch(torch_tests
+    batching/loader_test.cpp batching/render_test.cpp models/classifier_test.cpp models/layers_test.cpp
+    train/auc_test.cpp train/step_test.cpp train/trainer_test.cpp support/stand_in.cpp)
+  target_link_libraries(torch_tests PRIVATE mri::train mri_internal GTest::gmock GTest::gtest_main)
+  add_test(NAME torch_tests COMMAND torch_tests)
+endif()
+
+add_executable(planning_benchmark benchmarks/planning.cpp)
+target_link_libraries(planning_benchmark PRIVATE mri::batching mri_internal)
 include(benchmarks/benchmarks.cmake OPTIONAL)

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "batching/src/collate.h"
 #include "models/src/weights.h"
 #include "train/src/step/memory.h"
@@ -70,7 +68,7 @@ Trainer::Trainer(const Dataset& dataset, FitOptions options, const Hardware& har
                    .labels = std::ssize(manifest.labels)};
   const Fits fits =
       memory_trial(learner_, shape, hardware, options_.memory_gb, loading.resident ? resident_bytes(dataset, both) : 0);
-  fit_steps_in_memory(depths, std::ranges::max(depths, {}, &ExamDepth::slices).slices, fits, options_, log);
+  fit_steps_in_memory(depths, fits, options_, log);
 
   const Planner planner(depths, options_.plan);
   const bool packed = planner.batching() == Batching::packed;

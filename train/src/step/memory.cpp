@@ -101,9 +101,9 @@ Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& har
   return [=, &learner](int64_t slices) { return try_on_cuda(learner, shape, slices, hardware, reserved_bytes); };
 }
 
-void fit_steps_in_memory(const std::vector<ExamDepth>& training, int deepest_exam, const Fits& fits,
-                         FitOptions& options, Log& log) {
+void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log) {
   const Planner planner(training, options.plan);
+  const int deepest_exam = std::ranges::max(training, {}, &ExamDepth::slices).slices;
   const int64_t wanted = std::max<int64_t>(largest_step(training, planner), deepest_exam);
   if (fits(wanted)) return;
   if (!fits(deepest_exam)) {

@@ -16,7 +16,6 @@ Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& har
 
 /// Makes sure that the largest step over these exams fits. If not, it lowers the slice budget and raises `accumulate`
 /// where the options allow that, and else throws an Error that says what would fit.
-void fit_steps_in_memory(const std::vector<ExamDepth>& training, int deepest_exam, const Fits& fits,
-                         FitOptions& options, Log& log);
+void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log);
 
 }  // namespace mri

@@ -1,0 +1,29 @@
+# shellcheck shell=bash
+# Building on a machine with no network, which has only nvcc, CMake, ninja and PyTorch's wheel. Sourced by ./run.
+
+bundle=${root:?}/.offline
+
+# Copies the header-only dependencies, and zlib, to a folder that travels with the checkout.
+make_bundle() {
+  ensure_environment cpu common cpu
+  local from=${environments:?}/cpu
+  rm -rf "$bundle"
+  mkdir -p "$bundle/include" "$bundle/lib"
+  cp -rL "$from"/include/{CLI,eigen3/Eigen,fmt,nlohmann,toml++,xxhash.h,zconf.h,zlib.h} "$bundle/include"
+  cp -L "$from/lib/libz.a" "$bundle/lib"
+  say "Wrote $bundle. Copy it with the checkout, and run ./run gpu-check --offline there."
+}
+
+# build_offline FOLDER PYTHON TARGET...: against the wheel that PYTHON imports.
+build_offline() {
+  local folder=$1 python=$2 torch
+  shift 2
+  [[ -d $bundle ]] || fail "$bundle is missing. Run ./run bundle on a machine with a network, and copy it here."
+  torch=$("$python" -c 'import torch; print(torch.__path__[0])') || fail "$python cannot import torch. Set MRI_PYTHON."
+  # The wheel's own CUDA libraries come before the system's, which may be older.
+  local libraries=("$torch"/../nvidia/*/lib)
+  cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$torch" \
+    -DMRI_BUNDLE="$bundle" -DMRI_WITH_CUDA=ON -DMRI_WITH_ITK=OFF -DMRI_WITH_DCMTK=OFF -DMRI_BUILD_TESTS=OFF \
+    -DCMAKE_EXE_LINKER_FLAGS="${libraries[*]/#/-Wl,-rpath,}"
+  cmake --build "$folder" --parallel "$(build_jobs)" --target "$@"
+}

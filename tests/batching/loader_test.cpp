@@ -1,0 +1,111 @@
+#include "mri/batching/loader.h"
+
+#include <map>
+
+#include "tests/support/noise_exams.h"
+#include "tests/support/scratch.h"
+#include "tests/support/tensors.h"
+
+namespace mri::testing {
+namespace {
+
+struct LoaderTest : ::testing::Test {
+  Scratch scratch;
+  Dataset dataset = noise_exams(scratch.path(), {.train = 60});
+  RecordingLog log;
+
+  // By exam and series.
+  std::map<std::pair<int, int>, at::Tensor> stacks_of_epoch(Loader& loader) {
+    std::map<std::pair<int, int>, at::Tensor> stacks;
+    for (const Batch& batch : next_epoch(loader)) {
+      for (int stack = 0; stack < 2 * std::ssize(batch.exams); ++stack) {
+        const at::Tensor slices =
+            batch.slices.narrow(0, batch.offsets[stack].item<int64_t>(), batch.depths[stack].item<int64_t>());
+        EXPECT_TRUE(slices.equal(batch.slices.index({batch.owners == stack})));
+        EXPECT_TRUE(stacks.emplace(std::pair(batch.exams[stack / 2], stack % 2), slices).second);
+      }
+    }
+    EXPECT_EQ(stacks.size(), 2 * dataset.stacks.size());
+    return stacks;
+  }
+};
+
+TEST_F(LoaderTest, EvaluationShowsTheCachedStacks) {
+  Loader loader(dataset, all_exams(dataset), {.training = false}, log);
+  for (const auto& [key, slices] : stacks_of_epoch(loader)) {
+    const CachedStack& stack = dataset.stacks[key.first][key.second];
+    ASSERT_EQ(slices.size(0), stack.depth);
+    if (stack.depth == 0) continue;
+    const MappedStack mapped(stack);
+    std::vector<std::byte> bytes(mapped.voxels().begin(), mapped.voxels().end());
+    const at::Tensor stored =
+        at::from_blob(bytes.data(), slices.sizes(), stack.bytes_per_voxel == 1 ? at::kByte : at::kShort);
+    EXPECT_LT(largest_gap(slices, (stored.to(at::kDouble) * stack.scale + stack.offset - 0.449) / 0.226), 1e-5);
+  }
+}
+
+TEST_F(LoaderTest, AStacksDrawDependsOnSeedEpochAndExamAlone) {
+  Loader reference(dataset, all_exams(dataset), {.workers = 1}, log);
+  const auto first = stacks_of_epoch(reference);
+  const auto second = stacks_of_epoch(reference);
+  EXPECT_FALSE(first.at({0, 0}).equal(second.at({0, 0})));
+  Loader reseeded(dataset, all_exams(dataset), {.seed = 1}, log);
+  EXPECT_FALSE(first.at({0, 0}).equal(stacks_of_epoch(reseeded).at({0, 0})));
+
+  for (const LoaderOptions& options : {LoaderOptions{.workers = 5},
+                                       {.resident = true},
+                                       {.plan = {.batch_size = 1}},
+                                       {.plan = {.batching = Batching::padded}},
+                                       {.plan = {.batching = Batching::bucketed}, .resident = true}}) {
+    Loader loader(dataset, all_exams(dataset), options, log);
+    for (const auto* expected : {&first, &second}) {
+      for (const auto& [key, slices] : stacks_of_epoch(loader)) ASSERT_TRUE(slices.equal(expected->at(key)));
+    }
+  }
+}
+
+TEST_F(LoaderTest, SlotsCarryTheirExamsLabelsAndTheRestAreEmpty) {
+  Loader loader(dataset, all_exams(dataset), {}, log);
+  for (const Batch& batch : next_epoch(loader)) {
+    const int64_t used = std::ssize(batch.exams);
+    ASSERT_EQ(batch.weights.size(0), loader.planner().slots());
+    EXPECT_TRUE(batch.weights.equal((at::arange(loader.planner().slots()) < used).to(at::kFloat)));
+    EXPECT_EQ(batch.depths.sum().item<int64_t>(), batch.slices.size(0));
+    for (int64_t slot = 0; slot < used; ++slot) {
+      EXPECT_TRUE(
+          batch.labels[slot].allclose(at::tensor(dataset.manifest.exams[batch.exams[slot]].labels), 0, 0, true));
+    }
+  }
+}
+
+TEST_F(LoaderTest, FillerIsSmallRepeatsRealSlicesAndIsDiscarded) {
+  const Dataset deep = noise_exams(scratch.path(), {.train = 12, .min_depth = 30, .max_depth = 60});
+  int filled = 0;
+  int left_short = 0;
+  Loader loader(deep, all_exams(deep), {.plan = {.batch_size = 3}, .fixed_shape = true}, log);
+  for (int epoch = 0; epoch < 10; ++epoch) {
+    for (const Batch& batch : next_epoch(loader)) {
+      const int64_t slices = batch.slices.size(0);
+      left_short += slices < loader.planner().slice_budget() ? 1 : 0;
+      if (slices == batch.real_slices) continue;
+      ++filled;
+      EXPECT_EQ(slices, loader.planner().slice_budget());
+      EXPECT_LT(slices - batch.real_slices, 0.03 * slices);
+      EXPECT_TRUE((batch.owners.slice(0, batch.real_slices) == batch.depths.size(0)).all().item<bool>());
+      EXPECT_TRUE(
+          (batch.slices.slice(0, 0, batch.real_slices) == batch.slices[-1]).flatten(1).all(1).any().item<bool>());
+    }
+  }
+  EXPECT_GT(filled, 0);
+  EXPECT_GT(left_short, 0);
+}
+
+TEST_F(LoaderTest, AThreadsErrorReachesTheConsumer) {
+  std::filesystem::remove(dataset.stacks[5][0].file);
+  Loader loader(dataset, all_exams(dataset), {}, log);
+  EXPECT_THAT(error_of([&] { next_epoch(loader); }),
+              ::testing::HasSubstr(dataset.stacks[5][0].file.filename().string()));
+}
+
+}  // namespace
+}  // namespace mri::testing

@@ -1,0 +1,77 @@
+"""Making data for the training benchmarks, and measuring a run."""
+
+import csv
+import json
+import os
+import re
+import statistics
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+PROGRAM = Path(os.environ.get("MRI_TRAIN", Path(__file__).resolve().parents[2] / "build/bin/mri-train"))
+
+
+def mrnet_phantoms(scratch, train, valid, size):
+    """8-bit phantoms in MRNet's layout, with the mean depth of its sagittal stacks."""
+    source, root = scratch / "synth", scratch / "mrnet"
+    options = ["--train", train, "--valid", valid, "--size", size, "--min-depth", 17, "--max-depth", 44]
+    measured([PROGRAM, "synth", source, "--format", "npy", *options])
+    with open(source / "manifest.csv") as manifest:
+        for number, row in enumerate(csv.DictReader(manifest)):
+            folder = root / row["split"] / "sagittal"
+            folder.mkdir(parents=True, exist_ok=True)
+            (source / row["path"]).rename(folder / f"{number:04d}.npy")
+            with open(root / f"{row['split']}-acl.csv", "a") as labels:
+                labels.write(f"{number:04d},{row['lesion']}\n")
+    return root
+
+
+def anonymous_bytes(pid):
+    fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return 1024 * int(fields.get("RssAnon", "0").split()[0])
+
+
+def measured(command):
+    """Runs a command; returns its output, its peak resident bytes, and the peak of its anonymous ones."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
+        anonymous = 0
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            anonymous = max(anonymous, anonymous_bytes(process.pid))
+            time.sleep(0.1)
+        process.returncode = os.waitstatus_to_exitcode(ended[1])
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{command} failed:\n{errors.read()}")
+        return output.read(), 1024 * ended[2].ru_maxrss, anonymous
+
+
+@dataclass
+class Run:
+    epochs: list
+    precision: str
+    peak_bytes: int
+    anonymous_bytes: int
+
+    def epoch_seconds(self):
+        return statistics.median(line["epoch_seconds"] for line in self.epochs[1:])
+
+    def wait_share(self):
+        return max(line["data_wait_seconds"] / line["epoch_seconds"] for line in self.epochs[1:])
+
+    def pause(self):
+        """The longest time between two epochs. After the last one, the run waits for its checkpoint instead."""
+        return max(line["epoch_seconds"] - line["train_seconds"] - line["valid_seconds"] for line in self.epochs[:-1])
+
+
+def fit(data, *options):
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch, "run")
+        _, peak, anonymous = measured([PROGRAM, "fit", data, *options, "--cache", data.parent / "cache", "--out", out])
+        epochs = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
+        precision = re.search(r'^precision = "(\w+)"', (out / "config.toml").read_text(), re.MULTILINE)[1]
+        return Run(epochs, precision, peak, anonymous)

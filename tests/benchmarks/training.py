@@ -1,0 +1,80 @@
+"""Times whole epochs of `mri-train fit` beside the PyTorch peers, on the same data, network and batch size.
+
+The contestants take turns, round after round. Each one's first epoch warms up and is left out.
+"""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from harness import fit, measured, mrnet_phantoms
+
+PEERS = ["per-exam", "padded", "tuned", "ceiling", "compiled"]
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--encoders", nargs="+", default=["alexnet", "resnet18"], choices=["alexnet", "resnet18"])
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS)
+    parser.add_argument("--precisions", nargs="+", default=["auto", "fp32"], choices=["auto", "fp32", "bf16"])
+    parser.add_argument("--exams", nargs=2, type=int, default=[24, 8], metavar=("TRAIN", "VALID"))
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--device", default="cpu")
+    return parser.parse_args()
+
+
+def time_ours(data, encoder, precision, args):
+    """Returns seconds an epoch, peak bytes, and the precision that the run chose."""
+    model = ["--encoder", encoder, "--weights", "none", "--spatial-pooling", "mean", "--pooling", "max", "--size", 224]
+    run = fit(
+        data, *model, "--batch-size", 8, "--epochs", args.epochs, "--device", args.device, "--precision", precision
+    )
+    print(f"  waiting for data {100 * run.wait_share():.3f}%, longest pause {1000 * run.pause():.1f} ms", flush=True)
+    return run.epoch_seconds(), run.peak_bytes, run.precision
+
+
+def time_peer(data, encoder, precision, peer, args):
+    script = Path(__file__).with_name("pytorch_peers.py")
+    options = ["--encoder", encoder, "--precision", precision, "--epochs", args.epochs, "--device", args.device]
+    output, peak_bytes, _ = measured([sys.executable, script, peer, data, *options])
+    return json.loads(output.splitlines()[-1])["epoch_seconds"], peak_bytes
+
+
+def contest(data, encoder, precision, args):
+    results = {name: [] for name in ["mri-train", *args.peers]}
+    for _ in range(args.rounds):
+        *ours, chosen = time_ours(data, encoder, precision, args)
+        results["mri-train"].append(ours)
+        for peer in args.peers:
+            results[peer].append(time_peer(data, encoder, precision, peer, args))
+        print("  round:", ", ".join(f"{name} {runs[-1][0]:.2f} s" for name, runs in results.items()), flush=True)
+
+    print(f"\n{encoder}, {chosen}, {args.exams[0]} + {args.exams[1]} exams (per-exam and padded always run fp32)\n")
+    print(
+        "| | seconds an epoch | spread | mri-train is faster by | peak host memory, GB |\n| --- | --- | --- | --- | --- |"
+    )
+    baseline = statistics.median(seconds for seconds, _ in results["mri-train"])
+    for name, runs in results.items():
+        seconds, peaks = zip(*runs, strict=True)
+        median, spread = statistics.median(seconds), f"{min(seconds):.2f} to {max(seconds):.2f}"
+        print(f"| {name} | {median:.2f} | {spread} | {median / baseline:.2f} | {max(peaks) / 1e9:.2f} |", flush=True)
+    return chosen
+
+
+def main():
+    args = parse_arguments()
+    with tempfile.TemporaryDirectory() as scratch:
+        data = mrnet_phantoms(Path(scratch), *args.exams, size=224)
+        for encoder in args.encoders:
+            done = set()
+            for precision in args.precisions:
+                if precision not in done:
+                    done.add(contest(data, encoder, precision, args))
+
+
+if __name__ == "__main__":
+    main()

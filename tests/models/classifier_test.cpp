@@ -1,0 +1,147 @@
+#include "mri/models/classifier.h"
+
+#include "models/src/weights.h"
+#include "tests/support/noise_exams.h"
+#include "tests/support/scratch.h"
+#include "tests/support/stand_in.h"
+#include "tests/support/tensors.h"
+#include "train/src/step/loss.h"
+
+namespace mri::testing {
+namespace {
+
+// What every model must pass.
+struct Conformance : ::testing::TestWithParam<ModelOptions> {
+  Conformance() {
+    at::manual_seed(0);
+    // Statistics and shifts under which a blank slice would have features.
+    for (const auto& [name, tensor] : state_of(model)) {
+      if (name.ends_with("running_mean") || name.ends_with("bias")) tensor.normal_(0, 0.1);
+      if (name.ends_with("running_var")) tensor.uniform_(1, 3);
+    }
+  }
+
+  std::vector<Batch> batches(std::vector<int> exams, LoaderOptions options = {}) {
+    options.training = false;
+    Loader loader(dataset, std::move(exams), options, log);
+    return next_epoch(loader);
+  }
+
+  // One pack with empty slots and a missing series, and filler if asked.
+  Batch pack_of_all(bool filler) {
+    Batch batch = batches(all_exams(dataset), {.plan = {.slice_budget = 1000}}).front();
+    batch.weights = at::cat({batch.weights, at::zeros({2})});
+    batch.labels = at::cat({batch.labels, at::full({2, 2}, NAN)});
+    batch.depths = at::cat({batch.depths, at::zeros({4}, at::kLong)});
+    if (filler) {
+      batch.slices = at::cat({batch.slices, batch.slices.slice(0, 0, 1)});
+      batch.owners = at::cat({batch.owners, at::full({1}, batch.depths.size(0), at::kLong)});
+    }
+    return batch;
+  }
+
+  at::Tensor gradient(const Batch& batch) {
+    const WeightedLoss loss{at::tensor({0.7F, 1.0F}), at::tensor({1.8F, 1.0F})};
+    return joined(torch::autograd::grad({loss(model.forward(batch), batch)}, model.parameters()));
+  }
+
+  Scratch scratch;
+  Log log;
+  Dataset dataset = noise_exams(scratch.path(), {.train = 4,
+                                                 .valid = 2,
+                                                 .size = GetParam().encoder == EncoderKind::alexnet ? 72 : 36,
+                                                 .min_depth = 1,
+                                                 .max_depth = 4});
+  Classifier model{GetParam(), 2, 2, 5};
+};
+
+TEST_P(Conformance, ALogitIgnoresBatchMatesAndPadding) {
+  const at::NoGradGuard no_grad;
+  model.eval();
+  std::vector<at::Tensor> alone;
+  for (const int exam : all_exams(dataset)) alone.push_back(model.forward(batches({exam}).front())[0]);
+  ASSERT_GT(largest_gap(alone[0], alone[1]), 1e-3);
+
+  std::vector<Batch> all = {pack_of_all(true)};
+  for (const Batching batching : {Batching::packed, Batching::bucketed, Batching::padded}) {
+    for (const Batch& batch : batches(all_exams(dataset), {.plan = {batching, 4}})) all.push_back(batch);
+  }
+  ASSERT_TRUE(std::ranges::any_of(all, [](const Batch& batch) { return batch.unpadded.defined(); }));
+  double worst = 0;
+  for (const Batch& batch : all) {
+    const at::Tensor logits = model.forward(batch);
+    EXPECT_TRUE(logits.isfinite().all().item<bool>());
+    for (int64_t slot = 0; slot < std::ssize(batch.exams); ++slot)
+      worst = std::max(worst, largest_gap(logits[slot], alone[batch.exams[slot]]));
+  }
+  EXPECT_LT(worst, 1e-4);
+  RecordProperty("largest_gap", fmt::to_string(worst));
+}
+
+TEST_P(Conformance, APacksGradientIsTheSumOfItsExams) {
+  at::Tensor sum = at::zeros({}, at::kDouble);
+  for (const int exam : all_exams(dataset)) sum = sum + gradient(batches({exam}).front());
+  const double gap = relative_gap(gradient(pack_of_all(true)), sum);
+  EXPECT_LT(gap, 1e-4);
+  RecordProperty("relative_gap", fmt::to_string(gap));
+}
+
+TEST_P(Conformance, BlankSlicesStayOutOfLiveStatistics) {
+  ModelOptions options = GetParam();
+  options.freeze_norm = false;
+  Classifier live(options, 2, 2, 5);
+  const Batch padded = batches(all_exams(dataset), {.plan = {Batching::padded, 6}}).front();
+  const Batch packed = pack_of_all(false);
+  ASSERT_GT(padded.slices.size(0), packed.slices.size(0));
+  EXPECT_LT(
+      largest_gap(std::get<0>(live.forward(padded).sort(0)), std::get<0>(live.forward(packed).slice(0, 0, 6).sort(0))),
+      1e-4);
+}
+
+TEST_P(Conformance, RunsOnAnAcceleratorWithoutReadBacks) {
+  const LoaderOptions options{.plan = {Batching::padded, 6}, .device = stand_in};
+  const at::Tensor expected = model.forward(batches(all_exams(dataset), {.plan = options.plan}).front()).detach();
+  model.to(stand_in);
+  const int64_t before = read_backs();
+  const at::Tensor logits = model.forward(batches(all_exams(dataset), options).front());
+  logits.sum().backward();
+  EXPECT_EQ(read_backs(), before);
+  EXPECT_LT(largest_gap(logits, expected), 1e-4);
+}
+
+TEST_P(Conformance, SurvivesSavingAndLoading) {
+  write_safetensors(scratch / "weights", {state_of(model), {{"key", "value"}}});
+  Classifier other(GetParam(), 2, 2, 6);
+  const Batch batch = pack_of_all(false);
+  ASSERT_FALSE(other.forward(batch).equal(model.forward(batch)));
+  load_state(other, read_safetensors(scratch / "weights").tensors, "weights");
+  EXPECT_TRUE(other.forward(batch).equal(model.forward(batch)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Models, Conformance,
+                         ::testing::Values(ModelOptions{EncoderKind::small, Pooling::max, Pooling::max, true},
+                                           ModelOptions{EncoderKind::small, Pooling::mean, Pooling::mean, true},
+                                           ModelOptions{EncoderKind::alexnet, Pooling::max, Pooling::mean, true},
+                                           ModelOptions{EncoderKind::resnet18, Pooling::mean, Pooling::max, true}));
+
+TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
+  const Scratch scratch;
+  const auto file = scratch / "weights.safetensors";
+  write_safetensors(file, {{{"a", at::ones({2, 3})}, {"b", at::zeros({}, at::kLong)}}, {{"key", "value"}}});
+  const std::string whole = read_file(file);
+  const auto outcome = [&](const std::string& bytes) {
+    write_file(file, {bytes});
+    return error_of([&] { read_safetensors(file); });
+  };
+  for (size_t size = 0; size < whole.size(); ++size)
+    ASSERT_THAT(outcome(whole.substr(0, size)), ::testing::HasSubstr("weights.safetensors"));
+  Random random{1};
+  for (int round = 0; round < 2000; ++round) {
+    std::string bytes = whole;
+    bytes[random.below(std::ssize(bytes))] = "0123456789-[]{}\",:.eF\xff"[random.below(22)];
+    ASSERT_THAT(outcome(bytes), ::testing::AnyOf("no error", ::testing::HasSubstr("weights.safetensors")));
+  }
+}
+
+}  // namespace
+}  // namespace mri::testing

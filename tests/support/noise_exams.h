@@ -1,0 +1,60 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "mri/volumes/dataset.h"
+#include "mri/volumes/write.h"
+#include "volumes/src/support/files.h"
+#include "volumes/src/support/random.h"
+
+namespace mri::testing {
+
+struct NoiseOptions {
+  int train = 10;
+  int valid = 4;
+  int size = 16;
+  int min_depth = 2;
+  int max_depth = 9;
+  bool some_wide = true;  ///< every fourth exam needs 16 bits
+};
+
+/// Exams of noise in two series, "a" and "b", with two labels. Every third exam lacks "b", and every fifth a label.
+inline Dataset noise_exams(const std::filesystem::path& folder, const NoiseOptions& options = {}) {
+  Random random{7};
+  const auto write_stack = [&]<class Voxel>(const std::string& name, Voxel levels) {
+    Volume volume;
+    volume.grid.shape = {options.min_depth + random.below(options.max_depth - options.min_depth + 1), options.size,
+                         options.size};
+    volume.last_axis_fastest = true;
+    std::vector<Voxel> voxels(volume.grid.voxel_count());
+    for (Voxel& voxel : voxels) voxel = static_cast<Voxel>(random.below(levels));
+    volume.voxels = voxels;
+    write_npy(folder / name, volume);
+    return name;
+  };
+  std::string table = "id,path_a,path_b,split,x,y\n";
+  for (int exam = 0; exam < options.train + options.valid; ++exam) {
+    const std::string a = fmt::format("{}a.npy", exam);
+    table += fmt::format(
+        "{},{},{},{},{},{}\n", exam,
+        options.some_wide && exam % 4 == 1 ? write_stack(a, int16_t{4000}) : write_stack(a, uint8_t{255}),
+        exam % 3 == 2 ? "" : write_stack(fmt::format("{}b.npy", exam), uint8_t{255}),
+        exam < options.train ? "train" : "valid", exam % 2, exam % 5 == 4 ? "" : std::to_string(exam / 2 % 2));
+  }
+  write_file(folder / "manifest.csv", {table});
+  DatasetRequest request;
+  request.prepare.size = options.size;
+  request.cache = folder / "cache";
+  Log quiet;
+  return open_dataset(folder / "manifest.csv", request, quiet);
+}
+
+inline std::vector<int> all_exams(const Dataset& dataset) {
+  std::vector<int> exams(dataset.stacks.size());
+  std::iota(exams.begin(), exams.end(), 0);
+  return exams;
+}
+
+}  // namespace mri::testing

@@ -1,0 +1,148 @@
+#include <torch/optim/adamw.h>
+
+#include "tests/support/scratch.h"
+#include "tests/support/tensors.h"
+#include "train/src/step/memory.h"
+#include "train/src/step/replay.h"
+
+namespace mri::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+at::Tensor toy_loss(const at::Tensor& weights, int step) { return (weights * (step + 1)).sin().sum(); }
+
+TEST(AdamW, EqualsLibtorchsOnSummedGradients) {
+  for (const bool scale_loss : {false, true}) {
+    at::manual_seed(0);
+    const at::Tensor ours = at::randn({4, 3, 2, 2}).contiguous(at::MemoryFormat::ChannelsLast).requires_grad_();
+    const at::Tensor theirs = ours.detach().contiguous().requires_grad_();
+    AdamW optimizer({ours}, 0.1, scale_loss);
+    torch::optim::AdamW reference({theirs}, torch::optim::AdamWOptions(0.01).weight_decay(0.1));
+    optimizer.set_rate(0.01);
+    for (int step = 0; step < 10; step += 2) {
+      optimizer.add_gradient(toy_loss(ours, step));
+      optimizer.add_gradient(toy_loss(ours, step + 1));
+      optimizer.update();
+      reference.zero_grad();
+      (toy_loss(theirs, step) + toy_loss(theirs, step + 1)).backward();
+      reference.step();
+    }
+    EXPECT_LT(largest_gap(ours, theirs), 1e-6);
+  }
+}
+
+TEST(AdamW, AnOverflowInFp16SkipsTheUpdateAndHalvesTheScale) {
+  const at::Tensor weights = at::ones({3}).requires_grad_();
+  AdamW optimizer({weights}, 0, true);
+  optimizer.set_rate(0.1);
+  const auto step = [&] {
+    // Its scaled gradient exceeds fp16's 65,504 until the scale is down to 16,384.
+    optimizer.add_gradient(weights.to(at::kHalf).to(at::kFloat).sum() * 3);
+    optimizer.update();
+  };
+  for (const float scale : {32768.0F, 16384.0F}) {
+    step();
+    EXPECT_EQ(optimizer.loss_scale().item<float>(), scale);
+    EXPECT_TRUE(weights.equal(at::ones({3})));
+  }
+  // Adam's first step is exactly the rate, so the skipped ones were not counted.
+  step();
+  EXPECT_LT(largest_gap(weights, at::full({3}, 0.9)), 1e-6);
+  for (int i = 0; i < 1999; ++i) step();
+  EXPECT_EQ(optimizer.loss_scale().item<float>(), 32768);
+}
+
+TEST(Precision, FollowsTheCard) {
+  EXPECT_EQ(choose_precision(Precision::automatic, cuda::Card{"H100", true, true}).first, Precision::bf16);
+  EXPECT_EQ(choose_precision(Precision::automatic, cuda::Card{"RTX 2070", false, true}).first, Precision::fp16);
+  EXPECT_EQ(choose_precision(Precision::automatic, cuda::Card{"GTX 1080", false, false}).first, Precision::fp32);
+  EXPECT_THAT(error_of([] { choose_precision(Precision::bf16, cuda::Card{"RTX 2070", false, true}); }),
+              HasSubstr("RTX 2070"));
+}
+
+struct LearnerTest : ::testing::Test {
+  LearnerTest() {
+    learner.optimizer.set_rate(0.003);
+    learner.add_gradient(trial_batch(shape, {}, 9));
+    learner.optimizer.update();
+    state_before = joined(learner.state());
+    random_before = random_state();
+  }
+
+  static at::Tensor random_state() { return at::globalContext().defaultGenerator(at::kCPU).get_state(); }
+
+  void expect_no_trace() {
+    EXPECT_TRUE(joined(learner.state()).equal(state_before));
+    EXPECT_TRUE(random_state().equal(random_before));
+  }
+
+  BatchShape shape{.slices = 12, .size = 32, .slots = 3, .series = 1, .labels = 2};
+  Classifier model{{.encoder = EncoderKind::small}, 1, 2, 0};
+  Learner learner{model, {at::ones({2}), at::ones({2})}, AdamW(model.parameters(), 0.01, false)};
+  RecordingLog log;
+  at::Tensor state_before, random_before;
+};
+
+TEST_F(LearnerTest, AFaithfulReplayIsKeptAndLeavesNoTrace) {
+  const Capture faithful = [](const std::function<void()>& work) {
+    work();
+    return work;
+  };
+  const auto replay = Replay::checked(learner, shape, {}, faithful, log);
+  ASSERT_NE(replay, nullptr) << log.warnings;
+  expect_no_trace();
+
+  const Batch batch = trial_batch(shape, {}, 4);
+  ASSERT_TRUE(replay->takes(batch));
+  EXPECT_TRUE(replay->add_gradient(batch).logits.equal(learner.add_gradient(batch).logits));
+  ++shape.slices;
+  EXPECT_FALSE(replay->takes(trial_batch(shape, {}, 4)));
+}
+
+TEST_F(LearnerTest, AFaultyReplayIsDroppedWithAWarningAndLeavesNoTrace) {
+  // The step is captured first and the update second; each in turn replays as nothing.
+  for (const auto& [broken, symptom] : {std::pair(0, "other logits"), std::pair(1, "other weights")}) {
+    int captured = 0;
+    const Capture faulty = [&](const std::function<void()>& work) {
+      work();
+      return captured++ == broken ? [] {} : work;
+    };
+    EXPECT_EQ(Replay::checked(learner, shape, {}, faulty, log), nullptr);
+    EXPECT_THAT(log.warnings, HasSubstr(symptom));
+    expect_no_trace();
+  }
+  const Capture failing = [](const std::function<void()>& work) -> std::function<void()> {
+    work();
+    TORCH_CHECK(false, "not permitted when capturing");
+  };
+  EXPECT_EQ(Replay::checked(learner, shape, {}, failing, log), nullptr);
+  EXPECT_THAT(log.warnings, HasSubstr("not permitted when capturing"));
+  expect_no_trace();
+}
+
+TEST_F(LearnerTest, TheMemoryTrialScalesWithSlicesAndLeavesNoTrace) {
+  const Fits fits = memory_trial(learner, shape, {}, 0.1, 0);
+  expect_no_trace();
+  // A slice of 32 x 32 keeps its input and two copies of 3,840 activations, in float32: 35 kB.
+  EXPECT_TRUE(fits(1000));
+  EXPECT_FALSE(fits(2900));
+}
+
+TEST(Memory, AStepThatDoesNotFitIsRefusedOrSplit) {
+  const std::vector<ExamDepth> depths(40, {30, 30, 1});
+  const Fits up_to_100 = [](int64_t slices) { return slices <= 100; };
+  FitOptions options;
+  RecordingLog log;
+  EXPECT_THAT(error_of([&] { fit_steps_in_memory(depths, up_to_100, options, log); }),
+              ::testing::ContainsRegex("240 slices.*--slice-budget (9[6-9]|100) would"));
+  options.shrink_to_fit = true;
+  EXPECT_THAT(error_of([&] { fit_steps_in_memory({{101, 101, 1}}, up_to_100, options, log); }),
+              HasSubstr("even alone"));
+  fit_steps_in_memory(depths, up_to_100, options, log);
+  EXPECT_EQ(options.plan.slice_budget, 80);
+  EXPECT_EQ(options.learning.accumulate, 3);
+}
+
+}  // namespace
+}  // namespace mri::testing

@@ -1,0 +1,110 @@
+#include "train/src/trainer.h"
+
+#include "tests/support/noise_exams.h"
+#include "tests/support/scratch.h"
+#include "tests/support/stand_in.h"
+#include "tests/support/tensors.h"
+#include "train/src/options.h"
+
+namespace mri::testing {
+namespace {
+
+struct TrainerTest : ::testing::Test {
+  TrainerTest() {
+    options.model.encoder = EncoderKind::small;
+    options.prepare.size = 32;
+    resolve_defaults(options);
+  }
+
+  struct Epoch {
+    PassFigures train, valid;
+    at::Tensor weights;
+    int steps = 0;
+    int64_t read_backs = 0;
+  };
+
+  Epoch run_epoch(const Hardware& hardware, const Lap& lap = {}) {
+    Trainer trainer(dataset, options, hardware, log);
+    Epoch epoch;
+    const int64_t before = read_backs();
+    Pass pass = trainer.begin_training("");
+    while (trainer.step(pass, Schedule(options.learning), lap)) ++epoch.steps;
+    epoch.train = pass.finish();
+    epoch.valid = trainer.validate("");
+    epoch.read_backs = read_backs() - before;
+    epoch.weights = joined(trainer.model().parameters());
+    return epoch;
+  }
+
+  Scratch scratch;
+  Log log;
+  Dataset dataset = noise_exams(scratch.path(), {.train = 16, .valid = 8, .size = 32});
+  FitOptions options;
+};
+
+TEST_F(TrainerTest, AnAcceleratorGivesTheCpusEpoch) {
+  options.model.spatial_pooling = Pooling::mean;
+  const Epoch on_cpu = run_epoch({});
+  const Epoch on_device = run_epoch({stand_in});
+  EXPECT_NEAR(on_device.train.loss, on_cpu.train.loss, 1e-4);
+  EXPECT_NEAR(on_device.valid.loss, on_cpu.valid.loss, 1e-4);
+  EXPECT_LT(relative_gap(on_device.weights, on_cpu.weights), 1e-2);
+}
+
+TEST_F(TrainerTest, ReadBacksDoNotGrowWithSteps) {
+  for (const auto& [batching, storage, precision] : {std::tuple(Batching::packed, Storage::resident, at::kFloat),
+                                                     {Batching::bucketed, Storage::streamed, at::kBFloat16},
+                                                     {Batching::padded, Storage::resident, at::kHalf}}) {
+    options.runtime.storage = storage;
+    options.plan = {batching, 8};
+    const Epoch few = run_epoch({stand_in, precision});
+    options.plan = {batching, 2};
+    const Epoch many = run_epoch({stand_in, precision});
+    EXPECT_GE(many.steps, 2 * few.steps);
+    EXPECT_EQ(many.read_backs, few.read_backs);
+    // The loss, the AUC's counts and the logits, for each of the two passes.
+    EXPECT_EQ(many.read_backs, 6);
+  }
+}
+
+TEST_F(TrainerTest, TheStandInCatchesAPlantedItemAndAMisplacedTensor) {
+  const at::Tensor on_device = at::ones({2}).to(stand_in);
+  const Epoch planted = run_epoch({stand_in}, [&](std::string_view stage) {
+    if (stage == "forward") on_device.sum().item<float>();
+  });
+  EXPECT_EQ(planted.read_backs, run_epoch({stand_in}).read_backs + planted.steps);
+  EXPECT_THROW(on_device + at::ones({2}), c10::Error);
+}
+
+TEST_F(TrainerTest, AccumulatedPacksEqualOneLargeStep) {
+  options.model.freeze_norm = true;
+  options.plan = {Batching::padded, 8};
+  const at::Tensor whole = run_epoch({}).weights;
+  options.plan = {Batching::padded, 2};
+  EXPECT_GT(relative_gap(run_epoch({}).weights, whole), 1e-2);
+  options.learning.accumulate = 4;
+  EXPECT_LT(relative_gap(run_epoch({}).weights, whole), 1e-4);
+}
+
+TEST_F(TrainerTest, TheLossIsTheClassBalancedMeanOverKnownLabels) {
+  const PassFigures train = run_epoch({}).train;
+  double sum = 0;
+  double known = 0;
+  for (size_t label = 0; label < 2; ++label) {
+    std::array<double, 2> losses = {};
+    std::array<double, 2> counts = {};
+    for (const auto& [exam, logits] : train.logits) {
+      const float truth = dataset.manifest.exams[exam].labels[label];
+      if (std::isnan(truth)) continue;
+      const double probability = 1 / (1 + std::exp(-logits[label]));
+      losses.at(truth == 1) -= std::log(truth == 1 ? probability : 1 - probability);
+      ++counts.at(truth == 1);
+    }
+    sum += (losses[0] / counts[0] + losses[1] / counts[1]) / 2 * (counts[0] + counts[1]);
+    known += counts[0] + counts[1];
+  }
+  EXPECT_NEAR(train.loss, sum / known, 1e-6);
+}
+
+}  // namespace
+}  // namespace mri::testing
