@@ -82,13 +82,16 @@ BareScans find_bare_scans(const fs::path& root, const DatasetRequest& request, L
   selection.check_against(scans.roster.series);
   const Selector wanted = selection.of(lone_series);
   int localisers = 0;
+  // Numbered afresh, since the hash of a short hospital number could be undone by trying them all.
+  std::map<std::string, size_t> patients;
   for (const Home& home : homes) {
     for (size_t index = 0; index < home.own.size(); ++index) {
       const StackInfo& stack = *home.own[index];
       localisers += stack.localiser ? 1 : 0;
       if (stack.localiser || !wanted.matches(stack)) continue;
       const std::string id = fmt::format("{:04}", scans.roster.entries.size() + 1);
-      scans.roster.entries.push_back({{id, stack.patient.empty() ? id : "p" + stack.patient, Split::unassigned, {}},
+      const auto patient = patients.emplace(stack.patient.empty() ? id : stack.patient, patients.size() + 1).first;
+      scans.roster.entries.push_back({{id, fmt::format("p{:04}", patient->second), Split::unassigned, {}},
                                       "",
                                       {{home.path, home.selectors[index]}}});
       scans.descriptions.push_back(describe(stack));
