@@ -165,4 +165,5 @@ def test_the_contact_sheet_shows_prepared_slices(mri, tmp_path):
 def test_crop_size_predicts_the_hippocampus_label(mri, shared):
     report = inspect(mri, shared / "data/hippocampus/manifest.csv", "--task", "large", "--spacing", 1, size=64)
     assert stopping(report) == [] and len(report["exams"]) == 260
-    assert "shortcut" in {problem["kind"] for problem in report["problems"]}
+    (shortcut,) = report["problems"]
+    assert 'The size alone predicts label "large"' in shortcut["message"]
