@@ -5,6 +5,8 @@ include(GoogleTest)
 file(GLOB volumes_tests CONFIGURE_DEPENDS volumes/*.cpp)
 add_executable(data_tests ${volumes_tests} batching/plan_test.cpp)
 target_link_libraries(data_tests PRIVATE mri::batching mri_internal GTest::gmock GTest::gtest_main)
+# The tests themselves do little work, and optimising them triples their compile time.
+target_compile_options(data_tests PRIVATE -O0)
 add_test(NAME data_tests COMMAND data_tests)
 
 if(MRI_WITH_TORCH)

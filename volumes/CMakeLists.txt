@@ -7,3 +7,14 @@ target_include_directories(mri_volumes SYSTEM PRIVATE
 
 include(scans.cmake)
 include(datasets.cmake)
+
+# Most of a small file's compile time goes on the same few standard templates, so each folder is compiled as one.
+set_target_properties(mri_volumes PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+get_target_property(sources mri_volumes SOURCES)
+foreach(source IN LISTS sources)
+  if(source MATCHES "^src/.*/.*[.]cpp$")
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endif()
+endforeach()

@@ -39,7 +39,7 @@ struct Activation {
 
   at::Tensor residual = {};  ///< added, if defined; not together with `pool`
   bool relu = true;
-  bool pool = false;
+  bool pool = false;  ///< a max pool, only together with `relu`
   int64_t pool_padding = 0;
 };
 

@@ -54,9 +54,8 @@ def contest(data, encoder, precision, args):
         print("  round:", ", ".join(f"{name} {runs[-1][0]:.2f} s" for name, runs in results.items()), flush=True)
 
     print(f"\n{encoder}, {chosen}, {args.exams[0]} + {args.exams[1]} exams (per-exam and padded always run fp32)\n")
-    print(
-        "| | seconds an epoch | spread | mri-train is faster by | peak host memory, GB |\n| --- | --- | --- | --- | --- |"
-    )
+    print("| | seconds an epoch | spread | mri-train is faster by | peak host memory, GB |")
+    print("| --- | --- | --- | --- | --- |")
     baseline = statistics.median(seconds for seconds, _ in results["mri-train"])
     for name, runs in results.items():
         seconds, peaks = zip(*runs, strict=True)

@@ -13,6 +13,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
+
 
 def adapt(entry):
     """Returns Clang's flags for a compile command, and the header that it precompiles, if any."""
@@ -42,7 +44,7 @@ def main():
     jobs = [
         (entry["file"], *adapt(entry))
         for entry in entries
-        if entry["file"].endswith(".cpp") and any(word in entry["file"] for word in wanted or [""])
+        if entry["file"].endswith((".cpp", "_cxx.cxx")) and any(word in entry["file"] for word in wanted or [""])
     ]
     for flags, header in [job[1:] for job in jobs if job[2]][:1]:
         options = ["-x", "c++-header", "-fpch-instantiate-templates", header, "-o", precompiled]
@@ -51,7 +53,11 @@ def main():
     def check(job):
         file, flags, header = job
         extra = ["-include-pch", precompiled] if header else []
-        done = subprocess.run(["clang-tidy", "--quiet", file, "--", *flags, *extra], capture_output=True, text=True)
+        done = subprocess.run(
+            ["clang-tidy", "--quiet", f"--config-file={CONFIG}", file, "--", *flags, *extra],
+            capture_output=True,
+            text=True,
+        )
         if done.returncode:
             print(done.stdout + done.stderr, flush=True)
         return done.returncode != 0

@@ -20,10 +20,12 @@ struct UnitCase {
 
 // libtorch's separate operations in double, on copies of the unit's tensors.
 at::Tensor reference(const Unit& unit, Norm norm, const UnitCase& test, const std::vector<at::Tensor>& inputs,
-                     const at::Tensor& mean, const at::Tensor& variance) {
+                     const at::Tensor& mean, const at::Tensor& variance, at::ScalarType precision) {
   const at::Tensor grey = inputs[0].expand({-1, test.shape.in, -1, -1});
-  at::Tensor out =
-      at::conv2d(grey, inputs[1], unit.norm ? at::Tensor() : inputs[2], test.shape.stride, test.shape.padding);
+  at::Tensor out = at::conv2d(grey, inputs[1], {}, test.shape.stride, test.shape.padding);
+  // Rounded as the unit's convolution is, or a few maxima and ReLUs would fall the other way and move whole gradients.
+  out = out + (out.to(precision) - out).detach();
+  if (!unit.norm) out = out + inputs[2].view({-1, 1, 1});
   if (unit.norm) out = at::batch_norm(out, inputs[3], inputs[2], mean, variance, norm == Norm::live, 0.1, 1e-5, false);
   if (test.residual) out = out + inputs.back();
   if (test.activation.relu) out = out.relu();
@@ -42,14 +44,17 @@ void check_unit(const UnitCase& test, Norm norm, at::ScalarType precision, doubl
   // Not square, so that rows and columns cannot be confused.
   std::vector<at::Tensor> inputs = {random_map(shape.in == 3 ? 1 : shape.in, test.side, test.side + 3),
                                     unit.conv->weight, unit.norm ? unit.norm->bias : unit.conv->bias};
+  inputs[1].detach().mul_(128).round_().div_(128);
   inputs[2].detach().normal_(0, 0.5);
   at::Tensor mean;
   at::Tensor variance;
   if (unit.norm) {
     inputs.push_back(unit.norm->weight);
-    unit.norm->weight.detach().normal_();
+    // Gains that are powers of two, and weights that bf16 holds, so that folding them together rounds nothing.
+    const at::Tensor gains = at::randn({shape.out}).sign() * at::randint(-1, 2, {shape.out}).exp2();
+    unit.norm->weight.detach().copy_(gains * (unit.norm->running_var.uniform_(0.5, 2) + 1e-5).sqrt());
     mean = unit.norm->running_mean.normal_().to(at::kDouble);
-    variance = unit.norm->running_var.uniform_(0.5, 2).to(at::kDouble);
+    variance = unit.norm->running_var.to(at::kDouble);
   }
   Activation activation = test.activation;
   if (test.residual) activation.residual = inputs.emplace_back(random_map(shape.out, test.side, test.side + 3));
@@ -57,7 +62,7 @@ void check_unit(const UnitCase& test, Norm norm, at::ScalarType precision, doubl
   std::vector<at::Tensor> copies;
   copies.reserve(inputs.size());
   for (const at::Tensor& input : inputs) copies.push_back(input.detach().to(at::kDouble).requires_grad_());
-  const at::Tensor expected = reference(unit, norm, test, copies, mean, variance);
+  const at::Tensor expected = reference(unit, norm, test, copies, mean, variance, precision);
   const at::Tensor actual = unit(inputs[0], activation);
   ASSERT_EQ(actual.sizes(), expected.sizes());
   EXPECT_LT(relative_gap(actual, expected), tolerance / 5);
@@ -92,8 +97,7 @@ TEST(Unit, EqualsLibtorchsOperationsForwardAndBackward) {
     for (const Norm norm : {Norm::none, Norm::live, Norm::frozen}) {
       SCOPED_TRACE(::testing::Message() << "case " << i << ", norm " << static_cast<int>(norm));
       check_unit(cases[i], norm, at::kFloat, 1e-5);
-      // Rounding flips a few ReLUs and maxima, each of which moves a whole gradient.
-      check_unit(cases[i], norm, at::kBFloat16, 0.2);
+      if (cases[i].shape.out % 8 == 0) check_unit(cases[i], norm, at::kBFloat16, 0.02);
     }
   }
 }

@@ -51,6 +51,7 @@ Allocator allocator;
 const bool registered = [] {
   static Guard guard;
   static Hooks hooks;
+  c10::register_privateuse1_backend("standin");
   c10::SetAllocator(device_type, &allocator);
   const c10::impl::DeviceGuardImplRegistrar registrar(device_type, &guard);
   at::RegisterPrivateUse1HooksInterface(&hooks);
@@ -74,7 +75,8 @@ at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, std::op
   return at::detail::empty_strided_generic(sizes, strides, &allocator, keys, c10::dtype_or_default(type));
 }
 
-const at::Tensor& resize(const at::Tensor& tensor, at::IntArrayRef sizes, std::optional<at::MemoryFormat> format) {
+const at::Tensor& resize_in_place(const at::Tensor& tensor, at::IntArrayRef sizes,
+                                  std::optional<at::MemoryFormat> format) {
   if (tensor.sizes() == sizes) return tensor;
   const at::Tensor fresh = empty(sizes, tensor.scalar_type(), {}, {}, {}, format);
   tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(fresh.storage());
@@ -89,7 +91,7 @@ at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool /*non_bl
 }
 
 at::Tensor copy_from_and_resize(const at::Tensor& from, const at::Tensor& to) {
-  return copy_from(from, resize(to, from.sizes(), {}), false);
+  return copy_from(from, resize_in_place(to, from.sizes(), {}), false);
 }
 
 void check_placement(const std::string& operation, const at::Tensor& tensor) {
@@ -97,8 +99,11 @@ void check_placement(const std::string& operation, const at::Tensor& tensor) {
   TORCH_CHECK(!tensor.defined() || !tensor.is_cpu() || tensor.dim() == 0, "a host tensor was passed to ", operation);
 }
 
-at::Tensor on_host(const at::Tensor& tensor) {
-  check_placement("a convolution", tensor);
+using OptionalTensor = std::optional<at::Tensor>;
+
+at::Tensor on_host(const OptionalTensor& given) {
+  const at::Tensor tensor = given.value_or(at::Tensor());
+  check_placement("a layer", tensor);
   return tensor.defined() ? host_view(tensor) : tensor;
 }
 
@@ -107,8 +112,8 @@ at::Tensor on_device(const at::Tensor& tensor) { return tensor.defined() ? tenso
 at::Tensor convolution(const at::Tensor& input, const at::Tensor& weight, const std::optional<at::Tensor>& bias,
                        at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation, bool transposed,
                        at::IntArrayRef output_padding, int64_t groups) {
-  return on_device(at::convolution(on_host(input), on_host(weight), on_host(bias.value_or(at::Tensor())), stride,
-                                   padding, dilation, transposed, output_padding, groups));
+  return on_device(at::convolution(on_host(input), on_host(weight), on_host(bias), stride, padding, dilation,
+                                   transposed, output_padding, groups));
 }
 
 std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(const at::Tensor& gradient, const at::Tensor& input,
@@ -120,6 +125,15 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> convolution_backward(const at::Te
       on_host(gradient), on_host(input), on_host(weight), at::IntArrayRef(weight.sizes().data(), 1), stride, padding,
       dilation, transposed, output_padding, groups, wanted);
   return {on_device(of_input), on_device(of_weight), on_device(of_bias)};
+}
+
+// Its schema does not say that it changes the running statistics, so the fallback would drop the change.
+std::tuple<at::Tensor, at::Tensor, at::Tensor> batch_norm_in_place(
+    const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias, const OptionalTensor& mean,
+    const OptionalTensor& variance, bool training, double momentum, double epsilon) {
+  const auto [out, used_mean, used_deviation] = at::native_batch_norm(
+      on_host(input), on_host(weight), on_host(bias), on_host(mean), on_host(variance), training, momentum, epsilon);
+  return {on_device(out), on_device(used_mean), on_device(used_deviation)};
 }
 
 bool shares_type(const at::Tensor& /*self*/, const at::Tensor& /*from*/) { return true; }
@@ -156,13 +170,14 @@ int64_t read_backs() { return read_back_count; }
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("empty.memory_format", empty);
   library.impl("empty_strided", empty_strided);
-  library.impl("resize_", resize);
+  library.impl("resize_", resize_in_place);
   library.impl("_copy_from", copy_from);
   library.impl("_copy_from_and_resize", copy_from_and_resize);
   library.impl("as_strided", at::native::as_strided_tensorimpl);
   library.impl("view", at::native::view);
   library.impl("_reshape_alias", at::native::_reshape_alias);
   library.impl("_has_compatible_shallow_copy_type", shares_type);
+  library.impl("native_batch_norm", batch_norm_in_place);
   library.impl("convolution_overrideable", convolution);
   library.impl("convolution_backward_overrideable", convolution_backward);
 }
