@@ -51,7 +51,7 @@ bool looks_like_dicom(std::string_view start) {
   if (start.size() < 8) return false;
   // Without a preamble, a file opens with an early element of group 2 or 8, which is short.
   const bool big_endian = start[0] == 0;
-  const auto group = load<uint16_t>(start.data(), big_endian);
+  const auto group = load<uint16_t>(&start.front(), big_endian);
   const auto is_capital = [](char letter) { return letter >= 'A' && letter <= 'Z'; };
   return (group == 2 || group == 8) && load<uint16_t>(start.data() + 2, big_endian) <= 0x70 &&
          ((is_capital(start[4]) && is_capital(start[5])) || load<uint32_t>(start.data() + 4, big_endian) <= 256);

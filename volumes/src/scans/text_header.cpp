@@ -48,15 +48,16 @@ TextHeader::TextHeader(const std::filesystem::path& path) : file(path), data_fil
     ended = !is_nrrd && key == data_key;
   }
 
-  const std::string name = field(data_key);
-  const bool attached = name.empty() || (!is_nrrd && name == "local");
-  if (attached && !ended) refuse_truncated(file, "its header has no end");
+  const std::string name = fields[data_key];
+  // MetaIO takes any other spelling for the name of a file.
+  const bool attached = is_nrrd ? name.empty() : name == "LOCAL" || name == "Local" || name == "local";
+  if (attached ? !ended : name.empty()) refuse_truncated(file, "its header has no end");
   if (attached) return;
-  const std::string& written = fields[data_key];
-  if (written == "LIST" || written.starts_with("LIST ") || name.find('%') != std::string::npos) {
+  if ((name.starts_with("LIST") && (!is_nrrd || name.size() == 4 || name[4] == ' ')) ||
+      name.find('%') != std::string::npos) {
     refuse(file, "keeps its voxels in a list of files. Save it as one file.");
   }
-  data_file = file.parent_path() / written;
+  data_file = file.parent_path() / name;
   data_start = 0;
 }
 

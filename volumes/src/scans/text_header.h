@@ -10,7 +10,7 @@ namespace mri::scans {
 /// The fields of a NRRD or MetaImage header as text: enough to find the data and to check them before ITK does.
 struct TextHeader {
   /// Throws an Error if the header is cut short, or spreads its data over several files.
-  explicit TextHeader(const std::filesystem::path& file);
+  explicit TextHeader(const std::filesystem::path& path);
 
   /// Empty if absent. `key` is in lower case without spaces, and so is the answer.
   [[nodiscard]] std::string field(const std::string& key) const;
