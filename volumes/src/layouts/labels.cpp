@@ -36,6 +36,7 @@ std::string why_not_a_label(const Table& table, size_t column, const DataOptions
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,
                                        const DatasetRequest& request, Log& log) {
   std::vector<LabelColumn> labels;
+  labels.reserve(request.data.labels.size());
   for (const std::string& name : request.data.labels) {
     labels.push_back({name, request.purpose == Purpose::fit ? table.require(name, "--task") : table.find(name)});
   }
