@@ -20,4 +20,5 @@ endif()
 
 add_executable(planning_benchmark benchmarks/planning.cpp)
 target_link_libraries(planning_benchmark PRIVATE mri::batching mri_internal)
-include(benchmarks/benchmarks.cmake OPTIONAL)
+add_executable(read_series benchmarks/read_series.cpp)
+target_link_libraries(read_series PRIVATE mri::volumes mri_internal)

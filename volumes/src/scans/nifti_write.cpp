@@ -1,4 +1,3 @@
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include "mri/volumes/write.h"
