@@ -2,7 +2,6 @@
 find_package(ZLIB REQUIRED)
 set(scans array_file byte_stream convert find formats nifti_read nifti_write npy scalars select text_header volume)
 target_link_libraries(mri_volumes PRIVATE ZLIB::ZLIB)
-target_compile_definitions(mri_volumes PRIVATE ZLIB_CONST=)
 
 if(MRI_WITH_ITK)
   find_package(ITK 5.4 REQUIRED COMPONENTS ITKIOMeta ITKIONRRD)

@@ -57,8 +57,8 @@ class Run:
     peak_bytes: int
     anonymous_bytes: int
 
-    def epoch_seconds(self):
-        return statistics.median(line["epoch_seconds"] for line in self.epochs[1:])
+    def median(self, field):
+        return statistics.median(line[field] for line in self.epochs[1:])
 
     def wait_share(self):
         return max(line["data_wait_seconds"] / line["epoch_seconds"] for line in self.epochs[1:])

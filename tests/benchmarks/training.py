@@ -28,20 +28,21 @@ def parse_arguments():
 
 
 def time_ours(data, encoder, precision, args):
-    """Returns seconds an epoch, peak bytes, and the precision that the run chose."""
+    """Returns seconds an epoch, those of its training pass, peak bytes, and the precision that the run chose."""
     model = ["--encoder", encoder, "--weights", "none", "--spatial-pooling", "mean", "--pooling", "max", "--size", 224]
     run = fit(
         data, *model, "--batch-size", 8, "--epochs", args.epochs, "--device", args.device, "--precision", precision
     )
     print(f"  waiting for data {100 * run.wait_share():.3f}%, longest pause {1000 * run.pause():.1f} ms", flush=True)
-    return run.epoch_seconds(), run.peak_bytes, run.precision
+    return run.median("epoch_seconds"), run.median("train_seconds"), run.peak_bytes, run.precision
 
 
 def time_peer(data, encoder, precision, peer, args):
     script = Path(__file__).with_name("pytorch_peers.py")
     options = ["--encoder", encoder, "--precision", precision, "--epochs", args.epochs, "--device", args.device]
     output, peak_bytes, _ = measured([sys.executable, script, peer, data, *options])
-    return json.loads(output.splitlines()[-1])["epoch_seconds"], peak_bytes
+    figures = json.loads(output.splitlines()[-1])
+    return figures["epoch_seconds"], figures["train_seconds"], peak_bytes
 
 
 def contest(data, encoder, precision, args):
@@ -54,13 +55,18 @@ def contest(data, encoder, precision, args):
         print("  round:", ", ".join(f"{name} {runs[-1][0]:.2f} s" for name, runs in results.items()), flush=True)
 
     print(f"\n{encoder}, {chosen}, {args.exams[0]} + {args.exams[1]} exams (per-exam and padded always run fp32)\n")
-    print("| | seconds an epoch | spread | mri-train is faster by | peak host memory, GB |")
-    print("| --- | --- | --- | --- | --- |")
-    baseline = statistics.median(seconds for seconds, _ in results["mri-train"])
+    # The ceiling rounds its validation up to whole steps, which flatters us, so training is also compared alone.
+    print("| | seconds an epoch | spread | mri-train is faster by | in training alone | peak host memory, GB |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    our_epoch, our_training, _ = map(statistics.median, zip(*results["mri-train"], strict=True))
     for name, runs in results.items():
-        seconds, peaks = zip(*runs, strict=True)
-        median, spread = statistics.median(seconds), f"{min(seconds):.2f} to {max(seconds):.2f}"
-        print(f"| {name} | {median:.2f} | {spread} | {median / baseline:.2f} | {max(peaks) / 1e9:.2f} |", flush=True)
+        epochs, trainings, peaks = zip(*runs, strict=True)
+        epoch, training = statistics.median(epochs), statistics.median(trainings)
+        print(
+            f"| {name} | {epoch:.2f} | {min(epochs):.2f} to {max(epochs):.2f} | {epoch / our_epoch:.2f} "
+            f"| {training / our_training:.2f} | {max(peaks) / 1e9:.2f} |",
+            flush=True,
+        )
     return chosen
 
 

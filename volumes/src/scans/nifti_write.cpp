@@ -62,7 +62,7 @@ std::string gzip(std::string_view header, std::string_view data) {
   std::string packed;
   std::array<char, 1 << 16> buffer;
   const auto add = [&](std::string_view part, int flush) {
-    stream.next_in = reinterpret_cast<const Bytef*>(part.data());
+    stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(part.data()));  // zlib only reads it
     stream.avail_in = static_cast<uInt>(part.size());
     do {
       stream.next_out = reinterpret_cast<Bytef*>(buffer.data());
