@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <iostream>
 #include <memory>
 
@@ -33,24 +35,58 @@ std::string for_shell(const std::filesystem::path& path) {
   return quoted + "'";
 }
 
+std::atomic<int> caught_signal = 0;
+
+void catch_signals() {
+  for (const int number : {SIGINT, SIGTERM, SIGUSR1}) {
+    struct sigaction action{};
+    action.sa_handler = [](int caught) { caught_signal = caught; };
+    // A second Ctrl-C ends the process at once. Schedulers repeat the other two.
+    action.sa_flags = static_cast<int>(SA_RESTART | (number == SIGINT ? SA_RESETHAND : 0U));
+    sigaction(number, &action, nullptr);
+  }
+}
+
+void print_result(const FitResult& result, const Arguments& arguments) {
+  const bool in_folds = result.models.size() > 1;
+  for (const ModelResult& model : result.models) {
+    std::cout << fmt::format("{} epoch{}: {} of {}\n", arguments.options.learning.keep == Keep::best ? "Best" : "Kept",
+                             in_folds ? fmt::format(" of fold {}", model.fold) : "", model.kept_epoch,
+                             model.epochs_run);
+  }
+  std::cout << fmt::format("{} {}: {}\n", in_folds ? "Out-of-fold" : "Validation", result.metric,
+                           format_by_label(result.labels, result.scores));
+  for (const std::string& caveat : result.caveats) std::cout << caveat << '\n';
+  for (const std::filesystem::path& file : result.files) std::cout << fmt::format("Wrote {}\n", file.string());
+  std::cout << fmt::format("To predict: {} predict {} {} --out {}\n", for_shell(program_invocation_name),
+                           for_shell(arguments.out), for_shell(arguments.data),
+                           arguments.options.data.segment ? "masks" : "predictions.csv");
+}
+
 int run(const Arguments& arguments, Log& log) {
   keep_freed_memory();
   if (arguments.profile) {
     std::cout << profile(arguments.data, arguments.options, log);
     return 0;
   }
-  const FitResult result = fit(arguments.data, arguments.out, arguments.options, log);
-  std::cout << fmt::format("Best epoch: {} of {}, valid AUC {} (on the exams that chose it)\n", result.best_epoch,
-                           result.epochs_run, format_auc(result.labels, result.valid_auc));
-  for (const std::filesystem::path& file : result.files) std::cout << fmt::format("Wrote {}\n", file.string());
-  std::cout << fmt::format("To predict: {} predict {} {} --out predictions.csv\n", for_shell(program_invocation_name),
-                           for_shell(arguments.out), for_shell(arguments.data));
-  return 0;
+  catch_signals();
+  try {
+    const FitResult result =
+        fit(arguments.data, arguments.out, arguments.options, log, {.should_stop = [] { return caught_signal != 0; }});
+    if (!result.models.empty()) print_result(result, arguments);
+    return 0;
+  } catch (const Stopped& stopped) {
+    log.note(stopped.what());
+    // As a shell reports a signal, so that a job script can tell this from success and from an error.
+    return 128 + (caught_signal != 0 ? caught_signal.load() : SIGTERM);
+  }
 }
 
 const RegisterCommand registered([] {
   const auto arguments = std::make_shared<Arguments>();
   std::vector<OptionGroup> groups = describe(arguments->options);
+  groups.front().options.push_back(
+      flag_option("resume", arguments->options.resume, "Go on from the run's last checkpoint, if there is one"));
   groups.push_back({"Diagnosis",
                     {flag_option("profile", arguments->profile,
                                  "Time the stages of a few dozen steps and name the bottleneck; writes no run")}});

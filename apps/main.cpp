@@ -7,7 +7,7 @@
 #include <iostream>
 
 #include "apps/command.h"
-#include "apps/console_log.h"
+#include "mri/volumes/console_log.h"
 #include "mri/volumes/error.h"
 #include "volumes/src/support/config.h"
 #include "volumes/src/support/files.h"
@@ -39,7 +39,7 @@ std::string shown_default(const Option& option) {
 CLI::Option* declare(CLI::App& app, const Option& option) {
   std::string names = "--" + option.name;
   for (const std::string& alias : option.aliases) names += "," + alias;
-  // A switch that is off by default takes no word after it, or it would swallow a positional argument.
+  // A switch that is off by default takes its value after "=", or it would swallow a positional argument.
   if (option.kind == Option::Kind::flag && !std::get<bool>(option.get()))
     return app.add_flag(names)->description(option.help);
   CLI::Option* declared = app.add_option(names)->description(option.help)->type_name(option.placeholder);
@@ -65,15 +65,20 @@ void apply(const CLI::App& app, const Command& command, const Options& other_com
     *argument.value = app.get_option(argument.name)->results().front();
     if (argument.value->empty()) throw Error(fmt::format("{} is empty. Give a path.", argument.name));
   }
-  const Options options = all_of(command.groups);
+  Options options = all_of(command.groups);
+  const auto set_from_flags = [&](const Option& option) {
+    const Option::Words& words = app.get_option("--" + option.name)->results();
+    if (!words.empty()) option.set(option.kind == Option::Kind::list ? words : Option::Words{words.back()});
+    return !words.empty();
+  };
+  // A preset on the command line comes first, in place of the file's.
+  std::erase_if(options,
+                [&](const Option& option) { return option.kind == Option::Kind::preset && set_from_flags(option); });
   if (command.takes_config && app.count("--config") > 0) {
     const std::filesystem::path file = app.get_option("--config")->results().front();
     apply_config(read_file(file), file, options, other_commands);
   }
-  for (const Option& option : options) {
-    const Option::Words& words = app.get_option("--" + option.name)->results();
-    if (!words.empty()) option.set(option.kind == Option::Kind::list ? words : Option::Words{words.back()});
-  }
+  for (const Option& option : options) set_from_flags(option);
 }
 
 // The arguments last first, as CLI11 wants them, with --batch_size spelt --batch-size.
@@ -82,6 +87,15 @@ std::vector<std::string> normalised_arguments(int argc, char** argv) {
   for (std::string& word : words) {
     if (word == "--") break;
     if (word.starts_with("--")) std::replace(word.begin(), std::ranges::find(word, '='), '_', '-');
+  }
+  // So that every switch takes 0 or 1 after a space too.
+  for (size_t i = 1; i < words.size(); ++i) {
+    const bool is_value = words[i] == "0" || words[i] == "1";
+    if (!is_value || !words[i - 1].starts_with("--") || words[i - 1] == "--" ||
+        words[i - 1].find('=') != std::string::npos)
+      continue;
+    words[i - 1] += "=" + words[i];
+    words.erase(words.begin() + static_cast<ptrdiff_t>(i));
   }
   std::ranges::reverse(words);
   return words;
@@ -125,6 +139,8 @@ RegisterCommand::RegisterCommand(Command (*make)()) { registry().push_back(make)
 int main(int argc, char** argv) {
   // A closed pipe, as after `| head`, must not kill a run.
   std::signal(SIGPIPE, SIG_IGN);
+  // Nor must a limit on file size, which the failed write then reports.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return mri::run(argc, argv);
   } catch (const std::bad_alloc&) {

@@ -8,6 +8,7 @@
 #include "apps/command.h"
 #include "mri/train/fit.h"
 #include "train/src/options.h"
+#include "train/src/run/predictions.h"
 
 namespace mri {
 namespace {
@@ -16,28 +17,44 @@ struct Arguments {
   std::filesystem::path run;
   std::filesystem::path data;
   std::filesystem::path out;
+  std::filesystem::path explain;
   PredictOptions options;
 };
 
 int run(const Arguments& arguments, Log& log) {
   keep_freed_memory();
-  check_predictions_target(arguments.out);
-  const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
-  write_predictions(arguments.out, predictions);
-  std::cout << fmt::format("Wrote {} (exams: {})\n", arguments.out.string(), predictions.exams.size());
+  size_t exams = 0;
+  if (is_segmentation(arguments.run) && arguments.explain.empty()) {
+    exams = segment(arguments.run, arguments.data, arguments.out, arguments.options, log).exams.size();
+  } else {
+    check_predictions_target(arguments.out);
+    if (!arguments.explain.empty()) {
+      explain(arguments.run, arguments.data, arguments.explain, arguments.options, log);
+      std::cout << fmt::format("Wrote {}\n", arguments.explain.string());
+    }
+    const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
+    write_predictions(arguments.out, predictions);
+    exams = predictions.exams.size();
+  }
+  std::cout << fmt::format("Wrote {} (exams: {})\n", arguments.out.string(), exams);
   return 0;
 }
 
 const RegisterCommand registered([] {
   const auto arguments = std::make_shared<Arguments>();
-  return Command{.name = "predict",
-                 .help = "Write a model's predictions as a table",
-                 .arguments = {{"RUN", &arguments->run, "A run folder, or one of its weight files"},
-                               {"DATA", &arguments->data, "A manifest, a folder in MRNet's layout, or one scan"},
-                               {"--out", &arguments->out, "The CSV file to write"}},
-                 .groups = describe(arguments->options),
-                 .run = [arguments](Log& log) { return run(*arguments, log); },
-                 .takes_config = true};
+  std::vector<OptionGroup> groups = describe(arguments->options);
+  groups.push_back({"Output",
+                    {path_option("explain", arguments->explain, "DIR",
+                                 "Also write each slice's share, key slices and heat maps there")}});
+  return Command{
+      .name = "predict",
+      .help = "Write a model's predictions as a table, or its masks",
+      .arguments = {{"RUN", &arguments->run, "A run folder, or one of its weight files"},
+                    {"DATA", &arguments->data, "A manifest, a folder in MRNet's layout, or one scan"},
+                    {"--out", &arguments->out, "The CSV file to write, or for a segmentation the folder of masks"}},
+      .groups = groups,
+      .run = [arguments](Log& log) { return run(*arguments, log); },
+      .takes_config = true};
 });
 
 }  // namespace

@@ -9,7 +9,7 @@ make_bundle() {
   local from=${environments:?}/cpu
   rm -rf "$bundle"
   mkdir -p "$bundle/include" "$bundle/lib"
-  cp -rL "$from"/include/{CLI,eigen3/Eigen,fmt,nlohmann,toml++,xxhash.h,zconf.h,zlib.h} "$bundle/include"
+  cp -rL "$from"/include/{CLI,eigen3/Eigen,fmt,inja,nlohmann,toml++,xxhash.h,zconf.h,zlib.h} "$bundle/include"
   cp -L "$from/lib/libz.a" "$bundle/lib"
   say "Wrote $bundle. Copy it with the checkout, and run ./run gpu-check --offline there."
 }
@@ -24,6 +24,7 @@ build_offline() {
   local libraries=("$torch"/../nvidia/*/lib)
   cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$torch" \
     -DMRI_BUNDLE="$bundle" -DMRI_WITH_CUDA=ON -DMRI_WITH_ITK=OFF -DMRI_WITH_DCMTK=OFF -DMRI_BUILD_TESTS=OFF \
+    -DMRI_WITH_CURL=OFF -DMRI_WITH_MPI=OFF -DMRI_WITH_TENSORBOARD=OFF \
     -DCMAKE_EXE_LINKER_FLAGS="${libraries[*]/#/-Wl,-rpath,}"
   cmake --build "$folder" --parallel "$(build_jobs)" --target "$@"
 }

@@ -59,8 +59,11 @@ package_manager() {
 }
 
 # ensure_environment NAME LIST...: installs environments/LIST.txt into .env/NAME, unless it is there.
-ensure_environment() {
-  local name=$1 prefix=$environments/$1 list packages=() manager
+ensure_environment() { ensure_prefix "$environments/$1" "${@:2}"; }
+
+# ensure_prefix FOLDER LIST...: likewise for any folder, whose other contents it replaces.
+ensure_prefix() {
+  local prefix=$1 list packages=() manager
   shift
   for list in "$@"; do
     mapfile -t -O "${#packages[@]}" packages < <(grep -Ev '^(#|$)' "$root/environments/$list.txt")
@@ -72,7 +75,7 @@ ensure_environment() {
   [[ $(cat "$prefix/.installed" 2>/dev/null) != "$wanted" ]] || return 0
   [[ $(uname -sm) == "Linux x86_64" ]] || fail "./run needs Linux on x86-64 (on Windows, use WSL2)."
   manager=$(package_manager)
-  say "Installing the $name environment into $prefix"
+  say "Installing the dependencies into $prefix"
   rm -rf "$prefix"
   # The override lets a machine without a driver, such as a cluster's login node, install a CUDA build.
   CONDA_OVERRIDE_CUDA=$(printf '%s\n' "${packages[@]}" | sed -n 's/^cuda-version=//p') \

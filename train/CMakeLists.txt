@@ -1,8 +1,38 @@
 mri_library(train
-  src/host.cpp src/options.cpp src/schedule.cpp src/summary.cpp
-  src/run/predictions.cpp src/statistics/auc_interval.cpp)
+  src/defaults.cpp src/host.cpp src/options.cpp src/schedule.cpp src/summary.cpp src/team/team.cpp
+  src/report/data_summary.cpp src/report/page.cpp src/report/plot.cpp src/report/results.cpp
+  src/run/events.cpp src/run/exam_list.cpp src/run/history.cpp src/run/layout.cpp src/run/predictions.cpp
+  src/run/run_folder.cpp
+  src/statistics/area.cpp src/statistics/calibration.cpp src/statistics/compare.cpp src/statistics/dice.cpp
+  src/statistics/format.cpp src/statistics/ranking.cpp src/statistics/score.cpp)
 target_link_libraries(mri_train PUBLIC mri::models)
 mri_use_torch(mri_train
-  src/fit.cpp src/hardware.cpp src/pass.cpp src/predict.cpp src/profile.cpp src/trainer.cpp
-  src/metrics/auc.cpp src/run/model_file.cpp src/run/run_folder.cpp
-  src/step/learner.cpp src/step/memory.cpp src/step/optimizer.cpp src/step/replay.cpp)
+  src/course.cpp src/features.cpp src/fit.cpp src/hardware.cpp src/inference.cpp src/pass.cpp src/predict.cpp
+  src/profile.cpp src/segment.cpp src/trainer.cpp
+  src/explain/evidence.cpp src/explain/explain.cpp src/explain/pictures.cpp
+  src/metrics/auc.cpp src/report/cases.cpp src/report/report.cpp
+  src/run/checkpoint.cpp src/run/model_file.cpp src/run/model_writer.cpp
+  src/step/learner.cpp src/step/memory.cpp src/step/optimizer.cpp src/step/replay.cpp src/step/trial.cpp
+  src/task/classification.cpp src/task/components.cpp src/task/segmentation.cpp src/task/task.cpp)
+
+# The report's templates are compiled in, so that the program needs no file beside it.
+foreach(file page.html table.html plot.svg)
+  cmake_path(GET file STEM name)
+  file(READ src/report/templates/${file} ${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/report/templates/${file})
+endforeach()
+configure_file(src/report/templates/templates.h.in generated/report_templates.h @ONLY)
+find_path(MRI_INJA_INCLUDE_DIR inja/inja.hpp REQUIRED)
+set_source_files_properties(src/report/page.cpp PROPERTIES
+  COMPILE_OPTIONS "-O1;-isystem${MRI_INJA_INCLUDE_DIR};-isystem${CMAKE_CURRENT_BINARY_DIR}/generated")
+
+if(MRI_WITH_MPI)
+  mri_import(mpi mpi.h REQUIRED)
+  target_link_libraries(mri_train PRIVATE mri_found::mpi)
+  set_source_files_properties(src/team/team.cpp PROPERTIES COMPILE_DEFINITIONS MRI_WITH_MPI)
+endif()
+if(MRI_WITH_TENSORBOARD)
+  find_package(Crc32c REQUIRED)
+  target_link_libraries(mri_train PRIVATE Crc32c::crc32c)
+  set_source_files_properties(src/run/events.cpp PROPERTIES COMPILE_DEFINITIONS MRI_WITH_TENSORBOARD)
+endif()

@@ -3,11 +3,11 @@
 #include <ATen/ATen.h>
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include "batching/src/augment.h"
 #include "batching/src/cuda/cuda.h"
+#include "batching/src/sampling.h"
 
 namespace mri {
 namespace {
@@ -15,143 +15,99 @@ namespace {
 // Live BatchNorm sees filler, so there must be little of it.
 constexpr double most_filler = 0.03;
 
-// One 16-bit stack makes the whole bank 16 bits wide.
-int bank_bytes_per_voxel(const Dataset& dataset, const std::vector<int>& exams) {
-  int bytes = 1;
-  for (const int exam : exams) {
-    for (const CachedStack& stack : dataset.stacks[exam])
-      bytes = std::max(bytes, stack.depth > 0 ? stack.bytes_per_voxel : 1);
-  }
-  return bytes;
-}
-
-void copy_to_bank(const CachedStack& stack, const at::Tensor& bank, int64_t first_row) {
-  const MappedStack mapped(stack);
-  const std::span<const std::byte> voxels = mapped.voxels();
-  const int64_t first = first_row * bank.stride(0);
-  if (stack.bytes_per_voxel == bank.element_size()) {
-    std::memcpy(static_cast<std::byte*>(bank.data_ptr()) + first * bank.element_size(), voxels.data(), voxels.size());
-  } else {
-    std::copy_n(reinterpret_cast<const uint8_t*>(voxels.data()), voxels.size(), bank.data_ptr<int16_t>() + first);
-  }
-}
-
 }  // namespace
-
-int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams) {
-  int64_t voxels = 0;
-  for (const int exam : exams) {
-    for (const CachedStack& stack : dataset.stacks[exam]) voxels += stack.voxel_count();
-  }
-  return voxels * bank_bytes_per_voxel(dataset, exams);
-}
 
 Collator::Collator(const Dataset& dataset, const std::vector<int>& exams, const Planner& planner,
                    const LoaderOptions& options)
     : dataset_(dataset),
-      exams_(exams),
       planner_(planner),
       options_(options),
       series_(std::ssize(dataset.manifest.series)),
       labels_(std::ssize(dataset.manifest.labels)),
-      stored_(bank_bytes_per_voxel(dataset, exams) == 1 ? at::kByte : at::kShort) {
-  options_.augment.enabled &= options.training;
-  size_ = std::ranges::max(dataset.stacks[exams.front()], {}, &CachedStack::depth).size;
-  if (options.resident) make_resident();
-}
+      channels_(options.adjacent && !options.features.defined() ? 3 : 1),
+      bank_(dataset, exams, options) {}
 
-void Collator::make_resident() {
-  int64_t rows = 0;
-  for (const int exam : exams_) {
-    first_resident_row_.push_back(rows);
-    rows += depth_of(dataset_.stacks[exam]).slices;
-  }
-  resident_ = at::empty({rows, size_, size_}, bank_options());
-  int64_t row = 0;
-  for (const int exam : exams_) {
-    for (const CachedStack& stack : dataset_.stacks[exam]) {
-      if (stack.depth == 0) continue;
-      const at::Tensor staged = host_tensor({stack.depth, size_, size_}, stored_);
-      copy_to_bank(stack, staged, 0);
-      resident_.narrow(0, row, stack.depth).copy_(staged);
-      row += stack.depth;
-    }
-  }
-}
-
-// libtorch recycles pinned blocks once their copy has finished, which makes them a ring.
-at::Tensor Collator::host_tensor(at::IntArrayRef shape, at::ScalarType type) const {
-  return at::empty(shape, at::TensorOptions(type).pinned_memory(options_.device.is_cuda()));
-}
-
-int64_t Collator::slices_with_filler(const Pack& pack) const {
-  const int64_t slices = planner_.batch_slices(pack);
-  if (!options_.fixed_shape || planner_.batching() != Batching::packed) return slices;
+int64_t Collator::with_filler(int64_t slices) const {
   const int64_t budget = planner_.slice_budget();
-  return slices < budget && static_cast<double>(budget - slices) < most_filler * static_cast<double>(budget) ? budget
-                                                                                                             : slices;
+  const bool nearly_full =
+      slices < budget && static_cast<double>(budget - slices) < most_filler * static_cast<double>(budget);
+  return options_.fixed_shape && nearly_full ? budget : slices;
 }
 
 HostBatch Collator::collate(const Pack& pack, int epoch) const {
   const int64_t slots = planner_.slots();
   const int64_t stacks = slots * series_;
   const bool packed = planner_.batching() == Batching::packed;
+  std::vector<std::vector<CachedStack>> samples;
+  ExamDepth all{.stacks = 0};
+  int64_t stored_slices = 0;
+  for (const int exam : pack) {
+    const ExamDepth depth =
+        depth_of(samples.emplace_back(sample_stacks(dataset_, exam, options_.sampling, options_.seed, epoch)));
+    all = {all.slices + depth.slices, std::max(all.longest, depth.longest), all.stacks + depth.stacks};
+    for (int64_t series = 0; series < series_; ++series)
+      stored_slices += samples.back()[series].depth > 0 ? dataset_.stacks[exam][series].depth : 0;
+  }
+
   HostBatch host;
-  host.slices = slices_with_filler(pack);
-  host.real_slices = planner_.real_slices(pack);
+  host.exams = pack;
+  host.slices = packed ? with_filler(all.slices) : int64_t{all.stacks} * all.longest;
+  host.real_slices = all.slices;
   host.padded = !packed && host.slices > host.real_slices;
-  host.integers = host_tensor({2 * host.slices + 2 * stacks + host.real_slices}, at::kLong);
-  host.reals = host_tensor({host.slices * slice_transform_floats + slots * (labels_ + 1)}, at::kFloat);
-  if (!resident_.defined()) host.bank = host_tensor({host.real_slices, size_, size_}, stored_);
+  const int64_t pictures = host.slices * channels_;
+  host.integers = host_tensor({pictures + host.slices + 2 * stacks + host.real_slices}, at::kLong, options_.device);
+  host.reals = host_tensor({pictures * slice_transform_floats + slots * (labels_ + 1)}, at::kFloat, options_.device);
+  if (bank_.streams()) host.staged = bank_.staging(stored_slices);
 
   auto* rows = host.integers.data_ptr<int64_t>();
-  int64_t* owners = rows + host.slices;
+  int64_t* owners = rows + pictures;
   int64_t* offsets = owners + host.slices;
   int64_t* depths = offsets + stacks;
   int64_t* unpadded = depths + stacks;
   auto* transforms = static_cast<SliceTransform*>(host.reals.data_ptr());
-  float* labels = host.reals.data_ptr<float>() + host.slices * slice_transform_floats;
+  float* labels = host.reals.data_ptr<float>() + pictures * slice_transform_floats;
   float* weights = labels + slots * labels_;
   // Everything starts as blank slices in empty slots.
   std::fill_n(rows, host.integers.numel(), 0);
   std::fill_n(owners, host.slices, stacks);
-  std::fill_n(transforms, host.slices, SliceTransform{});
+  std::fill_n(transforms, pictures, SliceTransform{});
   std::fill_n(labels, slots * labels_, std::numeric_limits<float>::quiet_NaN());
   std::fill_n(weights, slots, 0.0F);
 
-  int longest = 0;
-  for (const int position : pack) longest = std::max(longest, depth_of(dataset_.stacks[exams_[position]]).longest);
   int64_t slice = 0;
-  int64_t row = 0;
+  int64_t staged = 0;
   for (int64_t slot = 0; slot < std::ssize(pack); ++slot) {
-    const int exam = exams_[pack[slot]];
-    host.exams.push_back(exam);
+    const int exam = pack[slot];
     std::ranges::copy(dataset_.manifest.exams[exam].labels, labels + slot * labels_);
     weights[slot] = 1;
-    if (resident_.defined()) row = first_resident_row_[pack[slot]];
     for (int64_t series = 0; series < series_; ++series) {
       const CachedStack& stack = dataset_.stacks[exam][series];
+      const int depth = samples[slot][series].depth;
       const int64_t owner = slot * series_ + series;
       offsets[owner] = slice;
-      depths[owner] = stack.depth;
-      if (stack.depth == 0) continue;
-      if (!resident_.defined()) copy_to_bank(stack, host.bank, row);
-      const Random random{options_.seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(exam),
-                          static_cast<uint64_t>(series)};
-      std::fill_n(transforms + slice, stack.depth, draw_transform(stack, options_.augment, random));
-      std::fill_n(owners + slice, stack.depth, owner);
-      for (int64_t i = slice; i < slice + stack.depth; ++i) {
-        rows[i] = row++;
-        *unpadded++ = i;
+      depths[owner] = depth;
+      if (depth == 0) continue;
+      const int64_t first_row =
+          bank_.streams() ? std::exchange(staged, staged + stack.depth) : bank_.resident_row(exam, series);
+      if (bank_.streams()) bank_.stage(exam, series, host.staged, first_row);
+      Random random{options_.seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(exam),
+                    static_cast<uint64_t>(series)};
+      std::fill_n(transforms + slice * channels_, depth * channels_, draw_transform(stack, options_.augment, random));
+      for (const int chosen : sample_slices(stack.depth, depth, random.bits())) {
+        for (int64_t channel = 0; channel < channels_; ++channel)
+          rows[slice * channels_ + channel] =
+              first_row + std::clamp<int64_t>(chosen + channel - channels_ / 2, 0, stack.depth - 1);
+        owners[slice] = owner;
+        *unpadded++ = slice++;
       }
-      slice += packed ? stack.depth : longest;
+      if (!packed) slice += all.longest - depth;
     }
   }
   // Filler repeats slices from all over the pack, so that BatchNorm's statistics hardly move.
   for (int64_t filler = slice; filler < host.slices; ++filler) {
     const int64_t source = (2 * (filler - slice) + 1) * slice / (2 * (host.slices - slice));
-    rows[filler] = rows[source];
-    transforms[filler] = transforms[source];
+    std::copy_n(rows + source * channels_, channels_, rows + filler * channels_);
+    std::copy_n(transforms + source * channels_, channels_, transforms + filler * channels_);
   }
   return host;
 }
@@ -159,14 +115,16 @@ HostBatch Collator::collate(const Pack& pack, int epoch) const {
 Collator::Uploaded Collator::upload(HostBatch host) const {
   const int64_t slots = planner_.slots();
   const int64_t stacks = slots * series_;
+  const int64_t pictures = host.slices * channels_;
   const at::Device device = options_.device;
   const auto to_device = [&](const at::Tensor& tensor) {
+    if (!tensor.defined()) return tensor;
     return device.is_cuda() ? cuda::upload(tensor, device) : tensor.to(device);
   };
   const auto integers =
-      to_device(host.integers).split_with_sizes({host.slices, host.slices, stacks, stacks, host.real_slices});
+      to_device(host.integers).split_with_sizes({pictures, host.slices, stacks, stacks, host.real_slices});
   const auto reals =
-      to_device(host.reals).split_with_sizes({host.slices * slice_transform_floats, slots * labels_, slots});
+      to_device(host.reals).split_with_sizes({pictures * slice_transform_floats, slots * labels_, slots});
   return {.batch = {.slices = {},
                     .owners = integers[1],
                     .offsets = integers[2],
@@ -176,9 +134,21 @@ Collator::Uploaded Collator::upload(HostBatch host) const {
                     .weights = reals[2],
                     .exams = std::move(host.exams),
                     .real_slices = host.real_slices},
-          .bank = resident_.defined() ? resident_ : to_device(host.bank),
+          .voxels = bank_.streams() ? StoredRows{to_device(host.staged.slices), to_device(host.staged.masks)}
+                                    : bank_.resident(),
           .rows = integers[0],
-          .transforms = reals[0].view({host.slices, slice_transform_floats})};
+          .transforms = reals[0].view({pictures, slice_transform_floats})};
+}
+
+Batch without_blanks(Batch batch) {
+  const at::Tensor kept = std::exchange(batch.unpadded, {});
+  if (!kept.defined()) return batch;
+  // Through this view, slices stay channels-last.
+  batch.slices = batch.slices.movedim(1, -1).index_select(0, kept).movedim(-1, 1);
+  batch.owners = batch.owners.index_select(0, kept);
+  batch.offsets = batch.depths.cumsum(0) - batch.depths;
+  if (batch.masks.defined()) batch.masks = batch.masks.index_select(0, kept);
+  return batch;
 }
 
 }  // namespace mri

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "mri/batching/loader.h"
+#include "batching/src/bank.h"
 
 namespace mri {
 
@@ -10,50 +10,43 @@ namespace mri {
 struct HostBatch {
   at::Tensor integers;  ///< rows of the bank, owners, offsets, depths, unpadded
   at::Tensor reals;     ///< transforms, labels, weights
-  at::Tensor bank;      ///< this batch's cached slices; undefined when all are resident
+  StoredRows staged;    ///< undefined when all slices are resident
   std::vector<int> exams;
   int64_t slices = 0;
   int64_t real_slices = 0;
   bool padded = false;
-  bool ends_epoch = false;
 };
 
 /// Lays out packs as batches: end to end, or with every stack padded to the longest.
 class Collator {
  public:
+  /// All but `exams` must outlive it.
   Collator(const Dataset& dataset, const std::vector<int>& exams, const Planner& planner, const LoaderOptions& options);
 
-  /// Safe on several threads. It calls no parallel libtorch operation, which would start a second pool.
+  /// `pack` holds indices into the Dataset. Safe on several threads. It calls no parallel libtorch operation, which
+  /// would start a second pool.
   [[nodiscard]] HostBatch collate(const Pack& pack, int epoch) const;
 
-  /// A batch whose tables are on the device, and what rendering its slices needs.
+  /// A batch whose tables are on the device, and what rendering its slices needs: a row and a transform a channel.
   struct Uploaded {
     Batch batch;
-    at::Tensor bank, rows, transforms;
+    StoredRows voxels;
+    at::Tensor rows, transforms;
   };
   [[nodiscard]] Uploaded upload(HostBatch host) const;
 
-  [[nodiscard]] int size() const { return size_; }
-  [[nodiscard]] at::TensorOptions bank_options() const { return at::TensorOptions(options_.device).dtype(stored_); }
+  [[nodiscard]] const Bank& bank() const { return bank_; }
 
  private:
-  void make_resident();
-  [[nodiscard]] at::Tensor host_tensor(at::IntArrayRef shape, at::ScalarType type) const;
-  [[nodiscard]] int64_t slices_with_filler(const Pack& pack) const;
+  [[nodiscard]] int64_t with_filler(int64_t slices) const;
 
   const Dataset& dataset_;
-  const std::vector<int>& exams_;
   const Planner& planner_;
-  LoaderOptions options_;
+  const LoaderOptions& options_;
   int64_t series_;
   int64_t labels_;
-  int size_ = 0;
-  at::ScalarType stored_ = at::kByte;
-  at::Tensor resident_;
-  std::vector<int64_t> first_resident_row_;  // by position in exams_
+  int64_t channels_;
+  Bank bank_;
 };
-
-/// The device memory that LoaderOptions::resident takes for these exams.
-int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams);
 
 }  // namespace mri

@@ -6,6 +6,7 @@
 #include "batching/src/cuda/cuda.h"
 #include "batching/src/prefetcher.h"
 #include "batching/src/render/render.h"
+#include "batching/src/sampling.h"
 #include "mri/volumes/error.h"
 
 namespace mri {
@@ -17,33 +18,76 @@ constexpr int most_steps_in_flight = 4;
 }  // namespace
 
 struct Loader::State {
-  State(const Dataset& dataset, std::vector<int> chosen, const LoaderOptions& given, Log& log)
-      : options(given),
+  State(const Dataset& data, std::vector<int> chosen, LoaderOptions given, Log& log)
+      : dataset(data),
+        options(std::move(given)),
         exams(std::move(chosen)),
-        planner(depths_of(dataset, exams), options.plan),
+        planner(deepest_samples(dataset, exams, options.sampling), options.plan),
         collator(dataset, exams, planner, options),
-        render(checked_render(fused_render(options.device), collator.bank_options(), collator.size(), options.precision,
-                              log)),
-        prefetcher([this] { return next_job(); }, options.workers, options.workers + 1) {
+        render(checked_render(fused_render(options.device), collator.bank().options(), collator.bank().size(),
+                              options.precision, log)),
+        epoch(options.first_epoch),
+        plan(plan_of(epoch)),
+        next_pack(options.first_pack +
+                  (options.rank + options.ranks - options.first_pack % options.ranks) % options.ranks),
+        prefetcher([this] { return next_job(); }, options.workers, options.workers + 2) {
     if (options.device.is_cuda() && !options.resident) limit_lead = cuda::limit_lead(most_steps_in_flight);
   }
 
-  Prefetcher<HostBatch>::Job next_job() {
-    if (packs_handed_out == plan.size()) {
-      ++epoch;
-      plan = planner.plan(options.training ? options.seed : 0, options.training ? epoch : 0);
-      packs_handed_out = 0;
+  [[nodiscard]] Plan plan_of(int number) const {
+    Plan packs;
+    if (options.sampling.drop_series > 0) {
+      std::vector<ExamDepth> depths;
+      depths.reserve(exams.size());
+      for (const int exam : exams)
+        depths.push_back(depth_of(sample_stacks(dataset, exam, options.sampling, options.seed, number)));
+      packs = planner.plan(options.seed, number, depths);
+    } else {
+      packs = options.training ? planner.plan(options.seed, number) : planner.plan(0, 0);
     }
-    Pack pack = plan[packs_handed_out++];
-    return [this, pack = std::move(pack), of_epoch = epoch, last = packs_handed_out == plan.size()] {
+    for (Pack& pack : packs) {
+      for (int& position : pack) position = exams[position];
+    }
+    return packs;
+  }
+
+  // A job without a batch marks the end of an epoch.
+  Prefetcher<std::optional<HostBatch>>::Job next_job() {
+    if (next_pack >= std::ssize(plan)) {
+      plan = plan_of(++epoch);
+      next_pack = options.rank;
+      return [] { return std::nullopt; };
+    }
+    return [this, pack = plan[std::exchange(next_pack, next_pack + options.ranks)], of_epoch = epoch] {
       // Pinning memory would otherwise open a context on the first GPU.
       const c10::DeviceGuard guard(options.device);
-      HostBatch host = collator.collate(pack, of_epoch);
-      host.ends_epoch = last;
-      return host;
+      return collator.collate(pack, of_epoch);
     };
   }
 
+  [[nodiscard]] Batch finish(Collator::Uploaded uploaded) const {
+    auto& [batch, voxels, rows, transforms] = uploaded;
+    if (options.features.defined()) {
+      batch.slices = options.features.index_select(0, rows);
+      return std::move(batch);
+    }
+    const int64_t channels = options.adjacent ? 3 : 1;
+    batch.slices = render(voxels.slices, rows, transforms, options.precision);
+    if (options.adjacent) {
+      batch.slices = batch.slices.view({-1, channels, batch.slices.size(2), batch.slices.size(3)})
+                         .contiguous(at::MemoryFormat::ChannelsLast);
+    }
+    if (voxels.masks.defined()) {
+      const auto own = [&](const at::Tensor& table) {
+        return table.unflatten(0, {-1, channels}).select(1, channels / 2);
+      };
+      batch.masks = voxels.masks.index_select(0, own(rows));
+      if (options.augment.enabled) batch.masks = warp_masks(batch.masks, own(transforms));
+    }
+    return std::move(batch);
+  }
+
+  const Dataset& dataset;
   LoaderOptions options;
   std::vector<int> exams;
   Planner planner;
@@ -51,42 +95,48 @@ struct Loader::State {
   Render render;
 
   // The threads' position.
-  int epoch = 0;
+  int epoch;
   Plan plan;
-  size_t packs_handed_out = 0;
+  int next_pack;
 
   // The consumer's.
-  bool epoch_ended = false;
   std::chrono::duration<double> waited{};
   std::function<void()> limit_lead;
 
-  Prefetcher<HostBatch> prefetcher;  // last, since its threads use the rest
+  Prefetcher<std::optional<HostBatch>> prefetcher;  // last, since its threads use the rest
 };
 
 Loader::Loader(const Dataset& dataset, std::vector<int> exams, const LoaderOptions& options, Log& log) {
   if (options.workers < 1) throw Error("A loader needs at least one worker.");
-  state_ = std::make_unique<State>(dataset, std::move(exams), options, log);
+  if (options.rank < 0 || options.rank >= options.ranks) throw Error("A loader's rank must be from 0 to ranks - 1.");
+  LoaderOptions used = options;
+  if (!options.training) {
+    used.augment.enabled = false;
+    used.sampling = {};
+  }
+  state_ = std::make_unique<State>(dataset, std::move(exams), std::move(used), log);
 }
 
 Loader::~Loader() = default;
 
 std::optional<Batch> Loader::next(const std::function<void(std::string_view)>& lap) {
   State& state = *state_;
-  if (std::exchange(state.epoch_ended, false)) return std::nullopt;
   if (state.limit_lead) state.limit_lead();
 
   const auto start = std::chrono::steady_clock::now();
-  HostBatch host = state.prefetcher.take();
+  std::optional<HostBatch> host = state.prefetcher.take();
   state.waited += std::chrono::steady_clock::now() - start;
-  state.epoch_ended = host.ends_epoch;
+  if (!host) return std::nullopt;
   if (lap) lap("read");
 
-  auto [batch, bank, rows, transforms] = state.collator.upload(std::move(host));
+  Collator::Uploaded uploaded = state.collator.upload(std::move(*host));
   if (lap) lap("copy");
-  batch.slices = state.render(bank, rows, transforms, state.options.precision);
+  Batch batch = state.finish(std::move(uploaded));
   if (lap) lap("augment");
-  return std::move(batch);
+  return batch;
 }
+
+Plan Loader::plan(int epoch) const { return state_->plan_of(epoch); }
 
 const Planner& Loader::planner() const { return state_->planner; }
 

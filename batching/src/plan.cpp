@@ -126,23 +126,24 @@ Planner::Planner(std::vector<ExamDepth> depths, const PlanOptions& options)
   if (std::ranges::any_of(depths_, [](const ExamDepth& depth) { return depth.slices < 1; })) {
     throw Error("A plan needs at least one slice in every exam.");
   }
-  if (options.batch_size < 1 || options.slice_budget.value_or(1) < 1) {
+  const int batch_size = options.batch_size.value_or(default_batch_size);
+  if (batch_size < 1 || options.slice_budget.value_or(1) < 1) {
     throw Error("The batch size and the slice budget must be at least 1.");
   }
   const double mean = mean_slices(depths_);
-  slice_budget_ = options.slice_budget.value_or(static_cast<int>(std::ceil(options.batch_size * mean)));
+  slice_budget_ = options.slice_budget.value_or(static_cast<int>(std::ceil(batch_size * mean)));
   const bool packed = batching_ == Batching::packed;
-  slots_ = packed ? most_exams_within(depths_, slice_budget_) : options.batch_size;
-  exams_per_pack_ = packed ? std::max(1.0, slice_budget_ / mean) : options.batch_size;
+  slots_ = packed ? most_exams_within(depths_, slice_budget_) : batch_size;
+  exams_per_pack_ = packed ? std::max(1.0, slice_budget_ / mean) : batch_size;
 }
 
-Plan Planner::plan(uint64_t seed, int epoch) const {
+Plan Planner::plan(uint64_t seed, int epoch, const std::vector<ExamDepth>& depths) const {
   Random random{seed, static_cast<uint64_t>(epoch)};
-  std::vector<int> order(depths_.size());
+  std::vector<int> order(depths.size());
   std::iota(order.begin(), order.end(), 0);
   random.shuffle(order);
-  if (batching_ == Batching::packed) return fill_packs(order, depths_, slice_budget_, slots_, mean_slices(depths_));
-  if (batching_ == Batching::bucketed) return fill_buckets(std::move(order), depths_, slots_, random);
+  if (batching_ == Batching::packed) return fill_packs(order, depths, slice_budget_, slots_, mean_slices(depths));
+  if (batching_ == Batching::bucketed) return fill_buckets(std::move(order), depths, slots_, random);
   return cut_evenly(order, slots_);
 }
 

@@ -41,6 +41,30 @@ BatchNorm::BatchNorm(int64_t channels, bool is_frozen)
       running_var(register_buffer("running_var", at::ones({channels}))),
       num_batches_tracked(register_buffer("num_batches_tracked", at::zeros({}, at::kLong))) {}
 
+Linear::Linear(int64_t in, int64_t out, at::Generator& generator, double gain) {
+  const double bound = gain / std::sqrt(static_cast<double>(in));
+  weight = register_parameter("weight", at::empty({out, in}).uniform_(-bound, bound, generator));
+  bias = register_parameter("bias", at::zeros({out}));
+}
+
+at::Tensor Linear::operator()(const at::Tensor& input) const {
+  return at::linear(input, weight.to(input.scalar_type()), bias.to(input.scalar_type()));
+}
+
+Builder::Module& Builder::group(Module& parent, const std::string& name) {
+  return *parent.register_module(name, std::make_shared<Module>());
+}
+
+Unit Builder::biased(Module& parent, const std::string& name, const ConvShape& shape) const {
+  return {parent.register_module(name, std::make_shared<Conv>(shape, true, generator))};
+}
+
+Unit Builder::normalised(Module& parent, const std::string& conv, const std::string& norm,
+                         const ConvShape& shape) const {
+  return {parent.register_module(conv, std::make_shared<Conv>(shape, false, generator)),
+          parent.register_module(norm, std::make_shared<BatchNorm>(shape.out, freeze_norm))};
+}
+
 at::Tensor Unit::operator()(const at::Tensor& input, const Activation& activation) const {
   const ConvShape& shape = conv->shape;
   at::Tensor weight = conv->weight;

@@ -32,6 +32,14 @@ struct BatchNorm : torch::nn::Module {
   at::Tensor weight, bias, running_mean, running_var, num_batches_tracked;
 };
 
+struct Linear : torch::nn::Module {
+  /// `gain` scales the first weights.
+  Linear(int64_t in, int64_t out, at::Generator& generator, double gain = 1);
+  at::Tensor operator()(const at::Tensor& input) const;
+
+  at::Tensor weight, bias;
+};
+
 /// What follows a convolution and its bias or normalisation, in this order.
 struct Activation {
   static constexpr int64_t pool_kernel = 3;
@@ -50,6 +58,18 @@ struct Unit {
 
   /// On a CPU with AVX2 this takes our fused kernels.
   at::Tensor operator()(const at::Tensor& input, const Activation& activation = {}) const;
+};
+
+/// Registers layers under a parent, with the settings that a whole network shares.
+struct Builder {
+  using Module = torch::nn::Module;
+
+  at::Generator& generator;
+  bool freeze_norm;
+
+  static Module& group(Module& parent, const std::string& name);
+  Unit biased(Module& parent, const std::string& name, const ConvShape& shape) const;
+  Unit normalised(Module& parent, const std::string& conv, const std::string& norm, const ConvShape& shape) const;
 };
 
 }  // namespace mri

@@ -2,6 +2,7 @@
 
 #include <ATen/ATen.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <bit>
@@ -10,6 +11,7 @@
 
 #include "mri/volumes/error.h"
 #include "volumes/src/support/files.h"
+#include "volumes/src/support/hash.h"
 
 namespace mri {
 namespace {
@@ -72,6 +74,10 @@ Safetensors parse(std::ifstream& in, uint64_t file_size) {
   return contents;
 }
 
+std::string checksum_of(const Safetensors& contents) {
+  return fmt::format("{:016x}", hash_of(contents.tensors, hash_of(nlohmann::json(contents.metadata).dump())));
+}
+
 }  // namespace
 
 Safetensors read_safetensors(const std::filesystem::path& file) {
@@ -88,7 +94,8 @@ Safetensors read_safetensors(const std::filesystem::path& file) {
   }
 }
 
-void write_safetensors(const std::filesystem::path& file, const Safetensors& contents) {
+void write_safetensors(const std::filesystem::path& file, const Safetensors& contents,
+                       const std::filesystem::path& backup) {
   std::vector<std::pair<std::string, at::Tensor>> tensors;
   for (const auto& [name, tensor] : contents.tensors) tensors.emplace_back(name, tensor.cpu().contiguous());
   // Widest first, so that each tensor is aligned for readers that map the file.
@@ -109,7 +116,34 @@ void write_safetensors(const std::filesystem::path& file, const Safetensors& con
   const uint64_t header_size = text.size();
   parts[0] = {reinterpret_cast<const char*>(&header_size), sizeof header_size};
   parts[1] = text;
-  write_file(file, parts);
+  write_file(file, parts, backup);
+}
+
+NamedTensors under(std::string_view prefix, const NamedTensors& tensors) {
+  NamedTensors found;
+  for (const auto& [name, tensor] : tensors) {
+    if (name.starts_with(prefix)) found[name.substr(prefix.size())] = tensor;
+  }
+  return found;
+}
+
+uint64_t hash_of(const NamedTensors& tensors, uint64_t seed) {
+  for (const auto& [name, tensor] : tensors) {
+    const at::Tensor plain = tensor.cpu().contiguous();
+    seed = hash_of({static_cast<const char*>(plain.const_data_ptr()), plain.nbytes()},
+                   hash_of(fmt::format("{}{}", name, plain.sizes().vec()), seed));
+  }
+  return seed;
+}
+
+void write_sealed(const std::filesystem::path& file, Safetensors contents, const std::filesystem::path& backup) {
+  contents.metadata.emplace("checksum", checksum_of(contents));
+  write_safetensors(file, contents, backup);
+}
+
+bool is_intact(Safetensors contents) {
+  const auto stated = contents.metadata.extract("checksum");
+  return !stated.empty() && stated.mapped() == checksum_of(contents);
 }
 
 }  // namespace mri

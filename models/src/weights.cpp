@@ -46,10 +46,13 @@ void load_state(torch::nn::Module& module, NamedTensors tensors, const std::file
 
 void load_encoder(Encoder& encoder, const std::filesystem::path& file) {
   constexpr std::string_view run_prefix = "encoder.";
+  const Safetensors contents = read_safetensors(file);
+  // transformers has names of its own that begin so.
+  const bool from_run = contents.tensors.contains("head.weight");
   NamedTensors tensors;
-  for (const auto& [name, tensor] : read_safetensors(file).tensors) {
+  for (const auto& [name, tensor] : contents.tensors) {
     if (name.starts_with("fc.") || name.starts_with("classifier.") || name.starts_with("head.")) continue;
-    tensors[name.starts_with(run_prefix) ? name.substr(run_prefix.size()) : name] = tensor;
+    tensors[from_run && name.starts_with(run_prefix) ? name.substr(run_prefix.size()) : name] = tensor;
   }
   load_state(encoder, std::move(tensors), file);
 }

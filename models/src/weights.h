@@ -1,7 +1,7 @@
 #pragma once
 
 #include "models/src/safetensors.h"
-#include "mri/models/classifier.h"
+#include "mri/models/encoder.h"
 
 namespace mri {
 
@@ -12,7 +12,7 @@ NamedTensors state_of(const torch::nn::Module& module);
 /// too many.
 void load_state(torch::nn::Module& module, NamedTensors tensors, const std::filesystem::path& origin);
 
-/// From a file with torchvision's names, whose classifier is passed over, or from a run's weights.
+/// From a file with the names of torchvision, timm or transformers, or from a run's weights. Its head is passed over.
 void load_encoder(Encoder& encoder, const std::filesystem::path& file);
 
 }  // namespace mri

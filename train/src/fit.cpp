@@ -2,89 +2,141 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
-#include "train/src/options.h"
-#include "train/src/run/model_file.h"
-#include "train/src/run/predictions.h"
+#include "train/src/course.h"
+#include "train/src/defaults.h"
+#include "train/src/features.h"
+#include "train/src/report/report.h"
+#include "train/src/run/exam_list.h"
 #include "train/src/run/run_folder.h"
 #include "train/src/summary.h"
-#include "train/src/trainer.h"
+#include "volumes/src/layouts/folds.h"
+#include "volumes/src/support/hash.h"
 
 namespace mri {
 namespace {
 
-EpochFigures run_epoch(Trainer& trainer, const Schedule& schedule) {
-  EpochFigures figures;
-  figures.epoch = schedule.epochs_done() + 1;
-  figures.rate = schedule.rate(0);
-  const std::string title = fmt::format("Epoch {}/{}", figures.epoch, trainer.options().learning.epochs);
-  Pass pass = trainer.begin_training(title);
-  while (trainer.step(pass, schedule)) {
+namespace fs = std::filesystem;
+
+// Lets a stop end the long jobs before training, which have nothing to save but the cache.
+class StoppableLog : public Log {
+ public:
+  StoppableLog(Log& log, std::function<bool()> should_stop) : log_(log), should_stop_(std::move(should_stop)) {}
+
+  void note(std::string_view text) override { log_.note(text); }
+  void warn(std::string_view text) override { log_.warn(text); }
+  void progress(std::string_view activity, int64_t done, int64_t total, std::string_view unit) override {
+    if (should_stop_ && should_stop_())
+      throw Stopped("Stopped before training. What has been prepared stays in the cache.");
+    log_.progress(activity, done, total, unit);
   }
-  figures.train = pass.finish();
-  figures.valid = trainer.validate(title + ", validating");
-  if (!std::isfinite(figures.train.loss) || !std::isfinite(figures.valid.loss)) {
-    throw Error(fmt::format(
-        "The loss stopped being finite in epoch {}, which was not saved. Lower --lr, or use --precision fp32.",
-        figures.epoch));
+
+ private:
+  Log& log_;
+  std::function<bool()> should_stop_;
+};
+
+void check_agreement(const Team& team, const Course& course, const Dataset& dataset) {
+  if (team.size == 1) return;
+  const Checkpoint& start = course.progress();
+  const auto hash =
+      static_cast<int64_t>(hash_of(fmt::format("{}{}{} {}", deciding_options(course.trainer().options()),
+                                               format_exam_list(dataset), start.schedule.epochs_done, start.pack)));
+  if (team.max(team.max(hash) == hash ? 0 : 1) != 0)
+    throw Error(
+        "The processes differ in their options, precision, data or checkpoint. All must see the same data and run "
+        "folder, on like devices.");
+}
+
+FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options,
+                    const Team& team, Log& log, const Extensions& extensions) {
+  if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
+  RunFolder folder(out, options, team.leads(), log);
+  // One process must not leave the others waiting, so a team stops only after an update.
+  StoppableLog early(log, team.size == 1 ? extensions.should_stop : nullptr);
+  resolve_defaults(options, log, team.size);
+  // Before the data, which can take minutes to read.
+  if (!folder.resumes()) first_weights(options, early);
+  const auto [dataset, hardware] = prepare_fit(open, options, team, early);
+  folder.check_data(dataset);
+  if (const std::optional<FitResult> result = folder.finished()) {
+    log.note(fmt::format("{} has finished already. A higher --epochs would extend it.", out.string()));
+    return team.leads() ? *result : FitResult{};
   }
-  return figures;
+
+  const Start start{
+      .features = extensions.augmentation ? at::Tensor() : cached_features(dataset, options, hardware, early),
+      .extensions = extensions};
+  const std::vector<int> folds = folds_of(dataset.manifest);
+  FitResult result;
+  std::vector<ExamRows> validations;
+  for (const std::optional<int> fold : folds.empty() ? std::vector<std::optional<int>>(1)
+                                                     : std::vector<std::optional<int>>(folds.begin(), folds.end())) {
+    const Dataset part = with_fold_held_out(dataset, fold);
+    Course course(part, options, hardware, start, out, fold, log);
+    check_agreement(team, course, dataset);
+    // What the first fold resolved holds for all.
+    options = course.trainer().options();
+    if (validations.empty()) folder.begin(data, options, dataset);
+    result.models.push_back(course.run());
+    validations.push_back(course.progress().kept_rows);
+    folder.gather_metrics(folds);
+  }
+  if (!team.leads()) return {};
+
+  const std::unique_ptr<Task> task = make_task(dataset, options, at::kCPU);
+  const auto [table, scores] = task->results(validations);
+  folder.record_result({result.models, task->names().metric, task->names().labels, scores, caveats_of(options), {}},
+                       table);
+  if (options.report) write_report(out, dataset, options, hardware.device, log);
+  return folder.finish();
+}
+
+FitResult fit_in_team(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options, Log& log,
+                      const Extensions& extensions) {
+  const Team team = Team::launched();
+  Log quiet;
+  try {
+    return with_plain_errors(
+        [&] { return train_run(open, data, out, std::move(options), team, team.leads() ? log : quiet, extensions); });
+  } catch (const Stopped&) {
+    throw;
+  } catch (...) {
+    team.fail();
+    throw;
+  }
 }
 
 }  // namespace
 
-std::pair<Dataset, Hardware> prepare_fit(const std::filesystem::path& data, FitOptions& options, Log& log) {
-  resolve_defaults(options);
-  // Before the data, which can take minutes to read.
-  if (!options.weights.empty() && !std::filesystem::is_regular_file(options.weights)) {
-    throw Error(fmt::format("--weights {} is not a file. Give a safetensors file, or none.", options.weights.string()));
-  }
-  const Hardware hardware = choose_hardware(options.runtime, log);
-  DatasetRequest request;
-  request.data = options.data;
-  request.prepare = options.prepare;
-  request.cache = options.runtime.cache;
-  request.threads = *options.runtime.threads;
-  Dataset dataset = open_dataset(data, request, log);
+DatasetRequest request_for(const FitOptions& options) {
+  return {.data = options.data,
+          .prepare = options.prepare,
+          .splits = {},
+          .cache = options.runtime.cache,
+          .threads = options.runtime.threads.value_or(0)};
+}
+
+std::pair<Dataset, Hardware> prepare_fit(const OpenDataset& open, FitOptions& options, const Team& team, Log& log) {
+  const Hardware hardware = choose_hardware(options.runtime, log, team);
+  Dataset dataset = open(request_for(options), log);
   introduce_data(dataset, options, log);
   return {std::move(dataset), hardware};
 }
 
-FitResult train_run(const Dataset& dataset, const FitOptions& options, const Hardware& hardware,
-                    const std::filesystem::path& data, const std::filesystem::path& out, Log& log) {
-  Trainer trainer(dataset, options, hardware, log);
-  RunFolder folder(out, data, trainer.options(), dataset);
-  Schedule schedule(options.learning);
-  FitResult result;
-  result.labels = dataset.manifest.labels;
-  Stopwatch stopwatch;
-  while (!schedule.finished()) {
-    EpochFigures figures = run_epoch(trainer, schedule);
-    const bool best = schedule.end_epoch(figures.valid.loss, figures.valid.auc);
-    if (best) result.valid_auc = figures.valid.auc;
-    folder.save(snapshot_model(trainer.model(), trainer.options(), figures.epoch),
-                best ? std::optional(predictions_of(dataset.manifest, figures.valid)) : std::nullopt);
-    if (schedule.finished()) folder.wait();
-    figures.seconds = stopwatch.lap();
-    folder.add_metrics(figures);
-    log.note(epoch_line(figures, options.learning.epochs, result.labels));
+Dataset with_fold_held_out(Dataset dataset, std::optional<int> fold) {
+  for (Exam& exam : dataset.manifest.exams) {
+    if (fold && exam.fold == fold) exam.split = Split::valid;
   }
-  result.epochs_run = schedule.epochs_done();
-  result.best_epoch = schedule.best_epoch();
-  if (result.epochs_run < options.learning.epochs) {
-    log.note(fmt::format("Stopped early: {} epochs brought no better one (--patience).", options.learning.patience));
-  }
-  result.files = folder.files();
-  return result;
+  return dataset;
 }
 
-FitResult fit(const std::filesystem::path& data, const std::filesystem::path& out, FitOptions options, Log& log) {
-  RunFolder::check_unused(out);
-  return with_plain_errors([&] {
-    const auto [dataset, hardware] = prepare_fit(data, options, log);
-    return train_run(dataset, options, hardware, data, out, log);
-  });
+FitResult fit(const fs::path& data, const fs::path& out, FitOptions options, Log& log, const Extensions& extensions) {
+  return fit_in_team(std::bind_front(open_dataset, data), data, out, std::move(options), log, extensions);
+}
+
+FitResult fit(const Manifest& manifest, const VolumeSource& source, const fs::path& out, FitOptions options, Log& log,
+              const Extensions& extensions) {
+  return fit_in_team(std::bind_front(make_dataset, manifest, source), {}, out, std::move(options), log, extensions);
 }
 
 }  // namespace mri

@@ -5,11 +5,14 @@
 
 namespace mri {
 
-/// The steps before a Trainer: resolves `options`, chooses the hardware, opens the data and says what it found.
-std::pair<Dataset, Hardware> prepare_fit(const std::filesystem::path& data, FitOptions& options, Log& log);
+using OpenDataset = std::function<Dataset(const DatasetRequest&, Log&)>;
 
-/// fit() from there on.
-FitResult train_run(const Dataset& dataset, const FitOptions& options, const Hardware& hardware,
-                    const std::filesystem::path& data, const std::filesystem::path& out, Log& log);
+DatasetRequest request_for(const FitOptions& options);
+
+/// The steps before a Trainer, for resolved `options`: chooses the hardware, opens the data and says what it found.
+std::pair<Dataset, Hardware> prepare_fit(const OpenDataset& open, FitOptions& options, const Team& team, Log& log);
+
+/// As the model of one fold sees it.
+Dataset with_fold_held_out(Dataset dataset, std::optional<int> fold);
 
 }  // namespace mri

@@ -4,10 +4,12 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <thread>
 
-#include "batching/src/collate.h"
+#include "batching/src/bank.h"
 #include "batching/src/cuda/cuda.h"
 #include "train/src/host.h"
+#include "volumes/src/support/workers.h"
 
 namespace mri {
 namespace {
@@ -22,9 +24,15 @@ std::string why_no_gpu() {
   return "a GPU is present, but this build lacks CUDA; build with MRI_ENV=cuda13 or cuda12";
 }
 
-std::pair<at::Device, std::string> choose_device(const std::string& wanted) {
+std::pair<at::Device, std::string> choose_device(const std::string& wanted, const Team& team) {
   if (wanted == "cpu") return {at::kCPU, "as asked"};
   const int cards = cuda::device_count();
+  if (team.size_on_host > 1 && cards > 0) {
+    if (wanted != "auto" && wanted != "cuda")
+      throw Error("Each process takes a GPU of its own. Use --device auto, cuda or cpu.");
+    // Slurm may show each process just its own card.
+    return {at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(team.rank_on_host % cards)), "one for each process"};
+  }
   if (wanted == "auto") {
     if (cards == 0) return {at::kCPU, why_no_gpu()};
     return {at::Device(at::kCUDA, 0), "the first GPU"};
@@ -55,14 +63,18 @@ std::pair<Precision, std::string> choose_precision(Precision wanted, const std::
   return {wanted, emulated ? "as asked, though it is slower than fp32 on most such CPUs" : "as asked"};
 }
 
-Hardware choose_hardware(RuntimeOptions& options, Log& log) {
-  const auto [device, why_device] = choose_device(options.device);
+Hardware choose_hardware(RuntimeOptions& options, Log& log, const Team& team) {
+  const auto [device, why_device] = choose_device(options.device, team);
   std::optional<cuda::Card> card;
   if (device.is_cuda()) {
     cuda::select(device);
     card = cuda::card(device);
   }
   const auto [precision, why_precision] = choose_precision(options.precision, card);
+  if (!options.threads && team.size > 1) {
+    const int fair_share = static_cast<int>(std::thread::hardware_concurrency()) / team.size_on_host;
+    options.threads = std::clamp(fair_share, 1, thread_count(0));
+  }
   if (options.threads) at::set_num_threads(*options.threads);
   options.threads = at::get_num_threads();
   options.device = device.str();
@@ -74,7 +86,19 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log) {
   log.note(fmt::format("Device: {}, {} ({})", options.device,
                        card ? card->name : fmt::format("{} threads", *options.threads), why_device));
   log.note(fmt::format("Precision: {} ({})", name, why_precision));
-  return {device, type};
+  if (team.size > 1) {
+    log.note(fmt::format("Processes: {}, summing gradients through {}", team.size, card ? "NCCL" : "MPI"));
+    if (card) options.device = "cuda";
+  }
+  return {device, type, team};
+}
+
+AllReduce connect(const Hardware& hardware) {
+  const Team& team = hardware.team;
+  if (team.size == 1) return {};
+  if (hardware.device.is_cuda())
+    return cuda::connect(team.rank, team.size, [&](void* bytes, int count) { team.broadcast(bytes, count); });
+  return [team](const at::Tensor& values) { team.sum(values.data_ptr<float>(), values.numel()); };
 }
 
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
@@ -89,7 +113,9 @@ LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& run
                       (runtime.storage == Storage::automatic && resident_bytes(dataset, exams) <= room),
           .fixed_shape = hardware.device.is_cuda(),
           // Scripts for PyTorch pass 0 to mean no extra processes; one thread is the nearest thing.
-          .workers = std::max(1, runtime.workers)};
+          .workers = std::max(1, runtime.workers),
+          .rank = hardware.team.rank,
+          .ranks = hardware.team.size};
 }
 
 void autotune(bool on) { at::globalContext().setBenchmarkCuDNN(on); }

@@ -7,19 +7,25 @@
 #include "mri/batching/loader.h"
 #include "mri/train/options.h"
 #include "mri/volumes/error.h"
+#include "train/src/team/team.h"
 
 namespace mri {
 
 struct Hardware {
   at::Device device = at::kCPU;
   at::ScalarType precision = at::kFloat;
+  Team team = {};
 };
 
 /// The precision for a card, or for this CPU if there is none, and why.
 std::pair<Precision, std::string> choose_precision(Precision wanted, const std::optional<cuda::Card>& card);
 
 /// Resolves the device, precision and threads in `options`, sets them up, and says what it chose and why.
-Hardware choose_hardware(RuntimeOptions& options, Log& log);
+Hardware choose_hardware(RuntimeOptions& options, Log& log, const Team& team = {});
+
+/// Sums a float32 tensor on the device over the team, in place.
+using AllReduce = std::function<void(const at::Tensor&)>;
+AllReduce connect(const Hardware& hardware);
 
 /// For evaluation on this hardware. `exams` are all that will be on the device together.
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,

@@ -1,47 +1,87 @@
 #include "train/src/options.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 
 #include "batching/src/augment.h"
 #include "batching/src/plan_options.h"
+#include "batching/src/sampling.h"
+#include "train/src/defaults.h"
 #include "volumes/src/data_options.h"
 #include "volumes/src/support/config.h"
+#include "volumes/src/support/files.h"
 
 namespace mri {
 namespace {
 
 Options describe(ModelOptions& options) {
   return {
-      choice_option("encoder", options.encoder, {"small", "alexnet", "resnet18"}, "The network that sees each slice"),
-      choice_option("pooling", options.pooling, {"max", "mean"}, "Over a stack's slices"),
+      choice_option(
+          "encoder", options.encoder,
+          {"auto", "small", "alexnet", "resnet18", "resnet34", "resnet50", "dinov2", "resnet3d", "unet", "custom"},
+          "The network that sees each slice; auto: as --weights names it, else resnet18, or unet with --segment"),
+      flag_option("adjacent", options.adjacent, "Give each slice its two neighbours as channels"),
+      choice_option("pooling", options.pooling, {"max", "mean", "attention"}, "Over a stack's slices"),
       choice_option("spatial-pooling", options.spatial_pooling, {"max", "mean"}, "Within a slice"),
   };
 }
 
-Option weights_option(std::filesystem::path& weights) {
-  Option option = path_option("weights", weights, "none|FILE", "The encoder's first weights, as safetensors");
-  option.get = [get = option.get, &weights] { return weights.empty() ? Option::Value("none") : get(); };
-  // A config file's folder has been put in front of the word by now.
-  option.set = [set = option.set, &weights](const Option::Words& words) {
-    set(words);
-    if (weights.filename() == "none") weights.clear();
+Options describe_first_weights(FitOptions& options) {
+  Option weights = text_option("weights", options.weights, "none|FILE|HUB_NAME",
+                               "The encoder's first weights; auto: pretrained ones where the encoder has any");
+  weights.kind = Option::Kind::path_or_name;
+  return {
+      weights,
+      choice_option("norm", options.norm, {"auto", "live", "frozen"},
+                    "BatchNorm's statistics; auto: frozen with weights"),
+      flag_option("freeze-encoder", options.model.freeze_encoder,
+                  "Train only the head; with --augment 0, on cached features"),
   };
+}
+
+template <class Field>
+Option min_component_option(Field& field) {
+  return integer_option("min-component", field, {0, 1 << 30},
+                        "Remove connected pieces of fewer voxels from predicted masks");
+}
+
+Option preset_option(FitOptions& options) {
+  Option option = choice_option(
+      "preset", preset_names, {}, [&options](size_t index) { apply_preset(preset_names[index], options); },
+      "A set of options, which a config file and flags override");
+  option.kind = Option::Kind::preset;
+  option.get = [] { return Option::Value(); };
   return option;
 }
 
 Options describe(LearningOptions& options) {
+  Option rate = real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights");
+  // A run's config holds the encoder's rate too, which must not defeat a new --lr.
+  rate.set = [&options, set = rate.set](const Option::Words& words) {
+    set(words);
+    options.encoder_lr.reset();
+  };
   return {
       integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
-      real_option("lr", options.lr, {0, 10}, "The first learning rate; default: by encoder and weights"),
+      rate,
+      real_option("encoder-lr", options.encoder_lr, {0, 10}, "The encoder's own rate; default: --lr if that is given"),
       choice_option("lr-scheduler", options.scheduler, {"cosine", "plateau", "step", "constant"}, "How the rate falls"),
       real_option("gamma", options.gamma, {0, 1}, "The factor of plateau and step"),
       integer_option("lr-step", options.lr_step, {1, 1'000'000}, "Epochs between steps, or the length of a plateau"),
+      real_option("warmup", options.warmup, {0, 1e6}, "Epochs over which the rate rises from 0"),
       real_option("weight-decay", options.weight_decay, {0, 100}, "AdamW's decoupled decay"),
+      real_option("clip-norm", options.clip_norm, {0, 1e9}, "Shorten longer gradients to this length; 0: never"),
+      real_option("ema", options.ema, {0, 0.99999},
+                  "Validate and save a moving average of the weights, with this decay; 0: none"),
       integer_option("patience", options.patience, {0, 1'000'000},
                      "Stop after this many epochs without a better one; 0: never"),
-      flag_option("balance-classes", options.balance_classes, "Weigh each label's two classes equally in the loss"),
-      integer_option("accumulate", options.accumulate, {1, 65536}, "Steps whose gradients one update sums"),
+      choice_option("keep", options.keep, {"best", "last"},
+                    "The epoch to predict with; last keeps validation figures unbiased"),
+      flag_option("balance-classes", options.balance_classes, "Weigh each label's classes equally in the loss"),
+      integer_option("accumulate", options.accumulate, {1, 65536},
+                     "Steps whose gradients one update sums; default: one for each process"),
       integer_option("seed", options.seed, {0, std::numeric_limits<int>::max()},
                      "Fixes weights, order and augmentation"),
   };
@@ -72,26 +112,22 @@ Options describe_fit_plan(FitOptions& options) {
   return plan;
 }
 
-double default_rate(const FitOptions& options) {
-  if (options.model.encoder == EncoderKind::small) return options.weights.empty() ? 3e-3 : 1e-3;
-  // AlexNet has no normalisation to steady it.
-  if (options.model.encoder == EncoderKind::alexnet) return options.weights.empty() ? 1e-4 : 2e-5;
-  return options.weights.empty() ? 3e-4 : 5e-5;
-}
-
 }  // namespace
 
 std::vector<OptionGroup> describe(FitOptions& options) {
   return {
-      {"Data", describe_targets(options.data) + describe_layout(options.data)},
+      {"Run",
+       {preset_option(options),
+        real_option("checkpoint-minutes", options.checkpoint_minutes, {0, 1e6},
+                    "The longest time between checkpoints within an epoch"),
+        flag_option("report", options.report, "Write report.html at the end")}},
+      {"Data", describe_targets(options.data) + Options{describe_folds(options.data)} + describe_layout(options.data)},
       {"Preparation", describe(options.prepare)},
-      {"Model",
-       describe(options.model) + Options{weights_option(options.weights),
-                                         choice_option("norm", options.norm, {"auto", "live", "frozen"},
-                                                       "BatchNorm's statistics; auto: frozen with --weights")}},
+      {"Model", describe(options.model) + describe_first_weights(options) +
+                    Options{min_component_option(options.min_component)}},
       {"Batching", describe_fit_plan(options)},
       {"Learning", describe(options.learning)},
-      {"Augmentation", describe(options.augment)},
+      {"Augmentation", describe(options.augment) + describe(options.sampling)},
       {"Hardware", describe(options.runtime) +
                        Options{real_option("memory", options.memory_gb, {0.001, 1e6},
                                            "GB of the device's memory to use; default: what is free"),
@@ -110,18 +146,33 @@ std::vector<OptionGroup> describe(PredictOptions& options) {
       "Which exams");
   return {
       {"Data", Options{split} + describe_layout(options.data)},
+      {"Masks", {min_component_option(options.min_component)}},
       {"Batching", describe(options.plan)},
       {"Hardware", describe(options.runtime)},
   };
 }
 
-Options describe_model_file(DataOptions& data, PrepareOptions& prepare, ModelOptions& model) {
+Options describe_model_file(FitOptions& options) {
   // These say what a label and a series mean, whichever table they come from.
-  Options meaning = describe_layout(data);
+  Options meaning = describe_layout(options.data);
   std::erase_if(meaning, [](const Option& option) {
     return option.name != "select" && option.name != "positive" && option.name != "negative";
   });
-  return describe_targets(data) + meaning + describe(prepare) + describe(model);
+  return describe_targets(options.data) + meaning + describe(options.prepare) + describe(options.model) +
+         Options{min_component_option(options.min_component)};
+}
+
+std::string format_options(FitOptions options) {
+  std::string text = fmt::format("format-version = {}\n", config_version);
+  for (const OptionGroup& group : describe(options))
+    text += fmt::format("\n# {}\n{}", group.title, format_config(group.options));
+  return text;
+}
+
+FitOptions read_options(const std::filesystem::path& file) {
+  FitOptions options;
+  apply_config(read_file(file), file, all_of(describe(options)));
+  return options;
 }
 
 void inherit_layout(DataOptions& options, DataOptions run) {
@@ -132,12 +183,6 @@ void inherit_layout(DataOptions& options, DataOptions run) {
   for (size_t i = 0; i < own.size(); ++i) {
     if (own[i].get() == defaults[i].get()) apply_config(format_config({inherited[i]}), {}, own);
   }
-}
-
-void resolve_defaults(FitOptions& options) {
-  if (!options.learning.lr) options.learning.lr = default_rate(options);
-  if (options.norm == NormMode::automatic) options.norm = options.weights.empty() ? NormMode::live : NormMode::frozen;
-  options.model.freeze_norm = options.norm == NormMode::frozen;
 }
 
 }  // namespace mri

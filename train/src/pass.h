@@ -3,40 +3,67 @@
 #include <optional>
 #include <vector>
 
-#include "mri/train/auc.h"
-#include "train/src/pass_figures.h"
 #include "train/src/step/learner.h"
+#include "train/src/task/task.h"
 
 namespace mri {
 
-/// Accumulates one pass over a loader on the device, and reads it back once, in finish().
+/// What all passes of a trainer share. Each part must outlive them.
+struct PassSetting {
+  const Dataset& dataset;
+  const Task& task;
+  const Hardware& hardware;
+  const Extensions& extensions;
+  Log& log;
+};
+
+/// Accumulates one pass over a loader on the device, and reads it back once, in finish(). Every process walks through
+/// all packs, and gets the batches of its own.
 class Pass {
  public:
-  Pass(Loader& loader, const Dataset& dataset, at::Device device, std::string activity, Log& log);
+  /// The loader must stand at `first_pack` of `epoch`.
+  Pass(const PassSetting& setting, Loader& loader, int epoch, int first_pack, std::string activity);
 
-  /// Also lets cuDNN tune for this batch, if it has the fixed shape.
+  /// Moves on by one pack. Also lets cuDNN tune for its batch, if that has the fixed shape.
   std::optional<Batch> next(const Lap& lap = {});
-  /// `output.loss` may be undefined.
-  void add(const Batch& batch, const StepOutput& output);
-  /// The share of the exams that were added.
-  [[nodiscard]] double progress() const;
-  PassFigures finish();
+  /// For the batch that next() gave last.
+  void add(const Batch& batch, const StepOutput& output, bool training);
+  /// Charges the optimiser's fault, if it has one, to the pack that next() passed last.
+  void add_fault(const at::Tensor& fault);
+
+  [[nodiscard]] int epoch() const { return epoch_; }
+  [[nodiscard]] int packs_done() const { return packs_done_; }
+  [[nodiscard]] bool done() const { return packs_done_ == std::ssize(plan_); }
+  /// The share of the exams that the first so many packs hold.
+  [[nodiscard]] double share_of(int packs) const;
+
+  /// The sums so far over all processes, on the host. Throws NotFinite if a loss was not; `packs_a_step` is for its
+  /// message.
+  NamedTensors tally(int packs_a_step);
+  /// Takes up an interrupted pass's tally.
+  void resume(const NamedTensors& saved);
+  static double seconds_in(const NamedTensors& tally);
+  PassFigures finish(int packs_a_step = 1);
 
  private:
+  PassSetting setting_;
   Loader& loader_;
-  const Dataset& dataset_;
+  int epoch_;
+  int packs_done_;
   std::string activity_;
-  Log& log_;
-  AucMeter auc_;
-  at::Tensor loss_sum_;
-  std::vector<int> exams_;
-  int64_t real_slices_ = 0;
-  int64_t batch_slices_ = 0;
+  Plan plan_;
+  std::vector<int> exams_;       // of all packs, in turn
+  std::vector<int64_t> starts_;  // of each pack in exams_, and the end
+  at::Tensor rows_, losses_;
+  enum Count { real_slices, batch_slices, seconds, seconds_waited };
+  std::array<double, 4> counts_{};
   Stopwatch stopwatch_;
   double waited_before_;
 };
 
-/// One pass without gradients. `loss` may be null.
-PassFigures evaluate(Classifier& model, const WeightedLoss* loss, Pass pass);
+class NotFinite : public Error {
+ public:
+  using Error::Error;
+};
 
 }  // namespace mri

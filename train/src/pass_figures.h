@@ -4,24 +4,37 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <string>
 #include <utility>
 #include <vector>
 
 namespace mri {
 
+/// By label or class; empty where undefined.
+using Scores = std::vector<std::optional<double>>;
+/// What a Task keeps of each exam, by index into the Dataset.
+using ExamRows = std::map<int, std::vector<double>>;
+
 struct PassFigures {
-  double loss = 0;                           ///< the mean over exams and known labels
-  std::vector<std::optional<double>> auc;    ///< by label
-  std::map<int, std::vector<float>> logits;  ///< by index into the Dataset, then by label
+  double loss = 0;  ///< the mean over exams and known labels
+  Scores scores;
+  std::map<std::string, double> custom;  ///< of Extensions::metrics
+  ExamRows rows;
   double seconds = 0;
   double seconds_waited = 0;
-  int64_t real_slices = 0;
-  int64_t batch_slices = 0;  ///< with blanks and filler
+  double real_slices = 0;
+  double batch_slices = 0;  ///< with blanks and filler
+};
+
+/// What a Task's scores are called.
+struct ScoreNames {
+  std::string metric;  ///< such as "AUC"
+  std::vector<std::string> labels;
 };
 
 struct EpochFigures {
   int epoch = 0;
-  double rate = 0;  ///< at the epoch's start
+  double rate = 0;  ///< of the epoch's first update
   PassFigures train;
   PassFigures valid;
   double seconds = 0;
@@ -29,6 +42,10 @@ struct EpochFigures {
 
 class Stopwatch {
  public:
+  [[nodiscard]] double elapsed() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
   /// Seconds since the start or the last lap.
   double lap() {
     const auto before = std::exchange(start_, std::chrono::steady_clock::now());

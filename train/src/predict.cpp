@@ -1,63 +1,71 @@
 #include "mri/train/predict.h"
 
+#include <ATen/ATen.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "train/src/options.h"
-#include "train/src/pass.h"
-#include "train/src/run/model_file.h"
-#include "train/src/run/predictions.h"
-#include "train/src/run/run_folder.h"
+#include "train/src/inference.h"
+#include "train/src/task/classification.h"
 
 namespace mri {
 namespace {
 
 namespace fs = std::filesystem;
 
-Predictions predict_with(const SavedModel& saved, const fs::path& data, PredictOptions options, Log& log) {
-  const Hardware hardware = choose_hardware(options.runtime, log);
-  DatasetRequest request;
-  request.data = options.data;
-  inherit_layout(request.data, saved.data);
-  request.data.labels = saved.data.labels;
-  request.data.series = saved.data.series;
-  request.prepare = saved.prepare;
-  request.purpose = Purpose::predict;
-  if (options.split) request.splits = {*options.split};
-  request.cache = options.runtime.cache;
-  request.threads = *options.runtime.threads;
-  const Dataset dataset = open_dataset(data, request, log);
-  if (dataset.stacks.empty())
-    throw Error(fmt::format("{} has no exams{}.", data.string(), options.split ? " in that split" : ""));
+// [models, exams, labels] on the host, and the exams in that order.
+std::pair<at::Tensor, std::vector<int>> all_logits(const Inference& inference, Log& log) {
+  const at::NoGradGuard no_grad;
+  std::vector<at::Tensor> parts;
+  std::vector<int> order;
+  for_each_batch(inference.dataset, inference.exams, inference.evaluation, "Predicting", log, [&](const Batch& batch) {
+    std::vector<at::Tensor> logits;
+    logits.reserve(inference.models.size());
+    for (const SavedModel& saved : inference.models)
+      logits.push_back(saved.model->forward(batch).narrow(0, 0, std::ssize(batch.exams)));
+    parts.push_back(at::stack(logits));
+    order.insert(order.end(), batch.exams.begin(), batch.exams.end());
+  });
+  return {at::cat(parts, 1).cpu().to(at::kDouble), order};
+}
 
-  std::vector<int> exams(dataset.stacks.size());
-  std::iota(exams.begin(), exams.end(), 0);
-  // Each stack is used once, so copying them all ahead would gain nothing.
-  if (options.runtime.storage == Storage::automatic) options.runtime.storage = Storage::streamed;
-  Loader loader(dataset, exams, loader_options(hardware, options.runtime, options.plan, dataset, exams), log);
-  saved.model->to(hardware.device);
-  Predictions predictions = predictions_of(
-      dataset.manifest, evaluate(*saved.model, nullptr, Pass(loader, dataset, hardware.device, "Predicting", log)));
+Predictions predict_with(const Inference& inference, const fs::path& run, Log& log) {
+  if (inference.trained().data.segment)
+    throw Error(fmt::format("{} segments, so it gives masks and no probabilities.", run.string()));
+  const Manifest& manifest = inference.dataset.manifest;
+  const size_t labels = manifest.labels.size();
+  const size_t models = inference.models.size();
+  const std::vector zeros(manifest.exams.size(), std::vector<double>(labels));
+  Predictions predictions{manifest.labels, manifest.exams, zeros, zeros, manifest.groups, {}, inference.caveats};
+  for (Exam& exam : predictions.exams) exam.fold = models == 1 ? std::optional(0) : std::nullopt;
 
-  for (size_t row = 0; row < predictions.exams.size(); ++row) {
-    if (!std::ranges::all_of(predictions.logits[row], [](float logit) { return std::isfinite(logit); })) {
-      throw Error(fmt::format("The logit of exam {} is not finite. Try --precision fp32.", predictions.exams[row].id));
+  const auto [logits, order] = all_logits(inference, log);
+  const double* row = logits.const_data_ptr<double>();
+  for (const SavedModel& saved : inference.models) {
+    const Calibration calibration = read_calibration(saved.metadata, labels);
+    predictions.thresholds = calibration.thresholds;
+    for (const int exam : order) {
+      const std::vector<double> own(row, row + labels);
+      row += labels;
+      const std::vector<double> probabilities = probabilities_of(own, calibration.lines, manifest.targets);
+      for (size_t label = 0; label < labels; ++label) {
+        if (!std::isfinite(own[label]))
+          throw Error(
+              fmt::format("The logit of exam {} is not finite. Try --precision fp32.", manifest.exams[exam].id));
+        predictions.logits[exam][label] += own[label] / static_cast<double>(models);
+        predictions.probabilities[exam][label] += probabilities[label] / static_cast<double>(models);
+      }
     }
   }
+  if (models > 1) predictions.thresholds = choose_thresholds(read_predictions(run / "predictions.csv"));
   return predictions;
 }
 
 }  // namespace
 
 Predictions predict(const fs::path& run, const fs::path& data, PredictOptions options, Log& log) {
-  const fs::path file = fs::is_regular_file(run) ? run : run / "best.safetensors";
-  if (!fs::exists(file))
-    throw Error(fmt::format("{} is not a run with a finished epoch: it has no best.safetensors.", run.string()));
-  if (const auto layout = layout_used_for(file.parent_path(), data)) inherit_layout(options.data, *layout);
-  return with_plain_errors([&] { return predict_with(load_model(file), data, std::move(options), log); });
+  return with_plain_errors([&] { return predict_with(Inference(run, data, std::move(options), log), run, log); });
 }
 
 }  // namespace mri

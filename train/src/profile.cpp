@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "train/src/defaults.h"
+#include "train/src/features.h"
 #include "train/src/fit.h"
 #include "train/src/trainer.h"
+#include "volumes/src/layouts/folds.h"
 
 namespace mri {
 namespace {
@@ -44,7 +47,8 @@ std::string profile_steps(Trainer& trainer, const Hardware& hardware) {
   const auto wants_more = [&] { return steps < 2 || (steps < most_steps && total < most_seconds); };
   while (wants_more()) {
     Pass pass = trainer.begin_training("Profiling");
-    while (wants_more() && trainer.step(pass, schedule, lap)) {
+    while (wants_more() && !pass.done()) {
+      trainer.step(pass, schedule, lap);
       if (++steps > 0) continue;
       // The first step pays for memory and for choosing kernels.
       seconds.clear();
@@ -67,8 +71,11 @@ std::string profile_steps(Trainer& trainer, const Hardware& hardware) {
 std::string profile(const std::filesystem::path& data, FitOptions options, Log& log) {
   options.cuda_graph = false;
   return with_plain_errors([&] {
-    const auto [dataset, hardware] = prepare_fit(data, options, log);
-    Trainer trainer(dataset, options, hardware, log);
+    resolve_defaults(options, log);
+    const auto [dataset, hardware] = prepare_fit(std::bind_front(open_dataset, data), options, {}, log);
+    const Dataset part = with_fold_held_out(
+        dataset, options.data.folds > 0 ? std::optional(folds_of(dataset.manifest).front()) : std::nullopt);
+    Trainer trainer(part, options, hardware, log, {.features = cached_features(dataset, options, hardware, log)});
     return profile_steps(trainer, hardware);
   });
 }

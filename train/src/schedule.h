@@ -8,28 +8,33 @@
 
 namespace mri {
 
+/// All that a Schedule remembers of the epochs so far.
+struct ScheduleState {
+  int epochs_done = 0;
+  int best_epoch = 0;
+  std::pair<double, double> best_merit = {};
+  double lowest_loss = std::numeric_limits<double>::max();
+  int epochs_on_plateau = 0;
+  int plateaus = 0;
+};
+
 /// The learning rate over a run, which epoch is the best so far, and when to stop.
 class Schedule {
  public:
-  explicit Schedule(const LearningOptions& options) : options_(options) {}
+  explicit Schedule(const LearningOptions& options, const ScheduleState& state = {})
+      : options_(options), state_(state) {}
 
-  /// `progress` runs from 0 to 1 within the current epoch.
-  [[nodiscard]] double rate(double progress) const;
-  /// Takes the validation figures, and says whether this epoch is the best so far.
-  bool end_epoch(double loss, const std::vector<std::optional<double>>& auc);
+  /// The share of the full rate for an update that covers the current epoch `from` `to`, both between 0 and 1.
+  [[nodiscard]] double rate(double from, double to) const;
+  /// Takes the validation figures, and says whether this epoch is the one to keep so far.
+  bool end_epoch(double loss, const std::vector<std::optional<double>>& scores);
   [[nodiscard]] bool finished() const;
 
-  [[nodiscard]] int epochs_done() const { return epochs_done_; }
-  [[nodiscard]] int best_epoch() const { return best_epoch_; }
+  [[nodiscard]] const ScheduleState& state() const { return state_; }
 
  private:
   LearningOptions options_;
-  int epochs_done_ = 0;
-  int best_epoch_ = 0;
-  std::pair<double, double> best_merit_;
-  double lowest_loss_ = std::numeric_limits<double>::infinity();
-  int epochs_on_plateau_ = 0;
-  int plateaus_ = 0;
+  ScheduleState state_;
 };
 
 }  // namespace mri

@@ -8,6 +8,7 @@
 
 #include "batching/src/augment.h"
 #include "mri/volumes/error.h"
+#include "train/src/statistics/format.h"
 
 namespace mri {
 namespace {
@@ -23,6 +24,11 @@ void introduce_labels(const Manifest& manifest, const std::vector<int>& train, c
           fmt::format("Label \"{}\" has {} positive and {} negative training exams, and learning needs both. "
                       "Choose other labels with --task.",
                       name, in_train.positives, in_train.negatives));
+    }
+    if (valid.empty()) {
+      log.note(fmt::format("Label {}: {} of {} positive", name, in_train.positives,
+                           in_train.positives + in_train.negatives));
+      continue;
     }
     log.note(fmt::format("Label {}: {} of {} positive in train, {} of {} in valid", name, in_train.positives,
                          in_train.positives + in_train.negatives, in_valid.positives,
@@ -53,19 +59,11 @@ void introduce_series(const Dataset& dataset, size_t series, const AugmentOption
 
 }  // namespace
 
-std::vector<int> exams_in(const Manifest& manifest, Split split) {
-  std::vector<int> exams;
-  for (int exam = 0; exam < std::ssize(manifest.exams); ++exam) {
-    if (manifest.exams[exam].split == split) exams.push_back(exam);
-  }
-  return exams;
-}
-
 ClassCounts count_classes(const Manifest& manifest, const std::vector<int>& exams, size_t label) {
   ClassCounts counts;
   for (const int exam : exams) {
-    counts.negatives += manifest.exams[exam].labels[label] == 0 ? 1 : 0;
-    counts.positives += manifest.exams[exam].labels[label] == 1 ? 1 : 0;
+    counts.negatives += is_negative(manifest.exams[exam].labels[label]) ? 1 : 0;
+    counts.positives += is_positive(manifest.exams[exam].labels[label]) ? 1 : 0;
   }
   return counts;
 }
@@ -74,18 +72,29 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
   const Manifest& manifest = dataset.manifest;
   const std::vector<int> train = exams_in(manifest, Split::train);
   const std::vector<int> valid = exams_in(manifest, Split::valid);
-  if (train.empty() || valid.empty()) {
+  const bool in_folds = options.data.folds > 0;
+  if (train.empty() || (valid.empty() && !in_folds)) {
     throw Error(
         fmt::format("There are {} train and {} valid exams, and a run needs both. Mark some in the split column, "
                     "or remove that column to hold out a fifth.",
                     train.size(), valid.size()));
   }
   const size_t test = exams_in(manifest, Split::test).size();
-  log.note(fmt::format("Exams: {} train, {} valid{}", train.size(), valid.size(),
+  log.note(fmt::format("Exams: {} {}{}", train.size(),
+                       in_folds ? "in the folds" : fmt::format("train, {} valid", valid.size()),
                        test > 0 ? fmt::format(", {} test (not used)", test) : ""));
   introduce_labels(manifest, train, valid, log);
+  if (options.data.segment) log.note(fmt::format("Masks: classes {}", fmt::join(dataset.mask_values, ", ")));
   for (size_t series = 0; series < manifest.series.size(); ++series)
     introduce_series(dataset, series, options.augment, log);
+}
+
+std::string describe_model(const FitOptions& options, int64_t parameters) {
+  const LearningOptions& learning = options.learning;
+  const bool two_rates = learning.encoder_lr != learning.lr && !options.model.freeze_encoder;
+  return fmt::format("Model: {} parameters to learn, from {}; learning rate {}{}", parameters,
+                     options.weights == "none" ? "random weights" : options.weights, *learning.lr,
+                     two_rates ? fmt::format(", and {} in the encoder", *learning.encoder_lr) : "");
 }
 
 std::string describe_batching(const Planner& planner, const FitOptions& options, bool resident) {
@@ -104,24 +113,43 @@ std::string describe_batching(const Planner& planner, const FitOptions& options,
                      resident ? "resident on the device" : "streamed from the cache");
 }
 
-std::string format_auc(const std::vector<std::string>& labels, const std::vector<std::optional<double>>& auc) {
+std::string format_by_label(const std::vector<std::string>& labels, const Scores& scores) {
   std::vector<std::string> parts;
   parts.reserve(labels.size());
-  for (size_t i = 0; i < labels.size(); ++i) {
-    parts.push_back(fmt::format("{} {}", labels[i], auc[i] ? fmt::format("{:.3f}", *auc[i]) : "undefined"));
-  }
+  for (size_t i = 0; i < labels.size(); ++i) parts.push_back(fmt::format("{} {}", labels[i], format_figure(scores[i])));
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-std::string epoch_line(const EpochFigures& figures, int epochs, const std::vector<std::string>& labels) {
+std::string epoch_line(const EpochFigures& figures, const std::string& title, const ScoreNames& names) {
+  const auto of = [&](const PassFigures& pass) {
+    std::string text =
+        fmt::format("loss {:.3f}, {} {}", pass.loss, names.metric, format_by_label(names.labels, pass.scores));
+    for (const auto& [name, value] : pass.custom) text += fmt::format(", {} {:.3f}", name, value);
+    return text;
+  };
   const PassFigures& train = figures.train;
-  const PassFigures& valid = figures.valid;
-  return fmt::format(
-      "Epoch {}/{}: train loss {:.3f}, AUC {} | valid loss {:.3f}, AUC {} | {:.1f} s, {:.0f} slices/s, {:.1f}% waiting "
-      "for data",
-      figures.epoch, epochs, train.loss, format_auc(labels, train.auc), valid.loss, format_auc(labels, valid.auc),
-      figures.seconds, static_cast<double>(train.real_slices) / train.seconds,
-      100 * (train.seconds_waited + valid.seconds_waited) / figures.seconds);
+  return fmt::format("{}: train {} | valid {} | {:.1f} s, {:.0f} slices/s, {:.1f}% waiting for data", title, of(train),
+                     of(figures.valid), figures.seconds, train.real_slices / train.seconds,
+                     100 * (train.seconds_waited + figures.valid.seconds_waited) / figures.seconds);
+}
+
+std::vector<std::string> caveats_of(const FitOptions& options) {
+  std::vector<std::string> caveats;
+  const LearningOptions& learning = options.learning;
+  if ((learning.keep == Keep::best && learning.epochs > 1) || learning.patience > 0) {
+    caveats.emplace_back(
+        "These figures come from the exams that also chose the best epoch, so they are optimistic. Report a test "
+        "split, or train with --keep last and no --patience.");
+  } else if (learning.scheduler == Scheduler::plateau) {
+    caveats.emplace_back("These figures come from the exams that also steered the learning rate.");
+  }
+  if (!options.data.segment) {
+    caveats.push_back(
+        fmt::format("Calibration and thresholds were fitted on these exams, which flatters sensitivity, specificity "
+                    "and calibration{}.",
+                    options.data.folds > 0 ? ", and a little the AUC pooled over folds" : ""));
+  }
+  return caveats;
 }
 
 }  // namespace mri

@@ -11,8 +11,6 @@
 
 namespace mri {
 
-std::vector<int> exams_in(const Manifest& manifest, Split split);
-
 struct ClassCounts {
   int negatives = 0;
   int positives = 0;
@@ -23,11 +21,15 @@ ClassCounts count_classes(const Manifest& manifest, const std::vector<int>& exam
 /// Says what was found and how it will be augmented. Throws if it cannot be learned from.
 void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log);
 
+std::string describe_model(const FitOptions& options, int64_t parameters);
 std::string describe_batching(const Planner& planner, const FitOptions& options, bool resident);
 
 /// Such as "acl 0.912, meniscus undefined".
-std::string format_auc(const std::vector<std::string>& labels, const std::vector<std::optional<double>>& auc);
+std::string format_by_label(const std::vector<std::string>& labels, const Scores& scores);
 
-std::string epoch_line(const EpochFigures& figures, int epochs, const std::vector<std::string>& labels);
+std::string epoch_line(const EpochFigures& figures, const std::string& title, const ScoreNames& names);
+
+/// Why the figures of a run's predictions.csv may be too good.
+std::vector<std::string> caveats_of(const FitOptions& options);
 
 }  // namespace mri

@@ -2,124 +2,155 @@
 
 #include <fmt/format.h>
 
-#include "batching/src/collate.h"
+#include "batching/src/bank.h"
+#include "batching/src/sampling.h"
 #include "models/src/weights.h"
+#include "mri/models/classifier.h"
+#include "train/src/defaults.h"
 #include "train/src/step/memory.h"
 #include "train/src/summary.h"
+#include "volumes/src/support/random.h"
 
 namespace mri {
 namespace {
 
-std::shared_ptr<Classifier> make_model(const Manifest& manifest, const FitOptions& options, at::Device device,
-                                       Log& log) {
-  auto model = std::make_shared<Classifier>(options.model, std::ssize(manifest.series), std::ssize(manifest.labels),
-                                            options.learning.seed);
-  if (options.prepare.size < model->encoder().smallest_size()) {
-    throw Error(fmt::format("This encoder needs --size {} or more, not {}.", model->encoder().smallest_size(),
-                            options.prepare.size));
-  }
-  if (!options.weights.empty()) load_encoder(model->encoder(), options.weights);
+FitOptions with_data(const Dataset& dataset, FitOptions options) {
+  declare_data(dataset, options);
+  return options;
+}
+
+std::shared_ptr<Model> place_model(const FitOptions& options, bool resumes, at::Device device, Log& log) {
+  std::shared_ptr<Model> model = resumes ? make_model(options) : first_model(options, log);
   int64_t parameters = 0;
-  for (const at::Tensor& parameter : model->parameters()) parameters += parameter.numel();
-  log.note(fmt::format("Model: {} parameters, from {}; learning rate {}", parameters,
-                       options.weights.empty() ? "random weights" : options.weights.string(), *options.learning.lr));
+  for (const at::Tensor& parameter : model->parameters())
+    parameters += parameter.requires_grad() ? parameter.numel() : 0;
+  log.note(describe_model(options, parameters));
   model->to(device);
   return model;
 }
 
-// Each class carries half of a label's weight, and the mean weight stays 1.
-WeightedLoss make_loss(const Manifest& manifest, bool balance, at::Device device) {
-  const std::vector<int> train = exams_in(manifest, Split::train);
-  std::vector<float> of_negatives(manifest.labels.size(), 1);
-  std::vector<float> of_positives(manifest.labels.size(), 1);
-  for (size_t label = 0; balance && label < manifest.labels.size(); ++label) {
-    const ClassCounts counts = count_classes(manifest, train, label);
-    const float half = static_cast<float>(counts.negatives + counts.positives) / 2;
-    of_negatives[label] = half / static_cast<float>(counts.negatives);
-    of_positives[label] = half / static_cast<float>(counts.positives);
-  }
-  return {at::tensor(of_negatives).to(device), at::tensor(of_positives).to(device)};
-}
-
 }  // namespace
 
-Trainer::Trainer(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log)
-    : dataset_(dataset),
-      options_(std::move(options)),
+std::shared_ptr<Model> first_model(const FitOptions& options, Log& log) {
+  std::shared_ptr<Model> model = make_model(options);
+  if (const std::filesystem::path file = first_weights(options, log); !file.empty())
+    load_encoder(dynamic_cast<Classifier&>(*model).encoder(), file);
+  return model;
+}
+
+Trainer::Trainer(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log, const Start& start)
+    : options_(with_data(dataset, std::move(options))),
       hardware_(hardware),
-      log_(log),
-      model_(make_model(dataset.manifest, options_, hardware.device, log)),
-      learner_{*model_, make_loss(dataset.manifest, options_.learning.balance_classes, hardware.device),
-               AdamW(model_->parameters(), options_.learning.weight_decay, hardware.precision == at::kHalf)} {
+      extensions_(start.extensions),
+      task_(make_task(dataset, options_, hardware.device)),
+      setting_{dataset, *task_, hardware_, extensions_, log},
+      model_(place_model(options_, start.state != nullptr, hardware.device, log)),
+      learner_(*model_, extensions_.loss ? extensions_.loss : Loss(std::bind_front(&Task::loss, task_.get())),
+               options_.learning, hardware.precision == at::kHalf),
+      all_reduce_(connect(hardware)),
+      next_epoch_(start.epoch),
+      first_pack_(start.pack) {
+  if (start.state != nullptr) learner_.restore(*start.state);
   const Manifest& manifest = dataset.manifest;
-  options_.data.labels = manifest.labels;
-  options_.data.series = manifest.series;
   const std::vector<int> train = exams_in(manifest, Split::train);
   const std::vector<int> valid = exams_in(manifest, Split::valid);
   std::vector<int> both = train;
   both.insert(both.end(), valid.begin(), valid.end());
   LoaderOptions loading = loader_options(hardware, options_.runtime, options_.plan, dataset, both);
+  loading.adjacent = options_.model.adjacent;
+  loading.features = start.features;
 
-  const std::vector<ExamDepth> depths = depths_of(dataset, train);
+  const std::vector<ExamDepth> depths = deepest_samples(dataset, train, options_.sampling);
   BatchShape shape{.slices = 0,
                    .size = options_.prepare.size,
                    .slots = 1,
                    .series = std::ssize(manifest.series),
-                   .labels = std::ssize(manifest.labels)};
-  const Fits fits =
-      memory_trial(learner_, shape, hardware, options_.memory_gb, loading.resident ? resident_bytes(dataset, both) : 0);
-  fit_steps_in_memory(depths, fits, options_, log);
+                   .labels = std::ssize(manifest.labels),
+                   .channels = loading.adjacent ? 3 : 1,
+                   .masks = !dataset.masks.empty()};
+  const bool encodes = !start.features.defined();
+  if (encodes) fit_in_memory(depths, shape, loading.resident ? resident_bytes(dataset, both) : 0);
 
   const Planner planner(depths, options_.plan);
   const bool packed = planner.batching() == Batching::packed;
   if (packed) options_.plan.slice_budget = planner.slice_budget();
-  learner_.loss_divisor = planner.exams_per_pack() * options_.learning.accumulate * static_cast<double>(shape.labels);
+  options_.shrink_to_fit = false;
+  learner_.loss_divisor =
+      planner.exams_per_pack() * *options_.learning.accumulate * static_cast<double>(task_->most_loss_terms());
   log.note(describe_batching(planner, options_, loading.resident));
 
   loading.plan = options_.plan;
   valid_loader_.emplace(dataset, valid, loading, log);
   loading.training = true;
   loading.augment = options_.augment;
+  loading.sampling = options_.sampling;
   loading.seed = options_.learning.seed;
+  loading.first_epoch = start.epoch;
+  loading.first_pack = start.pack;
   train_loader_.emplace(dataset, train, loading, log);
 
   // A data set that fills no pack never has the fixed shape.
-  if (hardware.device.is_cuda() && options_.cuda_graph && packed && planner.plan(0, 0).size() > 1) {
+  if (hardware.device.is_cuda() && options_.cuda_graph && encodes && packed && planner.plan(0, 0).size() > 1) {
     shape.slices = planner.slice_budget();
     shape.slots = planner.slots();
     replay_ = Replay::checked(learner_, shape, hardware, cuda::capture, log);
   }
 }
 
-Pass Trainer::begin_training(std::string activity) {
-  model_->train();
-  return {*train_loader_, dataset_, hardware_.device, std::move(activity), log_};
+void Trainer::fit_in_memory(const std::vector<ExamDepth>& depths, const BatchShape& shape, int64_t reserved_bytes) {
+  const Fits fits_here = memory_trial(learner_, shape, hardware_, options_.memory_gb, reserved_bytes);
+  const Fits fits_everywhere = [&](int64_t slices) { return hardware_.team.max(fits_here(slices) ? 0 : 1) == 0; };
+  fit_steps_in_memory(depths, fits_everywhere, options_, setting_.log);
 }
 
-bool Trainer::step(Pass& pass, const Schedule& schedule, const Lap& lap) {
-  const std::optional<Batch> batch = pass.next(lap);
-  if (!batch) return false;
-  if (packs_since_update_ == 0) learner_.optimizer.set_rate(schedule.rate(pass.progress()));
+Pass Trainer::begin_training(std::string activity) {
+  model_->train();
+  return {setting_, *train_loader_, next_epoch_++, std::exchange(first_pack_, 0), std::move(activity)};
+}
 
+void Trainer::step(Pass& pass, const Schedule& schedule, const Lap& lap) {
+  const int packs = *options_.learning.accumulate;
+  learner_.optimizer.set_rate(
+      schedule.rate(pass.share_of(pass.packs_done()), pass.share_of(pass.packs_done() + packs)));
   // A replay cannot be timed in parts.
-  const bool replayed = replay_ && !lap && replay_->takes(*batch);
-  pass.add(*batch, replayed ? replay_->add_gradient(*batch) : learner_.add_gradient(*batch, lap));
-  if (lap) lap("metrics");
-
-  if (++packs_since_update_ == options_.learning.accumulate || pass.progress() == 1) {
-    if (replayed) {
-      replay_->update();
-    } else {
-      learner_.optimizer.update();
+  const bool replays = replay_ && !lap;
+  for (int pack = 0; pack < packs && !pass.done(); ++pack) {
+    std::optional<Batch> batch = pass.next(lap);
+    if (!batch) continue;
+    if (extensions_.augmentation || options_.model.custom_encoder) {
+      at::manual_seed(Random{static_cast<uint64_t>(options_.learning.seed), static_cast<uint64_t>(pass.epoch()),
+                             static_cast<uint64_t>(pass.packs_done())}
+                          .bits());
     }
-    packs_since_update_ = 0;
+    if (extensions_.augmentation) extensions_.augmentation(*batch);
+    pass.add(*batch,
+             replays && replay_->takes(*batch) ? replay_->add_gradient(*batch) : learner_.add_gradient(*batch, lap),
+             true);
+    if (lap) lap("metrics");
   }
+  if (all_reduce_) learner_.share(all_reduce_, hardware_.team.size);
+  if (replays) {
+    replay_->update();
+  } else {
+    learner_.update();
+  }
+  pass.add_fault(learner_.optimizer.fault());
   if (lap) lap("update");
-  return true;
 }
 
 PassFigures Trainer::validate(std::string activity) {
-  return evaluate(*model_, &learner_.loss, Pass(*valid_loader_, dataset_, hardware_.device, std::move(activity), log_));
+  const at::NoGradGuard no_grad;
+  model_->eval();
+  learner_.swap_average();
+  Pass pass(setting_, *valid_loader_, 0, 0, std::move(activity));
+  while (!pass.done()) {
+    if (const std::optional<Batch> batch = pass.next()) {
+      const at::Tensor logits = model_->forward(*batch);
+      pass.add(*batch, {logits, learner_.loss(logits, *batch)}, false);
+    }
+  }
+  learner_.swap_average();
+  return pass.finish();
 }
 
 }  // namespace mri

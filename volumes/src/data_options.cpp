@@ -6,7 +6,15 @@ Options describe_targets(DataOptions& options) {
   return {
       list_option("task", options.labels, "A,B", "The labels to learn; default: all").also({"-t"}),
       list_option("series", options.series, "A,B", "The series to use; default: all").also({"--plane", "-p"}),
+      list_option("classes", options.classes, "[LABEL:]A,B,C",
+                  "The classes of graded labels, or the values of masks; default: those that the data has"),
+      flag_option("segment", options.segment, "Learn the mask column instead of labels"),
   };
+}
+
+Option describe_folds(DataOptions& options) {
+  return integer_option("folds", options.folds, {0, 1000},
+                        "Cross-validate over so many folds of all but the test exams");
 }
 
 Options describe_layout(DataOptions& options) {
@@ -16,6 +24,7 @@ Options describe_layout(DataOptions& options) {
                   "Which stack, where a path holds several: by description, type, plane, series, echo or volume"),
       list_option("positive", options.positive, "A,B", "Values of a label that count as 1"),
       list_option("negative", options.negative, "A,B", "Values of a label that count as 0"),
+      list_option("by", options.by, "A,B", "Columns, such as site or sex, to break the results down by"),
       text_option("id-column", options.id_column, "NAME", "The column of exam ids"),
       text_option("path-column", options.path_column, "NAME", "The column of paths, or the prefix of several"),
       text_option("patient-column", options.patient_column, "NAME", "The column of patients"),

@@ -8,6 +8,7 @@ namespace mri {
 
 /// Which labels and series. They are stored with the weights, and `predict` cannot change them.
 Options describe_targets(DataOptions& options);
+Option describe_folds(DataOptions& options);
 /// How tables and scans are found. `predict` and `evaluate` take these too, for data that is laid out differently.
 Options describe_layout(DataOptions& options);
 Options describe(PrepareOptions& options);

@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <ranges>
 
 #include "mri/volumes/error.h"
+#include "volumes/src/cache/masks.h"
+#include "volumes/src/layouts/folds.h"
 #include "volumes/src/survey.h"
 
 namespace mri {
@@ -56,12 +59,7 @@ void refuse_bad_exams(const Roster& roster, bool skip_bad) {
                           list, none_left ? "" : "\nMend these, or go on without them with --skip-bad."));
 }
 
-}  // namespace
-
-Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
-  Roster roster = read_roster(data, request, log);
-  if (request.purpose == Purpose::fit) require_labels(roster, data);
-  Survey found = survey(std::move(roster), request, log);
+Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
   tell(found.notes, 3, log, &Log::note);
   tell(found.warnings, 20, log, &Log::warn);
   std::vector<std::string> doubts;
@@ -69,7 +67,7 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
   tell(doubts, 20, log, &Log::warn);
   refuse_bad_exams(found.roster, request.data.skip_bad);
 
-  Dataset dataset{{found.roster.series, found.roster.labels, {}}, {}, {}};
+  Dataset dataset{{found.roster.series, found.roster.labels, {}, found.roster.targets, found.roster.groups}, {}, {}};
   for (size_t exam = 0; exam < found.stacks.size(); ++exam) {
     RosterEntry& entry = found.roster.entries[exam];
     if (!entry.problems.empty()) {
@@ -80,8 +78,51 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
     dataset.manifest.exams.push_back(std::move(entry.exam));
     std::vector<CachedStack>& stacks = dataset.stacks.emplace_back();
     for (CacheEntry& cached : found.stacks[exam]) stacks.push_back(std::move(cached.stack));
+    if (request.data.segment) dataset.masks.push_back(found.masks[exam]);
   }
+  if (request.data.segment) find_mask_classes(dataset, request, log);
+  if (request.data.folds > 0 && request.purpose == Purpose::fit)
+    assign_folds(dataset.manifest, request.data.folds, log);
   return dataset;
+}
+
+}  // namespace
+
+Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
+  Roster roster = read_roster(data, request, log);
+  if (request.purpose == Purpose::fit && !request.data.segment) require_labels(roster, data);
+  return accept(survey(std::move(roster), request, log), request, log);
+}
+
+Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log) {
+  if (manifest.series.empty()) manifest.series = {std::string(lone_series)};
+  if (request.data.segment) throw Error("Masks come from a manifest's mask column only.");
+  if (manifest.targets.empty()) {
+    for (const std::string& label : manifest.labels) manifest.targets.push_back({label});
+  }
+  if (labels_of(manifest.targets) != manifest.labels)
+    throw Error("A manifest's labels must be labels_of() its targets.");
+  Roster roster{manifest.series, manifest.labels, {}, manifest.targets, manifest.groups};
+  std::map<std::string, size_t> place_of;
+  for (Exam& exam : manifest.exams) {
+    if (exam.labels.size() != manifest.labels.size() || exam.groups.size() != manifest.groups.size() ||
+        std::ranges::any_of(exam.labels, [](float label) { return label < 0 || label > 1; })) {
+      throw Error(
+          fmt::format("Exam {} must have a value from 0 to 1, or NaN, for each of the manifest's {} labels, and one "
+                      "for each group.",
+                      exam.id, manifest.labels.size()));
+    }
+    if (exam.patient.empty()) exam.patient = exam.id;
+    place_of[exam.id] = roster.entries.size();
+    roster.entries.push_back({.exam = std::move(exam), .scans = std::vector<ScanRef>(manifest.series.size())});
+  }
+  settle(roster, request, log);
+  // Settling may have left exams out.
+  std::vector<size_t> places;
+  places.reserve(roster.entries.size());
+  for (const RosterEntry& entry : roster.entries) places.push_back(place_of.at(entry.exam.id));
+  const VolumeSource settled = [&](size_t exam, size_t series) { return source(places[exam], series); };
+  return accept(survey(std::move(roster), request, log, settled), request, log);
 }
 
 }  // namespace mri

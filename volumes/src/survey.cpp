@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "volumes/src/cache/masks.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -47,14 +48,14 @@ void find_blanks(Survey& survey, bool fit) {
   }
 }
 
-void find_duplicates(Survey& survey, bool fit) {
+void find_duplicates(Survey& survey, bool fit, bool in_folds) {
   const std::vector<RosterEntry>& entries = survey.roster.entries;
   // For each picture, the first exam that shows it in each split.
   std::unordered_map<uint64_t, std::map<Split, size_t>> seen;
   for (size_t exam = 0; exam < entries.size(); ++exam) {
     for (const CacheEntry& stack : survey.stacks[exam]) {
       if (stack.stack.depth == 0 || stack.blank) continue;
-      seen[stack.fingerprint].emplace(entries[exam].exam.split, exam);
+      seen[stack.stack.fingerprint].emplace(entries[exam].exam.split, exam);
     }
   }
   for (size_t exam = 0; exam < entries.size(); ++exam) {
@@ -64,8 +65,9 @@ void find_duplicates(Survey& survey, bool fit) {
     bool twice = false;
     for (const CacheEntry& stack : survey.stacks[exam]) {
       if (stack.stack.depth == 0 || stack.blank) continue;
-      twice = twice || std::ranges::count(survey.stacks[exam], stack.fingerprint, &CacheEntry::fingerprint) > 1;
-      for (const auto& [other_split, first] : seen[stack.fingerprint]) {
+      twice = twice || std::ranges::count(survey.stacks[exam], stack.stack.fingerprint,
+                                          [](const CacheEntry& other) { return other.stack.fingerprint; }) > 1;
+      for (const auto& [other_split, first] : seen[stack.stack.fingerprint]) {
         if (other_split == split && first != exam) earlier = first;
         if (other_split != split && other_split != Split::unassigned && split != Split::unassigned) elsewhere = first;
       }
@@ -75,6 +77,11 @@ void find_duplicates(Survey& survey, bool fit) {
       report(survey, exam, Problem::Kind::leak, fit,
              fmt::format("in {} has the same voxels as exam {} in {}. Keep one of the duplicates.", name_of(split),
                          other.id, name_of(other.split)));
+    } else if (earlier && in_folds && split != Split::test &&
+               entries[*earlier].exam.patient != entries[exam].exam.patient) {
+      report(survey, exam, Problem::Kind::leak, fit,
+             fmt::format("has the same voxels as exam {} of another patient, which may be in another fold. Keep one.",
+                         entries[*earlier].exam.id));
     } else if (earlier) {
       report(survey, exam, Problem::Kind::duplicate, false,
              fmt::format("has the same voxels as exam {}, so it may be a duplicate.", entries[*earlier].exam.id));
@@ -113,12 +120,13 @@ std::vector<std::string> gather(const Survey& survey, std::vector<std::string> R
 
 }  // namespace
 
-Survey survey(Roster roster, const DatasetRequest& request, Log& log) {
+Survey survey(Roster roster, const DatasetRequest& request, Log& log, const VolumeSource& source) {
   Survey result{std::move(roster)};
-  result.stacks = fill_cache(result.roster, request, log);
+  result.stacks = source ? fill_cache(result.roster, source, request, log) : fill_cache(result.roster, request, log);
+  if (request.data.segment) result.masks = cache_masks(result.roster, result.stacks, request, log);
   apply_plane_names(result);
   find_blanks(result, request.purpose == Purpose::fit);
-  find_duplicates(result, request.purpose == Purpose::fit);
+  find_duplicates(result, request.purpose == Purpose::fit, request.data.folds > 0);
   result.notes = gather(result, &Remarks::notes);
   result.warnings = gather(result, &Remarks::warnings);
   return result;

@@ -12,8 +12,10 @@ struct Survey {
   /// What the readers said. A text that several exams share is given once.
   std::vector<std::string> notes = {};
   std::vector<std::string> warnings = {};
+  std::vector<CachedStack> masks = {};  ///< by exam, under DataOptions::segment
 };
 
-Survey survey(Roster roster, const DatasetRequest& request, Log& log);
+/// Without a `source`, the scans are read from the roster's paths.
+Survey survey(Roster roster, const DatasetRequest& request, Log& log, const VolumeSource& source = {});
 
 }  // namespace mri

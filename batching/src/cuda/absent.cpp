@@ -22,5 +22,6 @@ at::Tensor render(const at::Tensor&, const at::Tensor&, const at::Tensor&, at::S
 at::Tensor upload(const at::Tensor&, at::Device) { absent(); }
 std::function<void()> limit_lead(int) { absent(); }
 std::function<void()> capture(const std::function<void()>&) { absent(); }
+std::function<void(const at::Tensor&)> connect(int, int, const std::function<void(void*, int)>&) { absent(); }
 
 }  // namespace mri::cuda

@@ -43,4 +43,8 @@ std::function<void()> limit_lead(int steps);
 /// Runs `work` a few times to warm it up, captures it as a graph, and returns the function that replays it.
 std::function<void()> capture(const std::function<void()>& work);
 
+/// Joins the processes' GPUs through NCCL, and returns a function that sums a float32 tensor over them in place, on the
+/// current stream. `broadcast` must give every rank the bytes that rank 0 passes.
+std::function<void(const at::Tensor&)> connect(int rank, int ranks, const std::function<void(void*, int)>& broadcast);
+
 }  // namespace mri::cuda

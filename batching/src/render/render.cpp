@@ -44,6 +44,16 @@ at::Tensor render_on_cuda(const at::Tensor& bank, const at::Tensor& rows, const 
   return as_channels_last(cuda::render(bank, rows, transforms, precision));
 }
 
+// As grid_sampler numbers them.
+enum class Interpolation { bilinear, nearest };
+
+at::Tensor warp(const at::Tensor& pictures, const at::Tensor& transforms, Interpolation interpolation) {
+  const at::Tensor grid =
+      at::affine_grid_generator(transforms.narrow(1, 0, 6).reshape({-1, 2, 3}), pictures.sizes(), false);
+  constexpr int64_t zeros_outside = 0;
+  return at::grid_sampler_2d(pictures, grid, static_cast<int64_t>(interpolation), zeros_outside, false);
+}
+
 }  // namespace
 
 at::Tensor render_plain(const at::Tensor& bank, const at::Tensor& rows, const at::Tensor& transforms,
@@ -54,12 +64,12 @@ at::Tensor render_plain(const at::Tensor& bank, const at::Tensor& rows, const at
   const at::Tensor scaled =
       bank.index_select(0, rows).unsqueeze(1).to(at::kFloat) * column(offsetof(SliceTransform, scale)) +
       column(offsetof(SliceTransform, offset));
-  const at::Tensor grid =
-      at::affine_grid_generator(transforms.narrow(1, 0, 6).reshape({-1, 2, 3}), scaled.sizes(), false);
-  constexpr int64_t bilinear = 0;
-  constexpr int64_t zeros_outside = 0;
-  const at::Tensor warped = at::grid_sampler_2d(scaled, grid, bilinear, zeros_outside, false);
+  const at::Tensor warped = warp(scaled, transforms, Interpolation::bilinear);
   return as_channels_last((warped + column(offsetof(SliceTransform, outside))).squeeze(1).to(precision));
+}
+
+at::Tensor warp_masks(const at::Tensor& masks, const at::Tensor& transforms) {
+  return warp(masks.unsqueeze(1).to(at::kFloat), transforms, Interpolation::nearest).squeeze(1).to(at::kByte);
 }
 
 Render fused_render(at::Device device) {

@@ -15,6 +15,9 @@ using Render = at::Tensor (*)(const at::Tensor& bank, const at::Tensor& rows, co
 at::Tensor render_plain(const at::Tensor& bank, const at::Tensor& rows, const at::Tensor& transforms,
                         at::ScalarType precision);
 
+/// Moves `masks` [n, size, size] as `transforms` move their slices, taking the nearest class; 0 comes in from outside.
+at::Tensor warp_masks(const at::Tensor& masks, const at::Tensor& transforms);
+
 /// Our single-pass kernel for the device, or render_plain where there is none.
 Render fused_render(at::Device device);
 

@@ -28,8 +28,8 @@ void AucMeter::add(const at::Tensor& logits, const at::Tensor& labels) {
 std::vector<std::optional<double>> AucMeter::value() const {
   const at::Tensor scores = logits().t().contiguous();
   const at::Tensor truth = labels_.narrow(0, 0, count_).t();
-  const at::Tensor positive = truth == 1;
-  const at::Tensor negative = truth == 0;
+  const at::Tensor positive = truth > 0.5;
+  const at::Tensor negative = truth < 0.5;
   const at::Tensor negatives = negative.sum(1, /*keepdim=*/true);
   // Picking the negatives out would give a shape that depends on data, so the others are sorted to the end instead.
   const at::Tensor sorted = std::get<0>(scores.masked_fill(~negative, INFINITY).sort(1));

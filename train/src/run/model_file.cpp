@@ -5,42 +5,46 @@
 #include "models/src/weights.h"
 #include "mri/volumes/error.h"
 #include "train/src/options.h"
+#include "train/src/run/layout.h"
+#include "train/src/task/task.h"
 #include "volumes/src/support/config.h"
 
 namespace mri {
 namespace {
 
-const std::string format_version = "1";
+FitOptions options_of(std::map<std::string, std::string> metadata, const std::filesystem::path& file) {
+  FitOptions options;
+  if (metadata.contains("format_version")) {
+    check_version(file, metadata["format_version"]);
+    apply_config(metadata["config"], file, describe_model_file(options));
+  }
+  if (options.data.series.empty()) {
+    throw Error(
+        fmt::format("{} holds no model of `mri-train fit`. To train from it, pass it as --weights.", file.string()));
+  }
+  return options;
+}
 
 }  // namespace
 
-Safetensors snapshot_model(const Classifier& model, FitOptions options, int epoch) {
-  Safetensors contents{state_of(model),
-                       {{"format", "pt"},  // what PyTorch's loaders look for
-                        {"format_version", format_version},
-                        {"epoch", std::to_string(epoch)},
-                        {"config", format_config(describe_model_file(options.data, options.prepare, options.model))}}};
-  for (auto& [name, tensor] : contents.tensors) tensor = tensor.clone();
-  return contents;
+void save_model(const std::filesystem::path& file, NamedTensors weights, FitOptions options, int epoch,
+                std::map<std::string, std::string> metadata) {
+  metadata.insert({{"format", "pt"},  // what PyTorch's loaders look for
+                   {"format_version", std::to_string(run_version)},
+                   {"epoch", std::to_string(epoch)},
+                   {"config", format_config(describe_model_file(options))}});
+  write_safetensors(file, {std::move(weights), std::move(metadata)});
 }
 
-SavedModel load_model(const std::filesystem::path& file) {
+FitOptions options_in(const std::filesystem::path& file) { return options_of(read_safetensors(file).metadata, file); }
+
+SavedModel load_model(const std::filesystem::path& file, const EncoderFactory& custom_encoder) {
   Safetensors contents = read_safetensors(file);
-  const std::string version = contents.metadata["format_version"];
-  if (!version.empty() && version != format_version) {
-    throw Error(fmt::format("{} has format version {}, and this mri-train reads version {}. Use a newer mri-train.",
-                            file.string(), version, format_version));
-  }
-  SavedModel saved;
-  ModelOptions model;
-  if (!version.empty())
-    apply_config(contents.metadata["config"], file, describe_model_file(saved.data, saved.prepare, model));
-  if (saved.data.labels.empty() || saved.data.series.empty()) {
-    throw Error(
-        fmt::format("{} was not written by `mri-train fit`. To train from it, pass it as --weights.", file.string()));
-  }
-  saved.model = std::make_shared<Classifier>(model, std::ssize(saved.data.series), std::ssize(saved.data.labels), 0);
+  SavedModel saved{options_of(contents.metadata, file), contents.metadata, nullptr};
+  if (saved.options.model.encoder == EncoderKind::custom) saved.options.model.custom_encoder = custom_encoder;
+  saved.model = make_model(saved.options);
   load_state(*saved.model, std::move(contents.tensors), file);
+  saved.model->eval();
   return saved;
 }
 

@@ -1,21 +1,23 @@
 #pragma once
 
 #include "models/src/safetensors.h"
-#include "mri/models/classifier.h"
+#include "mri/models/model.h"
 #include "mri/train/options.h"
 
 namespace mri {
 
 /// What best.safetensors and last.safetensors hold.
 struct SavedModel {
-  DataOptions data;  ///< its labels and series, and what they mean
-  PrepareOptions prepare;
-  std::shared_ptr<Classifier> model;
+  FitOptions options;  ///< those of describe_model_file()
+  std::map<std::string, std::string> metadata;
+  std::shared_ptr<Model> model;
 };
 
-/// A copy of the model as it is now, on its device, with all that predicting needs.
-Safetensors snapshot_model(const Classifier& model, FitOptions options, int epoch);
+/// With all that predicting needs.
+void save_model(const std::filesystem::path& file, NamedTensors weights, FitOptions options, int epoch,
+                std::map<std::string, std::string> metadata);
 
-SavedModel load_model(const std::filesystem::path& file);
+FitOptions options_in(const std::filesystem::path& file);
+SavedModel load_model(const std::filesystem::path& file, const EncoderFactory& custom_encoder);
 
 }  // namespace mri

@@ -1,15 +1,13 @@
 #include "train/src/run/run_folder.h"
 
-#include <ATen/Parallel.h>
 #include <fmt/format.h>
-#include <omp.h>
+#include <sys/file.h>
 
 #include <algorithm>
-#include <fstream>
-#include <nlohmann/json.hpp>
+#include <set>
 
-#include "mri/volumes/error.h"
 #include "train/src/options.h"
+#include "train/src/run/exam_list.h"
 #include "volumes/src/support/config.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/tables/csv.h"
@@ -19,32 +17,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void refuse_used(const fs::path& folder) {
-  throw Error(fmt::format("{} already exists and is not an empty folder. A run never overwrites: choose another --out.",
-                          folder.string()));
+constexpr std::string_view lock_name = ".lock";
+
+// Those that a resumed run must repeat.
+Options fixed_options(FitOptions& options) {
+  static const std::set<std::string> free = {
+      "preset", "checkpoint-minutes", "report", "epochs", "device", "threads", "workers", "storage", "cache",
+      "memory", "cuda-graph"};
+  Options fixed = all_of(describe(options));
+  std::erase_if(fixed, [](const Option& option) { return free.contains(option.name); });
+  return fixed;
 }
 
-// Exclusively, so that of two runs started together only one gets the folder.
-void claim(const fs::path& folder, const fs::path& marker) {
-  std::error_code failure;
-  fs::create_directories(folder, failure);
-  if (failure) throw Error(fmt::format("Cannot create {}: {}.", folder.string(), failure.message()));
-  if (std::FILE* file = std::fopen(marker.c_str(), "wx")) {
-    std::fclose(file);
-    return;
-  }
-  if (errno == EEXIST) refuse_used(folder);
-  throw Error(fmt::format("Cannot write {}: {}.", marker.string(), std::generic_category().message(errno)));
-}
-
-std::string exams_table(const Dataset& dataset) {
-  constexpr std::array<std::string_view, 4> split_names = {"", "train", "valid", "test"};
-  std::string table = "id,patient,split\n";
-  for (const Exam& exam : dataset.manifest.exams) {
-    table += fmt::format("{},{},{}\n", csv_cell(exam.id), csv_cell(exam.patient),
-                         split_names.at(static_cast<size_t>(exam.split)));
-  }
-  return table;
+std::string value_of(const Option& option) {
+  const std::string line = format_config({option});
+  const size_t start = option.name.size() + 3;
+  return line.empty() ? "not given" : line.substr(start, line.size() - start - 1);
 }
 
 std::string skipped_table(const Dataset& dataset) {
@@ -54,97 +42,130 @@ std::string skipped_table(const Dataset& dataset) {
   return table;
 }
 
-nlohmann::ordered_json by_label(const std::vector<std::string>& labels,
-                                const std::vector<std::optional<double>>& values) {
-  nlohmann::ordered_json object;
-  for (size_t i = 0; i < labels.size(); ++i) object[labels[i]] = values[i];
-  return object;
-}
-
 }  // namespace
 
-void RunFolder::check_unused(const fs::path& folder) {
-  if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder))) refuse_used(folder);
-}
+std::string deciding_options(FitOptions options) { return format_config(fixed_options(options)); }
 
-RunFolder::RunFolder(fs::path folder, const fs::path& data, FitOptions options, const Dataset& dataset)
-    : folder_(std::move(folder)), labels_(dataset.manifest.labels) {
-  check_unused(folder_);
-  claim(folder_, folder_ / "metrics.jsonl");
-  std::string config =
-      "# Every option of this run, as resolved. `mri-train fit DATA --config FILE --out RUN` repeats it.\n";
-  for (const OptionGroup& group : describe(options))
-    config += fmt::format("\n# {}\n{}", group.title, format_config(group.options));
-  write_file(folder_ / "config.toml", {config});
-  const nlohmann::ordered_json run = {{"format_version", 1}, {"data", fs::absolute(data).lexically_normal().string()}};
-  write_file(folder_ / "run.json", {run.dump(2, ' ', false, nlohmann::json::error_handler_t::replace), "\n"});
-  write_file(folder_ / "splits.csv", {exams_table(dataset)});
-  if (!dataset.skipped.empty()) write_file(folder_ / "skipped.csv", {skipped_table(dataset)});
-}
-
-void RunFolder::save(Safetensors weights, std::optional<Predictions> predictions) {
-  wait();
-  saving_ = std::async(std::launch::async, [folder = folder_, weights = std::move(weights),
-                                            predictions = std::move(predictions)]() mutable {
-    // One thread, or a second pool would fight the step's for the cores. libtorch sets its own count on first use.
-    at::internal::lazy_init_num_threads();
-    omp_set_num_threads(1);
-    for (auto& [name, tensor] : weights.tensors) tensor = tensor.cpu().contiguous();
-    write_safetensors(folder / "last.safetensors", weights);
-    if (predictions) {
-      write_safetensors(folder / "best.safetensors", weights);
-      write_predictions(folder / "predictions.csv", *predictions);
-    }
-    weights.tensors.clear();
-  });
-}
-
-void RunFolder::wait() {
-  if (saving_.valid()) saving_.get();
-}
-
-void RunFolder::add_metrics(const EpochFigures& figures) {
-  const PassFigures& train = figures.train;
-  const PassFigures& valid = figures.valid;
-  const nlohmann::ordered_json line = {
-      {"epoch", figures.epoch},
-      {"lr", figures.rate},
-      {"train_loss", train.loss},
-      {"valid_loss", valid.loss},
-      {"train_auc", by_label(labels_, train.auc)},
-      {"valid_auc", by_label(labels_, valid.auc)},
-      {"train_seconds", train.seconds},
-      {"valid_seconds", valid.seconds},
-      {"epoch_seconds", figures.seconds},
-      {"data_wait_seconds", train.seconds_waited + valid.seconds_waited},
-      {"padding_fraction", 1 - static_cast<double>(train.real_slices) / static_cast<double>(train.batch_slices)},
-      {"train_slices_per_second", static_cast<double>(train.real_slices) / train.seconds},
-  };
-  const fs::path file = folder_ / "metrics.jsonl";
-  std::ofstream out(file, std::ios::app);
-  if (!(out << line.dump() + "\n" << std::flush)) {
-    throw Error(fmt::format("Cannot write {}: {}.", file.string(), std::generic_category().message(errno)));
+RunFolder::RunFolder(fs::path folder, FitOptions& options, bool writes, Log& log)
+    : folder_(std::move(folder)), writes_(writes), log_(log) {
+  resumes_ = options.resume && fs::exists(folder_ / "run.json");
+  if (!resumes_) {
+    check_unused();
+    for (const Option& option : fixed_options(options)) record_.asked[option.name] = value_of(option);
+    return;
   }
+  if (writes_) lock();
+  record_ = read_record(folder_).value();
+  adopt_options(options);
 }
 
-std::vector<fs::path> RunFolder::files() const {
-  std::vector<fs::path> files(fs::directory_iterator(folder_), fs::directory_iterator{});
-  std::ranges::sort(files);
-  return files;
+void RunFolder::check_unused() const {
+  const auto is_leftover = [](const fs::directory_entry& entry) {
+    return entry.path().filename() == lock_name || is_partial(entry);
+  };
+  if (!fs::exists(folder_) ||
+      (fs::is_directory(folder_) && std::all_of(fs::directory_iterator(folder_), {}, is_leftover)))
+    return;
+  throw Error(
+      fmt::format("{} already exists and is not an empty folder. A run never overwrites: choose another --out{}.",
+                  folder_.string(), fs::exists(folder_ / "run.json") ? ", or go on with that run with --resume" : ""));
 }
 
-std::optional<DataOptions> layout_used_for(const fs::path& folder, const fs::path& data) {
-  const fs::path record = folder / "run.json";
-  const fs::path config = folder / "config.toml";
-  if (!fs::exists(record) || !fs::exists(config)) return std::nullopt;
-  const auto run = nlohmann::json::parse(read_file(record), nullptr, /*allow_exceptions=*/false);
-  if (!run.contains("data") || !run["data"].is_string())
-    throw Error(fmt::format("{} is damaged: it names no data.", record.string()));
-  std::error_code missing;
-  if (!fs::equivalent(run["data"].get<std::string>(), data, missing)) return std::nullopt;
-  FitOptions options;
-  apply_config(read_file(config), config, all_of(describe(options)));
-  return options.data;
+// The system lets go of it when the process ends, however it ends.
+void RunFolder::lock() {
+  const fs::path file = folder_ / lock_name;
+  std::FILE* opened = std::fopen(file.c_str(), "ae");
+  if (opened == nullptr)
+    throw Error(fmt::format("Cannot write {}: {}.", file.string(), std::generic_category().message(errno)));
+  lock_ = {opened, [](std::FILE* held) { std::fclose(held); }};
+  if (flock(fileno(opened), LOCK_EX | LOCK_NB) == 0) return;
+  if (errno == EWOULDBLOCK)
+    throw Error(fmt::format("Another run is using {}. Wait for it, or choose another --out.", folder_.string()));
+  log_.warn(
+      fmt::format("The file system of {} has no locks, so make sure that no other run uses it.", folder_.string()));
+}
+
+void RunFolder::adopt_options(FitOptions& options) {
+  const fs::path config = folder_ / "config.toml";
+  FitOptions resolved = fs::exists(config) ? read_options(config) : FitOptions{};
+  const Options now = fixed_options(options);
+  const Options then = fixed_options(resolved);
+  std::string faults;
+  for (size_t i = 0; i < now.size(); ++i) {
+    // An option that is newer than the run had its default.
+    const std::string& asked = record_.asked.try_emplace(now[i].name, value_of(then[i])).first->second;
+    const std::string value = value_of(now[i]);
+    if (value != asked && (!fs::exists(config) || value != value_of(then[i])))
+      faults += fmt::format("\n  --{} was {}, and is now {}", now[i].name, asked, value);
+  }
+  const int planned = fs::exists(config) ? resolved.learning.epochs : options.learning.epochs;
+  if (options.learning.epochs < planned)
+    faults += fmt::format("\n  --epochs was {}, and is now {}; it can only rise", planned, options.learning.epochs);
+  if (!faults.empty()) {
+    throw Error(fmt::format("Cannot resume {}, since its options differ:{}\nRepeat them, or pass --config {}.",
+                            folder_.string(), faults, config.string()));
+  }
+  if (!fs::exists(config)) return;
+  apply_config(format_config(then), config, now);
+  if (options.learning.epochs == planned) return;
+  record_.finished = false;
+  log_.note(
+      fmt::format("Extending the run from {} to {} epochs. Its schedule differs from that of a run planned so long.",
+                  planned, options.learning.epochs));
+}
+
+void RunFolder::check_data(const Dataset& dataset) const {
+  if (resumes_ && fs::exists(folder_ / "splits.csv")) check_same_exams(folder_ / "splits.csv", dataset);
+}
+
+std::optional<FitResult> RunFolder::finished() const {
+  if (!record_.finished) return std::nullopt;
+  return record_.result;
+}
+
+void RunFolder::begin(const fs::path& data, const FitOptions& options, const Dataset& dataset) {
+  if (!writes_) return;
+  if (!lock_) {
+    make_folder(folder_);
+    lock();
+    check_unused();
+  }
+  std::vector<fs::path> stale = {folder_ / "report.html", folder_ / "report.json"};
+  std::copy_if(fs::recursive_directory_iterator(folder_), {}, std::back_inserter(stale), is_partial);
+  for (const fs::path& file : stale) fs::remove(file);
+  record_.data = data.empty() ? data : fs::absolute(data).lexically_normal();
+  record_.result.reset();
+  write_record(folder_, record_);
+  write_file(folder_ / "config.toml",
+             {"# Every option of this run, as resolved. `mri-train fit DATA --config FILE --out RUN` repeats it.\n",
+              format_options(options)});
+  if (!dataset.skipped.empty()) write_file(folder_ / "skipped.csv", {skipped_table(dataset)});
+  write_file(folder_ / "splits.csv", {format_exam_list(dataset)});
+}
+
+void RunFolder::gather_metrics(const std::vector<int>& folds) const {
+  if (!writes_ || folds.empty()) return;
+  std::string lines;
+  for (const int fold : folds) {
+    if (const fs::path file = model_folder(folder_, fold) / "metrics.jsonl"; fs::exists(file)) lines += read_file(file);
+  }
+  write_file(folder_ / "metrics.jsonl", {lines});
+}
+
+void RunFolder::record_result(const FitResult& result, const std::string& predictions) {
+  write_file(folder_ / "predictions.csv", {predictions});
+  record_.result = result;
+  write_record(folder_, record_);
+}
+
+FitResult RunFolder::finish() {
+  record_.finished = true;
+  write_record(folder_, record_);
+  FitResult result = record_.result.value();
+  std::copy_if(fs::directory_iterator(folder_), {}, std::back_inserter(result.files),
+               [](const fs::path& file) { return file.filename() != lock_name; });
+  std::ranges::sort(result.files);
+  return result;
 }
 
 }  // namespace mri

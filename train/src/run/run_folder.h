@@ -1,39 +1,46 @@
 #pragma once
 
-#include <future>
+#include <memory>
 
-#include "models/src/safetensors.h"
-#include "mri/train/options.h"
-#include "mri/train/predict.h"
-#include "train/src/pass_figures.h"
+#include "train/src/run/layout.h"
 
 namespace mri {
 
-/// Writes a run's files. Weights go to disk on another thread, while the next epoch trains.
+/// A run folder as a whole: who may write it, what it was asked, and which exams it used.
 class RunFolder {
  public:
-  /// Throws if `folder` holds anything.
-  static void check_unused(const std::filesystem::path& folder);
+  /// Throws if the folder holds anything, unless `options` say to resume. Then it refuses options that differ, and
+  /// gives `options` the values that the run resolved. Only an object that `writes` changes the folder.
+  RunFolder(std::filesystem::path folder, FitOptions& options, bool writes, Log& log);
 
-  /// Claims the folder, and records the options and which exams went where.
-  RunFolder(std::filesystem::path folder, const std::filesystem::path& data, FitOptions options,
-            const Dataset& dataset);
+  [[nodiscard]] const std::filesystem::path& path() const { return folder_; }
+  [[nodiscard]] bool resumes() const { return resumes_; }
+  /// Throws if the run has used other exams.
+  void check_data(const Dataset& dataset) const;
+  /// The result, if nothing is left to do.
+  [[nodiscard]] std::optional<FitResult> finished() const;
 
-  /// Saves the last weights. With `predictions` they are also the best. Rethrows an earlier save's failure.
-  void save(Safetensors weights, std::optional<Predictions> predictions);
-  /// Waits until all is saved, or throws why not.
-  void wait();
-  void add_metrics(const EpochFigures& figures);
-
-  [[nodiscard]] std::vector<std::filesystem::path> files() const;
+  /// Claims the folder, and records the resolved options and which exams went where.
+  void begin(const std::filesystem::path& data, const FitOptions& options, const Dataset& dataset);
+  /// Gathers the folds' metrics so far into the run's own file.
+  void gather_metrics(const std::vector<int>& folds) const;
+  void record_result(const FitResult& result, const std::string& predictions);
+  FitResult finish();
 
  private:
+  void lock();
+  void check_unused() const;
+  void adopt_options(FitOptions& options);
+
   std::filesystem::path folder_;
-  std::vector<std::string> labels_;
-  std::future<void> saving_;
+  bool writes_;
+  Log& log_;
+  RunRecord record_;
+  bool resumes_ = false;
+  std::shared_ptr<std::FILE> lock_;
 };
 
-/// The options with which the run in `folder` read `data`, if that is what it trained on.
-std::optional<DataOptions> layout_used_for(const std::filesystem::path& folder, const std::filesystem::path& data);
+/// The options that decide a run's result, as opposed to where and how fast it is computed.
+std::string deciding_options(FitOptions options);
 
 }  // namespace mri

@@ -1,10 +1,67 @@
 #include "train/src/step/learner.h"
 
-#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/ATen.h>
+#include <fmt/format.h>
 
 #include "models/src/weights.h"
 
 namespace mri {
+namespace {
+
+const std::string model_prefix = "model.";
+const std::string average_prefix = "average.";
+
+std::vector<ParameterGroup> groups_of(const Model& model, const LearningOptions& options) {
+  std::vector<ParameterGroup> groups = {{{}, options.encoder_lr.value()}, {{}, options.lr.value()}};
+  for (const auto& item : model.named_parameters()) {
+    if (item->requires_grad()) groups[item.key().starts_with("encoder.") ? 0 : 1].parameters[item.key()] = item.value();
+  }
+  return groups;
+}
+
+NamedTensors statistics_of(const Model& model) {
+  NamedTensors statistics;
+  for (const auto& item : model.named_buffers()) {
+    if (item->scalar_type() == at::kFloat) statistics[item.key()] = item.value();
+  }
+  return statistics;
+}
+
+NamedTensors changing_tensors(const Model& model) {
+  NamedTensors tensors = statistics_of(model);
+  for (const auto& item : model.named_parameters()) {
+    if (item->requires_grad()) tensors[item.key()] = item->detach();
+  }
+  return tensors;
+}
+
+std::vector<at::Tensor> values_of(const NamedTensors& tensors) {
+  std::vector<at::Tensor> values;
+  values.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) values.push_back(tensor);
+  return values;
+}
+
+void copy_all(const std::vector<at::Tensor>& to, const std::vector<at::Tensor>& from) {
+  if (!to.empty()) at::_foreach_copy_(to, from);
+}
+
+}  // namespace
+
+Learner::Learner(Model& trained, Loss summed_loss, const LearningOptions& options, bool scale_loss)
+    : model(trained),
+      loss(std::move(summed_loss)),
+      optimizer(groups_of(model, options), {options.weight_decay, options.clip_norm, scale_loss}),
+      decay_(options.ema),
+      statistics_(values_of(statistics_of(model))),
+      new_statistics_(statistics_, optimizer.sums().options()),
+      good_statistics_(statistics_, optimizer.sums().options()),
+      averaged_(decay_ > 0 ? changing_tensors(model) : NamedTensors()),
+      average_(values_of(averaged_), optimizer.sums().options()),
+      latest_(values_of(averaged_), optimizer.sums().options()) {
+  copy_all(good_statistics_.views, statistics_);
+  copy_all(average_.views, values_of(averaged_));
+}
 
 StepOutput Learner::add_gradient(const Batch& batch, const Lap& lap) {
   const at::Tensor logits = model.forward(batch);
@@ -15,46 +72,65 @@ StepOutput Learner::add_gradient(const Batch& batch, const Lap& lap) {
   return {logits.detach(), summed.detach()};
 }
 
-std::vector<at::Tensor> Learner::state() const {
-  std::vector<at::Tensor> tensors = optimizer.state();
-  for (const auto& [name, tensor] : state_of(model)) tensors.push_back(tensor);
+void Learner::share(const AllReduce& all_reduce, int processes) {
+  const at::Tensor& sums = optimizer.sums();
+  copy_all(new_statistics_.views, statistics_);
+  // As changes, so that frozen statistics stay exactly as they are.
+  const at::Tensor message = at::cat({sums, new_statistics_.flat - good_statistics_.flat});
+  all_reduce(message);
+  sums.copy_(message.slice(0, 0, sums.numel()));
+  new_statistics_.flat.copy_(good_statistics_.flat + message.slice(0, sums.numel()) / processes);
+  copy_all(statistics_, new_statistics_.views);
+}
+
+void Learner::update() {
+  copy_all(new_statistics_.views, statistics_);
+  optimizer.watch(new_statistics_.flat.sum());
+  const at::Tensor skipped = optimizer.update();
+  good_statistics_.flat.copy_(at::where(optimizer.fault().isnan(), good_statistics_.flat, new_statistics_.flat));
+  copy_all(statistics_, good_statistics_.views);
+  if (averaged_.empty()) return;
+  // A short memory at first, or a brief run would average in little but its first weights.
+  const at::Tensor share = (9 / (optimizer.state().at("updates") + 10)).clamp_min(1 - decay_);
+  copy_all(latest_.views, values_of(averaged_));
+  average_.flat.lerp_(latest_.flat, share * (1 - skipped));
+}
+
+void Learner::swap_average() {
+  if (averaged_.empty()) return;
+  copy_all(latest_.views, values_of(averaged_));
+  copy_all(values_of(averaged_), average_.views);
+  average_.flat.copy_(latest_.flat);
+}
+
+NamedTensors Learner::state() const {
+  NamedTensors tensors;
+  for (const auto& [name, tensor] : optimizer.state()) tensors["optimizer." + name] = tensor;
+  for (const auto& [name, tensor] : state_of(model)) tensors[model_prefix + name] = tensor;
+  auto average = average_.views.begin();
+  for (const auto& [name, tensor] : averaged_) tensors[average_prefix + name] = *average++;
   return tensors;
 }
 
-Snapshot::Snapshot(std::vector<at::Tensor> tensors) : tensors_(std::move(tensors)) {
-  for (const at::Tensor& tensor : tensors_) copies_.push_back(tensor.clone());
-}
-
-Snapshot::~Snapshot() noexcept(false) {
-  try {
-    restore();
-  } catch (const c10::Error&) {
-    // The device has failed. A second exception would abort the process instead of reporting the first.
-    if (std::uncaught_exceptions() == 0) throw;
+void Learner::restore(const NamedTensors& saved) {
+  for (const auto& [name, tensor] : state()) {
+    if (!saved.contains(name) || saved.at(name).sizes() != tensor.sizes())
+      throw Error(fmt::format("The checkpoint is of another model: it has no {} of this shape.", name));
+    tensor.copy_(saved.at(name));
   }
+  copy_all(good_statistics_.views, statistics_);
 }
 
-void Snapshot::restore() const {
-  for (size_t i = 0; i < tensors_.size(); ++i) tensors_[i].copy_(copies_[i]);
+std::vector<at::Tensor> Learner::all_tensors() const {
+  std::vector<at::Tensor> tensors = values_of(state());
+  tensors.insert(tensors.end(), {optimizer.sums(), good_statistics_.flat});
+  return tensors;
 }
 
-Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t seed) {
-  at::Generator generator = at::detail::createCPUGenerator(seed);
-  const int64_t stacks = shape.slots * shape.series;
-  const at::Tensor owners = std::get<0>(at::randint(stacks, {shape.slices}, generator, at::kLong).sort());
-  const at::Tensor depths = at::bincount(owners, {}, stacks);
-  // One picture at many contrasts, since drawing a whole batch on the host would take longer than the step.
-  const at::Tensor picture = at::rand({1, shape.size, shape.size, 1}, generator).to(hardware.device) - 0.5;
-  const at::Tensor contrasts = at::rand({shape.slices, 1, 1, 1}, generator).to(hardware.device) * 4;
-  return {.slices = (picture * contrasts).to(hardware.precision).permute({0, 3, 1, 2}),
-          .owners = owners.to(hardware.device),
-          .offsets = (depths.cumsum(0) - depths).to(hardware.device),
-          .depths = depths.to(hardware.device),
-          .unpadded = {},
-          .labels = at::rand({shape.slots, shape.labels}, generator).round().to(hardware.device),
-          .weights = at::ones({shape.slots}).to(hardware.device),
-          .exams = {},
-          .real_slices = shape.slices};
+NamedTensors weights_in(const NamedTensors& state) {
+  NamedTensors weights = under(model_prefix, state);
+  for (const auto& [name, tensor] : under(average_prefix, state)) weights[name] = tensor;
+  return weights;
 }
 
 }  // namespace mri

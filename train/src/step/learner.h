@@ -3,9 +3,9 @@
 #include <functional>
 #include <string_view>
 
-#include "mri/models/classifier.h"
+#include "mri/models/model.h"
+#include "mri/train/extensions.h"
 #include "train/src/hardware.h"
-#include "train/src/step/loss.h"
 #include "train/src/step/optimizer.h"
 
 namespace mri {
@@ -18,38 +18,42 @@ struct StepOutput {
 };
 
 /// A model with what trains it.
-struct Learner {
-  Classifier& model;
-  WeightedLoss loss;
+class Learner {
+ public:
+  /// `options` must have resolved rates.
+  Learner(Model& trained, Loss summed_loss, const LearningOptions& options, bool scale_loss);
+
+  /// The forward and backward passes. `lap` is called after each.
+  StepOutput add_gradient(const Batch& batch, const Lap& lap = {});
+  /// Sums the gradients and averages BatchNorm's statistics over `processes`, in one call of `all_reduce`.
+  void share(const AllReduce& all_reduce, int processes);
+  /// After a fault it changes nothing, and undoes what the step did to BatchNorm's statistics.
+  void update();
+  /// Exchanges the model's weights with their moving average, if there is one.
+  void swap_average();
+
+  /// What a checkpoint needs between two updates. The tensors are the learner's own.
+  [[nodiscard]] NamedTensors state() const;
+  /// Throws if `saved` is not the state of such a learner.
+  void restore(const NamedTensors& saved);
+  /// Every tensor that training changes.
+  [[nodiscard]] std::vector<at::Tensor> all_tensors() const;
+
+  Model& model;
+  Loss loss;
   AdamW optimizer;
   /// Divides every step's summed loss. It is a constant, so an exam weighs the same in a large step and a small one.
   double loss_divisor = 1;
 
-  /// The forward and backward passes. `lap` is called after each.
-  StepOutput add_gradient(const Batch& batch, const Lap& lap = {});
-  /// Every tensor that training changes.
-  [[nodiscard]] std::vector<at::Tensor> state() const;
-};
-
-/// Copies tensors, and writes the copies back on restore() and when it ends, so that a trial leaves no trace.
-class Snapshot {
- public:
-  explicit Snapshot(std::vector<at::Tensor> tensors);
-  ~Snapshot() noexcept(false);
-  Snapshot(const Snapshot&) = delete;
-  Snapshot& operator=(const Snapshot&) = delete;
-
-  void restore() const;
-
  private:
-  std::vector<at::Tensor> tensors_, copies_;
+  double decay_;
+  std::vector<at::Tensor> statistics_;
+  FlatTensors new_statistics_, good_statistics_;
+  NamedTensors averaged_;  // the model's tensors that have an average
+  FlatTensors average_, latest_;
 };
 
-struct BatchShape {
-  int64_t slices, size, slots, series, labels;
-};
-
-/// A packed batch of noise for trials. It draws on no shared random state.
-Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t seed);
+/// The model's weights in a Learner's state: averaged, where they are.
+NamedTensors weights_in(const NamedTensors& state);
 
 }  // namespace mri

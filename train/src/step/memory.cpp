@@ -29,8 +29,7 @@ struct PeakMeter : c10::MemoryReportingInfoBase {
 };
 
 // What a forward pass keeps for the backward one, and its peak.
-std::pair<int64_t, int64_t> forward_bytes(Classifier& model, BatchShape shape, int64_t slices,
-                                          const Hardware& hardware) {
+std::pair<int64_t, int64_t> forward_bytes(Model& model, BatchShape shape, int64_t slices, const Hardware& hardware) {
   shape.slices = slices;
   const auto meter = std::make_shared<PeakMeter>();
   const c10::DebugInfoGuard guard(c10::DebugInfoKind::PROFILER_STATE, meter);
@@ -38,7 +37,7 @@ std::pair<int64_t, int64_t> forward_bytes(Classifier& model, BatchShape shape, i
   return {meter->held, meter->peak};
 }
 
-Fits estimate_on_cpu(Classifier& model, const BatchShape& shape, const Hardware& hardware, double room) {
+Fits estimate_on_cpu(Model& model, const BatchShape& shape, const Hardware& hardware, double room) {
   const Snapshot statistics(model.buffers());
   const auto [kept_for_one, peak_for_one] = forward_bytes(model, shape, 1, hardware);
   const auto [kept_for_two, peak_for_two] = forward_bytes(model, shape, 2, hardware);
@@ -57,7 +56,7 @@ bool try_on_cuda(Learner& learner, BatchShape shape, int64_t slices, const Hardw
   autotune(false);
   bool fits = true;
   try {
-    const Snapshot before(learner.state());
+    const Snapshot before(learner.all_tensors());
     const at::Tensor reserved = at::empty({reserved_bytes}, at::TensorOptions(hardware.device).dtype(at::kByte));
     learner.add_gradient(trial_batch(shape, hardware, 0));
   } catch (const c10::OutOfMemoryError&) {
@@ -93,7 +92,8 @@ Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& har
                   int64_t reserved_bytes) {
   learner.model.train();
   if (hardware.device.is_cpu()) {
-    const double room = limit_gb ? *limit_gb * 1e9 : static_cast<double>(available_host_bytes());
+    const double room =
+        limit_gb ? *limit_gb * 1e9 : static_cast<double>(available_host_bytes()) / hardware.team.size_on_host;
     return estimate_on_cpu(learner.model, shape, hardware, room - static_cast<double>(reserved_bytes));
   }
   if (!hardware.device.is_cuda()) return [](int64_t /*slices*/) { return true; };
@@ -121,9 +121,9 @@ void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fit
   }
   const auto parts = static_cast<int>((wanted + most - 1) / most);
   options.plan.slice_budget = static_cast<int>((wanted + parts - 1) / parts);
-  options.learning.accumulate *= parts;
+  options.learning.accumulate = options.learning.accumulate.value_or(1) * parts;
   log.note(fmt::format("Memory: {} slices do not fit at once, so each update sums {} packs of {}", wanted,
-                       options.learning.accumulate, *options.plan.slice_budget));
+                       *options.learning.accumulate, *options.plan.slice_budget));
 }
 
 }  // namespace mri

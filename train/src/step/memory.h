@@ -2,6 +2,7 @@
 
 #include "mri/train/options.h"
 #include "train/src/step/learner.h"
+#include "train/src/step/trial.h"
 
 namespace mri {
 

@@ -4,31 +4,64 @@
 
 #include <vector>
 
+#include "models/src/safetensors.h"
+
 namespace mri {
 
-/// Fused AdamW with summed gradients and optional loss scaling. All its state is tensors at fixed addresses on the
-/// device, so a step needs no read-back and can be replayed as a graph.
+/// Tensors of the given shapes and layouts, in one flat buffer of zeros with `spare` more values at its end.
+struct FlatTensors {
+  FlatTensors(const std::vector<at::Tensor>& like, const at::TensorOptions& options, int64_t spare = 0);
+
+  at::Tensor flat;
+  std::vector<at::Tensor> views;
+};
+
+struct ParameterGroup {
+  NamedTensors parameters;
+  double rate;
+};
+
+struct AdamWOptions {
+  double weight_decay = 0;
+  double clip_norm = 0;
+  /// As fp16 needs. An update whose gradients overflowed is skipped, and halves the scale.
+  bool scale_loss = false;
+};
+
+/// Fused AdamW with summed gradients. All its state is tensors at fixed addresses on the device, so a step needs no
+/// read-back and can be replayed as a graph.
 class AdamW {
  public:
-  /// With `scale_loss`, as fp16 needs, an update whose gradients overflowed is skipped and halves the scale.
-  AdamW(std::vector<at::Tensor> parameters, double weight_decay, bool scale_loss);
+  AdamW(const std::vector<ParameterGroup>& groups, const AdamWOptions& options);
 
   /// Adds the gradient of `loss` to the sum.
   void add_gradient(const at::Tensor& loss);
-  void set_rate(double rate) { rate_.fill_(rate); }
-  /// Applies the sum, and clears it.
-  void update();
+  /// As a share of each group's own.
+  void set_rate(double share) { rate_.fill_(share); }
+  /// Applies the sum, and clears it. Returns 1 if the update was skipped, else 0.
+  at::Tensor update();
 
-  [[nodiscard]] const std::vector<at::Tensor>& gradients() const { return gradients_; }
-  /// Undefined without loss scaling.
-  [[nodiscard]] const at::Tensor& loss_scale() const { return scale_; }
-  /// Every tensor that the other methods change, but for the parameters.
-  [[nodiscard]] std::vector<at::Tensor> state() const;
+  /// 0, or NaN for good once a loss, a gradient or a watched value was not finite. No update is made from then on.
+  [[nodiscard]] const at::Tensor& fault() const { return fault_; }
+  void watch(const at::Tensor& value) { fault_.add_(value.detach() * 0); }
+
+  /// All gradients and the fault, which is what processes must add up.
+  [[nodiscard]] const at::Tensor& sums() const { return gradients_.flat; }
+  /// What lasts from one update to the next, but for the parameters.
+  [[nodiscard]] const NamedTensors& state() const { return state_; }
 
  private:
-  std::vector<at::Tensor> parameters_, gradients_, means_, squares_;
-  double weight_decay_;
-  at::Tensor rate_, updates_, scale_, updates_at_scale_;
+  struct Group {
+    std::vector<at::Tensor> parameters, gradients, means, squares;
+    double rate;
+  };
+
+  AdamWOptions options_;
+  std::vector<at::Tensor> parameters_;
+  FlatTensors gradients_;
+  std::vector<Group> groups_;
+  at::Tensor fault_, rate_, updates_, scale_, updates_at_scale_;
+  NamedTensors state_;
 };
 
 }  // namespace mri

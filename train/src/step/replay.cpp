@@ -25,16 +25,16 @@ std::unique_ptr<Replay> Replay::checked(Learner& learner, const BatchShape& shap
   std::string fault;
   learner.model.train();
   autotune(true);
-  const Snapshot before(learner.state());
+  const Snapshot before(learner.all_tensors());
   try {
     auto replay = std::make_unique<Replay>();
     replay->input_ = trial_batch(shape, hardware, 0);
     replay->add_gradient_ =
         capture([&learner, self = replay.get()] { self->output_ = learner.add_gradient(self->input_); });
-    replay->update_ = capture([&learner] { learner.optimizer.update(); });
+    replay->update_ = capture([&learner] { learner.update(); });
     before.restore();
     // Another batch and rate than were captured, to show up any value that the capture froze.
-    learner.optimizer.set_rate(0.01);
+    learner.optimizer.set_rate(3);
     const std::string part =
         replay->compare(learner, trial_batch(shape, hardware, 1), hardware.precision == at::kFloat ? 0.01 : 0.1);
     if (part.empty()) return replay;
@@ -49,17 +49,17 @@ std::unique_ptr<Replay> Replay::checked(Learner& learner, const BatchShape& shap
 }
 
 std::string Replay::compare(Learner& learner, const Batch& batch, double tolerance) {
-  const Snapshot start(learner.state());
+  const Snapshot start(learner.all_tensors());
   const at::Tensor logits = learner.add_gradient(batch).logits;
-  const at::Tensor gradients = flattened(learner.optimizer.gradients());
+  const at::Tensor gradients = flattened({learner.optimizer.sums()});
   start.restore();
   if (!close(add_gradient(batch).logits, logits, tolerance)) return "logits";
-  if (!close(flattened(learner.optimizer.gradients()), gradients, tolerance)) return "gradients";
+  if (!close(flattened({learner.optimizer.sums()}), gradients, tolerance)) return "gradients";
 
   // Both updates start from the same gradients: Adam's first step would magnify their rounding to full size.
-  const Snapshot summed(learner.state());
+  const Snapshot summed(learner.all_tensors());
   const at::Tensor weights = flattened(learner.model.parameters());
-  learner.optimizer.update();
+  learner.update();
   const at::Tensor change = flattened(learner.model.parameters()) - weights;
   summed.restore();
   update();
@@ -71,9 +71,9 @@ bool Replay::takes(const Batch& batch) const {
 }
 
 StepOutput Replay::add_gradient(const Batch& batch) {
-  for (at::Tensor Batch::* field :
-       {&Batch::slices, &Batch::owners, &Batch::offsets, &Batch::depths, &Batch::labels, &Batch::weights}) {
-    (input_.*field).copy_(batch.*field);
+  for (at::Tensor Batch::* field : {&Batch::slices, &Batch::owners, &Batch::offsets, &Batch::depths, &Batch::labels,
+                                    &Batch::weights, &Batch::masks}) {
+    if ((input_.*field).defined()) (input_.*field).copy_(batch.*field);
   }
   add_gradient_();
   return output_;

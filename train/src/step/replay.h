@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "train/src/step/learner.h"
+#include "train/src/step/trial.h"
 
 namespace mri {
 

@@ -77,9 +77,8 @@ CacheEntry entry_of(const fs::path& file, const Header& header, Remarks remarks)
   const Grid source{header.source_shape, header.source_affine, header.has_orientation != 0, header.has_spacing != 0,
                     header.slice_axis < 0 ? std::nullopt : std::optional(header.slice_axis)};
   return {{file, header.depth, header.size, header.bytes_per_voxel, header.scale, header.offset,
-           static_cast<Plane>(header.plane)},
+           static_cast<Plane>(header.plane), header.fingerprint},
           {source, header.to_source, header.turned_shape, header.turned_spacing},
-          header.fingerprint,
           header.blank != 0,
           std::move(remarks)};
 }
@@ -174,7 +173,15 @@ std::optional<CacheEntry> read_entry(const fs::path& file) {
   return entry_of(file, header, decoded(text));
 }
 
-MappedStack::MappedStack(const CachedStack& stack) {
+CacheEntry entry_of(const CachedStack& stack) {
+  std::optional<CacheEntry> entry = read_entry(stack.file);
+  if (!entry)
+    throw Error(
+        fmt::format("The cache entry {} was lost during the run. Run again to rebuild it.", stack.file.string()));
+  return std::move(*entry);
+}
+
+MappedStack::MappedStack(const CachedStack& stack) : wide_(stack.bytes_per_voxel == 2) {
   if (stack.depth == 0) return;
   const size_t bytes = header_bytes + stack.voxel_count() * stack.bytes_per_voxel;
   const EntryFile in(stack.file);

@@ -23,7 +23,6 @@ struct Remarks {
 struct CacheEntry {
   CachedStack stack = {};
   Provenance provenance = {};
-  uint64_t fingerprint = 0;  ///< a hash of the prepared voxels
   bool blank = false;
   Remarks remarks = {};
 };
@@ -32,5 +31,8 @@ CacheEntry write_entry(const std::filesystem::path& file, const PreparedStack& s
 
 /// Nothing if the file is missing, damaged or of another version.
 std::optional<CacheEntry> read_entry(const std::filesystem::path& file);
+
+/// The entry of a stack that a Dataset holds. Throws if it has gone since.
+CacheEntry entry_of(const CachedStack& stack);
 
 }  // namespace mri

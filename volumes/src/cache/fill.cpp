@@ -1,12 +1,15 @@
 #include "volumes/src/cache/fill.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <cstdlib>
+#include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "mri/volumes/error.h"
 #include "volumes/src/cache/stamp.h"
+#include "volumes/src/support/environment.h"
 #include "volumes/src/support/hash.h"
 #include "volumes/src/support/workers.h"
 
@@ -15,15 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path from_environment(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing of ours sets the environment
-  return value != nullptr ? value : "";
-}
-
 fs::path make_cache_folder(fs::path folder) {
   if (folder.empty()) {
-    fs::path base = from_environment("XDG_CACHE_HOME");
-    if (base.empty() && !from_environment("HOME").empty()) base = from_environment("HOME") / ".cache";
+    const fs::path base = user_cache_folder();
     if (base.empty()) throw Error("Neither XDG_CACHE_HOME nor HOME is set. Name a folder for the cache with --cache.");
     folder = base / "mri-train";
   }
@@ -150,6 +147,31 @@ CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log)
                                         fmt::format("cannot be read{}. {}", series, order.failure));
     }
   }
+  return entries;
+}
+
+CacheEntries fill_cache(Roster& roster, const VolumeSource& source, const DatasetRequest& request, Log& log) {
+  const fs::path cache = make_cache_folder(request.cache);
+  CacheEntries entries(roster.entries.size(), std::vector<CacheEntry>(roster.series.size()));
+  run_jobs(entries.size(), request.threads, {"Preparing", "exams"}, log, [&](size_t exam) {
+    bool any = false;
+    for (size_t series = 0; series < roster.series.size(); ++series) {
+      const std::optional<Volume> volume = source(exam, series);
+      if (!volume) continue;
+      any = true;
+      if (std::visit([](const auto& voxels) { return std::ssize(voxels); }, volume->voxels) !=
+          volume->grid.voxel_count())
+        throw Error(fmt::format("The voxels of exam {} do not fill its grid.", roster.entries[exam].exam.id));
+      if (!std::ranges::all_of(volume->values(), [](float value) { return std::isfinite(value); }))
+        throw Error(fmt::format("Exam {} has voxels that are not finite.", roster.entries[exam].exam.id));
+      const PreparedStack prepared = prepare(*volume, request.prepare);
+      const std::string place = fmt::format("{} {} {}", prepared.scale, prepared.offset, volume->grid.affine);
+      const Stamp contents{hash_of(prepared.voxels, hash_of(place))};
+      entries[exam][series] =
+          write_entry(cache / entry_name(contents, {}, request.prepare), prepared, {.warnings = prepared.warnings});
+    }
+    if (!any) roster.entries[exam].report(Problem::Kind::scan, "has no stack.");
+  });
   return entries;
 }
 

@@ -12,4 +12,7 @@ using CacheEntries = std::vector<std::vector<CacheEntry>>;
 /// problem of its exam; a cache that cannot be written is an Error.
 CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log);
 
+/// Prepares every stack that `source` gives. Nothing says whether they changed, so an entry is named by its contents.
+CacheEntries fill_cache(Roster& roster, const VolumeSource& source, const DatasetRequest& request, Log& log);
+
 }  // namespace mri

@@ -2,15 +2,12 @@
 
 #include <fmt/format.h>
 
-#ifdef MRI_WITH_LODEPNG
-#include <lodepng.h>
-#endif
-
 #include <algorithm>
 #include <cstring>
 
 #include "mri/volumes/error.h"
 #include "volumes/src/support/files.h"
+#include "volumes/src/support/png.h"
 
 namespace mri {
 namespace {
@@ -57,19 +54,6 @@ void draw_row(Picture& picture, size_t top, const CachedStack& stack, size_t shr
   }
 }
 
-void write_png(const std::filesystem::path& file, [[maybe_unused]] const Picture& picture) {
-#ifdef MRI_WITH_LODEPNG
-  std::vector<unsigned char> png;
-  if (const unsigned code = lodepng::encode(png, picture.greys, picture.width, picture.height, LCT_GREY); code != 0) {
-    throw Error(fmt::format("Cannot write {}: {}.", file.string(), lodepng_error_text(code)));
-  }
-  write_file(file, {{reinterpret_cast<const char*>(png.data()), png.size()}});
-#else
-  throw Error(
-      fmt::format("Cannot write {}: this build found no LodePNG. Install it and run CMake again.", file.string()));
-#endif
-}
-
 }  // namespace
 
 std::vector<std::string> write_contact_sheet(const std::filesystem::path& file, const Survey& survey) {
@@ -93,7 +77,7 @@ std::vector<std::string> write_contact_sheet(const std::filesystem::path& file, 
   const size_t pitch = stacks[0]->size / shrink + gap;
   Picture picture{tiles_across * pitch - gap, stacks.size() * pitch - gap};
   for (size_t row = 0; row < stacks.size(); ++row) draw_row(picture, row * pitch, *stacks[row], shrink);
-  write_png(file, picture);
+  write_file(file, {encode_png(picture.greys, picture.width, picture.height)});
   return names;
 }
 

@@ -44,7 +44,7 @@ std::map<Split, SplitSummary> summarise_splits(const Roster& roster) {
     for (size_t label = 0; label < roster.labels.size(); ++label) {
       const float value = entry.exam.labels[label];
       LabelCounts& counts = summary.labels[label];
-      ++(std::isnan(value) ? counts.unknown : value == 1 ? counts.positive : counts.negative);
+      ++(is_positive(value) ? counts.positive : is_negative(value) ? counts.negative : counts.unknown);
     }
   }
   return splits;

@@ -35,7 +35,8 @@ Json exam_json(const Inspection& inspection, size_t exam) {
   Json labels = Json::object();
   for (size_t label = 0; label < roster.labels.size(); ++label) {
     const float value = entry.exam.labels[label];
-    labels[roster.labels[label]] = std::isnan(value) ? Json() : Json(static_cast<int>(value));
+    labels[roster.labels[label]] =
+        value == 0 || value == 1 ? Json(static_cast<int>(value)) : Json(value);  // NaN is written as null
   }
   Json stacks = Json::object();
   for (size_t series = 0; series < roster.series.size(); ++series) {
@@ -48,7 +49,7 @@ Json exam_json(const Inspection& inspection, size_t exam) {
              {"depth", cached.stack.depth},
              {"size", {from.shape[0], from.shape[1]}},
              {"spacing", from.source.has_spacing ? Json(from.spacing) : Json()},
-             {"fingerprint", fmt::format("{:016x}", cached.fingerprint)}};
+             {"fingerprint", fmt::format("{:016x}", cached.stack.fingerprint)}};
     if (!inspection.descriptions.empty()) stack["description"] = inspection.descriptions[exam];
   }
   return {{"id", entry.exam.id},

@@ -152,7 +152,7 @@ std::vector<Evidence> weigh(const Survey& survey, const std::vector<size_t>& exa
   std::map<double, Tally> by_value;
   Tally all;
   for (const size_t exam : exams) {
-    const double positive = survey.roster.entries[exam].exam.labels[label];
+    const double positive = is_positive(survey.roster.entries[exam].exam.labels[label]) ? 1 : 0;
     by_value[feature.of(survey.stacks[exam][series])] += {1 - positive, positive};
     all += {1 - positive, positive};
   }

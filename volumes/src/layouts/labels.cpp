@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "mri/volumes/error.h"
 #include "volumes/src/tables/cells.h"
@@ -31,16 +33,102 @@ std::string why_not_a_label(const Table& table, size_t column, const DataOptions
   return strays > binary || graded ? fmt::format("not binary: {}", shown(example)) : "";
 }
 
+std::optional<float> parse_soft_label(std::string_view cell) {
+  const std::optional<double> number = parse_number(cell);
+  return number > 0.0 && number < 1.0 ? std::optional(static_cast<float>(*number)) : std::nullopt;
+}
+
+// 2 and 2.0 are one class, as are Mild and mild.
+std::string class_key(std::string_view cell) {
+  const std::optional<double> number = parse_number(cell);
+  return number ? fmt::to_string(*number) : name_key(cell);
+}
+
+// A column's own classes, in an order that does not depend on the rows'. Empty for a binary or soft column.
+std::vector<std::string> find_classes(const Table& table, size_t column, const DataOptions& options, Log& log) {
+  if (!options.positive.empty() || !options.negative.empty() || why_not_a_label(table, column, options).empty())
+    return {};
+  std::map<std::pair<std::optional<double>, std::string>, int> counts;
+  for (const CsvRow& row : table.rows()) {
+    const std::string_view cell = cell_at(row, column);
+    if (parse_soft_label(cell)) return {};
+    if (!is_unknown(cell)) ++counts[{parse_number(cell), class_key(cell)}];
+  }
+  std::vector<std::string> classes;
+  std::vector<std::string> told;
+  for (const auto& [value, count] : counts) {
+    // A value that one exam has is more likely a slip than a class, and its row is then refused.
+    if (count < 2 || !is_utf8(value.second)) continue;
+    classes.push_back(value.second);
+    told.push_back(fmt::format("{} ({})", value.second, count));
+  }
+  if (classes.size() < 2) return {};
+  if (classes.size() > most_classes) {
+    throw Error(fmt::format("{}: column {} has {} different values, and a label may have {} classes.",
+                            table.file().string(), shown(table.columns()[column]), counts.size(), most_classes));
+  }
+  log.note(fmt::format("Column {} is not binary, so its values are classes: {}. --classes names them instead.",
+                       shown(table.columns()[column]), fmt::join(told, ", ")));
+  return classes;
+}
+
 }  // namespace
+
+std::vector<std::string> labels_of(const std::vector<Target>& targets) {
+  std::vector<std::string> labels;
+  for (const Target& target : targets) {
+    if (target.classes.empty()) labels.push_back(target.name);
+    for (const std::string& name : target.classes) labels.push_back(fmt::format("{}_{}", target.name, name));
+  }
+  return labels;
+}
+
+std::vector<Target> declared_targets(const DataOptions& options) {
+  if (options.segment) return {};
+  if (options.labels.empty() && !options.classes.empty()) throw Error("--classes needs --task to name its labels.");
+  std::vector<std::string> shared;
+  std::vector<std::vector<std::string>> own(options.labels.size());
+  std::vector<std::string>* current = &shared;
+  for (std::string_view word : options.classes) {
+    for (size_t label = 0; label < own.size(); ++label) {
+      const size_t length = options.labels[label].size();
+      if (name_key(word.substr(0, length + 1)) != name_key(options.labels[label] + ":")) continue;
+      current = &own[label];
+      word.remove_prefix(length + 1);
+      break;
+    }
+    if (std::ranges::count(*current, class_key(word), class_key) > 0)
+      throw Error(fmt::format("--classes names {} twice.", shown(word)));
+    current->emplace_back(trimmed(word));
+  }
+  std::vector<Target> targets;
+  for (size_t label = 0; label < own.size(); ++label) {
+    const Target& target = targets.emplace_back(options.labels[label], own[label].empty() ? shared : own[label]);
+    if (target.classes.size() == 1 || target.classes.size() > most_classes)
+      throw Error(fmt::format("--classes must give label {} from 2 to {} classes.", shown(target.name), most_classes));
+  }
+  return targets;
+}
+
+void declare_targets(const std::vector<Target>& targets, DataOptions& options) {
+  options.labels.clear();
+  options.classes.clear();
+  for (const Target& target : targets) {
+    options.labels.push_back(target.name);
+    for (const std::string& name : target.classes) options.classes.push_back(target.name + ":" + name);
+  }
+}
 
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,
                                        const DatasetRequest& request, Log& log) {
   std::vector<LabelColumn> labels;
-  labels.reserve(request.data.labels.size());
-  for (const std::string& name : request.data.labels) {
-    labels.push_back({name, request.purpose == Purpose::fit ? table.require(name, "--task") : table.find(name)});
+  const bool fit = request.purpose == Purpose::fit;
+  for (Target& target : declared_targets(request.data)) {
+    const std::optional<size_t> column = fit ? table.require(target.name, "--task") : table.find(target.name);
+    if (fit && target.classes.empty()) target.classes = find_classes(table, *column, request.data, log);
+    labels.push_back({std::move(target), column});
   }
-  if (!labels.empty()) return labels;
+  if (!labels.empty() || request.data.segment) return labels;
 
   std::vector<std::string> passed_over;
   for (size_t column = 0; column < table.columns().size(); ++column) {
@@ -53,15 +141,17 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
       throw Error(
           fmt::format("{}: column {} is not UTF-8. Save the table as CSV UTF-8.", table.file().string(), shown(name)));
     } else {
-      labels.push_back({name_key(name), table.find(name)});
+      labels.push_back({{name_key(name)}, table.find(name)});
     }
   }
-  if (!passed_over.empty()) log.note(fmt::format("Columns passed over as labels: {}.", fmt::join(passed_over, ", ")));
+  if (!passed_over.empty())
+    log.note(fmt::format("Columns passed over as labels: {}. --task takes any of them.", fmt::join(passed_over, ", ")));
   return labels;
 }
 
 float read_label(std::string_view cell, std::string_view label, const DataOptions& options, RosterEntry& entry) {
-  const std::optional<float> value = parse_label(cell, options);
+  std::optional<float> value = parse_label(cell, options);
+  if (!value) value = parse_soft_label(cell);
   if (!value) {
     entry.report(
         Problem::Kind::table,
@@ -69,6 +159,21 @@ float read_label(std::string_view cell, std::string_view label, const DataOption
                     shown(cell), shown(label)));
   }
   return value.value_or(NAN);
+}
+
+std::vector<float> read_target(std::string_view cell, const Target& target, const DataOptions& options,
+                               RosterEntry& entry) {
+  if (target.classes.empty()) return {read_label(cell, target.name, options, entry)};
+  const auto found = std::ranges::find(target.classes, class_key(cell), class_key);
+  std::vector<float> values(target.classes.size(), found == target.classes.end() ? NAN : 0);
+  if (found != target.classes.end()) {
+    values[found - target.classes.begin()] = 1;
+  } else if (!is_unknown(cell)) {
+    entry.report(Problem::Kind::table,
+                 fmt::format("has {} in column {}. Use {} or an empty cell, or list the classes in --classes.",
+                             shown(cell), shown(target.name), fmt::join(target.classes, ", ")));
+  }
+  return values;
 }
 
 }  // namespace mri

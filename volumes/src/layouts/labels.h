@@ -8,10 +8,17 @@
 
 namespace mri {
 
+inline constexpr size_t most_classes = 32;
+
 struct LabelColumn {
-  std::string name;
+  Target target;
   std::optional<size_t> column;  ///< nothing: the table lacks this label
 };
+
+/// The labels that the options name, with the classes that they give them.
+std::vector<Target> declared_targets(const DataOptions& options);
+/// The reverse: sets `labels` and `classes`.
+void declare_targets(const std::vector<Target>& targets, DataOptions& options);
 
 /// The labels asked for, or else every binary column that is not `reserved`.
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,
@@ -19,5 +26,8 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
 
 /// A cell that is no label gives NaN and a problem of `entry`.
 float read_label(std::string_view cell, std::string_view label, const DataOptions& options, RosterEntry& entry);
+/// Likewise, with a value for each of the target's labels.
+std::vector<float> read_target(std::string_view cell, const Target& target, const DataOptions& options,
+                               RosterEntry& entry);
 
 }  // namespace mri

@@ -21,6 +21,8 @@ class Locator {
   [[nodiscard]] std::set<size_t> pattern_columns() const;
   /// Fills `entry.scans`, and may restore the leading zeros of its id.
   void locate(const CsvRow& row, RosterEntry& entry);
+  /// A path as a cell of `table` gives it.
+  std::filesystem::path from_cell(std::string_view cell, const Table& table, RosterEntry& entry);
   void tell(Log& log) const;
 
  private:
@@ -45,7 +47,6 @@ class Locator {
   std::vector<const CsvRow*> series_rows_of(RosterEntry& entry);
   [[nodiscard]] std::filesystem::path from_pattern(const std::string& id, size_t series, const CsvRow& row,
                                                    const CsvRow* series_row) const;
-  std::filesystem::path from_cell(std::string_view cell, const Table& table, RosterEntry& entry);
 
   const Table& table_;
   const DataOptions& options_;

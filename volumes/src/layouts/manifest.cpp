@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "volumes/src/layouts/labels.h"
@@ -16,7 +17,8 @@ std::optional<size_t> optional_column(const Table& table, const std::string& nam
 }
 
 std::set<size_t> reserved_columns(const Table& table, const DataOptions& options, std::set<size_t> reserved) {
-  const std::vector<std::string> names{options.id_column, options.patient_column, options.split_column, "fold"};
+  std::vector<std::string> names{options.id_column, options.patient_column, options.split_column, "fold"};
+  names.insert(names.end(), options.by.begin(), options.by.end());
   const std::vector<std::string> families{name_key(options.path_column), "select", "mask"};
   for (size_t column = 0; column < table.columns().size(); ++column) {
     const std::string key = name_key(table.columns()[column]);
@@ -38,6 +40,16 @@ void warn_of_lookalikes(const Table& table, std::string_view role, const std::ve
   }
 }
 
+void read_fold(std::string_view cell, RosterEntry& entry) {
+  if (is_unknown(cell) || entry.exam.split == Split::test) return;
+  const std::optional<double> number = parse_number(cell);
+  if (number >= 0.0 && number < 1000.0 && *number == std::floor(*number)) {
+    entry.exam.fold = static_cast<int>(*number);
+  } else {
+    entry.report(Problem::Kind::table, fmt::format("has {} in column \"fold\". Use 0, 1, 2 and so on.", shown(cell)));
+  }
+}
+
 }  // namespace
 
 Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& request, Log& log) {
@@ -53,13 +65,23 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   const std::vector<LabelColumn> labels =
       choose_labels(table, reserved_columns(table, options, locator.pattern_columns()), request, log);
   Roster roster{locator.series()};
-  for (const LabelColumn& label : labels) roster.labels.push_back(label.name);
+  for (const LabelColumn& label : labels) roster.targets.push_back(label.target);
+  roster.labels = labels_of(roster.targets);
+  roster.groups = options.by;
+  std::vector<size_t> group_columns;
+  group_columns.reserve(options.by.size());
+  for (const std::string& name : options.by) group_columns.push_back(table.require(name, "--by"));
+  const bool fit = request.purpose == Purpose::fit;
+  const std::optional<size_t> mask_column =
+      fit && options.segment ? table.require("mask", "--segment") : table.find("mask");
+  const std::optional<size_t> fold_column = table.find("fold");
+  if (fit && fold_column && options.folds == 0) log.note("The column \"fold\" is used only with --folds.");
 
   for (const CsvRow& row : table.rows()) {
     RosterEntry& entry = roster.entries.emplace_back();
     Exam& exam = entry.exam;
     exam.id = trimmed(cell_at(row, id_column));
-    exam.labels.assign(labels.size(), NAN);
+    exam.labels.assign(roster.labels.size(), NAN);
     entry.where = table.where(row);
     entry.scans.resize(roster.series.size());
     if (const std::string fault = table.shape_fault(row); !fault.empty()) {
@@ -77,9 +99,14 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
       entry.report(Problem::Kind::table, fmt::format("has {} in column {}. Use train, valid or test.",
                                                      shown(cell_at(row, split_column)), shown(options.split_column)));
     }
-    for (size_t label = 0; label < labels.size(); ++label) {
-      exam.labels[label] = read_label(cell_at(row, labels[label].column), labels[label].name, options, entry);
-    }
+    auto next = exam.labels.begin();
+    for (const LabelColumn& label : labels)
+      next = std::ranges::copy(read_target(cell_at(row, label.column), label.target, options, entry), next).out;
+    for (const size_t column : group_columns) exam.groups.emplace_back(trimmed(cell_at(row, column)));
+    if (!std::ranges::all_of(exam.groups, is_utf8))
+      entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Save the table as CSV UTF-8.");
+    if (options.folds > 0) read_fold(cell_at(row, fold_column), entry);
+    if (options.segment) entry.mask = locator.from_cell(cell_at(row, mask_column), table, entry);
   }
   locator.tell(log);
   return roster;

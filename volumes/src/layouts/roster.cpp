@@ -7,6 +7,7 @@
 #include <set>
 
 #include "mri/volumes/error.h"
+#include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/splits.h"
@@ -23,7 +24,8 @@ bool is_table(const fs::path& file) {
 }
 
 Roster read_lone_scan(const fs::path& scan, const DataOptions& options) {
-  Roster roster{options.series, options.labels};
+  Roster roster{.series = options.series, .targets = declared_targets(options)};
+  roster.labels = labels_of(roster.targets);
   if (roster.series.empty()) roster.series = {std::string(lone_series)};
   const Selection selection(options.select);
   selection.check_against(roster.series);
@@ -46,7 +48,12 @@ Roster read_lone_scan(const fs::path& scan, const DataOptions& options) {
 Roster read_layout(const fs::path& data, const DatasetRequest& request, Log& log) {
   if (!exists(data)) throw Error(fmt::format("{} does not exist.", data.string()));
   if (is_table(data)) return read_manifest(data, request, log);
-  if (is_mrnet_layout(data)) return read_mrnet(data, request, log);
+  if (is_mrnet_layout(data)) {
+    const DataOptions& options = request.data;
+    if (options.segment || !options.classes.empty() || !options.by.empty())
+      throw Error("--segment, --classes and --by need a manifest. MRNet's layout has only binary labels.");
+    return read_mrnet(data, request, log);
+  }
   if (exists(data / "manifest.csv")) return read_manifest(data / "manifest.csv", request, log);
   if (request.purpose == Purpose::predict) return read_lone_scan(data, request.data);
   throw Error(
@@ -85,12 +92,20 @@ bool is_data_set(const fs::path& data) {
   return is_table(data) || is_mrnet_layout(data) || exists(data / "manifest.csv");
 }
 
+void settle(Roster& roster, const DatasetRequest& request, Log& log) {
+  if (roster.targets.empty()) {
+    for (const std::string& label : roster.labels) roster.targets.push_back({label});
+  }
+  refuse_repeats(roster.labels, "--task");
+  check_ids(roster);
+  settle_splits(roster, request, log);
+}
+
 Roster read_roster(const fs::path& data, const DatasetRequest& request, Log& log) {
   refuse_repeats(request.data.labels, "--task");
   refuse_repeats(request.data.series, "--series");
   Roster roster = read_layout(data, request, log);
-  check_ids(roster);
-  settle_splits(roster, request, log);
+  settle(roster, request, log);
   return roster;
 }
 

@@ -37,6 +37,7 @@ struct RosterEntry {
   std::string where = {};           ///< such as "labels.csv, row 14"
   std::vector<ScanRef> scans = {};  ///< by series
   std::vector<Problem> problems = {};
+  std::filesystem::path mask = {};
 
   /// Adds a problem. `predicate` follows "labels.csv, row 14: exam 0013".
   void report(Problem::Kind kind, std::string_view predicate);
@@ -47,13 +48,17 @@ struct Roster {
   std::vector<std::string> series = {};
   std::vector<std::string> labels = {};
   std::vector<RosterEntry> entries = {};
+  std::vector<Target> targets = {};
+  std::vector<std::string> groups = {};
 };
 
 /// Whether `data` is a table, a folder with a manifest.csv, or a folder in MRNet's layout, and not bare scans.
 bool is_data_set(const std::filesystem::path& data);
 
-/// Reads whichever layout `data` has, settles the splits, checks rows against each other, and keeps the splits that
-/// are asked for. Throws only for what is wrong with the data set as a whole.
+/// Checks rows against each other, settles the splits, and keeps those that are asked for.
+void settle(Roster& roster, const DatasetRequest& request, Log& log);
+
+/// Reads whichever layout `data` has, and settles it. Throws only for what is wrong with the data set as a whole.
 Roster read_roster(const std::filesystem::path& data, const DatasetRequest& request, Log& log);
 
 }  // namespace mri

@@ -4,14 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <map>
 #include <ranges>
-#include <tuple>
 
 #include "mri/volumes/error.h"
-#include "volumes/src/support/hash.h"
+#include "volumes/src/layouts/folds.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -27,50 +24,20 @@ Groups group_by(Roster& roster, std::string Exam::* field) {
 
 Split split_of(const RosterEntry& entry) { return entry.exam.split; }
 
-// The labels by the size of their smaller class, each with that class.
-std::vector<std::pair<size_t, float>> rare_classes(const Roster& roster) {
-  std::vector<std::tuple<int, std::string, size_t, float>> ranked;
-  for (size_t label = 0; label < roster.labels.size(); ++label) {
-    std::array<int, 2> counts{};
-    for (const RosterEntry& entry : roster.entries) {
-      if (!std::isnan(entry.exam.labels[label])) ++counts.at(entry.exam.labels[label] == 1 ? 1 : 0);
-    }
-    ranked.emplace_back(std::ranges::min(counts), name_key(roster.labels[label]), label,
-                        counts[1] <= counts[0] ? 1 : 0);
-  }
-  std::ranges::sort(ranked);
-  std::vector<std::pair<size_t, float>> classes;
-  classes.reserve(ranked.size());
-  for (const auto& [count, name, label, value] : ranked) classes.emplace_back(label, value);
-  return classes;
-}
-
-// Lines the patients of `train` up by their labels, rare classes first, and takes every fifth. Within a stratum the
-// order is that of a hash of the patient, so neither a seed nor the order of rows has a say.
+// Takes every fifth patient of `train`.
 int hold_out_a_fifth(Roster& roster) {
-  const auto classes = rare_classes(roster);
-  const Groups patients = group_by(roster, &Exam::patient);
-  std::vector<std::tuple<std::string, uint64_t, std::string_view>> line;
-  for (const auto& [patient, entries] : patients) {
+  std::vector<Exam*> exams;
+  for (const auto& [patient, entries] : group_by(roster, &Exam::patient)) {
     if (std::ranges::any_of(entries, [](const RosterEntry* entry) { return entry->exam.split != Split::train; }))
       continue;
-    std::string stratum;
-    for (const auto& [label, rare] : classes) {
-      char rank = 'u';
-      for (const RosterEntry* entry : entries) {
-        const float value = entry->exam.labels[label];
-        if (!std::isnan(value)) rank = std::min(rank, value == rare ? 'a' : 'b');
-      }
-      stratum += rank;
-    }
-    line.emplace_back(std::move(stratum), hash_of(patient), patient);
+    for (RosterEntry* entry : entries) exams.push_back(&entry->exam);
   }
-  std::ranges::sort(line);
+  const std::vector<std::vector<Exam*>> line = line_up_patients(exams, roster.labels);
   int held_out = 0;
   // From the second, so that a class with one patient stays in training.
   for (size_t place = 1; place < line.size(); place += 5) {
-    for (RosterEntry* entry : patients.at(std::get<2>(line[place]))) {
-      entry->exam.split = Split::valid;
+    for (Exam* exam : line[place]) {
+      exam->split = Split::valid;
       ++held_out;
     }
   }
@@ -112,6 +79,14 @@ void keep_splits(Roster& roster, const std::vector<Split>& wanted) {
 
 }  // namespace
 
+std::vector<int> exams_in(const Manifest& manifest, Split split) {
+  std::vector<int> exams;
+  for (int exam = 0; exam < std::ssize(manifest.exams); ++exam) {
+    if (manifest.exams[exam].split == split) exams.push_back(exam);
+  }
+  return exams;
+}
+
 void check_ids(Roster& roster) {
   for (const auto& [id, entries] : group_by(roster, &Exam::id)) {
     for (RosterEntry* entry : entries) {
@@ -134,12 +109,14 @@ void settle_splits(Roster& roster, const DatasetRequest& request, Log& log) {
   if (fit || !request.splits.empty()) {
     const bool no_splits = count(Split::unassigned) == std::ssize(roster.entries);
     for (RosterEntry& entry : roster.entries) {
-      if (no_splits) entry.exam.split = Split::train;
+      // Every exam of a fold is trained on, by the other folds' models.
+      if (no_splits || (request.data.folds > 0 && entry.exam.split == Split::valid)) entry.exam.split = Split::train;
       if (fit && entry.exam.split == Split::unassigned && entry.problems.empty()) {
         entry.report(Problem::Kind::table, "has no split. Use train, valid or test.");
       }
     }
-    if (const int held_out = count(Split::valid) == 0 ? hold_out_a_fifth(roster) : 0; held_out > 0) {
+    const bool needs_valid = count(Split::valid) == 0 && request.data.folds == 0;
+    if (const int held_out = needs_valid ? hold_out_a_fifth(roster) : 0; held_out > 0) {
       log.note(
           fmt::format("The data has no {}, so a fifth of the patients ({} of {} exams) is held out as valid, "
                       "stratified by label. The same table and labels always give this split.",

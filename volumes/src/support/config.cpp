@@ -4,6 +4,8 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 #include <sstream>
 
 #include "mri/volumes/error.h"
@@ -43,7 +45,8 @@ Option::Words words_of(const toml::node& node, const Option& option, const std::
   } else if (option.kind == Option::Kind::list) {
     std::istringstream text(word_of(node));
     for (std::string word; std::getline(text >> std::ws, word, ',');) words.push_back(word);
-  } else if (option.kind == Option::Kind::path) {
+  } else if (option.kind == Option::Kind::path ||
+             (option.kind == Option::Kind::path_or_name && names_a_file(word_of(node), origin.parent_path()))) {
     words.push_back((origin.parent_path() / word_of(node)).string());
   } else {
     words.push_back(word_of(node));
@@ -60,6 +63,12 @@ const Option* find_option(const Options& options, std::string key) {
 }
 
 }  // namespace
+
+bool names_a_file(const std::string& word, const std::filesystem::path& folder) {
+  const auto has_extension = [&](std::string_view extension) { return word.ends_with(extension); };
+  return std::ranges::any_of(std::array{".safetensors", ".pt", ".pth", ".bin", ".ckpt"}, has_extension) ||
+         is_regular_file(folder / word);
+}
 
 std::string format_config(const Options& options) {
   std::string text;
@@ -79,16 +88,27 @@ void apply_config(const std::string& toml, const std::filesystem::path& origin, 
     throw Error(fmt::format("{}, line {}: not valid TOML. {}.", origin.string(), error.source().begin.line,
                             error.description()));
   }
+  const auto at_line = [&](const toml::node& node, std::string_view fault) {
+    return Error(fmt::format("{}, line {}: {}", origin.string(), node.source().begin.line, fault));
+  };
+  // In the options' own order, since setting one may reset a later one.
+  std::multimap<const Option*, const toml::node*> settings;
   for (const auto& [key, node] : table) {
     const std::string name(key.str());
+    if (name == "format-version") {
+      if (node.value<int>() != config_version)
+        throw at_line(node, "This format is newer than this mri-train. Use a newer mri-train.");
+    } else if (const Option* option = find_option(options, name)) {
+      settings.emplace(option, &node);
+    } else if (find_option(ignored, name) == nullptr) {
+      throw at_line(node, fmt::format("There is no option \"{}\". --help lists them.", name));
+    }
+  }
+  for (const auto& [option, node] : settings) {
     try {
-      if (const Option* option = find_option(options, name)) {
-        option->set(words_of(node, *option, origin));
-      } else if (find_option(ignored, name) == nullptr) {
-        throw Error(fmt::format("There is no option \"{}\". --help lists them.", name));
-      }
+      option->set(words_of(*node, *option, origin));
     } catch (const Error& error) {
-      throw Error(fmt::format("{}, line {}: {}", origin.string(), key.source().begin.line, error.what()));
+      throw at_line(*node, error.what());
     }
   }
 }

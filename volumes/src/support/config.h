@@ -7,6 +7,12 @@
 
 namespace mri {
 
+/// A file may give it as `format-version`.
+inline constexpr int config_version = 1;
+
+/// Whether a word that could also be a name stands for a file, relative to `folder`.
+bool names_a_file(const std::string& word, const std::filesystem::path& folder = {});
+
 /// The options that are set, as TOML.
 std::string format_config(const Options& options);
 

@@ -17,7 +17,14 @@ struct Option {
   /// monostate: not set.
   using Value = std::variant<std::monostate, bool, int64_t, double, std::string, std::vector<std::string>>;
   using Words = std::vector<std::string>;
-  enum class Kind { single, flag, list, path };
+  enum class Kind {
+    single,
+    flag,
+    list,
+    path,
+    path_or_name,  ///< a path only if it has a weight file's extension, or exists
+    preset,        ///< sets other options, so it is applied before them wherever it is given
+  };
 
   std::string name;  ///< with hyphens, without the leading two
   std::string placeholder;

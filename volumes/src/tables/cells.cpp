@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <filesystem>
 #include <limits>
 
@@ -65,21 +66,26 @@ bool is_digits(std::string_view text) {
 
 bool is_unknown(std::string_view cell) { return is_one_of(name_key(cell), {"", "na", "n/a", "#n/a", "nan", "null"}); }
 
-std::optional<float> parse_label(std::string_view cell, const DataOptions& options) {
-  const std::string key = name_key(cell);
+std::optional<double> parse_number(std::string_view cell) {
   std::string digits(trimmed(cell));
   std::ranges::replace(digits, ',', '.');
   double number = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  const bool numeric = error == std::errc{} && end == digits.data() + digits.size();
+  const bool whole_cell = error == std::errc{} && end == digits.data() + digits.size();
+  return whole_cell && std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+std::optional<float> parse_label(std::string_view cell, const DataOptions& options) {
+  const std::string key = name_key(cell);
+  const std::optional<double> number = parse_number(cell);
   const auto is_named = [&](const std::string& word) {
-    return key == name_key(word) || (numeric && fmt::to_string(number) == word);
+    return key == name_key(word) || (number && fmt::to_string(*number) == word);
   };
   if (std::ranges::any_of(options.positive, is_named)) return 1.0F;
   if (std::ranges::any_of(options.negative, is_named)) return 0.0F;
   if (is_unknown(cell)) return std::numeric_limits<float>::quiet_NaN();
-  if ((numeric && number == 1) || is_one_of(key, {"yes", "y", "true"})) return 1.0F;
-  if ((numeric && number == 0) || is_one_of(key, {"no", "n", "false"})) return 0.0F;
+  if (number == 1.0 || is_one_of(key, {"yes", "y", "true"})) return 1.0F;
+  if (number == 0.0 || is_one_of(key, {"no", "n", "false"})) return 0.0F;
   return std::nullopt;
 }
 

@@ -23,6 +23,8 @@ bool is_digits(std::string_view text);
 /// Empty, NA, and their like.
 bool is_unknown(std::string_view cell);
 
+/// A finite number, with a decimal point or comma.
+std::optional<double> parse_number(std::string_view cell);
 /// 1, 0, or NaN for unknown. Nothing for any other text.
 std::optional<float> parse_label(std::string_view cell, const DataOptions& options);
 /// `unassigned` for unknown. Nothing for any other text.

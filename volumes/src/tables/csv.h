@@ -9,7 +9,7 @@
 namespace mri {
 
 inline constexpr size_t max_table_columns = 16'384;
-inline constexpr size_t max_table_cells = 10'000'000;
+inline constexpr size_t max_table_cells = 20'000'000;
 /// The first row of a table must be among this many, not counting blank ones.
 inline constexpr size_t max_title_rows = 50;
 

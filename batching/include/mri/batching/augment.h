@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 namespace mri {
 
 /// What a random flip mirrors. An anatomical axis is mirrored only in the stacks whose slices contain it.
@@ -13,6 +15,12 @@ struct AugmentOptions {
   double scale = 0.05;     ///< share of the size
   double contrast = 0.15;  ///< share of the contrast about mid-grey
   Flip flip = Flip::horizontal;
+};
+
+/// Which slices a training step sees. Evaluation sees them all.
+struct SamplingOptions {
+  std::optional<int> slices = {};  ///< at most so many of each stack, drawn anew in each epoch
+  double drop_series = 0;          ///< the chance that a stack is left out; an exam always keeps one
 };
 
 }  // namespace mri

@@ -12,7 +12,8 @@ namespace mri {
 /// A batch has a fixed number of exam slots; the first `exams.size()` are in use. Stack `slot * series + s` is series
 /// `s` of that slot's exam. One more stack, numbered `slots * series`, owns every slice that must not reach a result.
 struct Batch {
-  /// [slices, 1, size, size], in the precision of the run and normalised as ImageNet's networks expect.
+  /// [slices, 1, size, size], in the precision of the run and normalised as ImageNet's networks expect. With
+  /// adjacent slices it has three channels: the slice before, the slice itself, and the one after.
   at::Tensor slices;
   at::Tensor owners;   ///< [slices] int64: each slice's stack
   at::Tensor offsets;  ///< [slots * series] int64: where each stack begins in `slices`
@@ -21,9 +22,14 @@ struct Batch {
   at::Tensor unpadded;
   at::Tensor labels;   ///< [slots, labels] float32; NaN where unknown
   at::Tensor weights;  ///< [slots] float32: 1 for an exam, 0 for an empty slot
+  at::Tensor masks =
+      {};  ///< [slices, size, size] uint8: 0, or 1 + an index of Dataset::mask_values. Undefined without masks.
 
   std::vector<int> exams;   ///< on the host: indices into the Dataset, by slot
   int64_t real_slices = 0;  ///< on the host: neither blank nor filler
 };
+
+/// The same exams end to end, as a packed batch holds them.
+Batch without_blanks(Batch batch);
 
 }  // namespace mri

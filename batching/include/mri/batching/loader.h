@@ -17,7 +17,10 @@ namespace mri {
 struct LoaderOptions {
   PlanOptions plan = {};
   AugmentOptions augment = {};
-  /// Off, for evaluation: no augmentation, and the same plan in every epoch.
+  SamplingOptions sampling = {};
+  /// Three channels: each slice between its neighbours. At the edge of a stack, it stands in for the missing one.
+  bool adjacent = false;
+  /// Off, for evaluation: no augmentation or sampling, and the same plan in every epoch.
   bool training = true;
   uint64_t seed = 0;
   at::Device device = at::kCPU;
@@ -27,6 +30,15 @@ struct LoaderOptions {
   /// Bring nearly full packs to exactly the slice budget, by repeating slices in the discarded stack.
   bool fixed_shape = false;
   int workers = 2;  ///< threads that read ahead; their number never changes a batch
+  /// Of several processes, each takes the packs whose number, divided by `ranks`, leaves its `rank`.
+  int rank = 0;
+  int ranks = 1;
+  /// Where to begin, for a run that resumes. Epochs count from 1 and packs from 0.
+  int first_epoch = 1;
+  int first_pack = 0;
+  /// [slices, width] on the device, for all slices of the Dataset in its order. A batch's `slices` are then rows of
+  /// this.
+  at::Tensor features = {};
 };
 
 /// Yields the batches of epoch after epoch. Its threads live as long as it does, and read on past an epoch's end.
@@ -42,6 +54,8 @@ class Loader {
   /// what a thread threw. `lap` is called after each stage: "read", "copy" and "augment".
   std::optional<Batch> next(const std::function<void(std::string_view)>& lap = {});
 
+  /// The packs of an epoch, for all ranks, as indices into the Dataset.
+  [[nodiscard]] Plan plan(int epoch) const;
   [[nodiscard]] const Planner& planner() const;
   [[nodiscard]] const std::vector<int>& exams() const;
   /// How long next() has waited for the threads, in all.

@@ -14,9 +14,11 @@ enum class Batching {
   padded,    ///< exams in any order, padded to the longest
 };
 
+inline constexpr int default_batch_size = 8;
+
 struct PlanOptions {
   Batching batching = Batching::packed;
-  int batch_size = 8;                    ///< exams a step; for `packed`, on average
+  std::optional<int> batch_size = {};    ///< exams a step; for `packed`, on average. Default: 8
   std::optional<int> slice_budget = {};  ///< slices a pack; default: batch_size exams of mean depth
 };
 
@@ -41,7 +43,9 @@ class Planner {
  public:
   Planner(std::vector<ExamDepth> depths, const PlanOptions& options);
 
-  [[nodiscard]] Plan plan(uint64_t seed, int epoch) const;
+  [[nodiscard]] Plan plan(uint64_t seed, int epoch) const { return plan(seed, epoch, depths_); }
+  /// With the same budget and slots, for an epoch in which the exams have other depths.
+  [[nodiscard]] Plan plan(uint64_t seed, int epoch, const std::vector<ExamDepth>& depths) const;
 
   [[nodiscard]] Batching batching() const { return batching_; }
   /// Only an exam that is longer than this, in a pack of its own, exceeds it. Applies to `packed`.

@@ -1,41 +1,39 @@
 #pragma once
 
-#include <torch/nn/module.h>
-
 #include <memory>
+#include <vector>
 
-#include "mri/batching/batch.h"
+#include "mri/models/encoder.h"
+#include "mri/models/model.h"
 #include "mri/models/model_options.h"
+#include "mri/volumes/manifest.h"
 
 namespace mri {
 
-/// A 2D network from slices [n, 1, size, size] to feature maps [n, width, h, w], in the precision of its input.
-class Encoder : public torch::nn::Module {
- public:
-  virtual at::Tensor forward(const at::Tensor& slices) = 0;
-  [[nodiscard]] virtual int64_t width() const = 0;
-  /// The smallest slice that it takes, in pixels a side.
-  [[nodiscard]] virtual int smallest_size() const { return 1; }
-};
-
 /// One encoder for all slices, pooling within and over slices, and a linear head on the series side by side.
-class Classifier : public torch::nn::Module {
+class Classifier : public Model {
  public:
   /// The first weights depend on `seed` alone.
-  Classifier(const ModelOptions& options, int64_t series, int64_t labels, uint64_t seed);
+  Classifier(const ModelOptions& options, int64_t series, std::vector<Target> targets, uint64_t seed);
 
-  /// [slots, labels] logits in float32. In evaluation, a row depends on its own exam alone.
-  at::Tensor forward(const Batch& batch);
+  /// [slots, labels]. A class's logit is the log-odds of its softmax share, so its sigmoid is its probability.
+  at::Tensor forward(const Batch& batch) override;
+  void train(bool on = true) override;
+
+  /// The stages of forward(), for a batch without blanks: [slices, width] features, and logits from them.
+  at::Tensor encode(const Batch& batch);
+  [[nodiscard]] at::Tensor pool_within_slices(const at::Tensor& maps) const;
+  [[nodiscard]] at::Tensor decide(const at::Tensor& features, const Batch& batch) const;
 
   [[nodiscard]] Encoder& encoder() const { return *encoder_; }
 
  private:
-  at::Tensor encode(const at::Tensor& slices);
+  struct Head;
 
   ModelOptions options_;
+  std::vector<Target> targets_;
   std::shared_ptr<Encoder> encoder_;
-  at::Tensor head_weight_;
-  at::Tensor head_bias_;
+  std::shared_ptr<Head> head_;
 };
 
 }  // namespace mri

@@ -1,16 +1,43 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+
 namespace mri {
 
-enum class EncoderKind { small, alexnet, resnet18 };
-enum class Pooling { max, mean };
+class Encoder;
+
+/// Makes an encoder for slices of one channel, or of three with ModelOptions::adjacent.
+using EncoderFactory = std::function<std::shared_ptr<Encoder>(int channels)>;
+
+enum class EncoderKind {
+  automatic,  ///< resnet18, unless the weights' name or segmentation call for another
+  small,
+  alexnet,
+  resnet18,
+  resnet34,
+  resnet50,
+  dinov2,
+  resnet3d,
+  unet,    ///< for segmentation
+  custom,  ///< ModelOptions::custom_encoder
+};
+
+enum class Pooling {
+  max,
+  mean,
+  attention,  ///< gated, for each label; over slices only
+};
 
 struct ModelOptions {
-  EncoderKind encoder = EncoderKind::resnet18;
+  EncoderKind encoder = EncoderKind::automatic;
   Pooling pooling = Pooling::max;          ///< over a stack's slices
   Pooling spatial_pooling = Pooling::max;  ///< within a slice
   /// BatchNorm keeps its stored statistics in training too. Its scale and shift still learn.
   bool freeze_norm = false;
+  bool adjacent = false;               ///< as LoaderOptions::adjacent
+  bool freeze_encoder = false;         ///< only what follows the encoder learns
+  EncoderFactory custom_encoder = {};  ///< if set, it is used whatever `encoder` says
 };
 
 }  // namespace mri

@@ -14,7 +14,7 @@ class AucMeter {
   /// `capacity` is the most exams that will be added between two resets.
   AucMeter(int64_t capacity, int64_t labels, at::Device device);
 
-  /// Both are [exams, labels]. A label that is neither 0 nor 1 is left out.
+  /// Both are [exams, labels]. Labels count as is_positive() and is_negative() say.
   void add(const at::Tensor& logits, const at::Tensor& labels);
   /// By label, in one read-back. Empty where a class is absent or a logit is NaN.
   [[nodiscard]] std::vector<std::optional<double>> value() const;

@@ -5,21 +5,47 @@
 #include <string>
 #include <vector>
 
+#include "mri/train/extensions.h"
 #include "mri/train/options.h"
+#include "mri/volumes/dataset.h"
+#include "mri/volumes/error.h"
 #include "mri/volumes/log.h"
 
 namespace mri {
 
-struct FitResult {
+struct ModelResult {
+  int fold = 0;
   int epochs_run = 0;
-  int best_epoch = 0;  ///< the highest mean validation AUC, and among equals the lowest validation loss
+  int kept_epoch =
+      0;  ///< the highest mean validation score and among equals the lowest loss, or with Keep::last the last
+};
+
+struct FitResult {
+  std::vector<ModelResult> models;  ///< one, or one for each fold
+  std::string metric;               ///< "AUC" or "Dice"
   std::vector<std::string> labels;
-  std::vector<std::optional<double>> valid_auc;  ///< of the best epoch, by label
+  std::vector<std::optional<double>> scores;  ///< by label, over the exams of predictions.csv
+  std::vector<std::string> caveats;           ///< why those may be too good
   std::vector<std::filesystem::path> files;
 };
 
-/// Trains on `data` and writes the run folder `out`, which must be new or empty.
-FitResult fit(const std::filesystem::path& data, const std::filesystem::path& out, FitOptions options, Log& log);
+/// Extensions::should_stop ended a run, which FitOptions::resume takes up again.
+class Stopped : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Trains on `data` and writes the run folder `out`, which must be new or empty unless the run resumes. Under mpirun or
+/// srun every process calls it; the first writes, and the others get an empty result.
+FitResult fit(const std::filesystem::path& data, const std::filesystem::path& out, FitOptions options, Log& log,
+              const Extensions& extensions = {});
+
+/// Likewise for volumes that come from elsewhere, as make_dataset() takes them.
+FitResult fit(const Manifest& manifest, const VolumeSource& source, const std::filesystem::path& out,
+              FitOptions options, Log& log, const Extensions& extensions = {});
+
+/// Writes a finished run's report.html and plots again, and returns the page's path.
+std::filesystem::path write_report(const std::filesystem::path& run, Log& log);
 
 /// Times each stage of a few dozen training steps, and returns a table with advice. Writes nothing but the cache.
 std::string profile(const std::filesystem::path& data, FitOptions options, Log& log);

@@ -16,6 +16,8 @@ enum class Precision { automatic, fp32, bf16, fp16 };
 enum class Storage { automatic, resident, streamed };
 enum class Scheduler { cosine, plateau, step, constant };
 enum class NormMode { automatic, live, frozen };
+/// Which epoch's weights a run predicts with.
+enum class Keep { best, last };
 
 /// Where and how the work runs.
 struct RuntimeOptions {
@@ -29,14 +31,19 @@ struct RuntimeOptions {
 
 struct LearningOptions {
   int epochs = 30;
-  std::optional<double> lr;  ///< default: by encoder, and lower with `weights`
+  std::optional<double> lr = {};          ///< default: by encoder and weights
+  std::optional<double> encoder_lr = {};  ///< default: `lr` if that is given, else by encoder and weights
   Scheduler scheduler = Scheduler::cosine;
   double gamma = 0.5;  ///< the factor of `plateau` and `step`
   int lr_step = 3;     ///< epochs between two steps, or without a lower validation loss on a plateau
+  double warmup = 0;   ///< epochs over which the rate rises from 0
   double weight_decay = 0.01;
-  int patience = 0;  ///< stop after this many epochs without a better one; 0: never
+  double clip_norm = 0;  ///< the longest gradient of an update; 0: any
+  double ema = 0;        ///< the decay of a moving average of the weights, which is validated and saved; 0: none
+  int patience = 0;      ///< stop after this many epochs without a better one; 0: never
+  Keep keep = Keep::best;
   bool balance_classes = true;
-  int accumulate = 1;  ///< packs whose gradients one update sums
+  std::optional<int> accumulate = {};  ///< packs whose gradients one update sums; default: one for each process
   int seed = 0;
 };
 
@@ -45,22 +52,34 @@ struct FitOptions {
   PrepareOptions prepare;
   PlanOptions plan;
   AugmentOptions augment;
+  SamplingOptions sampling;
   ModelOptions model;  ///< its freeze_norm is set from `norm`
   LearningOptions learning;
   RuntimeOptions runtime;
-  std::filesystem::path weights;        ///< the encoder's first weights; empty: random
-  NormMode norm = NormMode::automatic;  ///< automatic: frozen with `weights`, else live
+  /// The encoder's first weights: a safetensors file, a Hugging Face name, "none" for random ones, "pretrained" for the
+  /// encoder's usual ones, or "auto" for those where there are any.
+  std::string weights = "auto";
+  NormMode norm = NormMode::automatic;  ///< automatic: frozen with weights, else live
+  int min_component = 0;                ///< in predicted masks, connected pieces of fewer voxels are removed
   /// If a step does not fit in memory, lower the slice budget and accumulate, instead of stopping.
   bool shrink_to_fit = false;
   std::optional<double> memory_gb;  ///< default: what is free on the device
   bool cuda_graph = true;
+  bool resume = false;             ///< go on with the run in the folder, if there is one
+  double checkpoint_minutes = 10;  ///< the longest time between two checkpoints within an epoch
+  bool report = true;              ///< write report.html at the end
 };
+
+/// Sets the options of "mrnet", "strong" or "quick".
+void apply_preset(const std::string& name, FitOptions& options);
 
 struct PredictOptions {
   DataOptions data;  ///< how to find the data; its labels and series come from the run
   PlanOptions plan;
   RuntimeOptions runtime;
-  std::optional<Split> split;  ///< default: every exam
+  std::optional<Split> split;        ///< default: every exam
+  std::optional<int> min_component;  ///< default: the run's
+  EncoderFactory custom_encoder;     ///< for a run that was trained with one
 };
 
 }  // namespace mri

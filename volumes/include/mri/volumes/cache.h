@@ -19,6 +19,7 @@ struct CachedStack {
   float scale = 1;
   float offset = 0;
   Plane plane = Plane::unknown;
+  uint64_t fingerprint = 0;  ///< a hash of the voxels
 
   [[nodiscard]] int64_t voxel_count() const { return int64_t{depth} * size * size; }
 };
@@ -32,8 +33,13 @@ class MappedStack {
   MappedStack& operator=(const MappedStack&) = delete;
 
   [[nodiscard]] std::span<const std::byte> voxels() const { return voxels_; }
+  /// One voxel as stored.
+  [[nodiscard]] int stored(int64_t index) const {
+    return wide_ ? reinterpret_cast<const int16_t*>(voxels_.data())[index] : static_cast<int>(voxels_[index]);
+  }
 
  private:
+  bool wide_;
   std::span<std::byte> mapping_;
   std::span<const std::byte> voxels_;
 };

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -8,6 +10,7 @@
 #include "mri/volumes/log.h"
 #include "mri/volumes/manifest.h"
 #include "mri/volumes/prepare.h"
+#include "mri/volumes/volume.h"
 
 namespace mri {
 
@@ -21,6 +24,9 @@ struct Dataset {
   Manifest manifest;
   std::vector<std::vector<CachedStack>> stacks;  ///< by exam, then by series
   std::vector<SkippedExam> skipped;              ///< left out under DataOptions::skip_bad
+  /// Under DataOptions::segment, by exam: the mask's own values on its stack's grid. Depth 0 where there is none.
+  std::vector<CachedStack> masks = {};
+  std::vector<int> mask_values = {};  ///< of the classes, in order; 0 is the background
 };
 
 enum class Purpose {
@@ -41,5 +47,12 @@ struct DatasetRequest {
 
 /// Reads a manifest or a folder in MRNet's layout, and fills the cache. Throws one Error that lists every bad row.
 Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log);
+
+/// Gives an exam's stack of a series, or nothing if it lacks that series. It is called on several threads at once.
+using VolumeSource = std::function<std::optional<Volume>(size_t exam, size_t series)>;
+
+/// As open_dataset(), with the same checks, for volumes that come from elsewhere. The manifest's `targets` may be left
+/// empty if all labels are binary.
+Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log);
 
 }  // namespace mri

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,14 +13,34 @@ struct Exam {
   std::string id;
   std::string patient;  ///< the id, where the table names no patient
   Split split = Split::unassigned;
-  std::vector<float> labels;  ///< one for each of Manifest::labels: 0, 1, or NaN for unknown
+  std::vector<float> labels;  ///< one for each of Manifest::labels: from 0 to 1, or NaN for unknown
+  std::optional<int> fold = {};
+  std::vector<std::string> groups = {};  ///< one for each of Manifest::groups
 };
+
+/// The side on which a label counts in metrics. A soft label of exactly 0.5 is on neither, like an unknown one.
+inline bool is_positive(double label) { return label > 0.5; }
+inline bool is_negative(double label) { return label < 0.5; }
+
+/// A column to learn. A binary one gives one label. One with classes gives a label for each, called <name>_<class>,
+/// which is 1 for the exams of that class.
+struct Target {
+  std::string name;
+  std::vector<std::string> classes = {};
+};
+
+std::vector<std::string> labels_of(const std::vector<Target>& targets);
 
 struct Manifest {
   std::vector<std::string> series;
-  std::vector<std::string> labels;
+  std::vector<std::string> labels;  ///< labels_of(targets)
   std::vector<Exam> exams;
+  std::vector<Target> targets = {};
+  std::vector<std::string> groups = {};  ///< the columns that results are broken down by, such as site
 };
+
+/// As indices into Manifest::exams.
+std::vector<int> exams_in(const Manifest& manifest, Split split);
 
 /// What to do when a series table gives one exam the same series twice.
 enum class RepeatedSeries { refuse, first };
@@ -28,7 +49,13 @@ enum class RepeatedSeries { refuse, first };
 struct DataOptions {
   std::vector<std::string> labels = {};  ///< empty: every label
   std::vector<std::string> series = {};  ///< empty: every series
-  bool skip_bad = false;                 ///< leave bad exams out instead of stopping
+  /// Those of graded or multi-class labels. "grade:Normal" and the words after it are for the label "grade", and words
+  /// before any such for all. Without them, a column's own values are taken. With `segment`: the masks' values.
+  std::vector<std::string> classes = {};
+  std::vector<std::string> by = {};  ///< columns to break results down by
+  bool segment = false;              ///< learn the `mask` column instead of labels
+  int folds = 0;                     ///< above 0: share all exams but the test ones out over so many folds
+  bool skip_bad = false;             ///< leave bad exams out instead of stopping
 
   /// Terms of a Selector, for paths that hold several stacks. "t2:echo=2" and the terms after it are for series t2.
   std::vector<std::string> select = {};

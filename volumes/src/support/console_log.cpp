@@ -1,4 +1,4 @@
-#include "apps/console_log.h"
+#include "mri/volumes/console_log.h"
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>

@@ -1,0 +1,23 @@
+#include <iostream>
+#include <memory>
+
+#include "apps/command.h"
+#include "mri/train/fit.h"
+
+namespace mri {
+namespace {
+
+const RegisterCommand registered([] {
+  const auto run = std::make_shared<std::filesystem::path>();
+  return Command{.name = "report",
+                 .help = "Write a finished run's report.html and plots",
+                 .arguments = {{"RUN", run.get(), "A run folder"}},
+                 .groups = {},
+                 .run = [run](Log& log) {
+                   std::cout << "Wrote " + write_report(*run, log).string() + "\n";
+                   return 0;
+                 }};
+});
+
+}  // namespace
+}  // namespace mri

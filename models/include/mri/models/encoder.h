@@ -1,0 +1,29 @@
+#pragma once
+
+#include <torch/nn/module.h>
+
+#include <optional>
+
+namespace mri {
+
+/// A network from slices to feature maps. Derive from it to bring your own, and register its parameters as usual.
+class Encoder : public torch::nn::Module {
+ public:
+  /// From [n, channels, size, size] to [n, width(), h, w]. `owners` [n] tells the slices' stacks apart.
+  virtual at::Tensor forward(const at::Tensor& slices, const at::Tensor& owners) = 0;
+  [[nodiscard]] virtual int64_t width() const = 0;
+
+  /// Throws an Error if it cannot take slices of so many pixels a side.
+  virtual void check_size(int /*size*/) const {}
+  /// Whether a slice's maps depend on its neighbours, so that a stack must be passed whole.
+  [[nodiscard]] virtual bool mixes_slices() const { return false; }
+
+  /// Cell i of a map is centred on pixel first + i * stride.
+  struct Cells {
+    double first, stride;
+  };
+  /// For heat maps. By default the cells are taken to tile the slice.
+  [[nodiscard]] virtual std::optional<Cells> cells() const { return std::nullopt; }
+};
+
+}  // namespace mri

@@ -1,0 +1,113 @@
+// DINOv2's ViT-S/14. Tokens stay in float32 between the layers, whose products take the input's precision.
+
+#include <fmt/format.h>
+
+#include "models/src/encoders/encoders.h"
+#include "mri/volumes/error.h"
+
+namespace mri {
+namespace {
+
+using torch::nn::Module;
+
+constexpr int64_t patch = 14;
+constexpr int64_t token_width = 384;
+constexpr int64_t heads = 6;
+constexpr int layer_count = 12;
+constexpr int64_t trained_side = 37;  // patches, for which the positions were learned
+
+struct LayerNorm {
+  LayerNorm(Module& parent, const std::string& name) {
+    Module& own = Builder::group(parent, name);
+    weight = own.register_parameter("weight", at::ones({token_width}));
+    bias = own.register_parameter("bias", at::zeros({token_width}));
+  }
+
+  at::Tensor operator()(const at::Tensor& tokens) const {
+    return at::layer_norm(tokens, {token_width}, weight, bias, 1e-6);
+  }
+
+  at::Tensor weight, bias;
+};
+
+struct Layer {
+  Layer(Module& parent, const Builder& build) : norm1(parent, "norm1"), norm2(parent, "norm2") {
+    const auto linear = [&](Module& owner, const char* name, int64_t in = token_width, int64_t out = token_width) {
+      return owner.register_module(name, std::make_shared<Linear>(in, out, build.generator));
+    };
+    Module& attention = Builder::group(parent, "attention");
+    Module& inner = Builder::group(attention, "attention");
+    query = linear(inner, "query");
+    key = linear(inner, "key");
+    value = linear(inner, "value");
+    output = linear(Builder::group(attention, "output"), "dense");
+    Module& mlp = Builder::group(parent, "mlp");
+    expand = linear(mlp, "fc1", token_width, 4 * token_width);
+    contract = linear(mlp, "fc2", 4 * token_width);
+    scale1 = Builder::group(parent, "layer_scale1").register_parameter("lambda1", at::ones({token_width}));
+    scale2 = Builder::group(parent, "layer_scale2").register_parameter("lambda1", at::ones({token_width}));
+  }
+
+  at::Tensor operator()(const at::Tensor& tokens, at::ScalarType precision) const {
+    const at::Tensor normal = norm1(tokens).to(precision);
+    const auto by_head = [&](const Linear& linear) { return linear(normal).unflatten(2, {heads, -1}).transpose(1, 2); };
+    const at::Tensor attended = at::scaled_dot_product_attention(by_head(*query), by_head(*key), by_head(*value));
+    const at::Tensor mixed = tokens + scale1 * (*output)(attended.transpose(1, 2).flatten(2));
+    return mixed + scale2 * (*contract)(at::gelu((*expand)(norm2(mixed).to(precision))));
+  }
+
+  LayerNorm norm1, norm2;
+  std::shared_ptr<Linear> query, key, value, output, expand, contract;
+  at::Tensor scale1, scale2;
+};
+
+class Dinov2 : public Encoder {
+ public:
+  explicit Dinov2(const Builder& build) : last_norm_(*this, "layernorm") {
+    Module& embeddings = Builder::group(*this, "embeddings");
+    const auto tokens = [&](int64_t count) {
+      return at::empty({1, count, token_width}).normal_(0, 0.02, build.generator);
+    };
+    class_token_ = embeddings.register_parameter("cls_token", tokens(1));
+    positions_ = embeddings.register_parameter("position_embeddings", tokens(1 + trained_side * trained_side));
+    // Only pretraining uses it. It is kept so that the weights load back into transformers.
+    embeddings.register_buffer("mask_token", at::zeros({1, token_width}));
+    projection_ =
+        build.biased(Builder::group(embeddings, "patch_embeddings"), "projection", {3, token_width, patch, patch, 0});
+    Module& layers = Builder::group(Builder::group(*this, "encoder"), "layer");
+    for (int number = 0; number < layer_count; ++number)
+      layers_.emplace_back(Builder::group(layers, std::to_string(number)), build);
+  }
+
+  at::Tensor forward(const at::Tensor& slices, const at::Tensor& /*owners*/) override {
+    const int64_t side = slices.size(2) / patch;
+    const at::Tensor learned =
+        positions_.slice(1, 1).reshape({1, trained_side, trained_side, -1}).permute({0, 3, 1, 2});
+    const at::Tensor patches =
+        projection_(slices, {.relu = false}) + at::upsample_bicubic2d(learned, {side, side}, false);
+    const at::Tensor first = (class_token_ + positions_.slice(1, 0, 1)).expand({slices.size(0), 1, -1});
+    at::Tensor tokens = at::cat({first, patches.flatten(2).transpose(1, 2)}, 1);
+    for (const Layer& layer : layers_) tokens = layer(tokens, slices.scalar_type());
+    return last_norm_(tokens.slice(1, 1)).unflatten(1, {side, side}).permute({0, 3, 1, 2});
+  }
+
+  [[nodiscard]] int64_t width() const override { return token_width; }
+  void check_size(int size) const override {
+    if (size % patch != 0) {
+      throw Error(fmt::format("DINOv2 needs a --size that is a multiple of {}, such as {}, not {}.", patch,
+                              (size / patch + 1) * patch, size));
+    }
+  }
+
+ private:
+  LayerNorm last_norm_;
+  at::Tensor class_token_, positions_;
+  Unit projection_;
+  std::vector<Layer> layers_;
+};
+
+}  // namespace
+
+std::shared_ptr<Encoder> make_dinov2(const Builder& build) { return std::make_shared<Dinov2>(build); }
+
+}  // namespace mri

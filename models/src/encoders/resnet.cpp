@@ -1,0 +1,98 @@
+#include <fmt/format.h>
+
+#include "models/src/encoders/encoders.h"
+
+namespace mri {
+namespace {
+
+struct Layout {
+  std::array<int, 4> blocks;
+  int64_t width = 64;  // of the first stage
+  bool bottleneck = false;
+  bool volumetric = false;
+};
+
+// Each slice's maps between its neighbours', and zeros beyond the edge of its stack. A 2D convolution of this is a 3D
+// one, three slices deep, whose padding is masked in every layer.
+at::Tensor between_neighbours(const at::Tensor& maps, const at::Tensor& owners) {
+  const int64_t last = maps.size(0) - 1;
+  const at::Tensor pixels = maps.permute({0, 2, 3, 1});
+  const at::Tensor apart = (owners.narrow(0, 0, last) != owners.narrow(0, 1, last)).view({last, 1, 1, 1});
+  const at::Tensor edge = at::zeros_like(pixels.narrow(0, 0, 1));
+  const at::Tensor before = at::cat({edge, pixels.narrow(0, 0, last).masked_fill(apart, 0)});
+  const at::Tensor after = at::cat({pixels.narrow(0, 1, last).masked_fill(apart, 0), edge});
+  return at::cat({before, pixels, after}, 3).permute({0, 3, 1, 2});
+}
+
+class ResNet : public Encoder {
+ public:
+  ResNet(const Layout& layout, const Builder& build)
+      : volumetric_(layout.volumetric),
+        stem_(build.normalised(*this, "conv1", "bn1", {3, layout.width, 7, 2, 3})),
+        width_(layout.width) {
+    for (int stage = 0; stage < 4; ++stage) {
+      Module& layer = Builder::group(*this, fmt::format("layer{}", stage + 1));
+      for (int number = 0; number < layout.blocks.at(stage); ++number) {
+        add_block(Builder::group(layer, std::to_string(number)), layout.width << stage,
+                  stage > 0 && number == 0 ? 2 : 1, layout.bottleneck, build);
+      }
+    }
+  }
+
+  at::Tensor forward(const at::Tensor& slices, const at::Tensor& owners) override {
+    const auto input = [&](const at::Tensor& maps) { return volumetric_ ? between_neighbours(maps, owners) : maps; };
+    at::Tensor maps = stem_(input(slices), {.pool = true, .pool_padding = 1});
+    for (const Block& block : blocks_) {
+      const at::Tensor residual = block.shortcut.conv ? block.shortcut(maps, {.relu = false}) : maps;
+      for (const Unit& unit : block.units)
+        maps = unit(input(maps), {.residual = &unit == &block.units.back() ? residual : at::Tensor()});
+    }
+    return maps;
+  }
+
+  [[nodiscard]] int64_t width() const override { return width_; }
+  [[nodiscard]] bool mixes_slices() const override { return volumetric_; }
+  [[nodiscard]] std::optional<Cells> cells() const override { return Cells{0, 32}; }
+
+ private:
+  struct Block {
+    std::vector<Unit> units;
+    Unit shortcut;
+  };
+
+  void add_block(Module& parent, int64_t inner, int64_t stride, bool bottleneck, const Builder& build) {
+    const int64_t deep = volumetric_ ? 3 : 1;
+    std::vector<ConvShape> shapes = {{deep * width_, inner, 3, stride, 1}, {deep * inner, inner, 3, 1, 1}};
+    if (bottleneck) shapes = {{width_, inner, 1, 1, 0}, {inner, inner, 3, stride, 1}, {inner, 4 * inner, 1, 1, 0}};
+    Block& block = blocks_.emplace_back();
+    for (const ConvShape& shape : shapes) {
+      const size_t number = block.units.size() + 1;
+      block.units.push_back(
+          build.normalised(parent, fmt::format("conv{}", number), fmt::format("bn{}", number), shape));
+    }
+    const int64_t out = shapes.back().out;
+    if (out != width_)
+      block.shortcut = build.normalised(Builder::group(parent, "downsample"), "0", "1", {width_, out, 1, stride, 0});
+    width_ = out;
+  }
+
+  bool volumetric_;
+  Unit stem_;
+  int64_t width_;
+  std::vector<Block> blocks_;
+};
+
+Layout layout_of(EncoderKind kind) {
+  if (kind == EncoderKind::resnet34) return {.blocks = {3, 4, 6, 3}};
+  if (kind == EncoderKind::resnet50) return {.blocks = {3, 4, 6, 3}, .bottleneck = true};
+  if (kind == EncoderKind::resnet3d) return {.blocks = {1, 1, 1, 1}, .width = 32, .volumetric = true};
+  return {.blocks = {2, 2, 2, 2}};
+}
+
+}  // namespace
+
+std::shared_ptr<Encoder> make_resnet(EncoderKind kind, const Builder& build) {
+  return std::make_shared<ResNet>(layout_of(kind), build);
+}
+
+}  // namespace mri

@@ -1,0 +1,16 @@
+#pragma once
+
+// Reductions from slices [n, width] to stacks [stacks, width], in float32. `owners` and `depths` are a Batch's. An
+// empty stack gives 0.
+
+#include <ATen/core/Tensor.h>
+
+namespace mri {
+
+at::Tensor sum_by_stack(const at::Tensor& values, const at::Tensor& owners, const at::Tensor& depths);
+at::Tensor mean_by_stack(const at::Tensor& values, const at::Tensor& owners, const at::Tensor& depths);
+at::Tensor max_by_stack(const at::Tensor& values, const at::Tensor& owners, const at::Tensor& depths);
+/// [n, width]: each column sums to 1 within each stack.
+at::Tensor softmax_within_stacks(const at::Tensor& scores, const at::Tensor& owners, const at::Tensor& depths);
+
+}  // namespace mri

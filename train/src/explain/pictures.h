@@ -1,0 +1,24 @@
+#pragma once
+
+// Slices as people look at them. A picture is [height, width, 3] float32 from 0 to 1, on the host.
+
+#include <ATen/core/Tensor.h>
+
+#include <string>
+
+#include "mri/volumes/cache.h"
+
+namespace mri {
+
+/// Enlarged to at least 224 pixels a side.
+at::Tensor draw_slice(const CachedStack& stack, int64_t slice);
+/// `heat` is [size, size] from 0 to 1.
+at::Tensor with_heat(const at::Tensor& picture, const at::Tensor& heat);
+/// `classes` is [size, size]. Each has its colour, faint inside and full at its edge.
+at::Tensor with_mask(const at::Tensor& picture, const at::Tensor& classes);
+std::string as_png(const at::Tensor& picture);
+
+/// A prepared slice's index along the scan's own slice axis, from 0.
+int64_t index_in_scan(const CachedStack& stack, int64_t slice);
+
+}  // namespace mri

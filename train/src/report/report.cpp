@@ -1,0 +1,100 @@
+#include "train/src/report/report.h"
+
+#include <fmt/format.h>
+#include <torch/version.h>
+
+#include <sstream>
+
+#include "train/src/fit.h"
+#include "train/src/options.h"
+#include "train/src/report/cases.h"
+#include "train/src/run/exam_list.h"
+#include "train/src/run/layout.h"
+#include "train/src/run/predictions.h"
+#include "volumes/src/support/files.h"
+#include "volumes/src/support/hash.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What needs the scans is kept, so that the page can be made again without them.
+void write_exhibits(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device,
+                    Log& log) {
+  const Json exhibits = {
+      {"format_version", run_version},
+      {"data", summarise_data(dataset)},
+      {"shortcuts",
+       options.data.segment ? Json::array() : score_shortcuts(dataset, read_predictions(run / "predictions.csv"))},
+      {"cases", worst_cases(run, dataset, options, device, log)},
+      {"versions", fmt::format("mri-train {}, libtorch {}", MRI_VERSION, TORCH_VERSION)},
+  };
+  write_file(run / "report.json", {exhibits.dump(-1, ' ', false, Json::error_handler_t::replace)});
+}
+
+fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions& options) {
+  Json page = Json::parse(read_file(run / "report.json"));
+  check_version(run / "report.json", page.at("format_version").dump());
+  std::vector<Json> epochs;
+  std::istringstream lines(read_file(run / "metrics.jsonl"));
+  for (std::string line; std::getline(lines, line);) epochs.push_back(Json::parse(line));
+
+  const FitResult& result = record.result.value();
+  if (options.data.segment) {
+    const Segmentations segmentations = read_segmentations(run / "predictions.csv");
+    page.update({{"exams", segmentations.exams.size()},
+                 {"results", result_tables(segmentations)},
+                 {"result_plots", Json::array()}});
+  } else {
+    const Predictions predictions = read_predictions(run / "predictions.csv", options.data.by);
+    page.update({{"exams", predictions.exams.size()},
+                 {"results", result_tables(predictions)},
+                 {"result_plots", result_plots(predictions)}});
+  }
+  Cells kept;
+  for (const ModelResult& model : result.models)
+    kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));
+  page.update({{"name", fs::canonical(run).filename().string()},
+               {"segments", options.data.segment},
+               {"folds", options.data.folds},
+               {"kept", kept},
+               {"caveats", result.caveats},
+               {"learning_plots", learning_plots(epochs, result)},
+               {"time", time_spent(epochs)},
+               {"source", record.data.string()},
+               {"fingerprint", fmt::format("{:016x}", hash_of(read_file(run / "splits.csv")))},
+               {"config", read_file(run / "config.toml")}});
+  write_page(run, page);
+  return run / "report.html";
+}
+
+}  // namespace
+
+fs::path write_report(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device,
+                      Log& log) {
+  write_exhibits(run, dataset, options, device, log);
+  return compose(run, read_record(run).value(), options);
+}
+
+fs::path write_report(const fs::path& run, Log& log) {
+  const std::optional<RunRecord> record = read_record(run);
+  if (!record || !record->result)
+    throw Error(fmt::format("{} is not a finished run.{}", run.string(), record ? " Go on with `fit --resume`." : ""));
+  FitOptions options = read_options(run / "config.toml");
+  if (!fs::exists(run / "report.json")) {
+    if (!fs::exists(record->data))
+      throw Error(fmt::format("The first report needs the run's data, which is not at \"{}\" any more.",
+                              record->data.string()));
+    const Dataset dataset = open_dataset(record->data, request_for(options), log);
+    check_same_exams(run / "splits.csv", dataset);
+    with_plain_errors([&] { write_exhibits(run, dataset, options, at::kCPU, log); });
+  }
+  try {
+    return compose(run, *record, options);
+  } catch (const Json::exception& error) {
+    throw Error(fmt::format("metrics.jsonl or report.json in {} is damaged: {}", run.string(), error.what()));
+  }
+}
+
+}  // namespace mri

@@ -1,0 +1,89 @@
+#include "train/src/run/layout.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "volumes/src/support/files.h"
+
+namespace mri {
+
+namespace fs = std::filesystem;
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelResult, fold, epochs_run, kept_epoch)
+
+void check_version(const fs::path& file, const std::string& version) {
+  if (version == std::to_string(run_version)) return;
+  throw Error(fmt::format("{} has format version {}, and this mri-train reads version {}. Use a newer mri-train.",
+                          file.string(), version, run_version));
+}
+
+fs::path model_folder(const fs::path& run, std::optional<int> fold) {
+  return fold ? run / fmt::format("fold-{}", *fold) : run;
+}
+
+std::optional<RunRecord> read_record(const fs::path& run) {
+  const fs::path file = run / "run.json";
+  if (!fs::exists(file)) return std::nullopt;
+  try {
+    const auto json = nlohmann::json::parse(read_file(file));
+    check_version(file, json.at("format_version").dump());
+    RunRecord record{json.at("data").get<std::string>(), json.at("asked"), std::nullopt, json.at("finished")};
+    if (!json.contains("result")) return record;
+    const nlohmann::json& result = json["result"];
+    record.result = {result.at("models"), result.at("metric"), result.at("labels"), {}, result.at("caveats"), {}};
+    for (const nlohmann::json& score : result.at("scores"))
+      record.result->scores.push_back(score.is_null() ? std::nullopt : std::optional(score.get<double>()));
+    return record;
+  } catch (const nlohmann::json::exception& error) {
+    throw Error(fmt::format("{} is damaged: {}", file.string(), error.what()));
+  }
+}
+
+void write_record(const fs::path& run, const RunRecord& record) {
+  nlohmann::json json = {{"format_version", run_version},
+                         {"data", record.data.string()},
+                         {"asked", record.asked},
+                         {"finished", record.finished}};
+  if (const std::optional<FitResult>& result = record.result) {
+    json["result"] = {{"models", result->models},
+                      {"metric", result->metric},
+                      {"labels", result->labels},
+                      {"scores", result->scores},
+                      {"caveats", result->caveats}};
+  }
+  write_file(run / "run.json", {json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace), "\n"});
+}
+
+std::optional<fs::path> run_around(const fs::path& path) {
+  fs::path folder = fs::weakly_canonical(fs::absolute(path));
+  if (!fs::is_directory(folder)) folder = folder.parent_path();
+  if (!fs::exists(folder / "run.json") && folder.filename().string().starts_with("fold-"))
+    folder = folder.parent_path();
+  return fs::exists(folder / "run.json") ? std::optional(folder) : std::nullopt;
+}
+
+std::vector<fs::path> weight_files(const fs::path& run) {
+  if (fs::is_regular_file(run)) return {run};
+  const std::optional<RunRecord> record = read_record(run);
+  if (fs::exists(run / "best.safetensors")) return {run / "best.safetensors"};
+  if (!record || !record->result) {
+    throw Error(fmt::format("{} has no best.safetensors, and is not a run whose folds have all finished.{}",
+                            run.string(), record ? " Go on with `fit --resume`." : ""));
+  }
+  std::vector<fs::path> files;
+  const std::vector<ModelResult>& models = record->result->models;
+  files.reserve(models.size());
+  for (const ModelResult& model : models)
+    files.push_back(model_folder(run, models.size() > 1 ? std::optional(model.fold) : std::nullopt) /
+                    "best.safetensors");
+  return files;
+}
+
+void check_new_folder(const fs::path& folder, std::string_view option) {
+  if (fs::exists(folder) && !(fs::is_directory(folder) && fs::is_empty(folder)))
+    throw Error(
+        fmt::format("{} already exists and is not an empty folder. Choose another {}.", folder.string(), option));
+}
+
+}  // namespace mri

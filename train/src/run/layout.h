@@ -1,0 +1,44 @@
+#pragma once
+
+// Where a run folder keeps what, and its record.
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "mri/train/fit.h"
+
+namespace mri {
+
+/// Of the folder as a whole, its weight files, checkpoints and metrics.
+inline constexpr int run_version = 1;
+
+/// Throws unless this release reads that version.
+void check_version(const std::filesystem::path& file, const std::string& version);
+
+/// The folder of a model's weights, checkpoints and metrics: the run's own, or one for each fold.
+std::filesystem::path model_folder(const std::filesystem::path& run, std::optional<int> fold);
+
+/// run.json.
+struct RunRecord {
+  std::filesystem::path data = {};                ///< empty if the volumes came from a program
+  std::map<std::string, std::string> asked = {};  ///< the options before defaults were resolved
+  std::optional<FitResult> result = {};           ///< once all models are trained; without `files`
+  bool finished = false;
+};
+
+/// Nothing if the folder has none.
+std::optional<RunRecord> read_record(const std::filesystem::path& run);
+void write_record(const std::filesystem::path& run, const RunRecord& record);
+
+/// The run folder that `path` is, or whose weight file or fold it is.
+std::optional<std::filesystem::path> run_around(const std::filesystem::path& path);
+
+/// The weight files that `run` predicts with: a file itself, a folder's best weights, or those of all its folds.
+std::vector<std::filesystem::path> weight_files(const std::filesystem::path& run);
+
+/// Throws unless `folder` is new or empty.
+void check_new_folder(const std::filesystem::path& folder, std::string_view option);
+
+}  // namespace mri

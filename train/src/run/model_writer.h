@@ -1,0 +1,35 @@
+#pragma once
+
+#include <future>
+
+#include "train/src/run/checkpoint.h"
+#include "train/src/task/task.h"
+
+namespace mri {
+
+/// Writes one model's files on another thread, while training goes on. The checkpoint comes first and the rest is made
+/// from it, so that a resumed run can mend whatever a kill left undone.
+class ModelWriter {
+ public:
+  /// Brings the folder in line with `start`. `files` and `task` must outlive the writer.
+  ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, FitOptions options,
+              const Checkpoint& start);
+
+  /// Nothing may change its tensors afterwards. Rethrows an earlier save's failure.
+  void save(Checkpoint checkpoint);
+  /// Waits until all is saved, or throws why not.
+  void wait();
+  /// Saves, as the last weights, those from before a fault.
+  void rescue(const NamedTensors& weights, int epoch);
+
+ private:
+  void publish(const Checkpoint& checkpoint, bool with_kept) const;
+
+  std::filesystem::path folder_;
+  CheckpointFiles& files_;
+  const Task& task_;
+  FitOptions options_;
+  std::future<void> saving_;  // last, since its thread uses the rest
+};
+
+}  // namespace mri

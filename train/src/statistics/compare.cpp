@@ -1,0 +1,88 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "mri/volumes/error.h"
+#include "train/src/statistics/area.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+template <class T>
+std::vector<T> picked(const std::vector<T>& values, const std::vector<size_t>& places) {
+  std::vector<T> result;
+  result.reserve(places.size());
+  for (const size_t place : places) result.push_back(values.at(place));
+  return result;
+}
+
+void add_row(Predictions& to, Exam exam, const Predictions& from, size_t row, const std::vector<size_t>& labels) {
+  exam.labels = picked(from.exams[row].labels, labels);
+  to.exams.push_back(std::move(exam));
+  to.logits.push_back(picked(from.logits[row], labels));
+  to.probabilities.push_back(picked(from.probabilities[row], labels));
+}
+
+void check_truths(const Exam& ours, const Exam& other, const std::vector<std::string>& labels) {
+  for (size_t label = 0; label < labels.size(); ++label) {
+    const float one = ours.labels[label];
+    const float two = other.labels[label];
+    if (is_positive(one) == is_positive(two) && is_negative(one) == is_negative(two)) continue;
+    throw Error(fmt::format("The tables disagree about exam {}: {}_true is {} in one and {} in the other.",
+                            shown(ours.id), labels[label], one, two));
+  }
+}
+
+}  // namespace
+
+Comparison compare(const Predictions& ours, const Predictions& other) {
+  std::vector<size_t> our_labels;
+  std::vector<size_t> other_labels;
+  for (size_t label = 0; label < ours.labels.size(); ++label) {
+    if (const std::optional<size_t> place = find_name(other.labels, ours.labels[label])) {
+      our_labels.push_back(label);
+      other_labels.push_back(*place);
+    }
+  }
+  if (our_labels.empty()) {
+    throw Error(fmt::format("The tables share no label: one has {}, and the other {}.", fmt::join(ours.labels, ", "),
+                            fmt::join(other.labels, ", ")));
+  }
+  Comparison result{{.labels = picked(ours.labels, our_labels), .groups = ours.groups, .caveats = ours.caveats}};
+  if (!ours.thresholds.empty()) result.shared.thresholds = picked(ours.thresholds, our_labels);
+  Predictions paired{result.shared.labels};
+
+  std::unordered_map<std::string_view, size_t> unpaired(other.exams.size());
+  for (size_t row = 0; row < other.exams.size(); ++row) unpaired.emplace(other.exams[row].id, row);
+  for (size_t row = 0; row < ours.exams.size(); ++row) {
+    Exam exam = ours.exams[row];
+    const auto match = unpaired.extract(exam.id);
+    if (match.empty()) {
+      result.only_ours.push_back(exam.id);
+      continue;
+    }
+    // Either table may be the one that names patients.
+    if (exam.patient == exam.id) exam.patient = other.exams[match.mapped()].patient;
+    add_row(paired, exam, other, match.mapped(), other_labels);
+    add_row(result.shared, std::move(exam), ours, row, our_labels);
+    check_truths(result.shared.exams.back(), paired.exams.back(), paired.labels);
+  }
+  for (const Exam& exam : other.exams) {
+    if (unpaired.contains(exam.id)) result.only_other.push_back(exam.id);
+  }
+  if (paired.exams.empty()) {
+    throw Error(fmt::format("The tables share no id. One begins with {}, and the other with {}.",
+                            shown(ours.exams.at(0).id), shown(other.exams.at(0).id)));
+  }
+  for (size_t label = 0; label < paired.labels.size(); ++label) {
+    const Ranking ranking(result.shared, label);
+    result.labels.push_back(ranking.has_both_classes() ? test_areas(ranking, Ranking(paired, label)) : Difference{});
+    result.labels.back().label = paired.labels[label];
+  }
+  return result;
+}
+
+}  // namespace mri

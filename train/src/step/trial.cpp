@@ -1,0 +1,45 @@
+#include "train/src/step/trial.h"
+
+#include <ATen/ATen.h>
+#include <ATen/CPUGeneratorImpl.h>
+
+namespace mri {
+
+Snapshot::Snapshot(std::vector<at::Tensor> tensors) : tensors_(std::move(tensors)) {
+  for (const at::Tensor& tensor : tensors_) copies_.push_back(tensor.clone());
+}
+
+Snapshot::~Snapshot() noexcept(false) {
+  try {
+    restore();
+  } catch (const c10::Error&) {
+    // The device has failed. A second exception would abort the process instead of reporting the first.
+    if (std::uncaught_exceptions() == 0) throw;
+  }
+}
+
+void Snapshot::restore() const {
+  for (size_t i = 0; i < tensors_.size(); ++i) tensors_[i].copy_(copies_[i]);
+}
+
+Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t seed) {
+  at::Generator generator = at::detail::createCPUGenerator(seed);
+  const int64_t stacks = shape.slots * shape.series;
+  const at::Tensor owners = std::get<0>(at::randint(stacks, {shape.slices}, generator, at::kLong).sort());
+  const at::Tensor depths = at::bincount(owners, {}, stacks);
+  // One picture at many contrasts, since drawing a whole batch on the host would take longer than the step.
+  const at::Tensor picture = at::rand({1, shape.size, shape.size, shape.channels}, generator).to(hardware.device) - 0.5;
+  const at::Tensor contrasts = at::rand({shape.slices, 1, 1, 1}, generator).to(hardware.device) * 4;
+  return {.slices = (picture * contrasts).to(hardware.precision).permute({0, 3, 1, 2}),
+          .owners = owners.to(hardware.device),
+          .offsets = (depths.cumsum(0) - depths).to(hardware.device),
+          .depths = depths.to(hardware.device),
+          .unpadded = {},
+          .labels = at::rand({shape.slots, shape.labels}, generator).round().to(hardware.device),
+          .weights = at::ones({shape.slots}).to(hardware.device),
+          .masks = shape.masks ? ((picture * contrasts).select(3, 0) > 0.5).to(at::kByte) : at::Tensor(),
+          .exams = {},
+          .real_slices = shape.slices};
+}
+
+}  // namespace mri

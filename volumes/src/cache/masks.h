@@ -1,0 +1,16 @@
+#pragma once
+
+#include "volumes/src/cache/fill.h"
+
+namespace mri {
+
+/// Finds each exam's mask in the cache, or prepares it on its stack's grid. A mask that is missing in a fit, cannot be
+/// read or does not match its stack becomes a problem of its exam.
+std::vector<CachedStack> cache_masks(Roster& roster, const CacheEntries& stacks, const DatasetRequest& request,
+                                     Log& log);
+
+/// Sets the data set's classes: those of the options, or else every value but 0 that its masks hold. Throws if a mask
+/// holds another.
+void find_mask_classes(Dataset& dataset, const DatasetRequest& request, Log& log);
+
+}  // namespace mri

@@ -1,0 +1,155 @@
+#include "volumes/src/layouts/folds.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <numeric>
+#include <set>
+#include <tuple>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/support/hash.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+// Negatives, then positives.
+using Sides = std::array<int, 2>;
+
+Sides count_sides(const std::vector<Exam*>& exams, size_t label) {
+  Sides sides{};
+  for (const Exam* exam : exams) {
+    sides[0] += is_negative(exam->labels[label]) ? 1 : 0;
+    sides[1] += is_positive(exam->labels[label]) ? 1 : 0;
+  }
+  return sides;
+}
+
+// The labels by the size of their smaller class, each with that class.
+std::vector<std::pair<size_t, size_t>> rare_classes(const std::vector<Exam*>& exams,
+                                                    const std::vector<std::string>& labels) {
+  std::vector<std::tuple<int, std::string, size_t, size_t>> ranked;
+  for (size_t label = 0; label < labels.size(); ++label) {
+    const Sides sides = count_sides(exams, label);
+    ranked.emplace_back(std::ranges::min(sides), name_key(labels[label]), label, sides[1] <= sides[0] ? 1 : 0);
+  }
+  std::ranges::sort(ranked);
+  std::vector<std::pair<size_t, size_t>> classes;
+  classes.reserve(ranked.size());
+  for (const auto& [count, name, label, side] : ranked) classes.emplace_back(label, side);
+  return classes;
+}
+
+// Each patient in turn goes to the fold that has least of what they bring, with rare classes weighing most.
+void deal_patients(const std::vector<Exam*>& exams, const std::vector<std::string>& labels, int folds) {
+  std::vector<Sides> totals;
+  totals.reserve(labels.size());
+  for (size_t label = 0; label < labels.size(); ++label) totals.push_back(count_sides(exams, label));
+  std::vector<std::vector<double>> held(folds, std::vector<double>(2 * labels.size() + 1));
+  for (const std::vector<Exam*>& patient : line_up_patients(exams, labels)) {
+    std::vector<double> shares{static_cast<double>(patient.size()) / static_cast<double>(exams.size())};
+    for (size_t label = 0; label < labels.size(); ++label) {
+      const Sides sides = count_sides(patient, label);
+      for (const size_t side : {0, 1}) shares.push_back(sides.at(side) / std::max(1.0, 1.0 * totals[label].at(side)));
+    }
+    const auto emptiest = std::ranges::min_element(held, {}, [&](const std::vector<double>& fold) {
+      return std::inner_product(fold.begin(), fold.end(), shares.begin(), 0.0);
+    });
+    std::ranges::transform(*emptiest, shares, emptiest->begin(), std::plus{});
+    for (Exam* exam : patient) exam->fold = static_cast<int>(emptiest - held.begin());
+  }
+}
+
+void check_given_folds(const std::vector<Exam*>& exams, const std::vector<int>& given, int folds) {
+  std::map<std::string_view, const Exam*> first_of_patient;
+  std::string faults;
+  for (const Exam* exam : exams) {
+    if (!exam->fold) {
+      faults += fmt::format("\n  exam {} has no fold.", shown(exam->id));
+    } else if (const Exam* first = first_of_patient.emplace(exam->patient, exam).first->second;
+               first->fold != exam->fold) {
+      faults += fmt::format("\n  patient {} is in fold {} (exam {}) and in fold {} (exam {}).", shown(exam->patient),
+                            *first->fold, shown(first->id), *exam->fold, shown(exam->id));
+    }
+  }
+  if (!faults.empty()) throw Error(fmt::format("The column \"fold\" must give each patient one fold:{}", faults));
+  if (std::ssize(given) != folds) {
+    throw Error(fmt::format("--folds is {}, but the column \"fold\" has {}: {}. Pass --folds {}, or remove the column.",
+                            folds, given.size(), fmt::join(given, ", "), given.size()));
+  }
+}
+
+void check_classes(const std::vector<Exam*>& exams, const std::vector<std::string>& labels, int folds) {
+  std::map<int, std::vector<Exam*>> by_fold;
+  for (Exam* exam : exams) by_fold[*exam->fold].push_back(exam);
+  if (std::ssize(by_fold) < folds)
+    throw Error(fmt::format("{} patients are too few for {} folds. Lower --folds.", by_fold.size(), folds));
+  for (size_t label = 0; label < labels.size(); ++label) {
+    for (const auto& [fold, members] : by_fold) {
+      if (std::ranges::min(count_sides(members, label)) > 0) continue;
+      Sides patients{};
+      for (const std::vector<Exam*>& patient : line_up_patients(exams, {})) {
+        for (const size_t side : {0, 1}) patients.at(side) += count_sides(patient, label).at(side) > 0 ? 1 : 0;
+      }
+      const Sides all = count_sides(exams, label);
+      throw Error(fmt::format(
+          "Label {} has too few exams of a class for {} folds: {} positive (of {} patients) and {} negative (of {}), "
+          "which leaves fold {} with one class. Lower --folds, or leave the label out with --task.",
+          shown(labels[label]), folds, all[1], patients[1], all[0], patients[0], fold));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::vector<Exam*>> line_up_patients(const std::vector<Exam*>& exams,
+                                                 const std::vector<std::string>& labels) {
+  const auto classes = rare_classes(exams, labels);
+  std::map<std::string_view, std::vector<Exam*>> patients;
+  for (Exam* exam : exams) patients[exam->patient].push_back(exam);
+  std::vector<std::tuple<std::string, uint64_t, std::string_view>> keys;
+  for (const auto& [patient, own] : patients) {
+    std::string stratum;
+    for (const auto& [label, rare] : classes) {
+      const Sides sides = count_sides(own, label);
+      stratum += sides.at(rare) > 0 ? 'a' : sides.at(1 - rare) > 0 ? 'b' : 'u';
+    }
+    keys.emplace_back(std::move(stratum), hash_of(patient), patient);
+  }
+  std::ranges::sort(keys);
+  std::vector<std::vector<Exam*>> line;
+  line.reserve(keys.size());
+  for (const auto& key : keys) line.push_back(patients.at(std::get<2>(key)));
+  return line;
+}
+
+void assign_folds(Manifest& manifest, int folds, Log& log) {
+  if (folds < 2) throw Error("--folds must be at least 2, or 0 for none.");
+  std::vector<Exam*> exams;
+  for (Exam& exam : manifest.exams) {
+    if (exam.split != Split::test) exams.push_back(&exam);
+  }
+  const std::vector<int> given = folds_of(manifest);
+  if (given.empty()) {
+    deal_patients(exams, manifest.labels, folds);
+  } else {
+    check_given_folds(exams, given, folds);
+  }
+  check_classes(exams, manifest.labels, folds);
+  log.note(fmt::format("Folds: {} of {} exams, {}", folds, exams.size(),
+                       given.empty() ? "by patient and stratified by label" : "from the column \"fold\""));
+}
+
+std::vector<int> folds_of(const Manifest& manifest) {
+  std::set<int> folds;
+  for (const Exam& exam : manifest.exams) {
+    if (exam.fold) folds.insert(*exam.fold);
+  }
+  return {folds.begin(), folds.end()};
+}
+
+}  // namespace mri
