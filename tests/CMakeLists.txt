@@ -3,18 +3,26 @@ include(GoogleTest)
 
 # Two programs, since linking is slow: one for all that needs no libtorch, and one for the rest.
 file(GLOB volumes_tests CONFIGURE_DEPENDS volumes/*.cpp)
-add_executable(data_tests ${volumes_tests} batching/plan_test.cpp)
+add_executable(data_tests ${volumes_tests} batching/plan_test.cpp batching/prefetcher_test.cpp)
 target_link_libraries(data_tests PRIVATE mri::batching mri_internal GTest::gmock GTest::gtest_main)
 # The tests themselves do little work, and optimising them triples their compile time.
 target_compile_options(data_tests PRIVATE -O0)
 add_test(NAME data_tests COMMAND data_tests)
 
 if(MRI_WITH_TORCH)
-  add_executable(torch_tests batching/prefetcher_test.cpp train/schedule_test.cpp)
+  add_library(stand_in OBJECT)
+  mri_use_torch(stand_in support/stand_in.cpp)
+  target_link_libraries(stand_in PRIVATE mri_internal)
+
+  add_executable(remove_components)
+  mri_use_torch(remove_components train/remove_components.cpp)
+  target_link_libraries(remove_components PRIVATE stand_in mri::train mri_internal)
+
+  add_executable(torch_tests train/schedule_test.cpp)
   mri_use_torch(torch_tests
     batching/loader_test.cpp batching/render_test.cpp models/classifier_test.cpp models/layers_test.cpp
-    train/auc_test.cpp train/step_test.cpp train/trainer_test.cpp support/stand_in.cpp)
-  target_link_libraries(torch_tests PRIVATE mri::train mri_internal GTest::gmock GTest::gtest_main)
+    train/auc_test.cpp train/step_test.cpp train/trainer_test.cpp)
+  target_link_libraries(torch_tests PRIVATE stand_in mri::train mri_internal GTest::gmock GTest::gtest_main)
   add_test(NAME torch_tests COMMAND torch_tests)
 endif()
 

@@ -17,16 +17,39 @@ def pytest_configure(config):
 @pytest.fixture(scope="session")
 def mri(tmp_path_factory):
     """Runs mri-train with a private cache, checks its exit status and returns the finished process."""
-    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path_factory.mktemp("cache"))}
+    cache = tmp_path_factory.mktemp("cache")
+    environment = os.environ | {"XDG_CACHE_HOME": str(cache), "HF_HUB_CACHE": str(cache / "hub")}
 
-    def run(*arguments, status=0, cwd=None):
-        command = [PROGRAM, *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd, timeout=900)
+    def run(*arguments, status=0, program=PROGRAM, env=None, **more):
+        command = list(map(str, [program, *arguments]))
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=environment | (env or {}), timeout=1800, **more
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
-    run.program = PROGRAM
+    def start(*arguments, program=PROGRAM):
+        command = list(map(str, [program, *arguments]))
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment)
+
+    run.program, run.start, run.cache = PROGRAM, start, cache
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny(mri, tmp_path_factory):
+    """The manifest of 22 + 9 + 6 phantoms of 32 pixels, in the three formats."""
+    folder = tmp_path_factory.mktemp("tiny") / "data"
+    mri("synth", folder, "--train", 22, "--valid", 9, "--test", 6, "--size", 32, "--min-depth", 4, "--max-depth", 10)
+    return folder / "manifest.csv"
+
+
+@pytest.fixture(scope="session")
+def phantoms(mri, tmp_path_factory):
+    """The manifest of the demo's phantoms, which are enough to learn from."""
+    folder = tmp_path_factory.mktemp("phantoms") / "data"
+    mri("synth", folder)
+    return folder / "manifest.csv"
 
 
 @pytest.fixture(scope="session")

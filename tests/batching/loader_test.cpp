@@ -100,6 +100,76 @@ TEST_F(LoaderTest, FillerIsSmallRepeatsRealSlicesAndIsDiscarded) {
   EXPECT_GT(left_short, 0);
 }
 
+TEST_F(LoaderTest, AdjacentSlicesNeverCrossTheEdgeOfAStack) {
+  Loader plain(dataset, all_exams(dataset), {}, log);
+  const auto single = stacks_of_epoch(plain);
+  for (const bool resident : {false, true}) {
+    Loader loader(dataset, all_exams(dataset), {.adjacent = true, .resident = resident}, log);
+    for (const auto& [key, slices] : stacks_of_epoch(loader)) {
+      const at::Tensor& own = single.at(key);
+      if (own.size(0) == 0) continue;
+      const at::Tensor padded = at::cat({own.slice(0, 0, 1), own, own.slice(0, -1)});
+      ASSERT_TRUE(slices.equal(at::cat({padded.slice(0, 0, -2), own, padded.slice(0, 2)}, 1)));
+    }
+  }
+}
+
+TEST_F(LoaderTest, SamplingTakesOrderedSlicesKeepsASeriesAndSparesEvaluation) {
+  Loader plain(dataset, all_exams(dataset), {.training = false}, log);
+  const auto whole = stacks_of_epoch(plain);
+  LoaderOptions options{.augment = {.enabled = false}, .sampling = {3, 0.5}};
+  Loader loader(dataset, all_exams(dataset), options, log);
+  const auto sampled = stacks_of_epoch(loader);
+  int dropped = 0;
+  int late_slices = 0;
+  for (const auto& [key, slices] : sampled) {
+    EXPECT_GT(slices.size(0) + sampled.at({key.first, 1 - key.second}).size(0), 0);
+    dropped += slices.size(0) == 0 && whole.at(key).size(0) > 0 ? 1 : 0;
+    if (slices.size(0) == 0) continue;
+    ASSERT_EQ(slices.size(0), std::min<int64_t>(3, whole.at(key).size(0)));
+    const at::Tensor places = (slices.unsqueeze(1) == whole.at(key)).flatten(2).all(2).nonzero().select(1, 1);
+    ASSERT_EQ(places.size(0), slices.size(0));
+    EXPECT_TRUE((places.diff() > 0).all().item<bool>());
+    late_slices += places[-1].item<int64_t>() > 2 ? 1 : 0;
+  }
+  EXPECT_GT(dropped, 20);
+  EXPECT_GT(late_slices, 20);
+  options.training = false;
+  Loader evaluation(dataset, all_exams(dataset), options, log);
+  for (const auto& [key, slices] : stacks_of_epoch(evaluation)) ASSERT_TRUE(slices.equal(whole.at(key)));
+}
+
+TEST_F(LoaderTest, RanksTakePacksInTurnFromWhereTheyResume) {
+  for (int rank = 0; rank < 3; ++rank) {
+    Loader loader(dataset, all_exams(dataset), {.rank = rank, .ranks = 3, .first_epoch = 4, .first_pack = 2}, log);
+    for (const int epoch : {4, 5}) {
+      Plan expected;
+      const Plan plan = loader.plan(epoch);
+      for (int pack = epoch == 4 ? 2 : 0; pack < std::ssize(plan); ++pack) {
+        if (pack % 3 == rank) expected.push_back(plan[pack]);
+      }
+      Plan taken;
+      for (const Batch& batch : next_epoch(loader)) taken.push_back(batch.exams);
+      EXPECT_EQ(taken, expected);
+    }
+  }
+}
+
+TEST_F(LoaderTest, MasksMoveWithTheirSlices) {
+  const Dataset masked = with_masks(dataset, scratch.path());
+  for (const bool resident : {false, true}) {
+    Loader loader(masked, all_exams(masked), {.augment = {.contrast = 0}, .adjacent = resident, .resident = resident},
+                  log);
+    for (const Batch& batch : next_epoch(loader)) {
+      // In noise, a mask that is off by one pixel says nothing about brightness.
+      const at::Tensor grey = batch.slices.select(1, resident ? 1 : 0) * 0.226 + 0.449;
+      EXPECT_GT(grey.masked_select(batch.masks == 2).mean().item<double>(), 0.66);
+      EXPECT_LT(grey.masked_select(batch.masks == 0).mean().item<double>(), 0.36);
+      EXPECT_EQ(batch.masks.max().item<int>(), 2);
+    }
+  }
+}
+
 TEST_F(LoaderTest, AThreadsErrorReachesTheConsumer) {
   std::filesystem::remove(dataset.stacks[5][0].file);
   Loader loader(dataset, all_exams(dataset), {}, log);

@@ -3,6 +3,10 @@
 import csv
 import json
 
+import tomllib
+
+QUICK = ["--encoder", "small", "--size", 32, "--precision", "fp32", "--device", "cpu"]
+
 
 def metrics(run):
     return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
@@ -15,3 +19,24 @@ def table(file):
 
 def column(file, name):
     return [float(row[name]) for row in table(file)]
+
+
+def write_table(file, rows):
+    with open(file, "w", newline="") as opened:
+        writer = csv.DictWriter(opened, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return file
+
+
+def rows_of(manifest):
+    """A manifest's rows, with paths that hold from any folder."""
+    return [row | {"path": manifest.parent / row["path"]} for row in table(manifest)]
+
+
+def config(run):
+    return tomllib.loads((run / "config.toml").read_text())
+
+
+def figures(mri, *command):
+    return json.loads(mri(*command, "--json").stdout)

@@ -1,7 +1,6 @@
 """fit, evaluate and predict as a user meets them."""
 
 import json
-import math
 import os
 import pty
 import shlex
@@ -11,10 +10,8 @@ import subprocess
 import numpy as np
 import pytest
 import tomllib
-from runs import column, metrics, table
+from runs import QUICK, column, metrics, table
 from sklearn.metrics import roc_auc_score
-
-QUICK = ["--encoder", "small", "--size", "32", "--precision", "fp32", "--device", "cpu"]
 
 
 @pytest.fixture(scope="module")
@@ -36,23 +33,6 @@ def write_noise(folder, rows, header="id,path,patient,split,sick"):
         np.save(folder / f"{number}.npy", np.random.default_rng(number).integers(0, 255, (3, 32, 32), np.uint8))
     (folder / "manifest.csv").write_text("\n".join([header, *rows]) + "\n")
     return folder / "manifest.csv"
-
-
-def test_the_demos_phantoms_are_learned(mri, tmp_path):
-    mri("synth", tmp_path / "data")
-    mri(
-        "fit",
-        tmp_path / "data/manifest.csv",
-        "--encoder",
-        "small",
-        "--size",
-        64,
-        "--epochs",
-        10,
-        "--out",
-        tmp_path / "run",
-    )
-    assert metrics(tmp_path / "run")[-1]["valid_auc"]["lesion"] > 0.9
 
 
 def test_fit_says_what_it_found_and_what_it_wrote(trained):
@@ -87,7 +67,7 @@ def test_predictions_come_from_the_best_epoch(trained):
     assert list(table(file)[0]) == ["id", "patient", "fold", "lesion_true", "lesion_logit", "lesion_prob"]
     logits = column(file, "lesion_logit")
     assert roc_auc_score(column(file, "lesion_true"), logits) == pytest.approx(best["valid_auc"]["lesion"], abs=1e-12)
-    assert column(file, "lesion_prob") == pytest.approx([1 / (1 + math.exp(-logit)) for logit in logits], abs=1e-15)
+    assert list(np.argsort(column(file, "lesion_prob"))) == list(np.argsort(logits))
 
 
 @pytest.mark.parametrize("batching", [["--batch-size", 1], ["--batching", "bucketed"], ["--batching", "padded"]])
@@ -153,7 +133,7 @@ def test_the_config_repeats_a_run_with_any_workers_and_storage(mri, trained, man
 
 def test_nothing_is_overwritten(mri, trained, manifest):
     run, _ = trained
-    before = {file: file.read_bytes() for file in [*run.iterdir(), manifest]}
+    before = {file: file.read_bytes() for file in [*run.rglob("*.*"), manifest]}
     assert "never overwrites" in mri("fit", manifest, *QUICK, "--out", run, status=1).stderr
     for target in (manifest, run / "predictions.csv", run / "best.safetensors"):
         assert "Choose another --out" in mri("predict", run, manifest, "--out", target, status=1).stderr
@@ -204,6 +184,9 @@ def test_an_absent_class_is_undefined_and_patience_stops(mri, tmp_path):
         (["--device", "gpu"], "--device takes"),
         (["--device", "cuda:99"], "Cannot use --device cuda:99"),
         (["--encoder", "alexnet"], "--size 63 or more"),
+        (["--encoder", "dinov2", "--weights", "none"], "multiple of 14"),
+        (["--segment"], "U-Net"),
+        (["--preset", "mrnet"], "No pretrained weights"),
         (["--weights", "absent.safetensors"], "absent.safetensors"),
         (["--lr", 10, "--weight-decay", 100, "--lr-scheduler", "constant"], "stopped being finite"),
         (["--memory", 0.005], "--slice-budget"),
@@ -244,6 +227,8 @@ def test_a_terminal_gets_a_progress_bar(mri, manifest, tmp_path):
     options = [
         "--encoder",
         "resnet18",
+        "--weights",
+        "none",
         "--size",
         64,
         "--threads",

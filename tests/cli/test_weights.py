@@ -1,10 +1,16 @@
-"""Our networks and weight files against torchvision and the safetensors package."""
+"""Our networks and weight files against torchvision, timm, transformers and the safetensors package."""
+
+import shutil
 
 import numpy as np
 import pytest
 import torch
+import timm
 import torchvision
-from runs import column
+import transformers
+from huggingface_hub import hf_hub_download
+from manual import blocks
+from runs import column, config
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -57,6 +63,8 @@ def test_logits_equal_torchvisions(mri, data, tmp_path, encoder, within, over):
         within,
         "--pooling",
         over,
+        "--lr",
+        2e-5,
     )
 
     saved = load_file(tmp_path / "run/best.safetensors")
@@ -99,3 +107,165 @@ def test_a_newer_format_is_refused(mri, data, tmp_path):
     assert metadata["format_version"] == "1"
     save_file(load_file(best), tmp_path / "newer.safetensors", metadata | {"format_version": "2"})
     assert "newer mri-train" in mri("evaluate", tmp_path / "newer.safetensors", data, status=1).stderr
+
+
+def normalised(file):
+    return ((torch.from_numpy(np.load(file)) / 255 - 0.449) / 0.226)[:, None]
+
+
+def reference_maps(name, file):
+    """A function from slices to feature maps, in the library that publishes the weights."""
+    if "dinov2" not in name:
+        network = timm.create_model(name).eval()
+        network.load_state_dict(load_file(file))
+        return network.forward_features
+    settings = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
+    network = transformers.Dinov2Model.from_pretrained(None, config=settings, state_dict=load_file(file)).eval()
+    return lambda slices: network(slices).last_hidden_state[:, 1:].transpose(1, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "weights", "size"),
+    [
+        ("resnet18", "timm/resnet18.a1_in1k", 72),
+        ("resnet50", "timm/resnet50.a1_in1k", 72),
+        ("dinov2", "facebook/dinov2-small", 70),
+        ("dinov2", "facebook/dinov2-small", 42),
+        ("resnet34", None, 72),
+    ],
+)
+def test_pretrained_features_equal_the_publishers(mri, data, tmp_path, name, weights, size):
+    if not weights:
+        weights = tmp_path / "resnet34.safetensors"
+        save_file(timm.create_model(name, zero_init_last=False).state_dict(), weights)
+    adjacent = size != 42
+    options = [
+        "--weights",
+        weights,
+        "--size",
+        size,
+        "--fit",
+        "crop",
+        "--adjacent",
+        int(adjacent),
+        "-p",
+        "axial",
+        "--freeze-encoder",
+        "--augment",
+        0,
+        "--report",
+        0,
+    ]
+    fit(mri, data, tmp_path / "run", *options, "--spatial-pooling", "mean", "--cache", tmp_path / "cache")
+    assert config(tmp_path / "run")["encoder"] == name
+    if isinstance(weights, str):
+        weights = hf_hub_download(weights, "model.safetensors", cache_dir=mri.cache / "hub", local_files_only=True)
+
+    maps, expected, margin = reference_maps(name, weights), [], (72 - size) // 2
+    for file in sorted(data.glob("*/axial/*.npy")):
+        grey = normalised(file)[..., margin : margin + size, margin : margin + size]
+        around = torch.cat([grey[:1], grey, grey[-1:]])
+        with torch.no_grad():
+            expected.append(
+                maps(torch.cat([around[:-2], grey, around[2:]] if adjacent else [grey] * 3, 1)).flatten(2).mean(2)
+            )
+    (cached,) = (tmp_path / "cache").glob("*.features")
+    gap = (load_file(cached)["features"] - torch.cat(expected)).abs().max().item()
+    print(f"{name} at {size}: features differ by {gap:.1e}")
+    assert gap < 1e-3 < torch.cat(expected).std(0).mean()
+
+
+def test_the_3d_resnet_is_a_3d_convolution_and_attention_is_gated(mri, data, tmp_path):
+    fit(
+        mri,
+        data,
+        tmp_path / "run",
+        "--encoder",
+        "resnet3d",
+        "--batching",
+        "bucketed",
+        "--pooling",
+        "attention",
+        "--lr",
+        0.01,
+        "-p",
+        "sagittal,axial",
+    )
+    saved = load_file(tmp_path / "run/best.safetensors")
+
+    def unit(maps, conv, norm, stride=1, deep=3):
+        flat = saved[f"encoder.{conv}.weight"]
+        kernel = flat.unflatten(1, (deep, -1)).transpose(1, 2)
+        maps = torch.conv3d(maps, kernel, stride=(1, stride, stride), padding=[side // 2 for side in kernel.shape[2:]])
+        parts = (saved[f"encoder.{norm}.{part}"] for part in ("running_mean", "running_var", "weight", "bias"))
+        return torch.nn.functional.batch_norm(maps, *parts)
+
+    def pooled(file):
+        maps = torch.max_pool3d(
+            unit(normalised(file).transpose(0, 1)[None], "conv1", "bn1", 2).relu(), (1, 3, 3), (1, 2, 2), (0, 1, 1)
+        )
+        for stage in range(1, 5):
+            block, stride = f"layer{stage}.0", min(stage, 2)
+            shortcut = maps if stage == 1 else unit(maps, f"{block}.downsample.0", f"{block}.downsample.1", 2, deep=1)
+            inner = unit(maps, f"{block}.conv1", f"{block}.bn1", stride).relu()
+            maps = (unit(inner, f"{block}.conv2", f"{block}.bn2") + shortcut).relu()
+        features = maps[0].amax((2, 3)).T
+
+        def layer(name, values):
+            return values @ saved[f"head.{name}.weight"].T + saved[f"head.{name}.bias"]
+
+        return (
+            layer("score", layer("content", features).tanh() * layer("gate", features).sigmoid()).softmax(0).T
+            @ features
+        )
+
+    exams = [
+        torch.cat([pooled(data / f"valid/{plane}/{exam:04d}.npy") for plane in ("sagittal", "axial")], 1)
+        for exam in range(4, 7)
+    ]
+    expected = (torch.stack(exams) * saved["head.weight"]).sum(2) + saved["head.bias"]
+    for index, label in enumerate(["acl", "meniscus"]):
+        assert column(tmp_path / "run/predictions.csv", f"{label}_logit") == pytest.approx(
+            expected[:, index].tolist(), rel=1e-4, abs=1e-4
+        )
+
+
+def test_the_manuals_snippet_gives_the_default_models_logits(mri, data, tmp_path, monkeypatch):
+    fit(mri, data, tmp_path / "RUN", "-p", "axial", "-t", "acl")
+    assert config(tmp_path / "RUN").items() >= {"weights": "timm/resnet18.a1_in1k", "norm": "frozen"}.items()
+    shutil.copy(data / "valid/axial/0004.npy", tmp_path / "exam.npy")
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(next(code for code in blocks("docs/models.md", "python") if "best.safetensors" in code), names)
+    assert names["logits"].item() == pytest.approx(column("RUN/predictions.csv", "acl_logit")[0], abs=1e-4)
+
+
+def test_features_are_computed_once_and_give_the_same_model(mri, tiny, tmp_path):
+    options = [
+        tiny,
+        "--encoder",
+        "small",
+        "--size",
+        32,
+        "--epochs",
+        2,
+        "--freeze-encoder",
+        "--precision",
+        "fp32",
+        "--cache",
+        tmp_path / "cache",
+    ]
+    assert "computed once" in mri("fit", *options, "--augment", 0, "--out", tmp_path / "first").stderr
+    assert (
+        "from the cache"
+        in mri("fit", *options, "--augment", 0, "--out", tmp_path / "second")
+        .stderr.partition("Features")[2]
+        .splitlines()[0]
+    )
+    assert "computed once" in mri("fit", *options, "--augment", 0, "--seed", 1, "--out", tmp_path / "other").stderr
+    still = [word for name in ("rotation", "shift", "scale", "contrast") for word in (f"--{name}", 0)]
+    mri("fit", *options, *still, "--flip", "none", "--out", tmp_path / "uncached")
+    first, second, uncached = (
+        column(tmp_path / name / "predictions.csv", "lesion_logit") for name in ("first", "second", "uncached")
+    )
+    assert first == second == pytest.approx(uncached, abs=1e-5)

@@ -9,7 +9,7 @@
 #include "batching/src/render/render.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/tensors.h"
-#include "train/src/options.h"
+#include "train/src/defaults.h"
 #include "train/src/trainer.h"
 
 namespace mri::testing {
@@ -19,6 +19,8 @@ namespace {
 struct StrictLog : Log {
   void warn(std::string_view text) override { throw Error(std::string(text)); }
 };
+
+constexpr int size = 70;  // which every encoder takes
 
 struct Outcome {
   double train_loss = 0;
@@ -30,7 +32,8 @@ class Checks {
   Checks(const std::filesystem::path& scratch, at::Device device)
       : device_(device),
         dataset_(noise_exams(
-            scratch, {.train = device.is_cuda() ? 48 : 6, .valid = 4, .size = 64, .min_depth = 4, .max_depth = 12})) {}
+            scratch, {.train = device.is_cuda() ? 48 : 6, .valid = 4, .size = size, .min_depth = 4, .max_depth = 12})),
+        masked_(with_masks(dataset_, scratch)) {}
 
   int run() {
     for (const at::ScalarType precision : precisions()) {
@@ -43,7 +46,10 @@ class Checks {
     }
     for (const auto& [encoder, name] : {std::pair(EncoderKind::small, "small"),
                                         {EncoderKind::alexnet, "alexnet"},
-                                        {EncoderKind::resnet18, "resnet18"}}) {
+                                        {EncoderKind::resnet18, "resnet18"},
+                                        {EncoderKind::resnet3d, "resnet3d"},
+                                        {EncoderKind::dinov2, "dinov2"},
+                                        {EncoderKind::unet, "unet"}}) {
       against_cpu(encoder, name);
       graph_against_eager(encoder, name);
     }
@@ -58,15 +64,22 @@ class Checks {
     return {at::kFloat, at::kHalf};
   }
 
-  static FitOptions options_for(EncoderKind encoder, NormMode norm) {
+  FitOptions options_for(EncoderKind encoder, NormMode norm) {
     FitOptions options;
     options.model = {.encoder = encoder, .spatial_pooling = Pooling::mean};
-    options.prepare.size = 64;
+    options.prepare.size = size;
+    options.data.segment = encoder == EncoderKind::unet;
+    if (encoder == EncoderKind::dinov2) options.model.pooling = Pooling::attention;
+    options.model.adjacent = encoder == EncoderKind::resnet18;
     options.plan.batch_size = 4;
     options.norm = norm;
     // Enough to move the logits, and too little for rounding to send two runs apart.
     options.learning.lr = 1e-5;
-    resolve_defaults(options);
+    options.weights = "none";
+    // The parts of the update that only some runs have.
+    options.learning.ema = 0.9;
+    options.learning.clip_norm = 10;
+    resolve_defaults(options, log_);
     return options;
   }
 
@@ -97,7 +110,7 @@ class Checks {
 
   // Two epochs. In the second, once cuDNN has tuned, any wait for the device is an error.
   Outcome train(const FitOptions& options, const Hardware& hardware) {
-    Trainer trainer(dataset_, options, hardware, log_);
+    Trainer trainer(options.data.segment ? masked_ : dataset_, options, hardware, log_);
     const bool on_gpu = hardware.device.is_cuda();
     if (on_gpu && options.cuda_graph && options.plan.batching == Batching::packed && !trainer.replays_steps())
       throw Error("no graph was captured");
@@ -105,13 +118,12 @@ class Checks {
     for (int epoch = 0; epoch < 2; ++epoch) {
       Pass pass = trainer.begin_training("");
       if (on_gpu) cuda::forbid_synchronization(epoch == 1);
-      while (trainer.step(pass, Schedule(options.learning))) {
-      }
+      while (!pass.done()) trainer.step(pass, Schedule(options.learning));
       if (on_gpu) cuda::forbid_synchronization(false);
       outcome.train_loss = pass.finish().loss;
     }
     std::vector<at::Tensor> logits;
-    for (const auto& [exam, row] : trainer.validate("").logits) logits.push_back(at::tensor(row));
+    for (const auto& [exam, row] : trainer.validate("").rows) logits.push_back(at::tensor(row));
     outcome.valid_logits = joined(logits);
     return outcome;
   }
@@ -137,7 +149,7 @@ class Checks {
   }
 
   at::Device device_;
-  Dataset dataset_;
+  Dataset dataset_, masked_;
   StrictLog log_;
   int passed_ = 0;
   int failed_ = 0;

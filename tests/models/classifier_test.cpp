@@ -1,14 +1,33 @@
 #include "mri/models/classifier.h"
 
+#include "models/src/pooling.h"
+#include "models/src/unet.h"
 #include "models/src/weights.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/step/loss.h"
+#include "train/src/task/classification.h"
 
 namespace mri::testing {
 namespace {
+
+// Gives two numbers for each exam, which every pixel of its masks has a part in.
+struct PooledUNet : Model {
+  PooledUNet(const ModelOptions& options, uint64_t seed) : unet(register_module("unet", make_unet(options, 1, seed))) {}
+
+  at::Tensor forward(const Batch& batch) override {
+    const at::Tensor means = unet->forward(batch).sin().mean({2, 3});
+    return mean_by_stack(means, without_blanks(batch).owners, batch.depths).view({-1, 2, 2}).sum(1);
+  }
+
+  std::shared_ptr<Model> unet;
+};
+
+std::shared_ptr<Model> model_for(const ModelOptions& options, uint64_t seed) {
+  if (options.encoder == EncoderKind::unet) return std::make_shared<PooledUNet>(options, seed);
+  return std::make_shared<Classifier>(options, 2, std::vector<Target>{{"x"}, {"y"}}, seed);
+}
 
 // What every model must pass.
 struct Conformance : ::testing::TestWithParam<ModelOptions> {
@@ -18,11 +37,17 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
     for (const auto& [name, tensor] : state_of(model)) {
       if (name.ends_with("running_mean") || name.ends_with("bias")) tensor.normal_(0, 0.1);
       if (name.ends_with("running_var")) tensor.uniform_(1, 3);
+      // So that exams of noise differ by far more than the tolerance.
+      if (name.ends_with("head.weight")) tensor.mul_(5);
+      // Frozen random blocks would add up to logits in the thousands.
+      if (name.ends_with("bn3.weight") || (name.find("layer") != std::string::npos && name.ends_with("bn2.weight")))
+        tensor.fill_(0.3);
     }
   }
 
   std::vector<Batch> batches(std::vector<int> exams, LoaderOptions options = {}) {
     options.training = false;
+    options.adjacent = GetParam().adjacent;
     Loader loader(dataset, std::move(exams), options, log);
     return next_epoch(loader);
   }
@@ -41,18 +66,20 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
   }
 
   at::Tensor gradient(const Batch& batch) {
-    const WeightedLoss loss{at::tensor({0.7F, 1.0F}), at::tensor({1.8F, 1.0F})};
-    return joined(torch::autograd::grad({loss(model.forward(batch), batch)}, model.parameters()));
+    return joined(torch::autograd::grad(
+        {make_classification(dataset.manifest, true, at::kCPU)->loss(model.forward(batch), batch)},
+        model.parameters()));
   }
 
   Scratch scratch;
   Log log;
   Dataset dataset = noise_exams(scratch.path(), {.train = 4,
                                                  .valid = 2,
-                                                 .size = GetParam().encoder == EncoderKind::alexnet ? 72 : 36,
+                                                 .size = GetParam().encoder == EncoderKind::alexnet ? 72 : 42,
                                                  .min_depth = 1,
                                                  .max_depth = 4});
-  Classifier model{GetParam(), 2, 2, 5};
+  std::shared_ptr<Model> held = model_for(GetParam(), 5);
+  Model& model = *held;
 };
 
 TEST_P(Conformance, ALogitIgnoresBatchMatesAndPadding) {
@@ -89,13 +116,13 @@ TEST_P(Conformance, APacksGradientIsTheSumOfItsExams) {
 TEST_P(Conformance, BlankSlicesStayOutOfLiveStatistics) {
   ModelOptions options = GetParam();
   options.freeze_norm = false;
-  Classifier live(options, 2, 2, 5);
+  const std::shared_ptr<Model> live = model_for(options, 5);
   const Batch padded = batches(all_exams(dataset), {.plan = {Batching::padded, 6}}).front();
   const Batch packed = pack_of_all(false);
   ASSERT_GT(padded.slices.size(0), packed.slices.size(0));
-  EXPECT_LT(
-      largest_gap(std::get<0>(live.forward(padded).sort(0)), std::get<0>(live.forward(packed).slice(0, 0, 6).sort(0))),
-      1e-4);
+  EXPECT_LT(largest_gap(std::get<0>(live->forward(padded).sort(0)),
+                        std::get<0>(live->forward(packed).slice(0, 0, 6).sort(0))),
+            1e-4);
 }
 
 TEST_P(Conformance, RunsOnAnAcceleratorWithoutReadBacks) {
@@ -111,18 +138,25 @@ TEST_P(Conformance, RunsOnAnAcceleratorWithoutReadBacks) {
 
 TEST_P(Conformance, SurvivesSavingAndLoading) {
   write_safetensors(scratch / "weights", {state_of(model), {{"key", "value"}}});
-  Classifier other(GetParam(), 2, 2, 6);
+  const std::shared_ptr<Model> other = model_for(GetParam(), 6);
   const Batch batch = pack_of_all(false);
-  ASSERT_FALSE(other.forward(batch).equal(model.forward(batch)));
-  load_state(other, read_safetensors(scratch / "weights").tensors, "weights");
-  EXPECT_TRUE(other.forward(batch).equal(model.forward(batch)));
+  ASSERT_FALSE(other->forward(batch).equal(model.forward(batch)));
+  load_state(*other, read_safetensors(scratch / "weights").tensors, "weights");
+  EXPECT_TRUE(other->forward(batch).equal(model.forward(batch)));
 }
 
-INSTANTIATE_TEST_SUITE_P(Models, Conformance,
-                         ::testing::Values(ModelOptions{EncoderKind::small, Pooling::max, Pooling::max, true},
-                                           ModelOptions{EncoderKind::small, Pooling::mean, Pooling::mean, true},
-                                           ModelOptions{EncoderKind::alexnet, Pooling::max, Pooling::mean, true},
-                                           ModelOptions{EncoderKind::resnet18, Pooling::mean, Pooling::max, true}));
+INSTANTIATE_TEST_SUITE_P(
+    Models, Conformance,
+    ::testing::Values(ModelOptions{EncoderKind::small, Pooling::max, Pooling::max, true},
+                      ModelOptions{EncoderKind::small, Pooling::mean, Pooling::mean, true},
+                      ModelOptions{EncoderKind::alexnet, Pooling::max, Pooling::mean, true},
+                      ModelOptions{EncoderKind::small, Pooling::attention, Pooling::max, true, true},
+                      ModelOptions{EncoderKind::resnet18, Pooling::mean, Pooling::max, true},
+                      ModelOptions{EncoderKind::resnet34, Pooling::attention, Pooling::mean, true, true},
+                      ModelOptions{EncoderKind::resnet50, Pooling::mean, Pooling::mean, true},
+                      ModelOptions{EncoderKind::dinov2, Pooling::attention, Pooling::mean, true},
+                      ModelOptions{EncoderKind::resnet3d, Pooling::max, Pooling::mean, true},
+                      ModelOptions{EncoderKind::unet, Pooling::max, Pooling::max, true, true}));
 
 TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
   const Scratch scratch;

@@ -6,6 +6,7 @@
 
 #include "mri/volumes/dataset.h"
 #include "mri/volumes/write.h"
+#include "volumes/src/cache/entry.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/support/random.h"
 
@@ -49,6 +50,25 @@ inline Dataset noise_exams(const std::filesystem::path& folder, const NoiseOptio
   request.cache = folder / "cache";
   Log quiet;
   return open_dataset(folder / "manifest.csv", request, quiet);
+}
+
+/// The exams' first series, with masks that give 2 to its brighter voxels and 5 to its brightest.
+inline Dataset with_masks(Dataset dataset, const std::filesystem::path& folder) {
+  dataset.manifest = {{"a"}, {}, dataset.manifest.exams};
+  dataset.mask_values = {2, 5};
+  for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
+    dataset.manifest.exams[exam].labels.clear();
+    dataset.stacks[exam].resize(1);
+    const CachedStack& stack = dataset.stacks[exam].front();
+    const MappedStack mapped(stack);
+    PreparedStack mask{.depth = stack.depth, .size = stack.size};
+    for (int64_t voxel = 0; voxel < stack.voxel_count(); ++voxel) {
+      const float grey = static_cast<float>(mapped.stored(voxel)) * stack.scale + stack.offset;
+      mask.voxels += static_cast<char>(grey > 0.8 ? 5 : grey > 0.5 ? 2 : 0);
+    }
+    dataset.masks.push_back(write_entry(folder / fmt::format("{}.mask", exam), mask, {}).stack);
+  }
+  return dataset;
 }
 
 inline std::vector<int> all_exams(const Dataset& dataset) {

@@ -17,6 +17,7 @@ constexpr auto device_type = c10::DeviceType::PrivateUse1;
 constexpr c10::DispatchKeySet keys(c10::DispatchKey::PrivateUse1);
 
 std::atomic<int64_t> read_back_count = 0;
+std::atomic<int64_t> copied_back_count = 0;
 // The fallback computes on host copies, which a real device would not make.
 thread_local bool in_fallback = false;
 
@@ -85,7 +86,10 @@ const at::Tensor& resize_in_place(const at::Tensor& tensor, at::IntArrayRef size
 }
 
 at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool /*non_blocking*/) {
-  if (to.is_cpu() && !in_fallback) ++read_back_count;
+  if (to.is_cpu() && !in_fallback) {
+    ++read_back_count;
+    copied_back_count += to.numel();
+  }
   if (to.numel() > 0) host_view(to).copy_(host_view(from));
   return to;
 }
@@ -166,6 +170,8 @@ void fallback(const c10::OperatorHandle& operation, torch::jit::Stack* stack) {
 }  // namespace
 
 int64_t read_backs() { return read_back_count; }
+
+int64_t values_copied_back() { return copied_back_count; }
 
 TORCH_LIBRARY_IMPL(aten, PrivateUse1, library) {
   library.impl("empty.memory_format", empty);

@@ -12,5 +12,7 @@ inline const c10::Device stand_in(c10::DeviceType::PrivateUse1, 0);
 
 /// How often so far a real device would have made the host wait for a value.
 int64_t read_backs();
+/// How many values of tensors have been copied to the host so far.
+int64_t values_copied_back();
 
 }  // namespace mri::testing

@@ -1,5 +1,8 @@
+#include <torch/nn/utils/clip_grad.h>
 #include <torch/optim/adamw.h>
 
+#include "models/src/weights.h"
+#include "mri/models/classifier.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
 #include "train/src/step/memory.h"
@@ -12,12 +15,12 @@ using ::testing::HasSubstr;
 
 at::Tensor toy_loss(const at::Tensor& weights, int step) { return (weights * (step + 1)).sin().sum(); }
 
-TEST(AdamW, EqualsLibtorchsOnSummedGradients) {
+TEST(AdamW, EqualsLibtorchsOnSummedAndClippedGradients) {
   for (const bool scale_loss : {false, true}) {
     at::manual_seed(0);
     const at::Tensor ours = at::randn({4, 3, 2, 2}).contiguous(at::MemoryFormat::ChannelsLast).requires_grad_();
     const at::Tensor theirs = ours.detach().contiguous().requires_grad_();
-    AdamW optimizer({ours}, 0.1, scale_loss);
+    AdamW optimizer({{{{"w", ours}}, 1}}, {.weight_decay = 0.1, .clip_norm = 20, .scale_loss = scale_loss});
     torch::optim::AdamW reference({theirs}, torch::optim::AdamWOptions(0.01).weight_decay(0.1));
     optimizer.set_rate(0.01);
     for (int step = 0; step < 10; step += 2) {
@@ -26,6 +29,7 @@ TEST(AdamW, EqualsLibtorchsOnSummedGradients) {
       optimizer.update();
       reference.zero_grad();
       (toy_loss(theirs, step) + toy_loss(theirs, step + 1)).backward();
+      torch::nn::utils::clip_grad_norm_(theirs, 20);
       reference.step();
     }
     EXPECT_LT(largest_gap(ours, theirs), 1e-6);
@@ -34,7 +38,7 @@ TEST(AdamW, EqualsLibtorchsOnSummedGradients) {
 
 TEST(AdamW, AnOverflowInFp16SkipsTheUpdateAndHalvesTheScale) {
   const at::Tensor weights = at::ones({3}).requires_grad_();
-  AdamW optimizer({weights}, 0, true);
+  AdamW optimizer({{{{"w", weights}}, 1}}, {.scale_loss = true});
   optimizer.set_rate(0.1);
   const auto step = [&] {
     // Its scaled gradient exceeds fp16's 65,504 until the scale is down to 16,384.
@@ -43,14 +47,14 @@ TEST(AdamW, AnOverflowInFp16SkipsTheUpdateAndHalvesTheScale) {
   };
   for (const float scale : {32768.0F, 16384.0F}) {
     step();
-    EXPECT_EQ(optimizer.loss_scale().item<float>(), scale);
+    EXPECT_EQ(optimizer.state().at("loss_scale").item<float>(), scale);
     EXPECT_TRUE(weights.equal(at::ones({3})));
   }
   // Adam's first step is exactly the rate, so the skipped ones were not counted.
   step();
   EXPECT_LT(largest_gap(weights, at::full({3}, 0.9)), 1e-6);
   for (int i = 0; i < 1999; ++i) step();
-  EXPECT_EQ(optimizer.loss_scale().item<float>(), 32768);
+  EXPECT_EQ(optimizer.state().at("loss_scale").item<float>(), 32768);
 }
 
 TEST(Precision, FollowsTheCard) {
@@ -63,26 +67,66 @@ TEST(Precision, FollowsTheCard) {
 
 struct LearnerTest : ::testing::Test {
   LearnerTest() {
-    learner.optimizer.set_rate(0.003);
+    learner.optimizer.set_rate(1);
     learner.add_gradient(trial_batch(shape, {}, 9));
-    learner.optimizer.update();
-    state_before = joined(learner.state());
+    learner.update();
+    state_before = joined(learner.all_tensors());
     random_before = random_state();
   }
 
   static at::Tensor random_state() { return at::globalContext().defaultGenerator(at::kCPU).get_state(); }
 
   void expect_no_trace() {
-    EXPECT_TRUE(joined(learner.state()).equal(state_before));
+    EXPECT_TRUE(joined(learner.all_tensors()).equal(state_before));
     EXPECT_TRUE(random_state().equal(random_before));
   }
 
   BatchShape shape{.slices = 12, .size = 32, .slots = 3, .series = 1, .labels = 2};
-  Classifier model{{.encoder = EncoderKind::small}, 1, 2, 0};
-  Learner learner{model, {at::ones({2}), at::ones({2})}, AdamW(model.parameters(), 0.01, false)};
+  Classifier model{{.encoder = EncoderKind::small}, 1, {{"x"}, {"y"}}, 0};
+  Learner learner{model,
+                  [](const at::Tensor& logits, const Batch& batch) { return (logits - batch.labels).square().sum(); },
+                  {.lr = 0.003, .encoder_lr = 0.001, .weight_decay = 0, .ema = 0.5},
+                  false};
   RecordingLog log;
   at::Tensor state_before, random_before;
 };
+
+TEST_F(LearnerTest, TheEncoderHasItsOwnRate) {
+  // Adam's first step is exactly the rate.
+  const NamedTensors first = state_of(Classifier({.encoder = EncoderKind::small}, 1, {{"x"}, {"y"}}, 0));
+  for (const auto& [name, rate] : {std::pair("encoder.conv2.weight", 0.001), {"head.weight", 0.003}})
+    EXPECT_NEAR(largest_gap(state_of(model).at(name), first.at(name)), rate, 1e-6);
+}
+
+TEST_F(LearnerTest, TheAverageFollowsTheWeightsAndSwapsIn) {
+  at::Tensor expected = joined({weights_in(learner.state()).at("head.weight")});
+  for (int updates = 2; updates < 14; ++updates) {
+    learner.add_gradient(trial_batch(shape, {}, updates));
+    learner.update();
+    const double decay = std::min(0.5, (1.0 + updates) / (10 + updates));
+    expected = decay * expected + (1 - decay) * joined({state_of(model).at("head.weight")});
+  }
+  const at::Tensor before = joined(learner.all_tensors());
+  ASSERT_GT(largest_gap(state_of(model).at("head.weight").flatten(), expected), 1e-4);
+  learner.swap_average();
+  EXPECT_LT(largest_gap(state_of(model).at("head.weight").flatten(), expected), 1e-6);
+  learner.swap_average();
+  EXPECT_TRUE(joined(learner.all_tensors()).equal(before));
+}
+
+TEST_F(LearnerTest, AfterALossThatIsNotFiniteNothingChanges) {
+  NamedTensors before = learner.state();
+  for (auto& [name, tensor] : before) tensor = tensor.clone();
+  Batch poisoned = trial_batch(shape, {}, 1);
+  poisoned.slices[0].fill_(INFINITY);
+  for (const Batch& batch : {poisoned, trial_batch(shape, {}, 2)}) {
+    learner.add_gradient(batch);
+    learner.update();
+    EXPECT_TRUE(learner.optimizer.fault().isnan().item<bool>());
+    for (const auto& [name, tensor] : learner.state())
+      EXPECT_TRUE(name.ends_with("tracked") || tensor.equal(before.at(name))) << name;
+  }
+}
 
 TEST_F(LearnerTest, AFaithfulReplayIsKeptAndLeavesNoTrace) {
   const Capture faithful = [](const std::function<void()>& work) {

@@ -4,7 +4,7 @@
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/options.h"
+#include "train/src/defaults.h"
 
 namespace mri::testing {
 namespace {
@@ -13,7 +13,7 @@ struct TrainerTest : ::testing::Test {
   TrainerTest() {
     options.model.encoder = EncoderKind::small;
     options.prepare.size = 32;
-    resolve_defaults(options);
+    resolve_defaults(options, log);
   }
 
   struct Epoch {
@@ -28,11 +28,11 @@ struct TrainerTest : ::testing::Test {
     Epoch epoch;
     const int64_t before = read_backs();
     Pass pass = trainer.begin_training("");
-    while (trainer.step(pass, Schedule(options.learning), lap)) ++epoch.steps;
+    for (; !pass.done(); ++epoch.steps) trainer.step(pass, Schedule(options.learning), lap);
     epoch.train = pass.finish();
     epoch.valid = trainer.validate("");
     epoch.read_backs = read_backs() - before;
-    epoch.weights = joined(trainer.model().parameters());
+    epoch.weights = joined(trainer.learner().model.parameters());
     return epoch;
   }
 
@@ -51,7 +51,25 @@ TEST_F(TrainerTest, AnAcceleratorGivesTheCpusEpoch) {
   EXPECT_LT(relative_gap(on_device.weights, on_cpu.weights), 1e-2);
 }
 
+TEST_F(TrainerTest, SegmentationRunsOnAnAcceleratorWithoutReadBacksInItsSteps) {
+  dataset = with_masks(dataset, scratch.path());
+  options = {};
+  options.data.segment = true;
+  options.prepare.size = 32;
+  options.learning.lr = 1e-5;
+  resolve_defaults(options, log);
+  for (const PlanOptions& plan : {PlanOptions{Batching::packed, 1}, {Batching::padded, 8}}) {
+    options.plan = plan;
+    const Epoch on_device = run_epoch({stand_in});
+    EXPECT_EQ(on_device.read_backs, 6);
+    EXPECT_NEAR(on_device.valid.loss, run_epoch({}).valid.loss, 1e-3);
+  }
+}
+
 TEST_F(TrainerTest, ReadBacksDoNotGrowWithSteps) {
+  options.learning.ema = 0.9;
+  options.learning.clip_norm = 1;
+  options.sampling = {3, 0.3};
   for (const auto& [batching, storage, precision] : {std::tuple(Batching::packed, Storage::resident, at::kFloat),
                                                      {Batching::bucketed, Storage::streamed, at::kBFloat16},
                                                      {Batching::padded, Storage::resident, at::kHalf}}) {
@@ -93,7 +111,7 @@ TEST_F(TrainerTest, TheLossIsTheClassBalancedMeanOverKnownLabels) {
   for (size_t label = 0; label < 2; ++label) {
     std::array<double, 2> losses = {};
     std::array<double, 2> counts = {};
-    for (const auto& [exam, logits] : train.logits) {
+    for (const auto& [exam, logits] : train.rows) {
       const float truth = dataset.manifest.exams[exam].labels[label];
       if (std::isnan(truth)) continue;
       const double probability = 1 / (1 + std::exp(-logits[label]));

@@ -1,0 +1,134 @@
+"""`score` against scikit-learn, scipy and direct computation."""
+
+import numpy as np
+import pytest
+from runs import figures, write_table
+from scipy import special, stats
+from sklearn import linear_model, metrics
+
+
+def sample(seed, count=150, digits=1):
+    generator = np.random.default_rng(seed)
+    truth = (generator.random(count) < 0.35).astype(int)
+    shared = truth + generator.normal(size=count)
+    return truth, shared.round(digits), (shared + generator.normal(size=count)).round(digits)
+
+
+def write(file, truth, logits, **more):
+    columns = {"id": range(len(truth)), "x_true": truth, "x_logit": logits, "x_prob": special.expit(logits)} | more
+    return write_table(file, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
+
+
+def components(truth, logits):
+    wins = (np.sign(logits[truth == 1][:, None] - logits[truth == 0]) + 1) / 2
+    return wins.mean(1), wins.mean(0)
+
+
+@pytest.mark.parametrize(("seed", "digits"), [(0, 0), (1, 1), (2, 9)])
+def test_figures_equal_the_references(mri, tmp_path, seed, digits):
+    truth, logits, _ = sample(seed, digits=digits)
+    ours = figures(mri, "score", write(tmp_path / "a.csv", truth, logits))["labels"]["x"]
+    probabilities, auc = special.expit(logits), metrics.roc_auc_score(truth, logits)
+    variance = sum(part.var(ddof=1) / len(part) for part in components(truth, logits))
+    reach = stats.norm.ppf(0.975) * np.sqrt(variance) / (auc * (1 - auc))
+    expected = {
+        "auc": auc,
+        "auc_variance": variance,
+        "auc_low": special.expit(special.logit(auc) - reach),
+        "auc_high": special.expit(special.logit(auc) + reach),
+        "average_precision": metrics.average_precision_score(truth, logits),
+        "brier": metrics.brier_score_loss(truth, probabilities),
+    }
+    for name, side in (("sensitivity", 1), ("specificity", 0)):
+        right = (probabilities[truth == side] >= ours["threshold"]) == side
+        interval = stats.binomtest(right.sum(), len(right)).proportion_ci(method="wilson")
+        expected |= {name: right.mean(), f"{name}_low": interval.low, f"{name}_high": interval.high}
+    assert {name: ours[name] for name in expected} == pytest.approx(expected, abs=1e-12)
+    false_rate, true_rate, _ = metrics.roc_curve(truth, logits)
+    assert ours["sensitivity"] + ours["specificity"] - 1 == pytest.approx(max(true_rate - false_rate))
+    line = linear_model.LogisticRegression(C=np.inf, tol=1e-10).fit(logits[:, None], truth)
+    assert (ours["calibration_slope"], ours["calibration_intercept"]) == pytest.approx(
+        (line.coef_[0, 0], line.intercept_[0]), abs=1e-5
+    )
+
+
+def test_the_paired_test_is_delongs_and_pairs_by_id(mri, tmp_path):
+    truth, first, second = sample(3)
+    ours = write(tmp_path / "a.csv", [*truth, 1], [*first, 0], id=[*range(150), "only here"])
+    other = write(tmp_path / "b.csv", [0, *truth[::-1]], [0, *second[::-1]], id=["only there", *range(149, -1, -1)])
+    result = figures(mri, "score", ours, "--against", other)
+    gaps = [one - two for one, two in zip(components(truth, first), components(truth, second), strict=True)]
+    z = gaps[0].mean() / np.sqrt(sum(gap.var(ddof=1) / len(gap) for gap in gaps))
+    assert result["labels"]["x"]["p_value"] == pytest.approx(2 * stats.norm.sf(abs(z)), abs=1e-12)
+    assert result["unmatched"] == {"file": ["only here"], "against": ["only there"]}
+    said = mri("score", ours, "--against", other).stderr
+    assert "only here" in said and "only there" in said
+    assert figures(mri, "score", ours, "--against", ours)["labels"]["x"]["p_value"] == 1
+    assert (
+        "disagree about exam"
+        in mri("score", ours, "--against", write(tmp_path / "c.csv", 1 - truth, second), status=1).stderr
+    )
+
+
+def test_the_interval_covers_the_truth(mri, tmp_path):
+    truth = np.tile(np.repeat([0, 1], 100), 2000)
+    logits = np.random.default_rng(0).normal(truth * np.sqrt(2) * stats.norm.ppf(0.8))
+    file = write(tmp_path / "a.csv", truth, logits, repeat=np.repeat(range(2000), 200))
+    repeats = [
+        repeat["labels"]["x"] for repeat in figures(mri, "score", file, "--by", "repeat")["by"]["repeat"].values()
+    ]
+    coverage = np.mean([one["auc_low"] <= 0.8 <= one["auc_high"] for one in repeats])
+    print(f"coverage {coverage:.4f}")
+    assert len(repeats) == 2000 and 0.93 <= coverage <= 0.97
+
+
+@pytest.mark.parametrize("copies", [4, 140], ids=["bootstrap", "too many to bootstrap"])
+def test_repeating_each_patients_exam_adds_no_certainty(mri, tmp_path, copies):
+    truth, first, second = sample(4)
+
+    def scored(times):
+        files = [
+            write(
+                tmp_path / f"{i}.csv",
+                np.tile(truth, times),
+                np.tile(logits, times),
+                patient=[f"p{n}" for n in range(150)] * times,
+            )
+            for i, logits in enumerate((first, second))
+        ]
+        return figures(mri, "score", files[0], "--against", files[1])["labels"]["x"]
+
+    once, repeated = scored(1), scored(copies)
+    ends = [name for name in once if name.endswith(("_low", "_high"))]
+    assert [repeated[name] for name in ends] == pytest.approx([once[name] for name in ends], abs=0.015)
+
+
+def test_a_threshold_from_validation_is_kept(mri, tmp_path):
+    valid, test = (write(tmp_path / f"{seed}.csv", *sample(seed, digits=9)[:2]) for seed in (5, 6))
+    chosen, own = (figures(mri, "score", file) for file in (valid, test))
+    kept = figures(mri, "score", test, "--validation", valid)
+    assert kept["labels"]["x"]["threshold"] == chosen["labels"]["x"]["threshold"] != own["labels"]["x"]["threshold"]
+    assert own["caveats"] and not kept["caveats"]
+
+
+def test_another_tools_table_as_a_spreadsheet_saves_it(mri, tmp_path):
+    (tmp_path / "a.csv").write_bytes(
+        "\ufeffID;Tear True;Tear Prob\r\na;yes;0,9\r\nb;no;0,3\r\n\r\nc;1;0,3\r\nd;NA;\r\ne;0;0\r\n".encode()
+    )
+    assert figures(mri, "score", tmp_path / "a.csv")["labels"]["Tear"]["auc"] == 0.875
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("id,x_true,x_prob\na,1,90\n", 'row 2 has "90"'),
+        ("id,x_true,x_prob\na,1,0.5\na,0,0.5\n", "earlier row"),
+        ("id,x_true,x_logit\na,1,\n", "no prediction"),
+        ("id,x_true,x_prob\na,maybe,0.5\n", "maybe"),
+        ("id,x_true\na,1\n", "x_prob"),
+        ("id,x\na,1\n", "_true"),
+    ],
+)
+def test_a_bad_table_gets_a_message(mri, tmp_path, text, words):
+    (tmp_path / "a.csv").write_text(text)
+    assert words in mri("score", tmp_path / "a.csv", status=1).stderr
