@@ -38,6 +38,21 @@ target_compile_definitions(mri_internal INTERFACE $<BUILD_INTERFACE:MRI_VERSION=
 target_link_libraries(mri_internal INTERFACE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads)
 install(TARGETS mri_internal EXPORT mri)
 
+# Most of a small file's compile time goes on the same few templates. This adds the given sources to a target as one
+# unit, and sets `unit` to its path. Their file-local names must differ.
+function(mri_compile_together target first)
+  string(MAKE_C_IDENTIFIER "${first}" name)
+  set(file "${CMAKE_CURRENT_BINARY_DIR}/units/${name}.cpp")
+  # By their path from the root, so that ccache can serve another checkout.
+  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE folder)
+  set(lines ${first} ${ARGN})
+  list(TRANSFORM lines REPLACE ".+" "#include \"${folder}/\\0\"  // NOLINT(bugprone-suspicious-include)\n")
+  string(JOIN "" content ${lines})
+  file(CONFIGURE OUTPUT "${file}" CONTENT "${content}" @ONLY)
+  target_sources(${target} PRIVATE "${file}")
+  set(unit "${file}" PARENT_SCOPE)
+endfunction()
+
 # Declares mri::<name> for the current folder.
 function(mri_library name)
   add_library(mri_${name} STATIC ${ARGN})

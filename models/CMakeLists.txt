@@ -4,8 +4,8 @@ set_source_files_properties(src/cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS "-mav
 target_link_libraries(mri_models PUBLIC mri::batching)
 mri_use_torch(mri_models
   src/classifier.cpp src/layers.cpp src/pooling.cpp src/safetensors.cpp src/unet.cpp src/weights.cpp
-  src/cpu/activation.cpp src/cpu/sparse_convolution.cpp
   src/encoders/dinov2.cpp src/encoders/encoders.cpp src/encoders/resnet.cpp)
+mri_use_torch(mri_models src/cpu/activation.cpp src/cpu/sparse_convolution.cpp)
 
 if(MRI_WITH_CURL)
   find_package(CURL REQUIRED)

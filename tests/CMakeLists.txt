@@ -20,8 +20,8 @@ if(MRI_WITH_TORCH)
 
   add_executable(torch_tests train/schedule_test.cpp)
   mri_use_torch(torch_tests
-    batching/loader_test.cpp batching/render_test.cpp models/classifier_test.cpp models/layers_test.cpp
-    train/auc_test.cpp train/step_test.cpp train/trainer_test.cpp)
+    batching/loader_test.cpp batching/render_test.cpp models/classifier_test.cpp models/layers_test.cpp)
+  mri_use_torch(torch_tests train/auc_test.cpp train/step_test.cpp train/trainer_test.cpp)
   target_link_libraries(torch_tests PRIVATE stand_in mri::train mri_internal GTest::gmock GTest::gtest_main)
   add_test(NAME torch_tests COMMAND torch_tests)
 endif()

@@ -1,19 +1,21 @@
-mri_library(train
-  src/defaults.cpp src/host.cpp src/options.cpp src/schedule.cpp src/summary.cpp src/team/team.cpp
-  src/report/data_summary.cpp src/report/page.cpp src/report/plot.cpp src/report/results.cpp
-  src/run/events.cpp src/run/exam_list.cpp src/run/history.cpp src/run/layout.cpp src/run/predictions.cpp
-  src/run/run_folder.cpp
+mri_library(train src/report/page.cpp src/run/events.cpp src/team/team.cpp)
+target_link_libraries(mri_train PUBLIC mri::models)
+mri_compile_together(mri_train src/defaults.cpp src/host.cpp src/options.cpp src/schedule.cpp src/summary.cpp)
+mri_compile_together(mri_train src/report/data_summary.cpp src/report/plot.cpp src/report/results.cpp)
+mri_compile_together(mri_train
+  src/run/exam_list.cpp src/run/history.cpp src/run/layout.cpp src/run/predictions.cpp src/run/run_folder.cpp)
+mri_compile_together(mri_train
   src/statistics/area.cpp src/statistics/calibration.cpp src/statistics/compare.cpp src/statistics/dice.cpp
   src/statistics/format.cpp src/statistics/ranking.cpp src/statistics/score.cpp)
-target_link_libraries(mri_train PUBLIC mri::models)
 mri_use_torch(mri_train
-  src/course.cpp src/features.cpp src/fit.cpp src/hardware.cpp src/inference.cpp src/pass.cpp src/predict.cpp
-  src/profile.cpp src/segment.cpp src/trainer.cpp
-  src/explain/evidence.cpp src/explain/explain.cpp src/explain/pictures.cpp
-  src/metrics/auc.cpp src/report/cases.cpp src/report/report.cpp
-  src/run/checkpoint.cpp src/run/model_file.cpp src/run/model_writer.cpp
+  src/course.cpp src/features.cpp src/fit.cpp src/hardware.cpp src/pass.cpp src/profile.cpp src/trainer.cpp
+  src/run/checkpoint.cpp src/run/model_file.cpp src/run/model_writer.cpp)
+mri_use_torch(mri_train
   src/step/learner.cpp src/step/memory.cpp src/step/optimizer.cpp src/step/replay.cpp src/step/trial.cpp
-  src/task/classification.cpp src/task/components.cpp src/task/segmentation.cpp src/task/task.cpp)
+  src/metrics/auc.cpp src/task/classification.cpp src/task/components.cpp src/task/segmentation.cpp src/task/task.cpp)
+mri_use_torch(mri_train
+  src/inference.cpp src/predict.cpp src/segment.cpp src/explain/evidence.cpp src/explain/explain.cpp
+  src/explain/pictures.cpp src/report/cases.cpp src/report/report.cpp)
 
 # The report's templates are compiled in, so that the program needs no file beside it.
 foreach(file page.html table.html plot.svg)

@@ -8,7 +8,7 @@ target_include_directories(mri_volumes SYSTEM PRIVATE
 include(scans.cmake)
 include(datasets.cmake)
 
-# Most of a small file's compile time goes on the same few standard templates, so each folder is compiled as one.
+# Each folder is compiled as one, but for the files that have flags of their own.
 set_target_properties(mri_volumes PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 get_target_property(sources mri_volumes SOURCES)
 foreach(source IN LISTS sources)

@@ -29,18 +29,34 @@ def mrnet_phantoms(scratch, train, valid, size):
     return root
 
 
+def mpirun(ranks):
+    """The launcher that ./run installed, kept to this machine's shared memory."""
+    return [
+        os.environ["MRI_MPIRUN"],
+        "--allow-run-as-root",
+        "--mca",
+        "btl",
+        "self,sm",
+        "--mca",
+        "pml",
+        "ob1",
+        "-n",
+        ranks,
+    ]
+
+
 def anonymous_bytes(pid):
     fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
     return 1024 * int(fields.get("RssAnon", "0").split()[0])
 
 
 def measured(command):
-    """Runs a command; returns its output, its peak resident bytes, and the peak of its anonymous ones."""
+    """Runs a command; returns its output, its peak resident bytes, and its anonymous ones ten times a second."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors)
-        anonymous = 0
+        anonymous = []
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            anonymous = max(anonymous, anonymous_bytes(process.pid))
+            anonymous.append(anonymous_bytes(process.pid))
             time.sleep(0.1)
         process.returncode = os.waitstatus_to_exitcode(ended[1])
         output.seek(0)
@@ -55,7 +71,7 @@ class Run:
     epochs: list
     precision: str
     peak_bytes: int
-    anonymous_bytes: int
+    anonymous_bytes: list
 
     def median(self, field):
         return statistics.median(line[field] for line in self.epochs[1:])
@@ -64,14 +80,27 @@ class Run:
         return max(line["data_wait_seconds"] / line["epoch_seconds"] for line in self.epochs[1:])
 
     def pause(self):
-        """The longest time between two epochs. After the last one, the run waits for its checkpoint instead."""
-        return max(line["epoch_seconds"] - line["train_seconds"] - line["valid_seconds"] for line in self.epochs[:-1])
+        """The longest time between two epochs."""
+        return max(line["epoch_seconds"] - line["train_seconds"] - line["valid_seconds"] for line in self.epochs[1:])
 
 
-def fit(data, *options):
+def fit(data, *options, launcher=()):
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch, "run")
-        _, peak, anonymous = measured([PROGRAM, "fit", data, *options, "--cache", data.parent / "cache", "--out", out])
+        command = [
+            *launcher,
+            PROGRAM,
+            "fit",
+            data,
+            *options,
+            "--report",
+            0,
+            "--cache",
+            data.parent / "cache",
+            "--out",
+            out,
+        ]
+        _, peak, anonymous = measured(command)
         epochs = [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
         precision = re.search(r'^precision = "(\w+)"', (out / "config.toml").read_text(), re.MULTILINE)[1]
         return Run(epochs, precision, peak, anonymous)

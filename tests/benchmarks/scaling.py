@@ -20,9 +20,16 @@ def growth(scratch):
             run = fit(data, "--encoder", "small", "--size", 64, "--epochs", 4, "--storage", storage)
             print(
                 f"| {count} + {count // 4} | {storage} | {run.median('epoch_seconds'):.3f} | {100 * run.wait_share():.2f}% "
-                f"| {1000 * run.pause():.1f} | {run.anonymous_bytes / 1e6:.0f} |",
+                f"| {1000 * run.pause():.1f} | {max(run.anonymous_bytes) / 1e6:.0f} |",
                 flush=True,
             )
+
+
+def long_run(scratch):
+    data = mrnet_phantoms(scratch / "long", 48, 16, size=64)
+    memory = fit(data, "--encoder", "small", "--size", 64, "--epochs", 200, "--storage", "streamed").anonymous_bytes
+    fifths = [max(memory[len(memory) * fifth // 5 : len(memory) * (fifth + 1) // 5]) for fifth in range(5)]
+    print("Peak anonymous memory in each fifth of 200 epochs, MB:", ", ".join(f"{peak / 1e6:.0f}" for peak in fifths))
 
 
 def start_up(scratch):
@@ -44,6 +51,7 @@ def start_up(scratch):
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         growth(Path(scratch))
+        long_run(Path(scratch))
         start_up(Path(scratch))
     print(measured([PROGRAM.with_name("planning_benchmark")])[0])
 

@@ -14,12 +14,20 @@ def blocks(page, language):
 
 def command_reference(program):
     def help_of(*command):
-        text = subprocess.run(["mri-train", *command, "--help"], executable=program, capture_output=True, text=True, check=True).stdout
+        text = subprocess.run(
+            ["mri-train", *command, "--help"], executable=program, capture_output=True, text=True, check=True
+        ).stdout
         return re.sub(r"\n{3,}", "\n\n", re.sub(r" +$", "", text, flags=re.MULTILINE)).strip()
 
     commands = re.findall(r"^  (\w+)", help_of().partition("SUBCOMMANDS:")[2], re.MULTILINE)
     sections = [f"## {command}\n\n```\n{help_of(command)}\n```\n" for command in commands]
-    return "\n".join(["# Command reference\n", "`./run reference` writes this page from the options. Brackets hold defaults.\n", *sections])
+    return "\n".join(
+        [
+            "# Command reference\n",
+            "`./run reference` writes this page from the options. Brackets hold defaults.\n",
+            *sections,
+        ]
+    )
 
 
 if __name__ == "__main__":

@@ -14,7 +14,15 @@ from runs import figures, table
 
 
 def shell(mri, script, folder):
-    return mri("-euo", "pipefail", "-c", script, program="bash", cwd=folder, env={"PATH": f"{mri.program.parent}:{os.environ['PATH']}"})
+    return mri(
+        "-euo",
+        "pipefail",
+        "-c",
+        script,
+        program="bash",
+        cwd=folder,
+        env={"PATH": f"{mri.program.parent}:{os.environ['PATH']}"},
+    )
 
 
 def test_the_tutorial(mri, tmp_path):
@@ -57,11 +65,17 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         if anchor:
-            assert anchor in [title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)]
+            assert anchor in [
+                title.lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            ]
 
 
 def test_the_recipe_has_the_environments_versions(mri):
-    pins = {line.replace("=", " ") for name in ("common", "cpu") for line in (ROOT / f"environments/{name}.txt").read_text().splitlines()}
+    pins = {
+        line.replace("=", " ")
+        for name in ("common", "cpu")
+        for line in (ROOT / f"environments/{name}.txt").read_text().splitlines()
+    }
     recipe = (ROOT / "environments/recipe/recipe.yaml").read_text()
     needed = {line.removesuffix(".*") for line in re.findall(r"^    - (\S+ \d.*)", recipe, re.MULTILINE)}
     assert len(needed) > 15 and needed <= pins

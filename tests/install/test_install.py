@@ -34,7 +34,21 @@ def from_conda(mri, checkout, prefix):
     mri("package", program=checkout / "run")
     script = 'root=$1; source "$root/environments/setup.sh"; "$(package_manager)" create --yes --quiet "${@:2}"'
     packages = ["mri-train", "gxx_linux-64=14", "cmake", "ninja", "nlohmann_json"]
-    mri("-c", script, "-", checkout, "--prefix", prefix, "--override-channels", "-c", checkout / "build-conda", "-c", "conda-forge", *packages, program="bash")
+    mri(
+        "-c",
+        script,
+        "-",
+        checkout,
+        "--prefix",
+        prefix,
+        "--override-channels",
+        "-c",
+        checkout / "build-conda",
+        "-c",
+        "conda-forge",
+        *packages,
+        program="bash",
+    )
 
 
 @pytest.mark.parametrize("install", [from_git, from_conda])
@@ -47,12 +61,37 @@ def test_an_installed_copy_trains_and_links(mri, tmp_path, install):
 
     program = prefix / "bin/mri-train"
     mri("synth", tmp_path / "data", "--format", "dicom", "--min-depth", 14, "--max-depth", 14, program=program)
-    mri("fit", tmp_path / "data", "--encoder", "small", "--size", 64, "--epochs", 3, "--out", tmp_path / "run", program=program)
+    mri(
+        "fit",
+        tmp_path / "data",
+        "--encoder",
+        "small",
+        "--size",
+        64,
+        "--epochs",
+        3,
+        "--out",
+        tmp_path / "run",
+        program=program,
+    )
     assert (tmp_path / "run/report.html").exists()
 
     def build(source, *target):
-        compilers = [f"-DCMAKE_{kind}_COMPILER={prefix}/bin/x86_64-conda-linux-gnu-{name}" for kind, name in (("C", "gcc"), ("CXX", "g++"))]
-        mri("-S", source, "-B", source / "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}", *compilers, program=prefix / "bin/cmake")
+        compilers = [
+            f"-DCMAKE_{kind}_COMPILER={prefix}/bin/x86_64-conda-linux-gnu-{name}"
+            for kind, name in (("C", "gcc"), ("CXX", "g++"))
+        ]
+        mri(
+            "-S",
+            source,
+            "-B",
+            source / "build",
+            "-G",
+            "Ninja",
+            f"-DCMAKE_PREFIX_PATH={prefix}",
+            *compilers,
+            program=prefix / "bin/cmake",
+        )
         mri("--build", source / "build", *target, program=prefix / "bin/cmake")
         return source / "build"
 

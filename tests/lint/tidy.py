@@ -21,6 +21,7 @@ def adapt(entry):
     compiler, *words = shlex.split(entry["command"])
     prefix = Path(compiler).parent.parent
     flags = [
+        "--no-default-config",
         "--target=x86_64-conda-linux-gnu",
         f"--gcc-toolchain={prefix}",
         f"--sysroot={prefix}/x86_64-conda-linux-gnu/sysroot",
@@ -47,7 +48,7 @@ def main():
         if entry["file"].endswith((".cpp", "_cxx.cxx")) and any(word in entry["file"] for word in wanted or [""])
     ]
     for flags, header in [job[1:] for job in jobs if job[2]][:1]:
-        options = ["-x", "c++-header", "-fpch-instantiate-templates", header, "-o", precompiled]
+        options = ["-w", "-x", "c++-header", "-fpch-instantiate-templates", header, "-o", precompiled]
         subprocess.run(["clang++", *flags, *options], check=True)
 
     def check(job):

@@ -8,6 +8,7 @@
 #include "mri/volumes/write.h"
 #include "tests/support/scratch.h"
 #include "tests/volumes/scan_samples.h"
+#include "volumes/src/scans/sources.h"
 #include "volumes/src/support/files.h"
 
 namespace mri::testing {

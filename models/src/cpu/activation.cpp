@@ -10,8 +10,6 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr auto channels_last = at::MemoryFormat::ChannelsLast;
-
 // Calls work(kernels, of) for each slice in parallel, where of(tensor) points to that slice's part of a tensor.
 template <class Work>
 void for_each_slice(const at::Tensor& like, Work work) {

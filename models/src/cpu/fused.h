@@ -6,6 +6,8 @@
 
 namespace mri::cpu {
 
+inline constexpr auto channels_last = at::MemoryFormat::ChannelsLast;
+
 bool can_fuse(const at::Tensor& input, const ConvShape& shape);
 
 /// BatchNorm with the statistics of `convolved`, then the activation. Updates the running statistics.

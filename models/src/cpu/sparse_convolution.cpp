@@ -10,8 +10,6 @@ namespace {
 using torch::autograd::AutogradContext;
 using torch::autograd::variable_list;
 
-constexpr auto channels_last = at::MemoryFormat::ChannelsLast;
-
 // The share of nonzero gradients below which visiting them beats the dense pass. It is a rule, not a timing, so that
 // a run repeats. Our kernel is AVX2 in float; the dense one doubles its rate with AVX-512 and again with bf16.
 double break_even_density(at::ScalarType precision) {

@@ -9,6 +9,7 @@
 
 #include "mri/volumes/error.h"
 #include "volumes/src/cache/stamp.h"
+#include "volumes/src/scans/sources.h"
 #include "volumes/src/support/environment.h"
 #include "volumes/src/support/hash.h"
 #include "volumes/src/support/workers.h"

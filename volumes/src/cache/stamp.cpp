@@ -7,7 +7,7 @@
 #include <chrono>
 #include <thread>
 
-#include "mri/volumes/read.h"
+#include "volumes/src/scans/sources.h"
 #include "volumes/src/support/hash.h"
 
 namespace mri {

@@ -9,6 +9,7 @@
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/scalars.h"
+#include "volumes/src/scans/sources.h"
 #include "volumes/src/scans/text_header.h"
 
 namespace mri {

@@ -22,8 +22,8 @@ struct Batch {
   at::Tensor unpadded;
   at::Tensor labels;   ///< [slots, labels] float32; NaN where unknown
   at::Tensor weights;  ///< [slots] float32: 1 for an exam, 0 for an empty slot
-  at::Tensor masks =
-      {};  ///< [slices, size, size] uint8: 0, or 1 + an index of Dataset::mask_values. Undefined without masks.
+  /// [slices, size, size] uint8: 0, or 1 + an index of Dataset::mask_values. Undefined without masks.
+  at::Tensor masks = {};
 
   std::vector<int> exams;   ///< on the host: indices into the Dataset, by slot
   int64_t real_slices = 0;  ///< on the host: neither blank nor filler

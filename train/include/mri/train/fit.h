@@ -16,8 +16,7 @@ namespace mri {
 struct ModelResult {
   int fold = 0;
   int epochs_run = 0;
-  int kept_epoch =
-      0;  ///< the highest mean validation score and among equals the lowest loss, or with Keep::last the last
+  int kept_epoch = 0;  ///< the best one, or with Keep::last the last
 };
 
 struct FitResult {

@@ -13,9 +13,6 @@
 
 namespace mri {
 
-/// Rises whenever the same files would read differently, so that caches can tell.
-inline constexpr int reader_version = 1;
-
 class StackSource;
 
 /// A stack as its headers describe it. It holds no patient's name, identifier or birth date.
@@ -81,8 +78,5 @@ Volume read_stack(const StackInfo& stack);
 
 /// Lists, chooses and reads.
 Volume read_volume(const std::filesystem::path& path, const Selector& selector = {});
-
-/// Every file whose change could alter what `path` reads as, sorted. It parses no DICOM. Throws if `path` is missing.
-std::vector<std::filesystem::path> source_files(const std::filesystem::path& path);
 
 }  // namespace mri
