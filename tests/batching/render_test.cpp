@@ -74,8 +74,9 @@ std::vector<SliceTransform> draws_of(double AugmentOptions::* field, double limi
                                      Plane plane = Plane::unknown) {
   AugmentOptions options{.rotation = 0, .shift = 0, .scale = 0, .contrast = 0, .flip = flip};
   options.*field = limit;
-  std::vector<SliceTransform> draws;
-  for (uint64_t i = 0; i < 500; ++i) draws.push_back(draw_transform({.file = {}, .plane = plane}, options, Random{i}));
+  std::vector<SliceTransform> draws(500);
+  for (uint64_t i = 0; i < draws.size(); ++i)
+    draws[i] = draw_transform({.file = {}, .plane = plane}, options, Random{i});
   return draws;
 }
 

@@ -167,8 +167,8 @@ TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
     write_file(file, {bytes});
     return error_of([&] { read_safetensors(file); });
   };
-  for (size_t size = 0; size < whole.size(); ++size)
-    ASSERT_THAT(outcome(whole.substr(0, size)), ::testing::HasSubstr("weights.safetensors"));
+  for (size_t side = 0; side < whole.side(); ++side)
+    ASSERT_THAT(outcome(whole.substr(0, side)), ::testing::HasSubstr("weights.safetensors"));
   Random random{1};
   for (int round = 0; round < 2000; ++round) {
     std::string bytes = whole;

@@ -76,6 +76,7 @@ at::Tensor empty_strided(at::IntArrayRef sizes, at::IntArrayRef strides, std::op
   return at::detail::empty_strided_generic(sizes, strides, &allocator, keys, c10::dtype_or_default(type));
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): libtorch fixes this signature.
 const at::Tensor& resize_in_place(const at::Tensor& tensor, at::IntArrayRef sizes,
                                   std::optional<at::MemoryFormat> format) {
   if (tensor.sizes() == sizes) return tensor;
@@ -84,6 +85,7 @@ const at::Tensor& resize_in_place(const at::Tensor& tensor, at::IntArrayRef size
   tensor.unsafeGetTensorImpl()->set_sizes_and_strides(fresh.sizes(), fresh.strides(), 0);
   return tensor;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 at::Tensor copy_from(const at::Tensor& from, const at::Tensor& to, bool /*non_blocking*/) {
   if (to.is_cpu() && !in_fallback) {

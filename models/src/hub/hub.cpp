@@ -21,8 +21,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view weights_name = "model.safetensors";
 
 fs::path hub_cache() {
-  if (const std::string cache = from_environment({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}); !cache.empty())
-    return cache;
+  if (fs::path cache = from_environment({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}); !cache.empty()) return cache;
   if (const fs::path home = from_environment({"HF_HOME"}); !home.empty()) return home / "hub";
   if (user_cache_folder().empty()) throw Error("neither HF_HOME nor HOME is set");
   return user_cache_folder() / "huggingface" / "hub";

@@ -18,7 +18,7 @@ inline std::string from_environment(std::initializer_list<const char*> names) {
 
 /// $XDG_CACHE_HOME or ~/.cache. Empty if neither that variable nor HOME is set.
 inline std::filesystem::path user_cache_folder() {
-  if (const std::string cache = from_environment({"XDG_CACHE_HOME"}); !cache.empty()) return cache;
+  if (std::filesystem::path cache = from_environment({"XDG_CACHE_HOME"}); !cache.empty()) return cache;
   const std::filesystem::path home = from_environment({"HOME"});
   return home.empty() ? home : home / ".cache";
 }

@@ -45,7 +45,7 @@ void append_file(const fs::path& file, std::string_view text) {
   std::error_code ignored;
   const uintmax_t before = fs::file_size(file, ignored);
   std::ofstream out(file, std::ios::binary | std::ios::app);
-  out.write(text.data(), std::ssize(text));
+  out << text;
   out.close();
   if (out) return;
   const std::string reason = std::generic_category().message(errno);
