@@ -11,6 +11,7 @@
 
 #include "apps/command.h"
 #include "train/src/options.h"
+#include "train/src/profile.h"
 #include "train/src/summary.h"
 
 namespace mri {

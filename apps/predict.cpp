@@ -23,9 +23,14 @@ struct Arguments {
 
 int run(const Arguments& arguments, Log& log) {
   keep_freed_memory();
+  // The table does not say which exams the run has seen, so whoever scores it must hear that now.
+  const auto told = [&](const auto& results) {
+    for (const std::string& caveat : results.caveats) log.warn(caveat);
+    return results.exams.size();
+  };
   size_t exams = 0;
   if (is_segmentation(arguments.run) && arguments.explain.empty()) {
-    exams = segment(arguments.run, arguments.data, arguments.out, arguments.options, log).exams.size();
+    exams = told(segment(arguments.run, arguments.data, arguments.out, arguments.options, log));
   } else {
     check_predictions_target(arguments.out);
     if (!arguments.explain.empty()) {
@@ -34,7 +39,7 @@ int run(const Arguments& arguments, Log& log) {
     }
     const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
     write_predictions(arguments.out, predictions);
-    exams = predictions.exams.size();
+    exams = told(predictions);
   }
   std::cout << fmt::format("Wrote {} (exams: {})\n", arguments.out.string(), exams);
   return 0;

@@ -1,4 +1,6 @@
-// Segments a task of the Medical Segmentation Decathlon (medicaldecathlon.com), as it comes.
+// Segments a task of the Medical Segmentation Decathlon (medicaldecathlon.com), as it comes. The tasks name no
+// patients, so two cases of one person can land on both sides of the split. Add a `patient` column where you know
+// better.
 
 #include <mri/train/fit.h>
 #include <mri/volumes/console_log.h>

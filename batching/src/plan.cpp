@@ -5,6 +5,7 @@
 #include <deque>
 #include <numeric>
 
+#include "batching/src/plan_options.h"
 #include "mri/volumes/error.h"
 #include "volumes/src/support/random.h"
 

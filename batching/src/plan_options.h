@@ -5,6 +5,8 @@
 
 namespace mri {
 
+inline constexpr int default_batch_size = 8;
+
 inline Options describe(PlanOptions& options) {
   Option batch_size = integer_option("batch-size", options.batch_size, {1, 65536},
                                      "Exams a step; for packed, on average. Default: 8, or 1 with --segment");

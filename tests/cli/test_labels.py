@@ -73,12 +73,11 @@ def test_a_stray_class_is_refused_by_row(mri, tiny, tmp_path):
 
 
 def test_flags_override_the_file_which_overrides_the_preset(mri, tiny, tmp_path):
-    (tmp_path / "my.toml").write_text('preset = "mrnet"\nema = 0.5\nwarmup = 3\n')
+    (tmp_path / "my.toml").write_text('preset = "mrnet"\nema = 0.5\nwarmup = 3\nencoder-lr = 1e-6\n')
     mri(
         "fit",
         tiny,
-        "--warmup",
-        2,
+        *["--warmup", 2, "--lr", 0.002],
         "--config",
         tmp_path / "my.toml",
         "--preset",
@@ -93,7 +92,14 @@ def test_flags_override_the_file_which_overrides_the_preset(mri, tiny, tmp_path)
     )
     assert (
         config(tmp_path / "run").items()
-        >= {"pooling": "attention", "adjacent": True, "ema": 0.5, "warmup": 2, "fit": "scale"}.items()
+        >= {
+            "pooling": "attention",
+            "adjacent": True,
+            "ema": 0.5,
+            "warmup": 2,
+            "fit": "scale",
+            "encoder-lr": 1e-6,
+        }.items()
     )
     rates = [line["lr"] for line in metrics(tmp_path / "run")]
     assert 0 < rates[0] < rates[1] < rates[2] == config(tmp_path / "run")["lr"]

@@ -122,6 +122,15 @@ def test_changed_options_and_data_are_named(mri, tiny, finished, tmp_path):
         assert f'"{rows[row]["id"]}" {words}' in said
 
 
+def test_changed_first_weights_are_refused(mri, tiny, finished, tmp_path):
+    first = shutil.copy(finished / "best.safetensors", tmp_path)
+    options = ["fit", tiny, *BUSY, "--weights", first, "--freeze-encoder", "--augment", 0, "--out", tmp_path / "run"]
+    for epochs in (1, 2):
+        mri(*options, "--epochs", epochs)
+    save_file({name: tensor + 1 for name, tensor in load_file(first).items()}, first)
+    assert "has changed since" in mri(*options, "--epochs", 3, status=1).stderr
+
+
 def test_a_damaged_checkpoint_falls_back_and_a_newer_one_is_refused(mri, tiny, finished, tmp_path):
     run, options = shutil.copytree(finished, tmp_path / "run"), ["fit", tiny, *BUSY, "--epochs", 13, "--out"]
     latest = run / "checkpoint.safetensors"
@@ -191,12 +200,10 @@ def test_a_loader_error_ends_the_run(mri, tiny, tmp_path):
     assert process.returncode == 1
 
 
-@pytest.mark.parametrize(
-    "stored", sorted(Path(__file__).parents[1].glob("stored_runs/version-*")), ids=lambda folder: folder.name
-)
-def test_a_stored_run_opens_predicts_and_resumes(mri, stored, tmp_path):
+@pytest.mark.parametrize("version", [1])
+def test_a_stored_run_opens_predicts_and_resumes(mri, version, tmp_path):
     """These folders are never made again: they stand for what users have on their disks."""
-    folder = shutil.copytree(stored, tmp_path / "stored")
+    folder = shutil.copytree(Path(__file__).parents[1] / f"stored_runs/version-{version}", tmp_path / "stored")
     run, data = folder / "run", folder / "data/manifest.csv"
     mri("predict", run, data, "--split", "valid", "--precision", "fp32", "--out", tmp_path / "new.csv")
     for name in ("lesion_logit", "lesion_prob"):

@@ -52,6 +52,25 @@ def test_figures_equal_the_references(mri, tmp_path, seed, digits):
     )
 
 
+@pytest.mark.parametrize(("positives", "count", "gap"), [(10, 100, 10), (5, 40, 10), (4, 2000, 30)])
+def test_calibration_converges_for_a_good_model_of_a_rare_label(mri, tmp_path, positives, count, gap):
+    truth = (np.arange(count) < positives).astype(int)
+    logits = np.random.default_rng(0).normal(gap * (truth - 0.5))
+    logits[[0, -1]] = logits[[-1, 0]]
+    ours = figures(mri, "score", write(tmp_path / "a.csv", truth, logits))["labels"]["x"]
+    line = linear_model.LogisticRegression(C=np.inf, tol=1e-12).fit(logits[:, None], truth)
+    assert ours["calibration_slope"] == pytest.approx(line.coef_[0, 0], abs=1e-3)
+
+
+def test_ids_pair_after_a_spreadsheet_has_stripped_their_zeros(mri, tmp_path):
+    truth, first, second = sample(3)
+    ours = write(tmp_path / "a.csv", truth, first, id=[f"{n:04}" for n in range(150)])
+    paired = figures(mri, "score", ours, "--against", write(tmp_path / "b.csv", truth, second))
+    assert paired["exams"] == 150 and "leading zeros" in str(paired["caveats"])
+    both = write(tmp_path / "c.csv", truth, second, id=["0000", "0", *range(2, 150)])
+    assert figures(mri, "score", ours, "--against", both)["exams"] == 1
+
+
 def test_the_paired_test_is_delongs_and_pairs_by_id(mri, tmp_path):
     truth, first, second = sample(3)
     ours = write(tmp_path / "a.csv", [*truth, 1], [*first, 0], id=[*range(150), "only here"])

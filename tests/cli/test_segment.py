@@ -105,8 +105,16 @@ def test_masks_that_do_not_fit_their_scans_are_listed(mri, trained, tmp_path):
         row["mask"] = tmp_path / f"{name}.nii"
         nib.save(nib.Nifti1Image(*spoil(mask.get_fdata(), mask.affine)), row["mask"])
     rows[3]["mask"] = ""
+    np.save(tmp_path / "bare.npy", np.zeros(nib.load(rows[4]["path"]).shape, np.uint8))
+    rows[4]["mask"] = tmp_path / "bare.npy"
     said = mri("fit", write_table(tmp_path / "exams.csv", rows), *SEGMENT, "--out", tmp_path / "run", status=1).stderr
-    assert all(words in said for words in ["4 of 20", *faults, "has no mask"])
+    assert all(words in said for words in ["5 of 20", *faults, "has no mask", "It has no orientation"])
+
+
+def test_a_cropped_mask_is_warned_of(mri, trained):
+    for size, warned in [(32, False), (16, True), (16, True)]:
+        done = mri("inspect", trained[1], "--segment", "--spacing", 1, "--size", size)
+        assert ("cropped away" in done.stdout + done.stderr) == warned
 
 
 def spiral(side):

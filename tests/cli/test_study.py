@@ -96,6 +96,14 @@ def test_the_test_split_is_scored_at_the_validation_threshold(mri, study):
     assert pooled["by"]["site"]["<b>"]["labels"][LABEL]["auc"] == pytest.approx(expected)
 
 
+def test_predict_warns_of_known_exams_and_patients(mri, study, tmp_path):
+    run, data, _ = study
+    assert "trained on 31 of" in mri("predict", run, data, "--out", tmp_path / "all.csv").stderr
+    np.save(tmp_path / "later.npy", np.random.default_rng(0).random((3, 32, 32)))
+    later = write_table(tmp_path / "later.csv", [{"id": "later", "path": "later.npy", "patient": "train0"}])
+    assert "name a patient" in mri("predict", run, later, "--out", tmp_path / "new.csv").stderr
+
+
 def test_a_fold_column_is_used_and_checked(mri, tiny, tmp_path):
     def fit(rows, folds, status):
         return mri(

@@ -142,6 +142,7 @@ def test_only_binary_columns_are_labels(mri, table):
     path = table("".join(f"{row},{extra}\n" for row, extra in zip(CLEAN.splitlines(), extras, strict=True)))
     assert 'site (not binary: "x"), grade (not binary: "2"), later (empty).' in mri("inspect", path).stderr
     assert list(inspect(mri, path)["labels"]) == ["acl_tear", "effusion"]
+    assert "Name 1 in" in mri("inspect", path, "--task", "grade", "--positive", "2,3", status=1).stderr
     graded = inspect(mri, path, "--task", "grade", "--positive", "2,3", "--negative", "1")
     assert [exam["labels"]["grade"] for exam in graded["exams"]] == [0, 1, 1, 0]
     assert 'no column "acl"' in mri("inspect", path, "--task", "acl", status=1).stderr

@@ -47,6 +47,7 @@ class Checks {
     for (const auto& [encoder, name] : {std::pair(EncoderKind::small, "small"),
                                         {EncoderKind::alexnet, "alexnet"},
                                         {EncoderKind::resnet18, "resnet18"},
+                                        {EncoderKind::resnet50, "resnet50"},
                                         {EncoderKind::resnet3d, "resnet3d"},
                                         {EncoderKind::dinov2, "dinov2"},
                                         {EncoderKind::unet, "unet"}}) {

@@ -167,8 +167,8 @@ TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
     write_file(file, {bytes});
     return error_of([&] { read_safetensors(file); });
   };
-  for (size_t side = 0; side < whole.side(); ++side)
-    ASSERT_THAT(outcome(whole.substr(0, side)), ::testing::HasSubstr("weights.safetensors"));
+  for (size_t length = 0; length < whole.size(); ++length)
+    ASSERT_THAT(outcome(whole.substr(0, length)), ::testing::HasSubstr("weights.safetensors"));
   Random random{1};
   for (int round = 0; round < 2000; ++round) {
     std::string bytes = whole;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "batching/src/plan_options.h"
 #include "models/src/hub/hub.h"
 #include "mri/volumes/error.h"
 #include "train/src/options.h"
@@ -120,7 +121,6 @@ void resolve_rates(FitOptions& options) {
     if (kind == EncoderKind::alexnet || kind == EncoderKind::dinov2) learning.lr = 1e-4;
     if (kind == EncoderKind::resnet3d) learning.lr = 1e-3;
   }
-  if (!learning.encoder_lr) learning.encoder_lr = learning.lr;
 }
 
 }  // namespace
@@ -140,6 +140,10 @@ void resolve_defaults(FitOptions& options, Log& log, int processes) {
   if (options.norm == NormMode::automatic)
     options.norm = options.weights == "none" && !options.model.freeze_encoder ? NormMode::live : NormMode::frozen;
   options.model.freeze_norm = options.norm == NormMode::frozen;
+  // As when --weights none is added to a pretrained run's config.
+  if (options.model.freeze_norm && options.weights == "none" && !options.model.freeze_encoder)
+    log.warn(
+        "BatchNorm is frozen on random weights, so it normalises nothing. To train from scratch, pass --norm live.");
   // A mask holds a label for every pixel, so one exam is a large batch already.
   if (!options.plan.batch_size) options.plan.batch_size = options.data.segment ? 1 : default_batch_size;
   if (!options.learning.accumulate) options.learning.accumulate = processes;

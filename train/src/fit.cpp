@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "models/src/safetensors.h"
 #include "train/src/course.h"
 #include "train/src/defaults.h"
 #include "train/src/features.h"
@@ -35,6 +36,18 @@ class StoppableLog : public Log {
   std::function<bool()> should_stop_;
 };
 
+// Passes on only the warnings, which may concern just this process's device.
+class FollowerLog : public Log {
+ public:
+  FollowerLog(Log& log, int rank) : log_(log), rank_(rank) {}
+
+  void warn(std::string_view text) override { log_.warn(fmt::format("Process {}: {}", rank_, text)); }
+
+ private:
+  Log& log_;
+  int rank_;
+};
+
 void check_agreement(const Team& team, const Course& course, const Dataset& dataset) {
   if (team.size == 1) return;
   const Checkpoint& start = course.progress();
@@ -48,7 +61,10 @@ void check_agreement(const Team& team, const Course& course, const Dataset& data
 }
 
 FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options,
-                    const Team& team, Log& log, const Extensions& extensions) {
+                    const Team& team, Log& console, const Extensions& extensions) {
+  Log quiet;
+  FollowerLog follower(console, team.rank);
+  Log& log = team.leads() ? console : quiet;
   if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
   RunFolder folder(out, options, team.leads(), log);
   // One process must not leave the others waiting, so a team stops only after an update.
@@ -63,6 +79,10 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
     return team.leads() ? *result : FitResult{};
   }
 
+  // Only these runs go back to the first weights after a checkpoint.
+  if (options.weights != "none" && (options.model.freeze_encoder || options.data.folds > 0))
+    folder.check_first_weights(options.weights, hash_of(read_safetensors(first_weights(options, early)).tensors));
+
   const Start start{
       .features = extensions.augmentation ? at::Tensor() : cached_features(dataset, options, hardware, early),
       .extensions = extensions};
@@ -72,7 +92,7 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
   for (const std::optional<int> fold : folds.empty() ? std::vector<std::optional<int>>(1)
                                                      : std::vector<std::optional<int>>(folds.begin(), folds.end())) {
     const Dataset part = with_fold_held_out(dataset, fold);
-    Course course(part, options, hardware, start, out, fold, log);
+    Course course(part, options, hardware, start, out, fold, team.leads() ? log : follower);
     check_agreement(team, course, dataset);
     // What the first fold resolved holds for all.
     options = course.trainer().options();
@@ -94,10 +114,8 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
 FitResult fit_in_team(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options, Log& log,
                       const Extensions& extensions) {
   const Team team = Team::launched();
-  Log quiet;
   try {
-    return with_plain_errors(
-        [&] { return train_run(open, data, out, std::move(options), team, team.leads() ? log : quiet, extensions); });
+    return with_plain_errors([&] { return train_run(open, data, out, std::move(options), team, log, extensions); });
   } catch (const Stopped&) {
     throw;
   } catch (...) {

@@ -77,18 +77,18 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const Team& team) {
   }
   if (options.threads) at::set_num_threads(*options.threads);
   options.threads = at::get_num_threads();
-  options.device = device.str();
+  // A number is kept only if it was asked for, so that the run's config also suits several processes.
+  if (!options.device.starts_with("cuda:")) options.device = card ? "cuda" : "cpu";
   options.precision = precision;
 
   const auto [type, name] = precision == Precision::fp32   ? std::pair(at::kFloat, "fp32")
                             : precision == Precision::bf16 ? std::pair(at::kBFloat16, "bf16")
                                                            : std::pair(at::kHalf, "fp16");
-  log.note(fmt::format("Device: {}, {} ({})", options.device,
+  log.note(fmt::format("Device: {}, {} ({})", device.str(),
                        card ? card->name : fmt::format("{} threads", *options.threads), why_device));
   log.note(fmt::format("Precision: {} ({})", name, why_precision));
   if (team.size > 1) {
     log.note(fmt::format("Processes: {}, summing gradients through {}", team.size, card ? "NCCL" : "MPI"));
-    if (card) options.device = "cuda";
   }
   return {device, type, team};
 }
@@ -102,9 +102,10 @@ AllReduce connect(const Hardware& hardware) {
 }
 
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
-                             const Dataset& dataset, const std::vector<int>& exams) {
+                             const Dataset& dataset, const std::vector<int>& exams, std::optional<double> memory_gb) {
   // The larger part of a GPU stays free for the step.
-  const int64_t room = hardware.device.is_cuda() ? cuda::free_bytes(hardware.device) / 3 : most_resident_on_cpu;
+  int64_t room = hardware.device.is_cuda() ? cuda::free_bytes(hardware.device) / 3 : most_resident_on_cpu;
+  if (memory_gb) room = std::min(room, static_cast<int64_t>(*memory_gb * 1e9 / 3));
   return {.plan = plan,
           .training = false,
           .device = hardware.device,

@@ -29,7 +29,8 @@ AllReduce connect(const Hardware& hardware);
 
 /// For evaluation on this hardware. `exams` are all that will be on the device together.
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
-                             const Dataset& dataset, const std::vector<int>& exams);
+                             const Dataset& dataset, const std::vector<int>& exams,
+                             std::optional<double> memory_gb = {});
 
 /// cuDNN's search for the fastest kernels takes seconds a shape, and pays only for the shape that keeps coming back.
 void autotune(bool on);

@@ -57,15 +57,9 @@ Option preset_option(FitOptions& options) {
 }
 
 Options describe(LearningOptions& options) {
-  Option rate = real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights");
-  // A run's config holds the encoder's rate too, which must not defeat a new --lr.
-  rate.set = [&options, set = rate.set](const Option::Words& words) {
-    set(words);
-    options.encoder_lr.reset();
-  };
   return {
       integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
-      rate,
+      real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights"),
       real_option("encoder-lr", options.encoder_lr, {0, 10}, "The encoder's own rate; default: --lr if that is given"),
       choice_option("lr-scheduler", options.scheduler, {"cosine", "plateau", "step", "constant"}, "How the rate falls"),
       real_option("gamma", options.gamma, {0, 1}, "The factor of plateau and step"),

@@ -1,3 +1,5 @@
+#include "train/src/profile.h"
+
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -91,7 +91,7 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
 
 std::string describe_model(const FitOptions& options, int64_t parameters) {
   const LearningOptions& learning = options.learning;
-  const bool two_rates = learning.encoder_lr != learning.lr && !options.model.freeze_encoder;
+  const bool two_rates = learning.encoder_lr && learning.encoder_lr != learning.lr && !options.model.freeze_encoder;
   return fmt::format("Model: {} parameters to learn, from {}; learning rate {}{}", parameters,
                      options.weights == "none" ? "random weights" : options.weights, *learning.lr,
                      two_rates ? fmt::format(", and {} in the encoder", *learning.encoder_lr) : "");

@@ -56,7 +56,7 @@ Trainer::Trainer(const Dataset& dataset, FitOptions options, const Hardware& har
   const std::vector<int> valid = exams_in(manifest, Split::valid);
   std::vector<int> both = train;
   both.insert(both.end(), valid.begin(), valid.end());
-  LoaderOptions loading = loader_options(hardware, options_.runtime, options_.plan, dataset, both);
+  LoaderOptions loading = loader_options(hardware, options_.runtime, options_.plan, dataset, both, options_.memory_gb);
   loading.adjacent = options_.model.adjacent;
   loading.features = start.features;
 
@@ -94,6 +94,15 @@ Trainer::Trainer(const Dataset& dataset, FitOptions options, const Hardware& har
     shape.slices = planner.slice_budget();
     shape.slots = planner.slots();
     replay_ = Replay::checked(learner_, shape, hardware, cuda::capture, log);
+    // The graph keeps its memory, and an exam that is deeper than a pack runs beside it.
+    const int deepest = std::ranges::max(depths, {}, &ExamDepth::slices).slices;
+    if (replay_ && deepest > shape.slices &&
+        !memory_trial(learner_, shape, hardware_, options_.memory_gb, 0)(deepest)) {
+      replay_.reset();
+      log.warn(
+          "The CUDA graph does not fit in memory beside the deepest exam. Going on with the plain path, which is "
+          "slower.");
+    }
   }
 }
 

@@ -113,6 +113,7 @@ Dataset make_dataset(Manifest manifest, const VolumeSource& source, const Datase
                       exam.id, manifest.labels.size()));
     }
     if (exam.patient.empty()) exam.patient = exam.id;
+    if (request.data.folds == 0 || exam.split == Split::test) exam.fold.reset();
     place_of[exam.id] = roster.entries.size();
     roster.entries.push_back({.exam = std::move(exam), .scans = std::vector<ScanRef>(manifest.series.size())});
   }

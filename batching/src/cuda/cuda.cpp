@@ -31,6 +31,16 @@ c10::cuda::CUDAStream copy_stream(at::Device device) {
   return streams.at(device.index());
 }
 
+// The stream is unusable until its capture ends. Ending a broken one throws, perhaps before the allocator has heard of
+// it, and the allocator would then never free a block that two streams have used.
+void abandon_capture(at::cuda::CUDAGraph& graph, at::cuda::MempoolId_t pool) {
+  try {
+    graph.capture_end();
+  } catch (const c10::Error&) {
+    c10::cuda::CUDACachingAllocator::endAllocateToPool(c10::cuda::current_device(), pool);
+  }
+}
+
 }  // namespace
 
 bool built() { return true; }
@@ -54,6 +64,7 @@ void select(at::Device device) {
 
 int64_t free_bytes(at::Device device) {
   const c10::cuda::CUDAGuard guard(device);
+  release_cached_memory();
   size_t free = 0;
   size_t total = 0;
   C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
@@ -123,11 +134,12 @@ std::function<void()> capture(const std::function<void()>& work) {
   synchronize();
   release_cached_memory();
   // Thread-local, since the loader's threads go on pinning memory meanwhile.
-  graph->capture_begin({0, 0}, cudaStreamCaptureModeThreadLocal);
+  const at::cuda::MempoolId_t pool = at::cuda::graph_pool_handle();
+  graph->capture_begin(pool, cudaStreamCaptureModeThreadLocal);
   try {
     work();
   } catch (...) {
-    graph->capture_end();  // The stream is unusable until its capture ends. This may throw in its turn.
+    abandon_capture(*graph, pool);
     throw;
   }
   graph->capture_end();

@@ -91,6 +91,8 @@ fs::path fetch_from_hub(const std::string& name, Log& log) {
   try {
     return fetch(name, log);
   } catch (const Error& error) {
+    // A kind of its own comes from the log, which is stopping the download.
+    if (typeid(error) != typeid(Error)) throw;
     std::string_view reason = error.what();
     if (reason.ends_with('.')) reason.remove_suffix(1);
     throw Error(fmt::format(

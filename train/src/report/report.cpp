@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <torch/version.h>
 
+#include <algorithm>
 #include <sstream>
 
 #include "train/src/fit.h"
@@ -24,6 +25,8 @@ void write_exhibits(const fs::path& run, const Dataset& dataset, const FitOption
                     Log& log) {
   const Json exhibits = {
       {"format_version", run_version},
+      {"names_patients",
+       std::ranges::any_of(dataset.manifest.exams, [](const Exam& exam) { return exam.patient != exam.id; })},
       {"data", summarise_data(dataset)},
       {"shortcuts",
        options.data.segment ? Json::array() : score_shortcuts(dataset, read_predictions(run / "predictions.csv"))},

@@ -7,6 +7,7 @@
 #include <array>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "mri/volumes/error.h"
 #include "volumes/src/support/hash.h"
@@ -87,18 +88,34 @@ void check_same_exams(const std::filesystem::path& file, const Dataset& dataset)
 
 std::vector<std::string> caveats_of_reuse(const std::filesystem::path& file, const Dataset& dataset) {
   std::map<std::string, std::string> split_of;
-  for (const Row& row : read_rows(file)) split_of[row[5]] = row[2];
+  std::set<std::string> patients;
+  for (const Row& row : read_rows(file)) {
+    split_of[row[5]] = row[2];
+    if (row[1] != row[0] && row[2] != name_of(Split::test)) patients.insert(row[1]);
+  }
   std::map<std::string, int> counts;
-  for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) ++counts[split_of[row_of(dataset, exam)[5]]];
+  int of_known_patients = 0;
+  for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
+    const Row row = row_of(dataset, exam);
+    if (const auto found = split_of.find(row[5]); found != split_of.end()) {
+      ++counts[found->second];
+    } else if (patients.contains(row[1])) {
+      ++of_known_patients;
+    }
+  }
   std::vector<std::string> caveats;
   if (counts["train"] > 0)
-    caveats.push_back(
-        fmt::format("The run trained on {} of these exams, so the figures are too good. Choose others with --split.",
-                    counts["train"]));
+    caveats.push_back(fmt::format(
+        "The run trained on {} of these exams, so figures from them are too good. Choose others with --split.",
+        counts["train"]));
   if (counts["valid"] > 0) {
     caveats.push_back(fmt::format(
         "{} of these exams were the run's validation exams, which chose its best epoch, calibration and thresholds.",
         counts["valid"]));
+  }
+  if (of_known_patients > 0) {
+    caveats.push_back(fmt::format("{} of these exams are new, but name a patient that the run trained or validated on.",
+                                  of_known_patients));
   }
   return caveats;
 }

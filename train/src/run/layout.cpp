@@ -28,7 +28,8 @@ std::optional<RunRecord> read_record(const fs::path& run) {
   try {
     const auto json = nlohmann::json::parse(read_file(file));
     check_version(file, json.at("format_version").dump());
-    RunRecord record{json.at("data").get<std::string>(), json.at("asked"), std::nullopt, json.at("finished")};
+    RunRecord record{json.at("data").get<std::string>(), json.at("asked"), std::nullopt, json.at("finished"),
+                     json.at("first_weights")};
     if (!json.contains("result")) return record;
     const nlohmann::json& result = json["result"];
     record.result = {result.at("models"), result.at("metric"), result.at("labels"), {}, result.at("caveats"), {}};
@@ -44,7 +45,8 @@ void write_record(const fs::path& run, const RunRecord& record) {
   nlohmann::json json = {{"format_version", run_version},
                          {"data", record.data.string()},
                          {"asked", record.asked},
-                         {"finished", record.finished}};
+                         {"finished", record.finished},
+                         {"first_weights", record.first_weights}};
   if (const std::optional<FitResult>& result = record.result) {
     json["result"] = {{"models", result->models},
                       {"metric", result->metric},

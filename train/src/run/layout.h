@@ -26,6 +26,7 @@ struct RunRecord {
   std::map<std::string, std::string> asked = {};  ///< the options before defaults were resolved
   std::optional<FitResult> result = {};           ///< once all models are trained; without `files`
   bool finished = false;
+  std::string first_weights = {};  ///< their hash, if a resumed run needs them again
 };
 
 /// Nothing if the folder has none.

@@ -118,6 +118,15 @@ void RunFolder::check_data(const Dataset& dataset) const {
   if (resumes_ && fs::exists(folder_ / "splits.csv")) check_same_exams(folder_ / "splits.csv", dataset);
 }
 
+void RunFolder::check_first_weights(const std::string& name, uint64_t hash) {
+  const std::string now = fmt::format("{:016x}", hash);
+  if (!record_.first_weights.empty() && record_.first_weights != now) {
+    throw Error(fmt::format(
+        "--weights {} has changed since the run began. Restore it, or start a new run with another --out.", name));
+  }
+  record_.first_weights = now;
+}
+
 std::optional<FitResult> RunFolder::finished() const {
   if (!record_.finished) return std::nullopt;
   return record_.result;

@@ -13,10 +13,11 @@ class RunFolder {
   /// gives `options` the values that the run resolved. Only an object that `writes` changes the folder.
   RunFolder(std::filesystem::path folder, FitOptions& options, bool writes, Log& log);
 
-  [[nodiscard]] const std::filesystem::path& path() const { return folder_; }
   [[nodiscard]] bool resumes() const { return resumes_; }
   /// Throws if the run has used other exams.
   void check_data(const Dataset& dataset) const;
+  /// Throws if the run began with other weights under that name.
+  void check_first_weights(const std::string& name, uint64_t hash);
   /// The result, if nothing is left to do.
   [[nodiscard]] std::optional<FitResult> finished() const;
 

@@ -32,25 +32,37 @@ Line calibrate_label(const Predictions& validation, size_t label) {
 
 }  // namespace
 
-// Newton's method, from the flat line.
+// Newton's method, from the flat line. A full step overshoots on a rare label that is well separated, so one that
+// raises the loss is halved.
 std::optional<Line> fit_logistic(const std::vector<double>& x, const std::vector<double>& y) {
   const double centre = mean_of(x);
   Line line{0, logit_of(mean_of(y))};
-  for (int round = 0; round < 30; ++round) {
-    double of_intercept = 0, of_slope = 0, weight = 0, weight_x = 0, weight_xx = 0;
+  Line step{0, 0};
+  double last_loss = INFINITY;
+  for (int round = 0; round < 30;) {
+    double loss = 0, of_intercept = 0, of_slope = 0, weight = 0, weight_x = 0, weight_xx = 0;
     for (size_t i = 0; i < x.size(); ++i) {
       const double offset = x[i] - centre;
-      const double p = sigmoid(line.slope * offset + line.intercept);
+      const double logit = line.slope * offset + line.intercept;
+      const double p = sigmoid(logit);
+      loss += std::max(logit, 0.0) - y[i] * logit - std::log(std::max(p, 1 - p));
       of_intercept += y[i] - p;
       of_slope += (y[i] - p) * offset;
       weight += p * (1 - p);
       weight_x += p * (1 - p) * offset;
       weight_xx += p * (1 - p) * offset * offset;
     }
+    if (loss > last_loss + 1e-9 * (1 + last_loss)) {
+      step = {step.slope / 2, step.intercept / 2};
+      line = {line.slope - step.slope, line.intercept - step.intercept};
+      continue;
+    }
+    last_loss = loss;
+    ++round;
     const double determinant = weight * weight_xx - weight_x * weight_x;
     if (!(determinant > 1e-9 * weight * weight_xx)) return std::nullopt;
-    const Line step{(weight * of_slope - weight_x * of_intercept) / determinant,
-                    (weight_xx * of_intercept - weight_x * of_slope) / determinant};
+    step = {(weight * of_slope - weight_x * of_intercept) / determinant,
+            (weight_xx * of_intercept - weight_x * of_slope) / determinant};
     line = {line.slope + step.slope, line.intercept + step.intercept};
     if (std::abs(step.slope) <= 1e-9 * (1 + std::abs(line.slope)) && std::abs(step.intercept) <= 1e-9)
       return Line{line.slope, line.intercept - line.slope * centre};

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "mri/volumes/error.h"
 #include "train/src/statistics/area.h"
@@ -36,6 +37,16 @@ void check_truths(const Exam& ours, const Exam& other, const std::vector<std::st
   }
 }
 
+std::string_view without_zeros(std::string_view id) {
+  return is_digits(id) ? id.substr(std::min(id.find_first_not_of('0'), id.size() - 1)) : id;
+}
+
+bool needs_its_zeros(const Predictions& table) {
+  std::unordered_set<std::string_view> seen(table.exams.size());
+  return !std::ranges::all_of(table.exams,
+                              [&](const Exam& exam) { return seen.insert(without_zeros(exam.id)).second; });
+}
+
 }  // namespace
 
 Comparison compare(const Predictions& ours, const Predictions& other) {
@@ -55,15 +66,20 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
   if (!ours.thresholds.empty()) result.shared.thresholds = picked(ours.thresholds, our_labels);
   Predictions paired{result.shared.labels};
 
+  // A spreadsheet saves 0007 as 7.
+  const bool exact = needs_its_zeros(ours) || needs_its_zeros(other);
+  const auto key_of = [&](const Exam& exam) { return exact ? std::string_view(exam.id) : without_zeros(exam.id); };
+  bool zeros_differ = false;
   std::unordered_map<std::string_view, size_t> unpaired(other.exams.size());
-  for (size_t row = 0; row < other.exams.size(); ++row) unpaired.emplace(other.exams[row].id, row);
+  for (size_t row = 0; row < other.exams.size(); ++row) unpaired.emplace(key_of(other.exams[row]), row);
   for (size_t row = 0; row < ours.exams.size(); ++row) {
     Exam exam = ours.exams[row];
-    const auto match = unpaired.extract(exam.id);
+    const auto match = unpaired.extract(key_of(exam));
     if (match.empty()) {
       result.only_ours.push_back(exam.id);
       continue;
     }
+    zeros_differ = zeros_differ || exam.id != other.exams[match.mapped()].id;
     // Either table may be the one that names patients.
     if (exam.patient == exam.id) exam.patient = other.exams[match.mapped()].patient;
     add_row(paired, exam, other, match.mapped(), other_labels);
@@ -71,8 +87,9 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
     check_truths(result.shared.exams.back(), paired.exams.back(), paired.labels);
   }
   for (const Exam& exam : other.exams) {
-    if (unpaired.contains(exam.id)) result.only_other.push_back(exam.id);
+    if (unpaired.contains(key_of(exam))) result.only_other.push_back(exam.id);
   }
+  if (zeros_differ) result.shared.caveats.emplace_back("Ids that differ only in their leading zeros were paired.");
   if (paired.exams.empty()) {
     throw Error(fmt::format("The tables share no id. One begins with {}, and the other with {}.",
                             shown(ours.exams.at(0).id), shown(other.exams.at(0).id)));

@@ -12,7 +12,8 @@ const std::string model_prefix = "model.";
 const std::string average_prefix = "average.";
 
 std::vector<ParameterGroup> groups_of(const Model& model, const LearningOptions& options) {
-  std::vector<ParameterGroup> groups = {{{}, options.encoder_lr.value()}, {{}, options.lr.value()}};
+  std::vector<ParameterGroup> groups = {{{}, options.encoder_lr.value_or(options.lr.value())},
+                                        {{}, options.lr.value()}};
   for (const auto& item : model.named_parameters()) {
     if (item->requires_grad()) groups[item.key().starts_with("encoder.") ? 0 : 1].parameters[item.key()] = item.value();
   }

@@ -18,23 +18,35 @@ namespace {
 
 constexpr size_t most_mask_classes = 255;
 
-void cache_mask(RosterEntry& entry, const CacheEntry& image, CachedStack& mask) {
+Volume read_mask(const std::filesystem::path& path) {
+  const Listing listing = list_stacks(path);
+  if (listing.stacks.size() > 1)
+    throw Error(
+        fmt::format("It holds {} stacks, and a mask is one, with a value for each class.", listing.stacks.size()));
+  std::vector<std::string> notes;
+  return read_stack(choose_stack(listing, {}, notes));
+}
+
+CacheEntry cache_mask(RosterEntry& entry, const CacheEntry& image) {
   std::filesystem::path file = image.stack.file;
   PreparedStack prepared;
+  Remarks remarks;
   try {
     const Stamp stamp = stamp_of(entry.mask);
     file.replace_extension(fmt::format("{:016x}.mask", stamp.hash));
-    if (const std::optional<CacheEntry> hit = read_entry(file)) {
-      mask = hit->stack;
-      return;
-    }
+    if (std::optional<CacheEntry> hit = read_entry(file)) return std::move(*hit);
     wait_until_distinct(stamp);
-    prepared = prepare_mask(read_volume(entry.mask), image.provenance, image.stack.size);
+    const Volume mask = read_mask(entry.mask);
+    prepared = prepare_mask(mask, image.provenance, image.stack.size);
+    for (const std::string& warning : mask.warnings) remarks.warnings.push_back("Its mask: " + warning);
+    if (is_cropped(mask, image.provenance, image.stack.size))
+      remarks.warnings.emplace_back(
+          "Part of its mask is cropped away, and Dice does not count that part. Raise --size.");
   } catch (const Error& error) {
     entry.report(Problem::Kind::scan, fmt::format("cannot use its mask {}. {}", entry.mask.string(), error.what()));
-    return;
+    return {};
   }
-  mask = write_entry(file, prepared, {}).stack;
+  return write_entry(file, prepared, remarks);
 }
 
 std::vector<int> values_in(const CachedStack& mask) {
@@ -51,17 +63,19 @@ std::vector<int> values_in(const CachedStack& mask) {
 
 }  // namespace
 
-std::vector<CachedStack> cache_masks(Roster& roster, const CacheEntries& stacks, const DatasetRequest& request,
-                                     Log& log) {
+std::vector<CachedStack> cache_masks(Roster& roster, CacheEntries& stacks, const DatasetRequest& request, Log& log) {
   if (roster.series.size() != 1)
     throw Error(
         fmt::format("--segment takes one series. Choose with --series from: {}.", fmt::join(roster.series, ", ")));
+  if (!request.data.by.empty()) throw Error("--by is for labels, and does not break Dice down. Leave it out.");
   std::vector<CachedStack> masks(stacks.size());
   run_jobs(stacks.size(), request.threads, {"Preparing masks", "masks"}, log, [&](size_t exam) {
     RosterEntry& entry = roster.entries[exam];
     if (!entry.problems.empty()) return;
     if (!entry.mask.empty()) {
-      cache_mask(entry, stacks[exam].front(), masks[exam]);
+      const CacheEntry mask = cache_mask(entry, stacks[exam].front());
+      masks[exam] = mask.stack;
+      std::ranges::copy(mask.remarks.warnings, std::back_inserter(stacks[exam].front().remarks.warnings));
     } else if (request.purpose == Purpose::fit && entry.exam.split != Split::test) {
       entry.report(Problem::Kind::table, "has no mask.");
     }

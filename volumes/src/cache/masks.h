@@ -5,9 +5,8 @@
 namespace mri {
 
 /// Finds each exam's mask in the cache, or prepares it on its stack's grid. A mask that is missing in a fit, cannot be
-/// read or does not match its stack becomes a problem of its exam.
-std::vector<CachedStack> cache_masks(Roster& roster, const CacheEntries& stacks, const DatasetRequest& request,
-                                     Log& log);
+/// read or does not match its stack becomes a problem of its exam. Its warnings join the stack's.
+std::vector<CachedStack> cache_masks(Roster& roster, CacheEntries& stacks, const DatasetRequest& request, Log& log);
 
 /// Sets the data set's classes: those of the options, or else every value but 0 that its masks hold. Throws if a mask
 /// holds another.

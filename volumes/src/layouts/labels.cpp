@@ -72,6 +72,26 @@ std::vector<std::string> find_classes(const Table& table, size_t column, const D
   return classes;
 }
 
+// Among grades, a 1 is no "yes": --positive 2,3 is meant to leave it out.
+void check_grade_one(const Table& table, size_t column, const DataOptions& options) {
+  const auto lists = [](const std::vector<std::string>& words, double number) {
+    return std::ranges::count(words, number, parse_number) > 0;
+  };
+  if (options.positive.empty() || lists(options.positive, 1) || lists(options.negative, 1)) return;
+  bool has_one = false;
+  bool has_grade = false;
+  for (const CsvRow& row : table.rows()) {
+    const std::optional<double> number = parse_number(cell_at(row, column));
+    has_one = has_one || number == 1.0;
+    has_grade = has_grade || (number && lists(options.positive, *number));
+  }
+  if (has_one && has_grade) {
+    throw Error(
+        fmt::format("{}: column {} holds 1 beside the values of --positive. Name 1 in --positive or --negative.",
+                    table.file().string(), shown(table.columns()[column])));
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> labels_of(const std::vector<Target>& targets) {
@@ -126,6 +146,7 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
   for (Target& target : declared_targets(request.data)) {
     const std::optional<size_t> column = fit ? table.require(target.name, "--task") : table.find(target.name);
     if (fit && target.classes.empty()) target.classes = find_classes(table, *column, request.data, log);
+    if (column && target.classes.empty()) check_grade_one(table, *column, request.data);
     labels.push_back({std::move(target), column});
   }
   if (!labels.empty() || request.data.segment) return labels;
@@ -141,6 +162,7 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
       throw Error(
           fmt::format("{}: column {} is not UTF-8. Save the table as CSV UTF-8.", table.file().string(), shown(name)));
     } else {
+      check_grade_one(table, column, request.data);
       labels.push_back({{name_key(name)}, table.find(name)});
     }
   }

@@ -48,7 +48,13 @@ std::vector<Value> sample_nearest(const Shape& shape, const Eigen::Matrix4d& to_
 
 // From the image's indices to the mask's.
 Eigen::Matrix4d match_grids(const Grid& image, const Grid& mask) {
-  if (!image.has_orientation || !mask.has_orientation) {
+  if (image.has_orientation != mask.has_orientation) {
+    throw Error(
+        fmt::format("{} has no orientation, so the two could be mirrored or transposed against each other. Save both "
+                    "with their geometry, such as in NIfTI.",
+                    image.has_orientation ? "It" : "Its image"));
+  }
+  if (!image.has_orientation) {
     if (image.shape == mask.shape) return Eigen::Matrix4d::Identity();
     throw Error(
         fmt::format("It has {} voxels and its image {}.", fmt::join(mask.shape, " x "), fmt::join(image.shape, " x ")));
@@ -72,10 +78,10 @@ Eigen::Matrix4d match_grids(const Grid& image, const Grid& mask) {
     return fmt::format("{} voxels of {:.3g} mm from ({:.1f}, {:.1f}, {:.1f})", fmt::join(grid.shape, " x "),
                        fmt::join(grid.spacing(), " x "), grid.affine[0][3], grid.affine[1][3], grid.affine[2][3]);
   };
-  throw Error(
-      fmt::format("Its geometry is not its image's: it has {}, and the image {}, or their axes differ. "
-                  "Resample it onto the image's grid.",
-                  told(mask), told(image)));
+  throw Error(fmt::format(
+      "Its geometry is not its image's: it has {}, and the image {}, or their axes differ. "
+      "Resample it onto the image's grid{}.",
+      told(mask), told(image), image.shape == mask.shape ? ", or give it the image's header if its own was lost" : ""));
 }
 
 template <class Stored>
@@ -102,6 +108,21 @@ PreparedStack prepare_mask(const Volume& mask, const Provenance& image, int size
           .size = size,
           .bytes_per_voxel = bytes ? 1 : 2,
           .provenance = image};
+}
+
+bool is_cropped(const Volume& mask, const Provenance& image, int size) {
+  const Eigen::Matrix4d to_prepared = (match_grids(image.source, mask.grid) * matrix_of(image.to_source)).inverse();
+  const std::vector<float> values = mask.values();
+  const Shape strides = mask.strides();
+  for (int64_t voxel = 0; voxel < std::ssize(values); ++voxel) {
+    if (values[voxel] < 0.5) continue;
+    Eigen::Vector4d index(0, 0, 0, 1);
+    for (int axis = 0; axis < 3; ++axis)
+      index[axis] = static_cast<double>(voxel / strides.at(axis) % mask.grid.shape.at(axis));
+    const Eigen::Vector2d pixel = (to_prepared * index).head<2>();
+    if (pixel.minCoeff() < -0.5 || pixel.maxCoeff() > size - 0.5) return true;
+  }
+  return false;
 }
 
 template <class Value>

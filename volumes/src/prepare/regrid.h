@@ -12,6 +12,9 @@ namespace mri {
 /// voxels, in any order and direction of axes, and holds whole numbers from 0 to 32,767.
 PreparedStack prepare_mask(const Volume& mask, const Provenance& image, int size);
 
+/// Whether such a mask has a labelled voxel outside the prepared stack.
+bool is_cropped(const Volume& mask, const Provenance& image, int size);
+
 /// The nearest of `prepared` [depth, size, size] for each voxel of the source; 0 where the network saw nothing.
 template <class Value>
 Volume on_source_grid(std::span<const Value> prepared, const Provenance& provenance, int size);

@@ -42,8 +42,10 @@ Table::Table(std::filesystem::path file, const std::string& id_column) : file_(s
     return std::ranges::count(row.cells, id_key, name_key) > 0;
   });
   if (rows_.empty()) {
-    throw Error(fmt::format("{} has no header with a column {}. {}. Name the column of exam ids with --id-column.",
-                            file_.string(), shown(id_column), widest.empty() ? "It is blank" : widest));
+    throw Error(
+        fmt::format("{} has no header with a column {}. {}. Give the column of exam ids that name; in a manifest, "
+                    "--id-column can name another.",
+                    file_.string(), shown(id_column), widest.empty() ? "It is blank" : widest));
   }
   for (const std::string& name : rows_.front().cells) columns_.emplace_back(trimmed(name));
   while (columns_.size() > 1 && columns_.back().empty()) columns_.pop_back();

@@ -14,8 +14,6 @@ enum class Batching {
   padded,    ///< exams in any order, padded to the longest
 };
 
-inline constexpr int default_batch_size = 8;
-
 struct PlanOptions {
   Batching batching = Batching::packed;
   std::optional<int> batch_size = {};    ///< exams a step; for `packed`, on average. Default: 8

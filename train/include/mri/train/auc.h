@@ -20,9 +20,6 @@ class AucMeter {
   [[nodiscard]] std::vector<std::optional<double>> value() const;
   void reset() { count_ = 0; }
 
-  /// [exams, labels]: what was added, in that order.
-  [[nodiscard]] at::Tensor logits() const { return logits_.narrow(0, 0, count_); }
-
  private:
   at::Tensor logits_;
   at::Tensor labels_;

@@ -46,9 +46,6 @@ FitResult fit(const Manifest& manifest, const VolumeSource& source, const std::f
 /// Writes a finished run's report.html and plots again, and returns the page's path.
 std::filesystem::path write_report(const std::filesystem::path& run, Log& log);
 
-/// Times each stage of a few dozen training steps, and returns a table with advice. Writes nothing but the cache.
-std::string profile(const std::filesystem::path& data, FitOptions options, Log& log);
-
 /// Tells glibc to keep freed memory for the next step, which makes large batches much faster on a CPU. It changes the
 /// whole process's allocator, so the library never calls it by itself.
 void keep_freed_memory();

@@ -32,7 +32,8 @@ struct Dataset {
 enum class Purpose {
   /// Every label asked for must exist. With no split column, a fifth of the patients is held out as `valid`.
   fit,
-  /// A label that the data lacks is unknown, `data` may be one scan, and no split is made up.
+  /// A label that the data lacks is unknown, and `data` may be one scan. Splits are made up as for `fit`, but
+  /// only if some are asked for.
   predict,
 };
 
