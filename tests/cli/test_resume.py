@@ -150,7 +150,7 @@ def test_a_failed_write_names_the_file_and_loses_nothing(mri, tiny, finished, tm
     run, options = shutil.copytree(finished, tmp_path / "run"), ["fit", tiny, *BUSY, "--epochs", 13, "--out"]
     before = (run / "checkpoint.safetensors").read_bytes()
     said = mri(
-        *options, run, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000,) * 2)
+        *options, run, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (600_000,) * 2)
     ).stderr
     assert f"Cannot write {run / 'checkpoint.safetensors'}" in said
     assert (run / "checkpoint.safetensors").read_bytes() == before and not list(run.glob(".*.part"))

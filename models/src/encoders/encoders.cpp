@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
 #include "mri/volumes/error.h"
 
 namespace mri {
@@ -10,20 +12,28 @@ namespace {
 class Small : public Encoder {
  public:
   Small(int64_t channels, const Builder& build) {
-    for (const ConvShape& shape :
-         {ConvShape{channels, 8, 5, 2, 2}, {8, 16, 3, 2, 1}, {16, 32, 3, 2, 1}, {32, 64, 3, 2, 1}}) {
+    for (const ConvShape& shape : {ConvShape{channels, 16, 5, 2, 2},
+                                   {16, 32, 3, 2, 1},
+                                   {32, 48, 3, 2, 1},
+                                   {48, 64, 3, 1, 1},
+                                   {64, 64, 3, 1, 1}}) {
       const size_t number = units_.size() + 1;
       units_.push_back(build.normalised(*this, fmt::format("conv{}", number), fmt::format("bn{}", number), shape));
     }
   }
 
   at::Tensor forward(const at::Tensor& slices, const at::Tensor& /*owners*/) override {
-    at::Tensor maps = slices;
-    for (const Unit& unit : units_) maps = unit(maps);
-    return maps;
+    const at::Tensor first = units_.front()(slices, {.pool = true, .pool_padding = 1});
+    at::Tensor maps = first;
+    for (const Unit& unit : std::span(units_).subspan(1)) maps = unit(maps);
+    // Max pooling trains only the place that wins. Deep random features hardly ever pick a faint lesion, so they would
+    // never learn it. The first layer's pick it from the start.
+    return at::cat({at::max_pool2d(first, 4, 4, 0, 1, /*ceil_mode=*/true), maps}, 1);
   }
 
-  [[nodiscard]] int64_t width() const override { return units_.back().conv->shape.out; }
+  [[nodiscard]] int64_t width() const override {
+    return units_.front().conv->shape.out + units_.back().conv->shape.out;
+  }
   [[nodiscard]] std::optional<Cells> cells() const override { return Cells{0, 16}; }
 
  private:

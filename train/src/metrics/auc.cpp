@@ -26,7 +26,7 @@ void AucMeter::add(const at::Tensor& logits, const at::Tensor& labels) {
 }
 
 std::vector<std::optional<double>> AucMeter::value() const {
-  const at::Tensor scores = logits().t().contiguous();
+  const at::Tensor scores = logits_.narrow(0, 0, count_).t().contiguous();
   const at::Tensor truth = labels_.narrow(0, 0, count_).t();
   const at::Tensor positive = truth > 0.5;
   const at::Tensor negative = truth < 0.5;
