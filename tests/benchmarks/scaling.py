@@ -19,8 +19,8 @@ def growth(scratch):
         for storage in ("resident", "streamed"):
             run = fit(data, "--encoder", "small", "--size", 64, "--epochs", 4, "--storage", storage)
             print(
-                f"| {count} + {count // 4} | {storage} | {run.median('epoch_seconds'):.3f} | {100 * run.wait_share():.2f}% "
-                f"| {1000 * run.pause():.1f} | {max(run.anonymous_bytes) / 1e6:.0f} |",
+                f"| {count} + {count // 4} | {storage} | {run.median('epoch_seconds'):.3f} "
+                f"| {100 * run.wait_share():.2f}% | {1000 * run.pause():.1f} | {max(run.anonymous_bytes) / 1e6:.0f} |",
                 flush=True,
             )
 

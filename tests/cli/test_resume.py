@@ -127,7 +127,7 @@ def test_changed_first_weights_are_refused(mri, tiny, finished, tmp_path):
     options = ["fit", tiny, *BUSY, "--weights", first, "--freeze-encoder", "--augment", 0, "--out", tmp_path / "run"]
     for epochs in (1, 2):
         mri(*options, "--epochs", epochs)
-    save_file({name: tensor + 1 for name, tensor in load_file(first).items()}, first)
+    save_file({name: np.asarray(tensor + 1) for name, tensor in load_file(first).items()}, first)
     assert "has changed since" in mri(*options, "--epochs", 3, status=1).stderr
 
 

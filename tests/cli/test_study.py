@@ -27,7 +27,8 @@ def study(mri, tiny, tmp_path_factory):
             "id": f"{IDS[i % 6]}{i}",
             "patient": f"{row['split']}{i // 2}",
             "site": ["=A", "<b>"][i % 2],
-            LABEL: row.pop("lesion"),
+            # A few wrong labels, since an AUC of 1 has no interval.
+            LABEL: int(row.pop("lesion")) ^ (i % 12 == 0),
         }
     data = write_table(folder / "exams.csv", rows)
     done = mri(
@@ -157,6 +158,7 @@ def test_the_page_is_offline_and_holds_the_figures(mri, study):
     score = figures(mri, "score", run / "predictions.csv")["labels"][LABEL]
     for words in [
         f"{score['auc']:.3f} ({score['auc_low']:.3f} to",
+        "Classification of MRI exams.",
         "Depth alone",
         "By site",
         "also chose the best epoch",
@@ -178,6 +180,14 @@ def test_the_page_is_offline_and_holds_the_figures(mri, study):
         [stack["depth"] for exam in exams for stack in exam["stacks"].values()],
     )
     assert f"{max(by_depth, 1 - by_depth):.3f} (" in page.text
+
+
+def test_the_area_under_the_drawn_curve_is_the_auc(study):
+    line = ElementTree.parse(study[0] / "plots/roc.svg").find(".//{*}polyline")
+    points = np.array([point.split(",") for point in line.get("points").split()], float)
+    x, y = ((points - points[0]) / (points[-1] - points[0])).T
+    truth, probability = (column(study[0] / "predictions.csv", f"{LABEL}_{name}") for name in ("true", "prob"))
+    assert np.trapezoid(y, x) == pytest.approx(roc_auc_score(truth, probability), abs=1e-3)
 
 
 def test_report_writes_the_same_page_with_or_without_the_scans(mri, study, tmp_path):

@@ -4,8 +4,8 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
 import timm
+import torch
 import torchvision
 import transformers
 from huggingface_hub import hf_hub_download

@@ -10,8 +10,6 @@ void write_page(const std::filesystem::path& run, const Json& page) {
   inja::Environment environment;
   environment.set_html_autoescape(true);
   environment.set_search_included_templates_in_files(false);
-  environment.set_trim_blocks(true);
-  environment.set_lstrip_blocks(true);
   const inja::Template plot = environment.parse(plot_template);
   environment.include_template("plot.svg", plot);
   environment.include_template("table.html", environment.parse(table_template));
