@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sched.h>
+
 #include <condition_variable>
 #include <deque>
 #include <functional>
@@ -42,6 +44,9 @@ class Prefetcher {
 
  private:
   void work(const std::stop_token& stop) {
+    // When all cores are busy, a worker that wakes would otherwise push aside the very thread that woke it.
+    const sched_param no_priority{};
+    sched_setscheduler(0, SCHED_BATCH, &no_priority);
     while (true) {
       std::unique_lock turn(turn_mutex_);
       std::packaged_task<Result()> task([&] {

@@ -27,9 +27,12 @@ def growth(scratch):
 
 def long_run(scratch):
     data = mrnet_phantoms(scratch / "long", 48, 16, size=64)
-    memory = fit(data, "--encoder", "small", "--size", 64, "--epochs", 200, "--storage", "streamed").anonymous_bytes
-    fifths = [max(memory[len(memory) * fifth // 5 : len(memory) * (fifth + 1) // 5]) for fifth in range(5)]
-    print("Peak anonymous memory in each fifth of 200 epochs, MB:", ", ".join(f"{peak / 1e6:.0f}" for peak in fifths))
+    # Packs keep bringing new shapes, and single exams do not, which tells a cache of kernels from a leak.
+    for batch, epochs in ((1, 200), (8, 600)):
+        options = ["--encoder", "small", "--size", 64, "--storage", "streamed"]
+        memory = fit(data, *options, "--batch-size", batch, "--epochs", epochs).anonymous_bytes
+        peaks = [max(memory[len(memory) * part // 6 : len(memory) * (part + 1) // 6]) // 10**6 for part in range(6)]
+        print(f"Batch {batch}, peak anonymous MB in each sixth of {epochs} epochs: {peaks}", flush=True)
 
 
 def start_up(scratch):

@@ -23,6 +23,7 @@ def parse_arguments():
     parser.add_argument("--exams", nargs=2, type=int, default=[24, 8], metavar=("TRAIN", "VALID"))
     parser.add_argument("--epochs", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--storage", default="auto", choices=["auto", "resident", "streamed"])
     parser.add_argument("--device", default="cpu")
     return parser.parse_args()
 
@@ -30,9 +31,8 @@ def parse_arguments():
 def time_ours(data, encoder, precision, args):
     """Returns seconds an epoch, those of its training pass, peak bytes, and the precision that the run chose."""
     model = ["--encoder", encoder, "--weights", "none", "--spatial-pooling", "mean", "--pooling", "max", "--size", 224]
-    run = fit(
-        data, *model, "--batch-size", 8, "--epochs", args.epochs, "--device", args.device, "--precision", precision
-    )
+    machine = ["--device", args.device, "--precision", precision, "--storage", args.storage]
+    run = fit(data, *model, *machine, "--batch-size", 8, "--epochs", args.epochs)
     print(f"  waiting for data {100 * run.wait_share():.3f}%, longest pause {1000 * run.pause():.1f} ms", flush=True)
     return run.median("epoch_seconds"), run.median("train_seconds"), run.peak_bytes, run.precision
 
