@@ -26,7 +26,7 @@ requirements:
     - nlohmann_json 3.12.0.*
     - tomlplusplus 3.3.0.*
     - xxhash 0.8.3.*
-    - libtorch 2.13.0 cpu_mkl*
+    - libtorch 2.13.0.* cpu_mkl*
     - dcmtk 3.7.0.*
     - fmt 12.1.0.*
     - libcrc32c 1.1.2.*
@@ -39,7 +39,7 @@ requirements:
     - zlib 1.3.2.*
   # The libraries are static, so a program that links them needs what they link.
   run:
-    - libtorch 2.13.0 cpu_mkl*
+    - libtorch 2.13.0.* cpu_mkl*
     - dcmtk 3.7.0.*
     - fmt 12.1.0.*
     - libcrc32c 1.1.2.*

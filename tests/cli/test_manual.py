@@ -77,6 +77,6 @@ def test_the_recipe_has_the_environments_versions(mri):
         for line in (ROOT / f"environments/{name}.txt").read_text().splitlines()
     }
     recipe = (ROOT / "environments/recipe/recipe.yaml").read_text()
-    needed = {line.removesuffix(".*") for line in re.findall(r"^    - (\S+ \d.*)", recipe, re.MULTILINE)}
+    needed = {line.replace(".*", "") for line in re.findall(r"^    - (\S+ \d.*)", recipe, re.MULTILINE)}
     assert len(needed) > 15 and needed <= pins
     assert f"version: {mri('--version').stdout}" in recipe
