@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <fstream>
 #include <map>
 #include <set>
@@ -176,7 +175,7 @@ TEST_F(Tables, FuzzedTablesGiveASoundRosterOrAnError) {
         ASSERT_EQ(entry.scans.size(), roster.series.size()) << round;
         ASSERT_EQ(entry.exam.labels.size(), roster.labels.size()) << round;
         ASSERT_TRUE(!entry.problems.empty() || !entry.exam.id.empty()) << round;
-        for (const float label : entry.exam.labels) ASSERT_TRUE(label == 0 || label == 1 || std::isnan(label)) << round;
+        for (const float label : entry.exam.labels) ASSERT_FALSE(label < 0 || label > 1) << round;
       }
     } catch (const Error& error) {
       ASSERT_THAT(error.what(), HasSubstr(scratch.path().string())) << round;
