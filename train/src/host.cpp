@@ -27,8 +27,10 @@ int64_t number_after(const fs::path& file, const std::string& key, int64_t other
 
 }  // namespace
 
+void release_freed_memory() { malloc_trim(0); }
+
 int64_t available_host_bytes() {
-  malloc_trim(0);  // Or what an earlier fold has freed would count as taken.
+  release_freed_memory();  // Or what an earlier fold has freed would count as taken.
   int64_t bytes = number_after("/proc/meminfo", "MemAvailable:", unlimited / 1024) * 1024;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {

@@ -8,6 +8,9 @@ namespace mri {
 /// Docker).
 int64_t available_host_bytes();
 
+/// Hands the heap's unused pages back to the system.
+void release_freed_memory();
+
 bool cpu_has_bf16();
 bool nvidia_driver_is_loaded();
 

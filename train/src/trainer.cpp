@@ -7,6 +7,7 @@
 #include "models/src/weights.h"
 #include "mri/models/classifier.h"
 #include "train/src/defaults.h"
+#include "train/src/host.h"
 #include "train/src/step/memory.h"
 #include "train/src/summary.h"
 #include "volumes/src/support/random.h"
@@ -113,6 +114,8 @@ void Trainer::fit_in_memory(const std::vector<ExamDepth>& depths, const BatchSha
 }
 
 Pass Trainer::begin_training(std::string activity) {
+  // Packs of many sizes leave holes in the heap, which would add up. Seldom, since the pages must be fetched again.
+  if (next_epoch_ % 10 == 9) release_freed_memory();
   model_->train();
   return {setting_, *train_loader_, next_epoch_++, std::exchange(first_pack_, 0), std::move(activity)};
 }
