@@ -84,12 +84,10 @@ at::Tensor Unit::operator()(const at::Tensor& input, const Activation& activatio
   weight = weight.to(input.scalar_type());
 
   if (cpu::can_fuse(input, shape)) {
-    if (live)
-      return cpu::normalise_and_activate(at::conv2d(input, weight, {}, shape.stride, shape.padding), *norm, activation);
-    // Behind a max pool most gradients are exactly zero, unless live statistics spread them out again.
-    const at::Tensor convolved = activation.pool ? cpu::convolve_for_sparse_gradient(input, weight, shape)
-                                                 : at::conv2d(input, weight, {}, shape.stride, shape.padding);
-    return cpu::shift_and_activate(convolved, bias, activation);
+    // Max pooling and ReLU leave most gradients exactly zero, unless live statistics spread them out again.
+    const at::Tensor convolved = cpu::convolve(input, weight, shape, /*maybe_sparse=*/!live);
+    return live ? cpu::normalise_and_activate(convolved, *norm, activation)
+                : cpu::shift_and_activate(convolved, bias, activation);
   }
   if (!live)
     return finish(at::conv2d(input, weight, bias.to(input.scalar_type()), shape.stride, shape.padding), activation);

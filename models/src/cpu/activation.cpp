@@ -30,8 +30,6 @@ void for_each_slice(const at::Tensor& like, Work work) {
   }
 }
 
-MapShape shape_of(at::IntArrayRef sizes) { return {sizes[2], sizes[3], sizes[1]}; }
-
 PoolShape pool_shape(at::IntArrayRef sizes, int64_t padding) {
   const auto side = [&](int64_t size) {
     return (size + 2 * padding - Activation::pool_kernel) / Activation::pool_stride + 1;

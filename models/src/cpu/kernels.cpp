@@ -202,17 +202,19 @@ void Kernels<T>::unpool_gradient(const T* passed, const uint8_t* taps, const T* 
 template struct Kernels<float>;
 template struct Kernels<uint16_t>;
 
-void add_terms(const Term* terms, int64_t count, const float* rows, float* target) {
+void add_terms(const Term* terms, int64_t count, const float* rows, int64_t width, float* target) {
   if (count == 0) return;
   constexpr int64_t vectors = term_width / lanes;
-  Floats sums[vectors];
-  for (int64_t i = 0; i < vectors; ++i) sums[i] = load(target + i * lanes);
-  for (const Term* term = terms; term != terms + count; ++term) {
-    const Floats value = all(term->value);
-    for (int64_t i = 0; i < vectors; ++i)
-      sums[i] = _mm256_fmadd_ps(value, load(rows + term->offset + i * lanes), sums[i]);
+  for (const float* end = rows + width; rows != end; rows += term_width, target += term_width) {
+    Floats sums[vectors];
+    for (int64_t i = 0; i < vectors; ++i) sums[i] = load(target + i * lanes);
+    for (const Term* term = terms; term != terms + count; ++term) {
+      const Floats value = all(term->value);
+      for (int64_t i = 0; i < vectors; ++i)
+        sums[i] = _mm256_fmadd_ps(value, load(rows + term->offset + i * lanes), sums[i]);
+    }
+    for (int64_t i = 0; i < vectors; ++i) store(sums[i], target + i * lanes);
   }
-  for (int64_t i = 0; i < vectors; ++i) store(sums[i], target + i * lanes);
 }
 
 }  // namespace mri::cpu

@@ -62,7 +62,7 @@ struct Term {
 
 constexpr int64_t term_width = 64;
 
-/// target[0 : term_width] += the sum of value * rows[offset : offset + term_width].
-void add_terms(const Term* terms, int64_t count, const float* rows, float* target);
+/// target[0 : width] += the sum of value * rows[offset : offset + width], where width is a multiple of term_width.
+void add_terms(const Term* terms, int64_t count, const float* rows, int64_t width, float* target);
 
 }  // namespace mri::cpu

@@ -4,9 +4,23 @@
 
 #include <algorithm>
 
-namespace mri::cpu {
+#include "models/src/cpu/avx512_kernels.h"
 
-SparseGradient::SparseGradient(MapShape input, int64_t out_channels, int64_t kernel, int64_t padding)
+namespace mri::cpu {
+namespace {
+
+float widened(float value) { return value; }
+float widened(uint16_t bits) { return c10::BFloat16(bits, c10::BFloat16::from_bits()); }
+
+void copy_rounded(const float* from, int64_t count, float* to) { std::copy_n(from, count, to); }
+void copy_rounded(const float* from, int64_t count, uint16_t* to) {
+  std::transform(from, from + count, to, [](float value) { return c10::BFloat16(value).x; });
+}
+
+}  // namespace
+
+template <class T>
+SparseGradient<T>::SparseGradient(MapShape input, int64_t out_channels, int64_t kernel, int64_t padding)
     : input_(input),
       output_{input.height + 2 * padding - kernel + 1, input.width + 2 * padding - kernel + 1, out_channels},
       kernel_(kernel),
@@ -19,14 +33,14 @@ SparseGradient::SparseGradient(MapShape input, int64_t out_channels, int64_t ker
       by_channel_(out_channels) {}
 
 template <class T>
-void SparseGradient::collect_terms(const T* gradient) {
+void SparseGradient<T>::collect_terms(const T* gradient) {
   const int64_t kernel_size = kernel_ * kernel_ * input_.channels;
   for (std::vector<Term>& terms : by_channel_) terms.clear();
   int64_t count = 0;
   for (int64_t pixel = 0; pixel < output_.height * output_.width; ++pixel) {
     // Without a branch, which would be mispredicted at every nonzero value. The offset holds the channel for now.
     for (int64_t channel = 0; channel < output_.channels; ++channel) {
-      const float value = *gradient++;
+      const float value = widened(*gradient++);
       by_pixel_[count] = {static_cast<int32_t>(channel), value};
       count += value != 0 ? 1 : 0;
     }
@@ -39,32 +53,31 @@ void SparseGradient::collect_terms(const T* gradient) {
   }
 }
 
-void SparseGradient::apply_terms(const float* weight, float* of_weight) {
+template <class T>
+void SparseGradient<T>::apply_terms(const T* weight, float* of_weight) {
   const int64_t kernel_row = kernel_ * input_.channels;
   const int64_t kernel_size = kernel_ * kernel_row;
-  // One piece of every kernel at a time, since those pieces together fit the first-level cache.
-  for (int64_t piece = 0; piece < kernel_size; piece += term_width) {
-    const int64_t in_window = framed_offset(piece / kernel_row, 0) + piece % kernel_row;
+  // One row of every kernel at a time, since those rows together fit the second-level cache.
+  for (int64_t down = 0; down < kernel_; ++down) {
     const int64_t* start = pixel_starts_.data();
     for (int64_t row = 0; row < output_.height; ++row) {
       for (int64_t column = 0; column < output_.width; ++column, ++start) {
-        add_terms(by_pixel_.data() + start[0], start[1] - start[0], weight + piece,
-                  framed_result_.data() + framed_offset(row, column) + in_window);
+        add_terms(by_pixel_.data() + start[0], start[1] - start[0], weight + down * kernel_row, kernel_row,
+                  framed_result_.data() + framed_offset(row + down, column));
       }
     }
   }
   for (int64_t channel = 0; channel < output_.channels; ++channel) {
     const std::vector<Term>& terms = by_channel_[channel];
-    for (int64_t piece = 0; !terms.empty() && piece < kernel_size; piece += term_width) {
-      add_terms(terms.data(), std::ssize(terms),
-                framed_input_.data() + framed_offset(piece / kernel_row, 0) + piece % kernel_row,
-                of_weight + channel * kernel_size + piece);
+    for (int64_t down = 0; down < kernel_; ++down) {
+      add_terms(terms.data(), std::ssize(terms), framed_input_.data() + framed_offset(down, 0), kernel_row,
+                of_weight + channel * kernel_size + down * kernel_row);
     }
   }
 }
 
 template <class T>
-void SparseGradient::operator()(const T* gradient, const T* input, const float* weight, T* of_input, float* of_weight) {
+void SparseGradient<T>::operator()(const T* gradient, const T* input, const T* weight, T* of_input, float* of_weight) {
   const int64_t row_size = input_.width * input_.channels;
   for (int64_t row = 0; row < input_.height; ++row) {
     std::copy_n(input + row * row_size, row_size, framed_input_.data() + framed_offset(row + padding_, padding_));
@@ -73,12 +86,11 @@ void SparseGradient::operator()(const T* gradient, const T* input, const float* 
   collect_terms(gradient);
   apply_terms(weight, of_weight);
   for (int64_t row = 0; row < input_.height; ++row) {
-    std::copy_n(framed_result_.data() + framed_offset(row + padding_, padding_), row_size, of_input + row * row_size);
+    copy_rounded(framed_result_.data() + framed_offset(row + padding_, padding_), row_size, of_input + row * row_size);
   }
 }
 
-template void SparseGradient::operator()(const float*, const float*, const float*, float*, float*);
-template void SparseGradient::operator()(const c10::BFloat16*, const c10::BFloat16*, const float*, c10::BFloat16*,
-                                         float*);
+template class SparseGradient<float>;
+template class SparseGradient<uint16_t>;
 
 }  // namespace mri::cpu
