@@ -80,7 +80,8 @@ class Checks {
     // The parts of the update that only some runs have.
     options.learning.ema = 0.9;
     options.learning.clip_norm = 10;
-    resolve_defaults(options, log_);
+    Log quiet;  // It warns of BatchNorm frozen on random weights, which is meant here.
+    resolve_defaults(options, quiet);
     return options;
   }
 
@@ -162,6 +163,7 @@ class Checks {
 int main(int argc, char** argv) {
   try {
     if (argc < 2) throw mri::Error("Usage: gpu_check SCRATCH [DEVICE]");
+    std::filesystem::create_directories(argv[1]);
     mri::RuntimeOptions runtime;
     runtime.device = argc > 2 ? argv[2] : "cuda";
     mri::Log quiet;
