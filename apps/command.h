@@ -13,9 +13,10 @@ namespace mri {
 /// A command of mri-train. Only main.cpp sees the argument parser, whose headers are slow to compile.
 struct Command {
   struct Argument {
-    std::string name;  ///< positional, such as "DATA", or a required option, such as "--out"
+    std::string name;  ///< positional, such as "DATA", or an option, such as "--out"
     std::filesystem::path* value;
     std::string help;
+    bool required = true;  ///< if not, `value` stays empty without it
   };
 
   std::string name;

@@ -70,6 +70,7 @@ int run(const Arguments& arguments, Log& log) {
     std::cout << profile(arguments.data, arguments.options, log);
     return 0;
   }
+  if (arguments.out.empty()) throw Error("--out is required. Name the run folder to create.");
   catch_signals();
   try {
     const FitResult result =
@@ -94,7 +95,7 @@ const RegisterCommand registered([] {
   return Command{.name = "fit",
                  .help = "Train a model",
                  .arguments = {{"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"},
-                               {"--out", &arguments->out, "The run folder to create"}},
+                               {"--out", &arguments->out, "The run folder to create; required, except with --profile", false}},
                  .groups = groups,
                  .run = [arguments](Log& log) { return run(*arguments, log); },
                  .takes_config = true};

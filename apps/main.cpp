@@ -50,7 +50,7 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
 void declare(CLI::App& parent, const Command& command) {
   CLI::App& app = *parent.add_subcommand(command.name, command.help);
   for (const Command::Argument& argument : command.arguments) {
-    app.add_option(argument.name)->description(argument.help)->type_name("PATH")->required();
+    app.add_option(argument.name)->description(argument.help)->type_name("PATH")->required(argument.required);
   }
   if (command.takes_config) {
     app.add_option("--config")->description("A TOML file of options; flags override it")->type_name("FILE");
@@ -62,6 +62,7 @@ void declare(CLI::App& parent, const Command& command) {
 
 void apply(const CLI::App& app, const Command& command, const Options& other_commands) {
   for (const Command::Argument& argument : command.arguments) {
+    if (app.count(argument.name) == 0) continue;
     *argument.value = app.get_option(argument.name)->results().front();
     if (argument.value->empty()) throw Error(fmt::format("{} is empty. Give a path.", argument.name));
   }

@@ -24,7 +24,7 @@ def dice(scratch):
         lines.append(f"{exam},scan{exam}.npy,mask{exam}.npy")
     (scratch / "masks.csv").write_text("\n".join(lines))
     print("A step of segmentation, where `metrics` is Dice:")
-    options = ["--segment", "--size", 64, "--profile", "--cache", scratch / "cache", "--out", scratch / "run"]
+    options = ["--segment", "--size", 64, "--profile", "--cache", scratch / "cache"]
     print(measured([PROGRAM, "fit", scratch / "masks.csv", *options])[0])
 
 

@@ -221,6 +221,11 @@ def test_profile_accounts_for_every_stage(mri, manifest, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_only_a_profile_does_without_a_run_folder(mri, manifest):
+    assert "Bottleneck: " in mri("fit", manifest, *QUICK, "--profile").stdout
+    assert "--out is required" in mri("fit", manifest, *QUICK, status=1).stderr
+
+
 def test_a_terminal_gets_a_progress_bar(mri, manifest, tmp_path):
     reader, terminal = pty.openpty()
     # Slow enough steps for the bar to be drawn on any machine.
