@@ -27,9 +27,9 @@ def growth(scratch):
 
 def long_run(scratch):
     data = mrnet_phantoms(scratch / "long", 48, 16, size=64)
+    options = ["--encoder", "small", "--size", 64, "--storage", "streamed"]
     # Packs keep bringing new shapes, and single exams do not, which tells a cache of kernels from a leak.
     for batch, epochs in ((1, 200), (8, 600)):
-        options = ["--encoder", "small", "--size", 64, "--storage", "streamed"]
         memory = fit(data, *options, "--batch-size", batch, "--epochs", epochs).anonymous_bytes
         peaks = [max(memory[len(memory) * part // 6 : len(memory) * (part + 1) // 6]) // 10**6 for part in range(6)]
         print(f"Batch {batch}, peak anonymous MB in each sixth of {epochs} epochs: {peaks}", flush=True)

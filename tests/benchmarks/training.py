@@ -8,6 +8,7 @@ import json
 import statistics
 import sys
 import tempfile
+from operator import truediv
 from pathlib import Path
 
 from harness import fit, measured, mrnet_phantoms
@@ -45,28 +46,37 @@ def time_peer(data, encoder, precision, peer, args):
     return figures["epoch_seconds"], figures["train_seconds"], peak_bytes
 
 
+def spread(values):
+    return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def print_table(results):
+    # The ceiling rounds its validation up to whole steps, which flatters us, so training is also compared alone.
+    print("| | seconds an epoch | mri-train is faster by | in training alone | peak host memory, GB |")
+    print("| --- | --- | --- | --- | --- |")
+    our_epochs, our_trainings, _ = zip(*results["mri-train"], strict=True)
+    for name, runs in results.items():
+        epochs, trainings, peaks = zip(*runs, strict=True)
+        # Ratios within each round, since a shared machine's speed drifts between them.
+        whole, training = list(map(truediv, epochs, our_epochs)), list(map(truediv, trainings, our_trainings))
+        print(f"| {name} | {spread(epochs)} | {spread(whole)} | {spread(training)} | {max(peaks) / 1e9:.2f} |")
+
+
 def contest(data, encoder, precision, args):
     results = {name: [] for name in ["mri-train", *args.peers]}
     for _ in range(args.rounds):
-        *ours, chosen = time_ours(data, encoder, precision, args)
-        results["mri-train"].append(ours)
-        for peer in args.peers:
-            results[peer].append(time_peer(data, encoder, precision, peer, args))
-        print("  round:", ", ".join(f"{name} {runs[-1][0]:.2f} s" for name, runs in results.items()), flush=True)
+        for name, runs in results.items():
+            if name == "mri-train":
+                *figures, chosen = time_ours(data, encoder, precision, args)
+            else:
+                figures = time_peer(data, encoder, precision, name, args)
+            runs.append(figures)
+            # At once, so that a run that is cut short still tells something.
+            print(f"  {name}: {figures[0]:.2f} s an epoch", flush=True)
 
     print(f"\n{encoder}, {chosen}, {args.exams[0]} + {args.exams[1]} exams (per-exam and padded always run fp32)\n")
-    # The ceiling rounds its validation up to whole steps, which flatters us, so training is also compared alone.
-    print("| | seconds an epoch | spread | mri-train is faster by | in training alone | peak host memory, GB |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    our_epoch, our_training, _ = map(statistics.median, zip(*results["mri-train"], strict=True))
-    for name, runs in results.items():
-        epochs, trainings, peaks = zip(*runs, strict=True)
-        epoch, training = statistics.median(epochs), statistics.median(trainings)
-        print(
-            f"| {name} | {epoch:.2f} | {min(epochs):.2f} to {max(epochs):.2f} | {epoch / our_epoch:.2f} "
-            f"| {training / our_training:.2f} | {max(peaks) / 1e9:.2f} |",
-            flush=True,
-        )
+    print_table(results)
+    print(flush=True)
     return chosen
 
 
