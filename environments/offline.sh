@@ -22,9 +22,11 @@ build_offline() {
   torch=$("$python" -c 'import torch; print(torch.__path__[0])') || fail "$python cannot import torch. Set MRI_PYTHON."
   # The wheel's own CUDA libraries come before the system's, which may be older.
   local libraries=("$torch"/../nvidia/*/lib)
+  # libtorch's headers include cuBLAS's and cuSPARSE's, which nvcc alone lacks.
+  local headers=("$torch"/../nvidia/*/include)
   cmake -S "$root" -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release -DCMAKE_PREFIX_PATH="$torch" \
     -DMRI_BUNDLE="$bundle" -DMRI_WITH_CUDA=ON -DMRI_WITH_ITK=OFF -DMRI_WITH_DCMTK=OFF -DMRI_BUILD_TESTS=OFF \
     -DMRI_WITH_CURL=OFF -DMRI_WITH_MPI=OFF -DMRI_WITH_TENSORBOARD=OFF \
-    -DCMAKE_EXE_LINKER_FLAGS="${libraries[*]/#/-Wl,-rpath,}"
+    -DCMAKE_CXX_FLAGS="${headers[*]/#/-idirafter }" -DCMAKE_EXE_LINKER_FLAGS="${libraries[*]/#/-Wl,-rpath,}"
   cmake --build "$folder" --parallel "$(build_jobs)" --target "$@"
 }
