@@ -92,13 +92,14 @@ const RegisterCommand registered([] {
   groups.push_back({"Diagnosis",
                     {flag_option("profile", arguments->profile,
                                  "Time the stages of a few dozen steps and name the bottleneck; writes no run")}});
-  return Command{.name = "fit",
-                 .help = "Train a model",
-                 .arguments = {{"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"},
-                               {"--out", &arguments->out, "The run folder to create; required, except with --profile", false}},
-                 .groups = groups,
-                 .run = [arguments](Log& log) { return run(*arguments, log); },
-                 .takes_config = true};
+  return Command{
+      .name = "fit",
+      .help = "Train a model",
+      .arguments = {{"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"},
+                    {"--out", &arguments->out, "The run folder to create; required, except with --profile", false}},
+      .groups = groups,
+      .run = [arguments](Log& log) { return run(*arguments, log); },
+      .takes_config = true};
 });
 
 }  // namespace

@@ -60,6 +60,7 @@ void select(at::Device device) {
   at::globalContext().lazyInitDevice(at::kCUDA);
   c10::cuda::set_device(device.index());
   at::globalContext().setAllowTF32CuDNN(false);
+  at::globalContext().setAllowTF32CuBLAS(false);  // which some containers turn on through the environment
 }
 
 int64_t free_bytes(at::Device device) {

@@ -42,9 +42,38 @@ double density_of(const at::Tensor& gradient) {
   return sample.count_nonzero().item<double>() / static_cast<double>(sample.numel());
 }
 
+// Every thread has buffers of its own, which add up with many threads or large slices. oneDNN shares out its work more
+// finely, so past this it takes over.
+constexpr int64_t most_scratch_bytes = int64_t{128} << 20;
+
+int64_t slice_size(const at::Tensor& maps) { return maps.numel() / maps.size(0); }
+
+int64_t sparse_parts(const Backward& pass) { return std::min<int64_t>(at::get_num_threads(), pass.input.size(0)); }
+
+bool suits_sparse_backward(const Backward& pass) {
+  const int64_t part_bytes = 4 * pass.weight.numel() + 8 * slice_size(pass.input) + 12 * slice_size(pass.gradient);
+  return pass.stride == 1 && pass.input.size(1) % term_width == 0 &&
+         sparse_parts(pass) * part_bytes <= most_scratch_bytes &&
+         density_of(pass.gradient) < break_even_density(pass.input.scalar_type());
+}
+
+// A job is a panel of channels over a part of the slices. These are the fewest parts that give every thread the same
+// number of jobs.
+int64_t dense_parts(const Backward& pass) {
+  return at::get_num_threads() / std::gcd(at::get_num_threads(), pass.weight.size(0) / panel_channels);
+}
+
+bool suits_weight_gradient(const Backward& pass) {
+  const at::ScalarType precision = pass.input.scalar_type();
+  if (!has_avx512_for(precision) || has_amx_for(precision) || pass.weight.size(0) % panel_channels != 0) return false;
+  const int64_t thread_bytes = 4 * (slice_size(pass.input) + panel_channels * slice_size(pass.weight));
+  return dense_parts(pass) <= pass.input.size(0) &&
+         4 * dense_parts(pass) * pass.weight.numel() + at::get_num_threads() * thread_bytes <= most_scratch_bytes;
+}
+
 template <class T>
 T* values_at(const at::Tensor& tensor, int64_t index) {
-  return static_cast<T*>(tensor.data_ptr()) + index * (tensor.numel() / tensor.size(0));
+  return static_cast<T*>(tensor.data_ptr()) + index * slice_size(tensor);
 }
 
 // Each part of the slices has sums of its own.
@@ -63,7 +92,7 @@ variable_list sparse_backward(const Backward& pass) {
   const at::Tensor input = pass.input.to(type);
   const at::Tensor weight = pass.weight.to(type).contiguous(channels_last);
   const at::Tensor of_input = at::empty(input.sizes(), input.options(), channels_last);
-  const int64_t parts = std::min<int64_t>(at::get_num_threads(), input.size(0));
+  const int64_t parts = sparse_parts(pass);
   const at::Tensor of_weight = empty_parts(weight, parts).zero_();
   at::parallel_for(0, parts, 1, [&](int64_t first, int64_t last) {
     SparseGradient<T> backward(shape_of(input.sizes()), weight.size(0), weight.size(2), pass.padding);
@@ -92,9 +121,8 @@ std::vector<int64_t> slices_with_gradient(const at::Tensor& gradient) {
 template <class T>
 at::Tensor weight_gradient(const Backward& pass) {
   const std::vector<int64_t> slices = slices_with_gradient<T>(pass.gradient);
-  // The fewest parts that give every thread the same number of jobs.
   const int64_t panels = pass.weight.size(0) / panel_channels;
-  const int64_t parts = at::get_num_threads() / std::gcd(at::get_num_threads(), panels);
+  const int64_t parts = dense_parts(pass);
   const at::Tensor of_weight = empty_parts(pass.weight, parts);
   at::parallel_for(0, parts * panels, 1, [&](int64_t first, int64_t last) {
     WeightGradient<T> backward(shape_of(pass.input.sizes()), shape_of(pass.gradient.sizes()), pass.weight.size(2),
@@ -111,8 +139,7 @@ at::Tensor weight_gradient(const Backward& pass) {
 
 variable_list dense_backward(const Backward& pass, bool for_input, bool for_weight) {
   const at::ScalarType precision = pass.input.scalar_type();
-  const bool ours =
-      for_weight && has_avx512_for(precision) && !has_amx_for(precision) && pass.weight.size(0) % panel_channels == 0;
+  const bool ours = for_weight && suits_weight_gradient(pass);
   at::Tensor of_input;
   at::Tensor of_weight;
   if (for_input || !ours) {
@@ -130,7 +157,7 @@ struct Convolution : torch::autograd::Function<Convolution> {
     context->save_for_backward({input, weight});
     context->saved_data["stride"] = shape.stride;
     context->saved_data["padding"] = shape.padding;
-    context->saved_data["maybe_sparse"] = maybe_sparse && shape.stride == 1 && input.size(1) % term_width == 0;
+    context->saved_data["maybe_sparse"] = maybe_sparse;
     return at::conv2d(input, weight, {}, shape.stride, shape.padding);
   }
 
@@ -139,9 +166,11 @@ struct Convolution : torch::autograd::Function<Convolution> {
     const Backward pass{gradients[0].contiguous(channels_last), saved[0].contiguous(channels_last), saved[1],
                         context->saved_data["stride"].toInt(), context->saved_data["padding"].toInt()};
     const at::ScalarType precision = pass.input.scalar_type();
+    const bool for_input = context->needs_input_grad(0);
+    const bool for_weight = context->needs_input_grad(1);
     variable_list results;
-    if (!context->saved_data["maybe_sparse"].toBool() || density_of(pass.gradient) >= break_even_density(precision)) {
-      results = dense_backward(pass, context->needs_input_grad(0), context->needs_input_grad(1));
+    if (!(for_input && for_weight && context->saved_data["maybe_sparse"].toBool() && suits_sparse_backward(pass))) {
+      results = dense_backward(pass, for_input, for_weight);
     } else if (precision == at::kBFloat16 && has_avx512_for(precision)) {
       results = sparse_backward<uint16_t>(pass);
     } else {
