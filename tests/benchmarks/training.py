@@ -65,11 +65,16 @@ def print_table(results):
 def contest(data, encoder, precision, args):
     results = {name: [] for name in ["mri-train", *args.peers]}
     for _ in range(args.rounds):
-        for name, runs in results.items():
+        for name, runs in list(results.items()):
             if name == "mri-train":
                 *figures, chosen = time_ours(data, encoder, precision, args)
             else:
-                figures = time_peer(data, encoder, precision, name, args)
+                try:
+                    figures = time_peer(data, encoder, precision, name, args)
+                except SystemExit as failure:  # as when torch.compile finds no compiler
+                    print(f"  {name} is left out of the table, since {failure}", flush=True)
+                    del results[name]
+                    continue
             runs.append(figures)
             # At once, so that a run that is cut short still tells something.
             print(f"  {name}: {figures[0]:.2f} s an epoch", flush=True)
