@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "models/src/cpu/fused.h"
+#include "models/src/cpu/weight_gradient.h"
 #include "tests/support/tensors.h"
 
 namespace mri::testing {
@@ -67,6 +68,20 @@ TEST(Convolution, HasLibtorchsGradientsOnAnyNumberOfThreads) {
     }
   }
   at::set_num_threads(usual_threads);
+}
+
+// Called directly, since a CPU with AVX-512 never chooses it.
+TEST(Convolution, HasLibtorchsWeightGradientInAvx2) {
+  at::manual_seed(5);
+  const at::Tensor input = small_integers(3, 5, 40, 42).to(at::kFloat);
+  const at::Tensor weight = small_integers(cpu::panel_channels, 5, 3, 3).to(at::kFloat).requires_grad_();
+  const at::Tensor out = at::conv2d(input, weight, {}, 2, 1);
+  const at::Tensor gradient = small_integers(3, cpu::panel_channels, out.size(2), out.size(3)).to(at::kFloat);
+  const at::Tensor actual = at::empty_like(weight, at::TensorOptions(), cpu::channels_last);
+
+  cpu::WeightGradient<cpu::Avx2Lanes>(cpu::shape_of(input.sizes()), cpu::shape_of(out.sizes()), 3, 2, 1)(
+      gradient.data_ptr<float>(), input.data_ptr<float>(), std::vector<int64_t>{0, 1, 2}, actual.data_ptr<float>());
+  EXPECT_TRUE(at::equal(actual, torch::autograd::grad({out}, {weight}, {gradient})[0]));
 }
 
 }  // namespace

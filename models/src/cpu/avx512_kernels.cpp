@@ -57,7 +57,7 @@ void add_terms_in_pieces(const Term* terms, int64_t count, const uint16_t* rows,
 }  // namespace
 
 template <class T>
-void LaneKernels<T>::pack(const T* first, const T* second, int64_t rows, int64_t width, int64_t stride, Lane* to) {
+void Avx512Lanes<T>::pack(const T* first, const T* second, int64_t rows, int64_t width, int64_t stride, Lane* to) {
   for (int64_t at = 0; at < rows * stride; at += stride, to += width) {
     for (int64_t i = 0; i < width; ++i) {
       if constexpr (slices == 1) {
@@ -70,7 +70,7 @@ void LaneKernels<T>::pack(const T* first, const T* second, int64_t rows, int64_t
 }
 
 template <class T>
-void LaneKernels<T>::add_tile(const Lane* panel, const Lane* input, const int32_t* windows, int64_t count,
+void Avx512Lanes<T>::add_tile(const Lane* panel, const Lane* input, const int32_t* windows, int64_t count,
                               const int32_t* taps, float* sums) {
   constexpr int64_t vectors = panel_channels / wide_lanes;
   __m512 tile[tile_taps][vectors] = {};
@@ -90,8 +90,8 @@ void LaneKernels<T>::add_tile(const Lane* panel, const Lane* input, const int32_
   for (int64_t i = 0; i < tile_taps * vectors; ++i) add_to(sums + i * wide_lanes, tile[i / vectors][i % vectors]);
 }
 
-template struct LaneKernels<float>;
-template struct LaneKernels<uint16_t>;
+template struct Avx512Lanes<float>;
+template struct Avx512Lanes<uint16_t>;
 
 void add_terms(const Term* terms, int64_t count, const uint16_t* rows, int64_t width, float* target) {
   if (count > 0) add_terms_in_pieces(terms, count, rows, width, target);

@@ -7,22 +7,13 @@
 
 namespace mri::cpu {
 
-/// 32 bits of a vector: one slice's float, or the bfloat16 values of two slices, which one instruction multiplies and
-/// adds.
-using Lane = uint32_t;
-
-/// The sums that stay in registers together: this many places of a kernel, by this many output channels.
-constexpr int64_t tile_taps = 6;
-constexpr int64_t panel_channels = 64;
-
+/// As Avx2Lanes.
 template <class T>
-struct LaneKernels {
+struct Avx512Lanes {
+  using Value = T;
   static constexpr int64_t slices = sizeof(Lane) / sizeof(T);
 
-  /// Packs `rows` runs of `width` values, `stride` apart, end to end. `second` is the other slice; null means zeros.
   static void pack(const T* first, const T* second, int64_t rows, int64_t width, int64_t stride, Lane* to);
-
-  /// sums[t][c] += the sum over p < count of input[windows[p] + taps[t]] * panel[p][c].
   static void add_tile(const Lane* panel, const Lane* input, const int32_t* windows, int64_t count, const int32_t* taps,
                        float* sums);
 };

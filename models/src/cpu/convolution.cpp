@@ -28,6 +28,11 @@ bool has_avx512_for(at::ScalarType precision) {
 // There oneDNN has matrix units, which no vector code can match.
 bool has_amx_for(at::ScalarType precision) { return precision == at::kBFloat16 && __builtin_cpu_supports("amx-bf16"); }
 
+// Without AVX-512, libtorch's bfloat16 convolution is slow, and rounds its sums after every slice.
+at::Tensor operand(const at::Tensor& values) {
+  return __builtin_cpu_supports("avx512bw") ? values : values.to(at::kFloat);
+}
+
 // The share of nonzero gradients below which visiting them beats the dense pass. On Zen 4 the two meet at 0.2 to 0.3.
 // In float our kernel is AVX2, which other CPUs run at half the rate of AVX-512.
 double break_even_density(at::ScalarType precision) {
@@ -65,7 +70,8 @@ int64_t dense_parts(const Backward& pass) {
 
 bool suits_weight_gradient(const Backward& pass) {
   const at::ScalarType precision = pass.input.scalar_type();
-  if (!has_avx512_for(precision) || has_amx_for(precision) || pass.weight.size(0) % panel_channels != 0) return false;
+  const bool has_kernel = precision == at::kFloat || (has_avx512_for(precision) && !has_amx_for(precision));
+  if (!has_kernel || pass.weight.size(0) % panel_channels != 0) return false;
   const int64_t thread_bytes = 4 * (slice_size(pass.input) + panel_channels * slice_size(pass.weight));
   return dense_parts(pass) <= pass.input.size(0) &&
          4 * dense_parts(pass) * pass.weight.numel() + at::get_num_threads() * thread_bytes <= most_scratch_bytes;
@@ -118,15 +124,16 @@ std::vector<int64_t> slices_with_gradient(const at::Tensor& gradient) {
   return slices;
 }
 
-template <class T>
-at::Tensor weight_gradient(const Backward& pass) {
+template <class Lanes>
+at::Tensor weight_gradient_with(const Backward& pass) {
+  using T = Lanes::Value;
   const std::vector<int64_t> slices = slices_with_gradient<T>(pass.gradient);
   const int64_t panels = pass.weight.size(0) / panel_channels;
   const int64_t parts = dense_parts(pass);
   const at::Tensor of_weight = empty_parts(pass.weight, parts);
   at::parallel_for(0, parts * panels, 1, [&](int64_t first, int64_t last) {
-    WeightGradient<T> backward(shape_of(pass.input.sizes()), shape_of(pass.gradient.sizes()), pass.weight.size(2),
-                               pass.stride, pass.padding);
+    WeightGradient<Lanes> backward(shape_of(pass.input.sizes()), shape_of(pass.gradient.sizes()), pass.weight.size(2),
+                                   pass.stride, pass.padding);
     const auto start_of = [&](int64_t part) { return slices.begin() + std::ssize(slices) * part / parts; };
     for (int64_t job = first; job < last; ++job) {
       backward(values_at<T>(pass.gradient, 0) + job % panels * panel_channels, values_at<T>(pass.input, 0),
@@ -137,8 +144,13 @@ at::Tensor weight_gradient(const Backward& pass) {
   return sum_of_parts(of_weight, pass.weight.scalar_type());
 }
 
+at::Tensor weight_gradient(const Backward& pass) {
+  if (pass.input.scalar_type() == at::kBFloat16) return weight_gradient_with<Avx512Lanes<uint16_t>>(pass);
+  if (has_avx512_for(at::kFloat)) return weight_gradient_with<Avx512Lanes<float>>(pass);
+  return weight_gradient_with<Avx2Lanes>(pass);
+}
+
 variable_list dense_backward(const Backward& pass, bool for_input, bool for_weight) {
-  const at::ScalarType precision = pass.input.scalar_type();
   const bool ours = for_weight && suits_weight_gradient(pass);
   at::Tensor of_input;
   at::Tensor of_weight;
@@ -147,7 +159,7 @@ variable_list dense_backward(const Backward& pass, bool for_input, bool for_weig
         pass.gradient, pass.input, pass.weight, std::nullopt, {pass.stride, pass.stride}, {pass.padding, pass.padding},
         {1, 1}, false, {0, 0}, 1, {for_input, for_weight && !ours, false});
   }
-  if (ours) of_weight = precision == at::kFloat ? weight_gradient<float>(pass) : weight_gradient<uint16_t>(pass);
+  if (ours) of_weight = weight_gradient(pass);
   return {of_input, of_weight};
 }
 
@@ -158,13 +170,14 @@ struct Convolution : torch::autograd::Function<Convolution> {
     context->saved_data["stride"] = shape.stride;
     context->saved_data["padding"] = shape.padding;
     context->saved_data["maybe_sparse"] = maybe_sparse;
-    return at::conv2d(input, weight, {}, shape.stride, shape.padding);
+    return at::conv2d(operand(input), operand(weight), {}, shape.stride, shape.padding).to(input.scalar_type());
   }
 
   static variable_list backward(AutogradContext* context, const variable_list& gradients) {
     const variable_list saved = context->get_saved_variables();
-    const Backward pass{gradients[0].contiguous(channels_last), saved[0].contiguous(channels_last), saved[1],
-                        context->saved_data["stride"].toInt(), context->saved_data["padding"].toInt()};
+    const Backward pass{operand(gradients[0]).contiguous(channels_last), operand(saved[0]).contiguous(channels_last),
+                        operand(saved[1]), context->saved_data["stride"].toInt(),
+                        context->saved_data["padding"].toInt()};
     const at::ScalarType precision = pass.input.scalar_type();
     const bool for_input = context->needs_input_grad(0);
     const bool for_weight = context->needs_input_grad(1);

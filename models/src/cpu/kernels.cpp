@@ -217,4 +217,36 @@ void add_terms(const Term* terms, int64_t count, const float* rows, int64_t widt
   }
 }
 
+void Avx2Lanes::pack(const float* first, const float* /*second*/, int64_t rows, int64_t width, int64_t stride,
+                     Lane* to) {
+  for (int64_t row = 0; row < rows; ++row)
+    __builtin_memcpy(to + row * width, first + row * stride, width * sizeof(Lane));
+}
+
+void Avx2Lanes::add_tile(const Lane* panel, const Lane* input, const int32_t* windows, int64_t count,
+                         const int32_t* taps, float* sums) {
+  constexpr int64_t vectors = 2;  // for each tap, which fills 12 of the 16 registers
+  const Lane* at_tap[tile_taps];
+  for (int64_t tap = 0; tap < tile_taps; ++tap) at_tap[tap] = input + taps[tap];
+  for (int64_t i = 0; i < tile_taps * panel_channels; i += vectors * lanes) __builtin_prefetch(sums + i);
+  for (int64_t channel = 0; channel < panel_channels; channel += vectors * lanes) {
+    Floats tile[tile_taps][vectors] = {};
+    const Lane* row = panel + channel;
+    for (const int32_t* window = windows; window != windows + count; ++window, row += panel_channels) {
+#pragma GCC unroll 16
+      for (int64_t tap = 0; tap < tile_taps; ++tap) {
+        const Floats value = all(__builtin_bit_cast(float, at_tap[tap][*window]));
+#pragma GCC unroll 16
+        for (int64_t i = 0; i < vectors; ++i)
+          tile[tap][i] = _mm256_fmadd_ps(value, load(reinterpret_cast<const float*>(row) + i * lanes), tile[tap][i]);
+      }
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < tile_taps * vectors; ++i) {
+      float* target = sums + i / vectors * panel_channels + channel + i % vectors * lanes;
+      store(load(target) + tile[i / vectors][i % vectors], target);
+    }
+  }
+}
+
 }  // namespace mri::cpu

@@ -65,4 +65,25 @@ constexpr int64_t term_width = 64;
 /// target[0 : width] += the sum of value * rows[offset : offset + width], where width is a multiple of term_width.
 void add_terms(const Term* terms, int64_t count, const float* rows, int64_t width, float* target);
 
+/// 32 bits of a vector: one slice's float, or the bfloat16 values of two slices, which one instruction multiplies and
+/// adds.
+using Lane = uint32_t;
+
+/// The sums of a weight gradient that are made together: this many places of a kernel, by this many channels.
+constexpr int64_t tile_taps = 6;
+constexpr int64_t panel_channels = 64;
+
+struct Avx2Lanes {
+  using Value = float;
+  static constexpr int64_t slices = 1;  // in a lane
+
+  /// Packs `rows` runs of `width` values, `stride` apart, end to end. `second` is a lane's other slice, if it holds
+  /// two; null means zeros.
+  static void pack(const float* first, const float* second, int64_t rows, int64_t width, int64_t stride, Lane* to);
+
+  /// sums[t][c] += the sum over p < count of input[windows[p] + taps[t]] * panel[p][c].
+  static void add_tile(const Lane* panel, const Lane* input, const int32_t* windows, int64_t count, const int32_t* taps,
+                       float* sums);
+};
+
 }  // namespace mri::cpu

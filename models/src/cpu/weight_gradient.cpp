@@ -10,8 +10,8 @@ constexpr int64_t panel_pixels = 256;
 
 }  // namespace
 
-template <class T>
-WeightGradient<T>::WeightGradient(MapShape input, MapShape output, int64_t kernel, int64_t stride, int64_t padding)
+template <class Lanes>
+WeightGradient<Lanes>::WeightGradient(MapShape input, MapShape output, int64_t kernel, int64_t stride, int64_t padding)
     : input_(input),
       output_(output),
       padding_(padding),
@@ -32,8 +32,8 @@ WeightGradient<T>::WeightGradient(MapShape input, MapShape output, int64_t kerne
     taps_[tap] = static_cast<int32_t>(framed_offset(0, tap / kernel_row, 0) + tap % kernel_row);
 }
 
-template <class T>
-void WeightGradient<T>::add_group(const T* gradient, const T* input, std::span<const int64_t> slices) {
+template <class Lanes>
+void WeightGradient<Lanes>::add_group(const T* gradient, const T* input, std::span<const int64_t> slices) {
   const auto pack = [&](const T* maps, MapShape shape, int64_t frame, int64_t pixel, auto... what) {
     const auto of = [&](int64_t index) {
       return index < std::ssize(slices) ? maps + (slices[index] * shape.height * shape.width + pixel) * shape.channels
@@ -65,8 +65,8 @@ void WeightGradient<T>::add_group(const T* gradient, const T* input, std::span<c
   }
 }
 
-template <class T>
-void WeightGradient<T>::write_by_channel(float* of_weight) const {
+template <class Lanes>
+void WeightGradient<Lanes>::write_by_channel(float* of_weight) const {
   constexpr int64_t block = 64;  // taps, whose sums fit the first-level cache
   for (int64_t first = 0; first < kernel_size_; first += block) {
     const int64_t last = std::min(first + block, kernel_size_);
@@ -77,9 +77,9 @@ void WeightGradient<T>::write_by_channel(float* of_weight) const {
   }
 }
 
-template <class T>
-void WeightGradient<T>::operator()(const T* gradient, const T* input, std::span<const int64_t> slices,
-                                   float* of_weight) {
+template <class Lanes>
+void WeightGradient<Lanes>::operator()(const T* gradient, const T* input, std::span<const int64_t> slices,
+                                       float* of_weight) {
   std::ranges::fill(sums_, 0.0F);
   const size_t group = frames_ * Lanes::slices;
   for (size_t first = 0; first < slices.size(); first += group)
@@ -87,7 +87,8 @@ void WeightGradient<T>::operator()(const T* gradient, const T* input, std::span<
   write_by_channel(of_weight);
 }
 
-template class WeightGradient<float>;
-template class WeightGradient<uint16_t>;
+template class WeightGradient<Avx2Lanes>;
+template class WeightGradient<Avx512Lanes<float>>;
+template class WeightGradient<Avx512Lanes<uint16_t>>;
 
 }  // namespace mri::cpu

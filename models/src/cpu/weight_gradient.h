@@ -10,17 +10,17 @@ namespace mri::cpu {
 /// The gradient of a convolution's weights, for panel_channels of its output channels at a time. oneDNN's forward
 /// pass runs at the CPU's peak, but its pass for this does not, and cannot leave slices out. All arrays are
 /// channels-last.
-template <class T>
+template <class Lanes>
 class WeightGradient {
  public:
+  using T = Lanes::Value;
+
   WeightGradient(MapShape input, MapShape output, int64_t kernel, int64_t stride, int64_t padding);
 
   /// Sums over `slices`. `gradient` and `of_weight` point to the panel's first channel.
   void operator()(const T* gradient, const T* input, std::span<const int64_t> slices, float* of_weight);
 
  private:
-  using Lanes = LaneKernels<T>;
-
   void add_group(const T* gradient, const T* input, std::span<const int64_t> slices);
   void write_by_channel(float* of_weight) const;
   [[nodiscard]] int64_t framed_offset(int64_t frame, int64_t row, int64_t column) const {
