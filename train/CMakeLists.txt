@@ -7,11 +7,9 @@ mri_compile_together(mri_train
 mri_compile_together(mri_train
   src/statistics/area.cpp src/statistics/calibration.cpp src/statistics/compare.cpp src/statistics/dice.cpp
   src/statistics/format.cpp src/statistics/ranking.cpp src/statistics/score.cpp)
+include(step.cmake)
 mri_use_torch(mri_train
-  src/course.cpp src/features.cpp src/fit.cpp src/hardware.cpp src/pass.cpp src/profile.cpp src/trainer.cpp
-  src/run/checkpoint.cpp src/run/model_file.cpp src/run/model_writer.cpp)
-mri_use_torch(mri_train
-  src/step/learner.cpp src/step/memory.cpp src/step/optimizer.cpp src/step/replay.cpp src/step/trial.cpp
+  src/course.cpp src/features.cpp src/fit.cpp src/run/checkpoint.cpp src/run/model_file.cpp src/run/model_writer.cpp
   src/metrics/auc.cpp src/task/classification.cpp src/task/components.cpp src/task/segmentation.cpp src/task/task.cpp)
 mri_use_torch(mri_train
   src/inference.cpp src/predict.cpp src/segment.cpp src/explain/evidence.cpp src/explain/explain.cpp

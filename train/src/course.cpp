@@ -105,9 +105,7 @@ PassFigures Course::train(const std::string& title, double& first_rate) {
 }
 
 NamedTensors Course::copy_state() const {
-  NamedTensors state = writer_ ? trainer_.learner().state() : NamedTensors();
-  for (auto& [name, tensor] : state) tensor = tensor.clone();
-  return state;
+  return writer_ ? copy_to_host(trainer_.learner().state()) : NamedTensors();
 }
 
 void Course::save() {

@@ -57,6 +57,8 @@ std::pair<Precision, std::string> choose_precision(Precision wanted, const std::
     if (card->has_fast_fp16) return {Precision::fp16, "the card has no bf16; the loss is scaled"};
     return {Precision::fp32, "the card has no tensor cores"};
   }
+  // The same cards have both.
+  if (wanted == Precision::tf32) return {wanted, card && has_bf16 ? "as asked" : "which is plain fp32 on this device"};
   if (card && wanted == Precision::bf16 && !has_bf16)
     throw Error(fmt::format("The {} has no bf16. Use --precision auto.", card->name));
   const bool emulated = !card && (wanted == Precision::fp16 || (wanted == Precision::bf16 && !has_bf16));
@@ -82,6 +84,7 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const Team& team) {
   options.precision = precision;
 
   const auto [type, name] = precision == Precision::fp32   ? std::pair(at::kFloat, "fp32")
+                            : precision == Precision::tf32 ? std::pair(at::kFloat, "tf32")
                             : precision == Precision::bf16 ? std::pair(at::kBFloat16, "bf16")
                                                            : std::pair(at::kHalf, "fp16");
   log.note(fmt::format("Device: {}, {} ({})", device.str(),
@@ -123,6 +126,19 @@ void autotune(bool on) { at::globalContext().setBenchmarkCuDNN(on); }
 
 void synchronize(at::Device device) {
   if (device.is_cuda()) cuda::synchronize();
+}
+
+NamedTensors copy_to_host(NamedTensors tensors) {
+  if (tensors.empty()) return tensors;
+  const at::Device device = tensors.begin()->second.device();
+  // Pinned and in the same layout, so that each is one transfer and the host waits only once.
+  const at::TensorOptions host = at::TensorOptions(at::kCPU).pinned_memory(device.is_cuda());
+  for (auto& [name, tensor] : tensors) {
+    tensor = at::empty_strided(tensor.sizes(), tensor.strides(), host.dtype(tensor.dtype()))
+                 .copy_(tensor, /*non_blocking=*/true);
+  }
+  synchronize(device);
+  return tensors;
 }
 
 }  // namespace mri

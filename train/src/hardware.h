@@ -4,6 +4,7 @@
 #include <c10/core/ScalarType.h>
 
 #include "batching/src/cuda/cuda.h"
+#include "models/src/safetensors.h"
 #include "mri/batching/loader.h"
 #include "mri/train/options.h"
 #include "mri/volumes/error.h"
@@ -37,6 +38,9 @@ void autotune(bool on);
 
 /// Waits for the device.
 void synchronize(at::Device device);
+
+/// Copies that are whole on return. Another thread that read the device would queue behind all the steps in flight.
+NamedTensors copy_to_host(NamedTensors tensors);
 
 /// libtorch's messages carry a stack trace; this runs `work` and turns them into Errors without one.
 template <class Work>

@@ -84,13 +84,18 @@ Options describe(LearningOptions& options) {
 Options describe(RuntimeOptions& options) {
   return {
       text_option("device", options.device, "auto|cpu|cuda[:N]", "Where to compute"),
-      choice_option("precision", options.precision, {"auto", "fp32", "bf16", "fp16"}, "Of the encoder"),
+      choice_option("precision", options.precision, {"auto", "fp32", "bf16", "fp16", "tf32"},
+                    "Of the encoder; tf32: fp32 with a GPU's faster, rounded products"),
       integer_option("threads", options.threads, {1, 1024},
                      "Threads that compute and fill the cache; default: all cores"),
       integer_option("workers", options.workers, {0, 256}, "Threads that read ahead; never changes a result"),
       choice_option("storage", options.storage, {"auto", "resident", "streamed"},
                     "Keep all stacks on the device, or not"),
       path_option("cache", options.cache, "DIR", "Where prepared stacks are kept; default: ~/.cache/mri-train"),
+      flag_option("fuse-layers", options.fuse_layers, "Apply a convolution's bias, shortcut and ReLU in one pass"),
+      flag_option("fuse-pooling", options.fuse_pooling, "Apply a convolution's bias, max pool and ReLU in one pass"),
+      flag_option("round-packs", options.round_packs,
+                  "On a GPU, fill odd packs up to a few sizes, unless BatchNorm is live"),
   };
 }
 

@@ -24,10 +24,7 @@ void ModelWriter::save(Checkpoint checkpoint) {
     // One thread, or a second pool would fight the step's for the cores. libtorch sets its own count on first use.
     at::internal::lazy_init_num_threads();
     omp_set_num_threads(1);
-    Checkpoint saved = std::move(given);
-    for (NamedTensors* tensors : {&saved.state, &saved.kept_weights}) {
-      for (auto& [name, tensor] : *tensors) tensor = tensor.cpu();
-    }
+    const Checkpoint saved = std::move(given);
     files_.write(saved);
     if (saved.pack > 0) return;
     publish(saved, saved.kept_epoch == saved.schedule.epochs_done);

@@ -15,7 +15,7 @@ class ModelWriter {
   ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, FitOptions options,
               const Checkpoint& start);
 
-  /// Nothing may change its tensors afterwards. Rethrows an earlier save's failure.
+  /// Its tensors must be on the host, and stay as they are. Rethrows an earlier save's failure.
   void save(Checkpoint checkpoint);
   /// Waits until all is saved, or throws why not.
   void wait();

@@ -22,8 +22,8 @@ constexpr std::string_view lock_name = ".lock";
 // Those that a resumed run must repeat.
 Options fixed_options(FitOptions& options) {
   static const std::set<std::string> free = {
-      "preset", "checkpoint-minutes", "report", "epochs", "device", "threads", "workers", "storage", "cache",
-      "memory", "cuda-graph"};
+      "preset", "checkpoint-minutes", "report",     "epochs",      "device",       "threads",    "workers", "storage",
+      "cache",  "memory",             "cuda-graph", "fuse-layers", "fuse-pooling", "round-packs"};
   Options fixed = all_of(describe(options));
   std::erase_if(fixed, [](const Option& option) { return free.contains(option.name); });
   return fixed;

@@ -12,7 +12,8 @@
 
 namespace mri {
 
-enum class Precision { automatic, fp32, bf16, fp16 };
+/// tf32 is fp32 whose products a GPU rounds to TensorFloat-32.
+enum class Precision { automatic, fp32, bf16, fp16, tf32 };
 enum class Storage { automatic, resident, streamed };
 enum class Scheduler { cosine, plateau, step, constant };
 enum class NormMode { automatic, live, frozen };
@@ -27,6 +28,10 @@ struct RuntimeOptions {
   int workers = 2;             ///< loader threads; never changes a result
   Storage storage = Storage::automatic;
   std::filesystem::path cache;  ///< as DatasetRequest::cache
+  /// Fast paths, which change results only by rounding.
+  bool fuse_layers = true;   ///< a convolution's bias, shortcut and ReLU share their passes over memory
+  bool fuse_pooling = true;  ///< likewise its bias, max pool and ReLU
+  bool round_packs = true;   ///< on a GPU, as LoaderOptions::few_shapes, unless BatchNorm is live
 };
 
 struct LearningOptions {
