@@ -2,7 +2,7 @@
 
 if(MRI_WITH_CUDA AND NOT DEFINED TORCH_CUDA_ARCH_LIST)
   find_package(CUDAToolkit REQUIRED)
-  # Our one kernel is small, so it is built for every generation that the toolkit knows.
+  # Our kernels are small, so they are built for every generation that the toolkit knows.
   set(TORCH_CUDA_ARCH_LIST "7.5;8.0;9.0;10.0;12.0+PTX")
   if(CUDAToolkit_VERSION_MAJOR LESS 13)
     list(PREPEND TORCH_CUDA_ARCH_LIST 5.0 6.0 7.0)

@@ -5,8 +5,8 @@ set_source_files_properties(src/cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS "-mav
 set_source_files_properties(src/cpu/avx512_kernels.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512bf16")
 target_link_libraries(mri_models PUBLIC mri::batching)
 mri_use_torch(mri_models
-  src/classifier.cpp src/layers.cpp src/pooling.cpp src/safetensors.cpp src/unet.cpp src/weights.cpp
-  src/encoders/dinov2.cpp src/encoders/encoders.cpp src/encoders/resnet.cpp)
+  src/classifier.cpp src/device_unit.cpp src/fusion.cpp src/layers.cpp src/pooling.cpp src/safetensors.cpp src/unet.cpp
+  src/weights.cpp src/encoders/dinov2.cpp src/encoders/encoders.cpp src/encoders/resnet.cpp)
 mri_use_torch(mri_models src/cpu/activation.cpp src/cpu/convolution.cpp)
 
 if(MRI_WITH_CURL)

@@ -21,14 +21,14 @@ if(MRI_WITH_TORCH)
   add_executable(torch_tests train/schedule_test.cpp)
   mri_use_torch(torch_tests
     batching/loader_test.cpp batching/render_test.cpp models/classifier_test.cpp models/convolution_test.cpp
-    models/layers_test.cpp)
+    models/fusion_test.cpp models/layers_test.cpp)
   mri_use_torch(torch_tests train/auc_test.cpp train/step_test.cpp train/trainer_test.cpp)
-  target_link_libraries(torch_tests PRIVATE stand_in mri::train mri_internal GTest::gmock GTest::gtest_main)
+  target_link_libraries(torch_tests PRIVATE host_jobs stand_in mri::train mri_internal GTest::gmock GTest::gtest_main)
   add_test(NAME torch_tests COMMAND torch_tests)
 
   # Few machines have a GPU, so the check for one must not wait for a GPU to show that it is broken.
   set_target_properties(gpu_check PROPERTIES EXCLUDE_FROM_ALL OFF)
-  add_test(NAME gpu_check_rehearsal COMMAND gpu_check "${CMAKE_CURRENT_BINARY_DIR}/gpu-check" cpu)
+  add_test(NAME gpu_check_rehearsal COMMAND gpu_check "${CMAKE_CURRENT_BINARY_DIR}/gpu-check" cpu kernels small extensions)
 endif()
 
 add_executable(planning_benchmark benchmarks/planning.cpp)

@@ -14,6 +14,8 @@ namespace {
 
 // Live BatchNorm sees filler, so there must be little of it.
 constexpr double most_filler = 0.03;
+// cuDNN plans every convolution anew for each size, which takes the host longer than an eighth of a step takes a GPU.
+constexpr int64_t pack_sizes = 8;
 
 }  // namespace
 
@@ -25,13 +27,18 @@ Collator::Collator(const Dataset& dataset, const std::vector<int>& exams, const 
       series_(std::ssize(dataset.manifest.series)),
       labels_(std::ssize(dataset.manifest.labels)),
       channels_(options.adjacent && !options.features.defined() ? 3 : 1),
-      bank_(dataset, exams, options) {}
+      bank_(dataset, exams, options) {
+  for (const int exam : exams) all_slices_ += depth_of(dataset.stacks[exam]).slices;
+}
 
 int64_t Collator::with_filler(int64_t slices) const {
   const int64_t budget = planner_.slice_budget();
-  const bool nearly_full =
-      slices < budget && static_cast<double>(budget - slices) < most_filler * static_cast<double>(budget);
-  return options_.fixed_shape && nearly_full ? budget : slices;
+  if (slices >= budget) return slices;
+  const bool nearly_full = static_cast<double>(budget - slices) < most_filler * static_cast<double>(budget);
+  if (options_.fixed_shape && nearly_full) return budget;
+  if (!options_.few_shapes) return slices;
+  // A budget may be far more than there is data, and than fits in memory.
+  return std::min(all_slices_, (slices * pack_sizes + budget - 1) / budget * budget / pack_sizes);
 }
 
 HostBatch Collator::collate(const Pack& pack, int epoch) const {

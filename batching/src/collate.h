@@ -47,6 +47,7 @@ class Collator {
   int64_t labels_;
   int64_t channels_;
   Bank bank_;
+  int64_t all_slices_ = 0;
 };
 
 }  // namespace mri

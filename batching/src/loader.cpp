@@ -31,7 +31,7 @@ struct Loader::State {
         next_pack(options.first_pack +
                   (options.rank + options.ranks - options.first_pack % options.ranks) % options.ranks),
         prefetcher([this] { return next_job(); }, options.workers, options.workers + 2) {
-    if (options.device.is_cuda() && !options.resident) limit_lead = cuda::limit_lead(most_steps_in_flight);
+    if (options.device.is_cuda()) limit_lead = cuda::limit_lead(most_steps_in_flight);
   }
 
   [[nodiscard]] Plan plan_of(int number) const {

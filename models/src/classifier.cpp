@@ -1,7 +1,6 @@
 #include "mri/models/classifier.h"
 
 #include <ATen/CPUGeneratorImpl.h>
-#include <ATen/Parallel.h>
 
 #include <cmath>
 
@@ -12,8 +11,6 @@
 namespace mri {
 namespace {
 
-// Input pixels that a CPU thread evaluates at a time, so that each layer finds the last one's output in the cache.
-constexpr int64_t piece_pixels = int64_t{4} * 224 * 224;
 constexpr int64_t attention_width = 64;
 
 // Each class against the rest: [slots, classes] in and out.
@@ -80,7 +77,7 @@ at::Tensor Classifier::encode(const Batch& batch) {
   if (slices.dim() == 2) return slices;  // LoaderOptions::features
   if (!slices.is_cpu() || encoder_->is_training() || encoder_->mixes_slices())
     return pool_within_slices(encoder_->forward(slices, batch.owners));
-  const int64_t piece = at::get_num_threads() * std::max<int64_t>(1, piece_pixels / (slices.size(2) * slices.size(3)));
+  const int64_t piece = slices_a_piece(slices);
   std::vector<at::Tensor> features;
   for (int64_t first = 0; first < slices.size(0); first += piece) {
     features.push_back(pool_within_slices(

@@ -1,8 +1,12 @@
 #include "models/src/layers.h"
 
+#include <ATen/Parallel.h>
+
+#include <algorithm>
 #include <cmath>
 
 #include "models/src/cpu/fused.h"
+#include "models/src/device_unit.h"
 
 namespace mri {
 namespace {
@@ -17,10 +21,7 @@ at::Tensor finish(at::Tensor values, const Activation& activation) {
 }
 
 int64_t values_per_channel(const at::Tensor& input, const ConvShape& shape) {
-  const auto side = [&](int64_t axis) {
-    return (input.size(axis) + 2 * shape.padding - shape.kernel) / shape.stride + 1;
-  };
-  return input.size(0) * side(2) * side(3);
+  return input.size(0) * shape.output_side(input.size(2)) * shape.output_side(input.size(3));
 }
 
 }  // namespace
@@ -51,6 +52,18 @@ at::Tensor Linear::operator()(const at::Tensor& input) const {
   return at::linear(input, weight.to(input.scalar_type()), bias.to(input.scalar_type()));
 }
 
+bool has_live_statistics(const torch::nn::Module& module) {
+  return std::ranges::any_of(module.modules(/*include_self=*/false), [](const auto& part) {
+    const auto* norm = dynamic_cast<const BatchNorm*>(part.get());
+    return norm != nullptr && norm->is_live();
+  });
+}
+
+int64_t slices_a_piece(const at::Tensor& slices) {
+  constexpr int64_t pixels_a_thread = int64_t{4} * 224 * 224;
+  return at::get_num_threads() * std::max<int64_t>(1, pixels_a_thread / (slices.size(2) * slices.size(3)));
+}
+
 Builder::Module& Builder::group(Module& parent, const std::string& name) {
   return *parent.register_module(name, std::make_shared<Module>());
 }
@@ -73,7 +86,7 @@ at::Tensor Unit::operator()(const at::Tensor& input, const Activation& activatio
   if (input.size(1) == 1 && shape.in > 1) weight = weight.sum(1, /*keepdim=*/true);
 
   // A single value has no variance to normalise by.
-  const bool live = norm && norm->is_training() && !norm->frozen && values_per_channel(input, shape) > 1;
+  const bool live = norm && norm->is_live() && values_per_channel(input, shape) > 1;
   if (live) {
     norm->num_batches_tracked.add_(1);
   } else if (norm) {
@@ -83,7 +96,11 @@ at::Tensor Unit::operator()(const at::Tensor& input, const Activation& activatio
   }
   weight = weight.to(input.scalar_type());
 
-  if (cpu::can_fuse(input, shape)) {
+  const Fusion& fusion = current_fusion();
+  const bool fuses = activation.pool ? fusion.pooling : fusion.layers;
+  if (fuses && !live && can_fuse_on_device(fusion, input, shape))
+    return fused_on_device(fusion, input, weight, bias, shape, activation);
+  if (fuses && cpu::can_fuse(input, shape)) {
     // Max pooling and ReLU leave most gradients exactly zero, unless live statistics spread them out again.
     const at::Tensor convolved = cpu::convolve(input, weight, shape, /*maybe_sparse=*/!live);
     return live ? cpu::normalise_and_activate(convolved, *norm, activation)

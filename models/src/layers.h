@@ -4,6 +4,7 @@
 #include <torch/nn/module.h>
 
 #include <memory>
+#include <optional>
 
 namespace mri {
 
@@ -12,6 +13,8 @@ namespace mri {
 
 struct ConvShape {
   int64_t in, out, kernel, stride, padding;
+
+  [[nodiscard]] int64_t output_side(int64_t side) const { return (side + 2 * padding - kernel) / stride + 1; }
 };
 
 struct Conv : torch::nn::Module {
@@ -27,6 +30,7 @@ struct BatchNorm : torch::nn::Module {
   static constexpr double momentum = 0.1;
 
   BatchNorm(int64_t channels, bool is_frozen);
+  [[nodiscard]] bool is_live() const { return is_training() && !frozen; }
 
   bool frozen;
   at::Tensor weight, bias, running_mean, running_var, num_batches_tracked;
@@ -49,6 +53,14 @@ struct Activation {
   bool relu = true;
   bool pool = false;  ///< a max pool, only together with `relu`
   int64_t pool_padding = 0;
+
+  static int64_t pooled_side(int64_t side, int64_t padding) {
+    return (side + 2 * padding - pool_kernel) / pool_stride + 1;
+  }
+  /// `residual`, as an autograd function takes a tensor that may be absent.
+  [[nodiscard]] std::optional<at::Tensor> shortcut() const {
+    return residual.defined() ? std::optional(residual) : std::nullopt;
+  }
 };
 
 /// A convolution with either its own bias or a BatchNorm, and then an Activation.
@@ -56,9 +68,15 @@ struct Unit {
   std::shared_ptr<Conv> conv;
   std::shared_ptr<BatchNorm> norm = {};
 
-  /// On a CPU with AVX2 this takes our fused kernels.
+  /// By the fastest way that current_fusion() allows.
   at::Tensor operator()(const at::Tensor& input, const Activation& activation = {}) const;
 };
+
+/// Whether a slice's result depends on the others in its batch, through one of our BatchNorms.
+bool has_live_statistics(const torch::nn::Module& module);
+
+/// How many of these slices a CPU should take at a time, so that each layer finds the last one's output in the cache.
+int64_t slices_a_piece(const at::Tensor& slices);
 
 /// Registers layers under a parent, with the settings that a whole network shares.
 struct Builder {

@@ -1,6 +1,7 @@
 #include "mri/batching/loader.h"
 
 #include <map>
+#include <set>
 
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
@@ -98,6 +99,22 @@ TEST_F(LoaderTest, FillerIsSmallRepeatsRealSlicesAndIsDiscarded) {
   }
   EXPECT_GT(filled, 0);
   EXPECT_GT(left_short, 0);
+}
+
+TEST_F(LoaderTest, OddPacksTakeTheNextEighthOfTheBudget) {
+  for (const int budget : {12, 80, 1'000'000}) {
+    Loader loader(dataset, all_exams(dataset), {.plan = {.slice_budget = budget}, .few_shapes = true}, log);
+    std::set<int64_t> sizes;
+    for (int eighths = 1; eighths <= 8; ++eighths) sizes.insert(eighths * budget / 8);
+    for (int epoch = 0; epoch < 10; ++epoch) {
+      for (const Batch& batch : next_epoch(loader)) {
+        // Neither an exam that is deeper than the budget nor a whole data set grows.
+        const bool stays = batch.real_slices > budget || batch.exams.size() == dataset.stacks.size();
+        EXPECT_EQ(batch.slices.size(0), stays ? batch.real_slices : *sizes.lower_bound(batch.real_slices));
+        EXPECT_TRUE((batch.owners.slice(0, batch.real_slices) == batch.depths.size(0)).all().item<bool>());
+      }
+    }
+  }
 }
 
 TEST_F(LoaderTest, AdjacentSlicesNeverCrossTheEdgeOfAStack) {

@@ -75,6 +75,21 @@ def test_two_ranks_match_one_process(mri, mpirun, tiny, tmp_path, each, whole):
     assert_alike(tmp_path / "two", tmp_path / "one")
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core is all there is")
+def test_binding_to_one_core_is_warned_of(mri, mpirun, tiny, tmp_path):
+    for binding, warns in (("hwthread", True), ("none", False)):
+        command = ["--bind-to", binding, *mpirun[1], "fit", tiny, *FROZEN, "--epochs", 1, "--out", tmp_path / binding]
+        assert ("--bind-to none" in mri(*command, program=mpirun[0]).stderr) == warns
+
+
+def test_a_signal_to_mpirun_stops_and_saves(mri, mpirun, tiny, tmp_path):
+    options = [*mpirun[1], "fit", tiny, *FROZEN, "--epochs", 100_000, "--out", tmp_path / "run"]
+    with mri.start(*options, program=mpirun[0]) as process:
+        wait_for(process, "Epoch 1/")
+        process.send_signal(signal.SIGUSR1)
+        assert "--resume goes on" in process.communicate(timeout=60)[1]
+
+
 def test_a_signal_to_one_rank_stops_both_and_one_process_resumes(mri, mpirun, tiny, tmp_path):
     options = ["fit", tiny, *FROZEN, "--batch-size", 1, "--epochs", 15]
     with mri.start(*mpirun[1], *options, "--out", tmp_path / "run", program=mpirun[0]) as process:

@@ -1,173 +1,93 @@
 // Holds the CUDA path against the CPU's. It needs no test framework, so that it builds on a machine without one.
 //
-//   gpu_check SCRATCH [DEVICE]      with DEVICE cpu, it rehearses the parts that need no GPU
+//   gpu_check SCRATCH DEVICE [PART...]      with DEVICE cpu, it rehearses all that needs no GPU
+//
+// A part is an encoder's name, `kernels`, `faults` or `extensions`; the default is all of them.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include <iostream>
+#include <ranges>
 
 #include "batching/src/render/render.h"
+#include "mri/train/fit.h"
+#include "tests/gpu/training.h"
 #include "tests/support/noise_exams.h"
-#include "tests/support/tensors.h"
-#include "train/src/defaults.h"
-#include "train/src/trainer.h"
 
 namespace mri::testing {
 namespace {
 
-// A run warns and goes on when its kernel or graph is wrong. Here that is a failure.
-struct StrictLog : Log {
-  void warn(std::string_view text) override { throw Error(std::string(text)); }
-};
+std::vector<at::ScalarType> precisions_of(at::Device device) {
+  if (device.is_cuda() && !cuda::card(device).has_bf16) return {at::kFloat, at::kHalf};
+  return {at::kFloat, at::kBFloat16, at::kHalf};
+}
 
-constexpr int size = 70;  // which every encoder takes
-
-struct Outcome {
-  double train_loss = 0;
-  at::Tensor valid_logits;
-};
-
-class Checks {
- public:
-  Checks(const std::filesystem::path& scratch, at::Device device)
-      : device_(device),
-        dataset_(noise_exams(
-            scratch, {.train = device.is_cuda() ? 48 : 6, .valid = 4, .size = size, .min_depth = 4, .max_depth = 12})),
-        masked_(with_masks(dataset_, scratch)) {}
-
-  int run() {
-    for (const at::ScalarType precision : precisions()) {
-      for (const at::ScalarType stored : {at::kByte, at::kShort}) {
-        check(fmt::format("input kernel, {} to {}", c10::toString(stored), c10::toString(precision)), [&] {
-          checked_render(fused_render(device_), at::TensorOptions(device_).dtype(stored), 224, precision, log_);
-          return "agrees with grid_sample";
-        });
-      }
-    }
-    for (const auto& [encoder, name] : {std::pair(EncoderKind::small, "small"),
-                                        {EncoderKind::alexnet, "alexnet"},
-                                        {EncoderKind::resnet18, "resnet18"},
-                                        {EncoderKind::resnet50, "resnet50"},
-                                        {EncoderKind::resnet3d, "resnet3d"},
-                                        {EncoderKind::dinov2, "dinov2"},
-                                        {EncoderKind::unet, "unet"}}) {
-      against_cpu(encoder, name);
-      graph_against_eager(encoder, name);
-    }
-    std::cout << fmt::format("{} passed, {} failed\n", passed_, failed_);
-    return failed_ > 0 ? 1 : 0;
-  }
-
- private:
-  [[nodiscard]] std::vector<at::ScalarType> precisions() const {
-    if (!device_.is_cuda()) return {at::kFloat};
-    if (cuda::card(device_).has_bf16) return {at::kFloat, at::kHalf, at::kBFloat16};
-    return {at::kFloat, at::kHalf};
-  }
-
-  FitOptions options_for(EncoderKind encoder, NormMode norm) {
-    FitOptions options;
-    options.model = {.encoder = encoder, .spatial_pooling = Pooling::mean};
-    options.prepare.size = size;
-    options.data.segment = encoder == EncoderKind::unet;
-    if (encoder == EncoderKind::dinov2) options.model.pooling = Pooling::attention;
-    options.model.adjacent = encoder == EncoderKind::resnet18;
-    options.plan.batch_size = 4;
-    options.norm = norm;
-    // Enough to move the logits, and too little for rounding to send two runs apart.
-    options.learning.lr = 1e-5;
-    options.weights = "none";
-    // The parts of the update that only some runs have.
-    options.learning.ema = 0.9;
-    options.learning.clip_norm = 10;
-    Log quiet;  // It warns of BatchNorm frozen on random weights, which is meant here.
-    resolve_defaults(options, quiet);
-    return options;
-  }
-
-  void against_cpu(EncoderKind encoder, std::string_view name) {
-    for (const Batching batching : {Batching::packed, Batching::padded}) {
-      // Frozen, since live statistics would see the filler that only a GPU adds.
-      FitOptions options = options_for(encoder, NormMode::frozen);
-      options.plan.batching = batching;
-      options.runtime.storage = batching == Batching::packed ? Storage::resident : Storage::streamed;
-      check(fmt::format("{}, {}, against the CPU", name,
-                        batching == Batching::packed ? "packed and resident" : "padded and streamed"),
-            [&] { return compare(train(options, {device_}), train(options, {}), 0.01); });
-    }
-  }
-
-  void graph_against_eager(EncoderKind encoder, std::string_view name) {
-    for (const at::ScalarType precision : precisions()) {
-      FitOptions with_graph = options_for(encoder, NormMode::live);
-      with_graph.runtime.storage = Storage::streamed;
-      FitOptions eager = with_graph;
-      eager.cuda_graph = false;
-      check(fmt::format("{}, {}, graph against eager", name, c10::toString(precision)), [&] {
-        return compare(train(with_graph, {device_, precision}), train(eager, {device_, precision}),
-                       precision == at::kFloat ? 0.01 : 0.1);
+void check_kernels(CheckList& list, at::Device device) {
+  StrictLog log;
+  for (const at::ScalarType precision : precisions_of(device)) {
+    list.check(fmt::format("fused layers, {}", c10::toString(precision)), [&] {
+      machine_under_test(device, precision);
+      return "agree with the plain operations";
+    });
+    for (const at::ScalarType stored : {at::kByte, at::kShort}) {
+      list.check(fmt::format("input kernel, {} to {}", c10::toString(stored), c10::toString(precision)), [&] {
+        checked_render(fused_render(device), at::TensorOptions(device).dtype(stored), 224, precision, log);
+        return "agrees with grid_sample";
       });
     }
   }
+}
 
-  // Two epochs. In the second, once cuDNN has tuned, any wait for the device is an error.
-  Outcome train(const FitOptions& options, const Hardware& hardware) {
-    Trainer trainer(options.data.segment ? masked_ : dataset_, options, hardware, log_);
-    const bool on_gpu = hardware.device.is_cuda();
-    if (on_gpu && options.cuda_graph && options.plan.batching == Batching::packed && !trainer.replays_steps())
-      throw Error("no graph was captured");
-    Outcome outcome;
-    for (int epoch = 0; epoch < 2; ++epoch) {
-      Pass pass = trainer.begin_training("");
-      if (on_gpu) cuda::forbid_synchronization(epoch == 1);
-      while (!pass.done()) trainer.step(pass, Schedule(options.learning));
-      if (on_gpu) cuda::forbid_synchronization(false);
-      outcome.train_loss = pass.finish().loss;
-    }
-    std::vector<at::Tensor> logits;
-    for (const auto& [exam, row] : trainer.validate("").rows) logits.push_back(at::tensor(row));
-    outcome.valid_logits = joined(logits);
-    return outcome;
+int run_checks(const std::filesystem::path& scratch, const std::string& device_name,
+               const std::vector<std::string>& wanted) {
+  std::filesystem::create_directories(scratch);
+  RuntimeOptions runtime;
+  runtime.device = device_name;
+  Log quiet;
+  const at::Device device = choose_hardware(runtime, quiet).device;
+  // The same on every device, so that the rehearsal meets the rounding that a GPU will.
+  const Dataset exams = noise_exams(scratch, {.train = 8, .valid = 4, .size = check_size, .max_depth = 6});
+  const Dataset masked = with_masks(exams, scratch);
+
+  CheckList list;
+  std::vector<std::pair<std::string, std::function<void()>>> parts = {
+      {"kernels", [&] { check_kernels(list, device); }}};
+  for (const auto& [name, encoder] : {std::pair("resnet18", EncoderKind::resnet18),
+                                      {"small", EncoderKind::small},
+                                      {"alexnet", EncoderKind::alexnet},
+                                      {"resnet34", EncoderKind::resnet34},
+                                      {"resnet50", EncoderKind::resnet50},
+                                      {"resnet3d", EncoderKind::resnet3d},
+                                      {"dinov2", EncoderKind::dinov2},
+                                      {"unet", EncoderKind::unet}}) {
+    parts.emplace_back(name, [&, name, encoder] {
+      check_encoder(list, encoder == EncoderKind::unet ? masked : exams, device, name, encoder, precisions_of(device));
+    });
   }
+  parts.emplace_back("faults", [&] { check_planted_faults(list, exams, device); });
+  // Last, since it breaks a capture on purpose.
+  parts.emplace_back("extensions", [&] { check_extensions(list, exams, device); });
 
-  static std::string compare(const Outcome& actual, const Outcome& expected, double tolerance) {
-    const double loss_gap = std::abs(actual.train_loss / expected.train_loss - 1);
-    const double logit_gap = relative_gap(actual.valid_logits, expected.valid_logits);
-    std::string figures = fmt::format("loss differs by {:.1e} and logits by {:.1e}, relative", loss_gap, logit_gap);
-    if (!(loss_gap < tolerance && logit_gap < tolerance)) throw Error(figures);
-    return figures;
+  const auto names = std::views::keys(parts);
+  for (const std::string& name : wanted) {
+    if (std::ranges::find(names, name) == names.end())
+      throw Error(fmt::format("There is no part \"{}\". Use {}.", name, fmt::join(names, ", ")));
   }
-
-  template <class Check>
-  void check(const std::string& name, Check body) {
-    try {
-      std::cout << fmt::format("ok      {}: {}\n", name, body()) << std::flush;
-      ++passed_;
-    } catch (const std::exception& error) {
-      std::cout << fmt::format("FAILED  {}: {}\n", name, error.what()) << std::flush;
-      ++failed_;
-      if (device_.is_cuda()) cuda::forbid_synchronization(false);
-    }
+  for (const auto& [name, run] : parts) {
+    if (wanted.empty() || std::ranges::count(wanted, name) > 0) run();
   }
-
-  at::Device device_;
-  Dataset dataset_, masked_;
-  StrictLog log_;
-  int passed_ = 0;
-  int failed_ = 0;
-};
+  std::cout << fmt::format("\n{} passed, {} failed\n", list.passed, list.failed.size());
+  for (const std::string& name : list.failed) std::cout << fmt::format("FAILED  {}\n", name);
+  return list.failed.empty() ? 0 : 1;
+}
 
 }  // namespace
 }  // namespace mri::testing
 
 int main(int argc, char** argv) {
   try {
-    if (argc < 2) throw mri::Error("Usage: gpu_check SCRATCH [DEVICE]");
-    std::filesystem::create_directories(argv[1]);
-    mri::RuntimeOptions runtime;
-    runtime.device = argc > 2 ? argv[2] : "cuda";
-    mri::Log quiet;
-    return mri::testing::Checks(argv[1], mri::choose_hardware(runtime, quiet).device).run();
+    if (argc < 3) throw mri::Error("Usage: gpu_check SCRATCH DEVICE [PART...]");
+    mri::keep_freed_memory();
+    return mri::testing::run_checks(argv[1], argv[2], {argv + 3, argv + argc});
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << '\n';
     return 1;

@@ -3,6 +3,7 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <gtest/gtest.h>
 
+#include "tests/support/gpu_on_host.h"
 #include "tests/support/tensors.h"
 
 namespace mri::testing {
@@ -89,7 +90,7 @@ TEST(Unit, EqualsLibtorchsOperationsForwardAndBackward) {
       {{64, 16, 5, 1, 2}, 8, {.pool = true}, false, 0.1},  // the sparse backward pass
       {{128, 24, 3, 1, 1}, 7, {.pool = true}, false, 0.1},
       {{64, 8, 3, 1, 1}, 3, {.pool = true, .pool_padding = 1}},  // too dense for it
-      // Channels that the fused kernels do not take, so the path that a GPU runs.
+      // Channels that the fused kernels do not take, so the plain path.
       {{3, 5, 3, 1, 1}, 8, {.pool = true, .pool_padding = 1}},
       {{5, 5, 3, 1, 1}, 6, {}, true},
   };
@@ -102,14 +103,38 @@ TEST(Unit, EqualsLibtorchsOperationsForwardAndBackward) {
   }
 }
 
+TEST(Unit, AGpusKernelsEqualLibtorchsOperationsForwardAndBackward) {
+  std::vector<UnitCase> cases = {
+      {{8, 16, 3, 2, 1}, 9, {}}, {{8, 16, 1, 2, 0}, 9, {.relu = false}}, {{24, 24, 3, 1, 1}, 6, {}, true}};
+  // Maps of even and odd sides, down to those that hold one window.
+  for (const int64_t side : {3, 4, 9}) {
+    for (const int64_t padding : {0, 1})
+      cases.push_back({{3, 24, 3, 1, 1}, side, {.pool = true, .pool_padding = padding}});
+  }
+  cases.push_back({{8, 8, 1, 1, 0}, 1, {.pool = true, .pool_padding = 1}});
+  for (size_t i = 0; i < cases.size(); ++i) {
+    for (const Norm norm : {Norm::none, Norm::frozen}) {
+      SCOPED_TRACE(::testing::Message() << "case " << i << ", norm " << static_cast<int>(norm));
+      for (const bool with_library : {false, true}) {
+        const auto fusion = use_fusion(gpu_fusion_on_host(with_library));
+        check_unit(cases[i], norm, at::kFloat, 1e-5);
+        if (!with_library) check_unit(cases[i], norm, at::kBFloat16, 0.02);
+      }
+    }
+  }
+}
+
 TEST(Unit, DoesNotHideNan) {
   at::Generator generator = at::detail::createCPUGenerator(0);
   const Unit unit{std::make_shared<Conv>(ConvShape{8, 8, 1, 1, 0}, true, generator)};
-  for (const at::ScalarType precision : {at::kFloat, at::kBFloat16}) {
-    const at::Tensor input = at::ones({1, 8, 5, 5}, precision);
-    input[0][0][0][0] = NAN;
-    EXPECT_TRUE(unit(input).isnan().any().item<bool>());
-    EXPECT_TRUE(unit(input, {.pool = true}).isnan().any().item<bool>());
+  for (const Fusion& fusion : {Fusion{}, gpu_fusion_on_host(false)}) {
+    const auto chosen = use_fusion(fusion);
+    for (const at::ScalarType precision : {at::kFloat, at::kBFloat16, at::kHalf}) {
+      const at::Tensor input = at::ones({1, 8, 5, 5}, precision);
+      input[0][0][1][1] = NAN;
+      EXPECT_TRUE(unit(input).isnan().any().item<bool>());
+      EXPECT_TRUE(unit(input, {.pool = true}).isnan().any().item<bool>());
+    }
   }
 }
 

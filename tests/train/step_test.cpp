@@ -3,8 +3,10 @@
 
 #include "models/src/weights.h"
 #include "mri/models/classifier.h"
+#include "tests/support/gpu_on_host.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
+#include "train/src/step/filler.h"
 #include "train/src/step/memory.h"
 #include "train/src/step/replay.h"
 
@@ -129,11 +131,7 @@ TEST_F(LearnerTest, AfterALossThatIsNotFiniteNothingChanges) {
 }
 
 TEST_F(LearnerTest, AFaithfulReplayIsKeptAndLeavesNoTrace) {
-  const Capture faithful = [](const std::function<void()>& work) {
-    work();
-    return work;
-  };
-  const auto replay = Replay::checked(learner, shape, {}, faithful, log);
+  const auto replay = Replay::checked(learner, shape, {.capture = capture_on_host}, log);
   ASSERT_NE(replay, nullptr) << log.warnings;
   expect_no_trace();
 
@@ -152,7 +150,7 @@ TEST_F(LearnerTest, AFaultyReplayIsDroppedWithAWarningAndLeavesNoTrace) {
       work();
       return captured++ == broken ? [] {} : work;
     };
-    EXPECT_EQ(Replay::checked(learner, shape, {}, faulty, log), nullptr);
+    EXPECT_EQ(Replay::checked(learner, shape, {.capture = faulty}, log), nullptr);
     EXPECT_THAT(log.warnings, HasSubstr(symptom));
     expect_no_trace();
   }
@@ -160,8 +158,47 @@ TEST_F(LearnerTest, AFaultyReplayIsDroppedWithAWarningAndLeavesNoTrace) {
     work();
     TORCH_CHECK(false, "not permitted when capturing");
   };
-  EXPECT_EQ(Replay::checked(learner, shape, {}, failing, log), nullptr);
+  EXPECT_EQ(Replay::checked(learner, shape, {.capture = failing}, log), nullptr);
   EXPECT_THAT(log.warnings, HasSubstr("not permitted when capturing"));
+  expect_no_trace();
+}
+
+TEST_F(LearnerTest, AStepThatDrawsRandomNumbersGetsItsGraphAndLeavesNoTrace) {
+  learner.loss = [](const at::Tensor& logits, const Batch&) {
+    return (at::dropout(logits, 0.5, true) - 1).square().sum();
+  };
+  EXPECT_NE(Replay::checked(learner, shape, {.capture = capture_on_host}, log), nullptr) << log.warnings;
+  expect_no_trace();
+}
+
+TEST_F(LearnerTest, AGraphsTrialNeverPassesOnNothing) {
+  // Its gradient overflows at the first loss scale, and then the update is skipped.
+  Learner scaled(
+      model, [](const at::Tensor& logits, const Batch&) { return logits.to(at::kHalf).sum().to(at::kFloat) * 8; },
+      {.lr = 0.003}, true);
+  int captured = 0;
+  const Capture without_update = [&](const std::function<void()>& work) {
+    return captured++ == 1 ? [] {} : capture_on_host(work);
+  };
+  EXPECT_EQ(Replay::checked(scaled, shape, {.capture = without_update}, log), nullptr);
+  EXPECT_THAT(log.warnings, HasSubstr("other weights"));
+  EXPECT_NE(Replay::checked(scaled, shape, {.capture = capture_on_host}, log), nullptr);
+  EXPECT_EQ(scaled.optimizer.state().at("loss_scale").item<float>(), 65536);
+
+  learner.loss = [](const at::Tensor& logits, const Batch&) { return 0 * logits.sum(); };
+  EXPECT_EQ(Replay::checked(learner, shape, {.capture = capture_on_host}, log), nullptr);
+  EXPECT_THAT(log.warnings, HasSubstr("cannot be checked"));
+}
+
+TEST_F(LearnerTest, PacksAreRoundedOnlyIfFillerCannotReachTheLoss) {
+  EXPECT_FALSE(ignores_filler(learner, shape, {}, log));
+  Classifier frozen({.encoder = EncoderKind::small, .freeze_norm = true}, 1, {{"x"}, {"y"}}, 0);
+  Learner other(frozen, learner.loss, {.lr = 0.003}, false);
+  EXPECT_TRUE(ignores_filler(other, shape, {}, log));
+  EXPECT_EQ(log.warnings, "");
+  other.loss = [](const at::Tensor& logits, const Batch& batch) { return logits.sum() * batch.slices.var(); };
+  EXPECT_FALSE(ignores_filler(other, shape, {}, log));
+  EXPECT_THAT(log.warnings, HasSubstr("Filler changes"));
   expect_no_trace();
 }
 
@@ -186,6 +223,42 @@ TEST(Memory, AStepThatDoesNotFitIsRefusedOrSplit) {
   fit_steps_in_memory(depths, up_to_100, options, log);
   EXPECT_EQ(options.plan.slice_budget, 80);
   EXPECT_EQ(options.learning.accumulate, 3);
+}
+
+TEST(Memory, ABudgetThatMayShrinkLeavesRoomForTheGraph) {
+  RecordingLog log;
+  const auto budget_for = [&](int depth, int64_t room, bool may_shrink) {
+    FitOptions options;
+    options.plan.slice_budget = 240;
+    options.shrink_to_fit = may_shrink;
+    fit_steps_in_memory(
+        std::vector<ExamDepth>(40, {depth, depth, 1}), [&](int64_t slices) { return slices <= room; }, options, log,
+        /*with_graph=*/true);
+    return options.plan.slice_budget;
+  };
+  EXPECT_EQ(budget_for(30, 480, true), 240);
+  EXPECT_EQ(budget_for(30, 300, true), 120);
+  EXPECT_EQ(budget_for(30, 300, false), 240);
+  // Two of the deepest exam do not fit, so there can be no graph to make room for.
+  EXPECT_EQ(budget_for(80, 130, true), 120);
+}
+
+TEST(Memory, EveryLibrarysWayOfRunningOutIsKnown) {
+  const auto message_for = [](const char* text) {
+    return error_of([&] { with_plain_errors([&] { TORCH_CHECK(false, text); }); });
+  };
+  for (const char* text :
+       {"FIND was unable to find an engine to execute this computation after trying 3 plans.",
+        "GET was unable to find an engine to execute this computation",
+        "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`",
+        "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", "CUDA error: out of memory"})
+    EXPECT_THAT(message_for(text), HasSubstr("Lower --batch-size")) << text;
+  EXPECT_EQ(message_for("CUDA error: misaligned address"), "CUDA error: misaligned address");
+}
+
+TEST(Processes, NeedACardEach) {
+  EXPECT_NO_THROW(check_one_card_each({7, 3, 5}));
+  EXPECT_THAT(error_of([] { check_one_card_each({7, 3, 7}); }), HasSubstr("3 processes were started on 2 GPUs"));
 }
 
 }  // namespace

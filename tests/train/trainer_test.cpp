@@ -1,5 +1,6 @@
 #include "train/src/trainer.h"
 
+#include "tests/support/gpu_on_host.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
@@ -49,6 +50,31 @@ TEST_F(TrainerTest, AnAcceleratorGivesTheCpusEpoch) {
   EXPECT_NEAR(on_device.train.loss, on_cpu.train.loss, 1e-4);
   EXPECT_NEAR(on_device.valid.loss, on_cpu.valid.loss, 1e-4);
   EXPECT_LT(relative_gap(on_device.weights, on_cpu.weights), 1e-2);
+}
+
+TEST_F(TrainerTest, AGpusFastPathsGiveTheCpusEpochWithoutReadBacks) {
+  options.model.spatial_pooling = Pooling::mean;
+  options.model.freeze_norm = true;
+  options.plan.batch_size = 5;
+  const Epoch on_cpu = run_epoch({});
+  const auto fusion = use_fusion(gpu_fusion_on_host(true, stand_in.type()));
+  const Epoch on_device = run_epoch({.device = stand_in, .capture = capture_on_host});
+  EXPECT_NEAR(on_device.valid.loss, on_cpu.valid.loss, 1e-4);
+  EXPECT_LT(relative_gap(on_device.weights, on_cpu.weights), 1e-2);
+  EXPECT_EQ(on_device.read_backs, 6);
+  options.runtime.round_packs = false;
+  const Epoch unrounded = run_epoch({.device = stand_in, .capture = capture_on_host});
+  EXPECT_GT(on_device.train.batch_slices, unrounded.train.batch_slices);
+  EXPECT_GT(on_device.valid.batch_slices, unrounded.valid.batch_slices);
+}
+
+TEST_F(TrainerTest, ACheckpointsCopyIsOnTheHostAndItsOwn) {
+  for (const at::Device device : {at::Device(at::kCPU), stand_in}) {
+    const at::Tensor weights = at::ones({2, 3}).to(device);
+    const NamedTensors copy = copy_to_host({{"weights", weights}});
+    weights.zero_();
+    EXPECT_TRUE(copy.at("weights").is_cpu() && copy.at("weights").equal(at::ones({2, 3})));
+  }
 }
 
 TEST_F(TrainerTest, SegmentationRunsOnAnAcceleratorWithoutReadBacksInItsSteps) {

@@ -3,12 +3,16 @@
 #include <ATen/Parallel.h>
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <charconv>
+#include <set>
 #include <thread>
 
 #include "batching/src/bank.h"
 #include "batching/src/cuda/cuda.h"
+#include "models/src/fusion.h"
 #include "train/src/host.h"
+#include "volumes/src/support/hash.h"
 #include "volumes/src/support/workers.h"
 
 namespace mri {
@@ -47,7 +51,33 @@ std::pair<at::Device, std::string> choose_device(const std::string& wanted, cons
   return {at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(index)), "as asked"};
 }
 
+// By UUID, since under Slurm each process may know its own card as number 0.
+std::vector<double> cards_of(const Team& team, const cuda::Card& own) {
+  std::vector<double> cards(team.size);
+  cards[team.rank] = static_cast<double>(hash_of(own.uuid) >> 12);  // which a double holds exactly
+  team.sum(cards.data(), team.size);
+  return cards;
+}
+
+Fusion fusion_for(const RuntimeOptions& options, at::Device device) {
+  Fusion fusion{.layers = options.fuse_layers, .pooling = options.fuse_pooling};
+  if (!device.is_cuda()) return fusion;
+  fusion.run_job = cuda::run_layer;
+  // cuDNN does not promise that its ReLU keeps a NaN, which is how fp16's overflow shows. fp32 has little to gain.
+  if (options.precision == Precision::bf16) fusion.convolve_and_rectify = cuda::convolve_and_rectify;
+  return fusion;
+}
+
 }  // namespace
+
+void check_one_card_each(const std::vector<double>& cards) {
+  const size_t different = std::set(cards.begin(), cards.end()).size();
+  if (different == cards.size()) return;
+  throw Error(
+      fmt::format("{} processes were started on {} GPU{}, but each needs its own. Start as many as there are GPUs, or "
+                  "under Slurm set --gpus-per-node to --ntasks-per-node.",
+                  cards.size(), different, different == 1 ? "" : "s"));
+}
 
 std::pair<Precision, std::string> choose_precision(Precision wanted, const std::optional<cuda::Card>& card) {
   const bool has_bf16 = card ? card->has_bf16 : cpu_has_bf16();
@@ -57,8 +87,6 @@ std::pair<Precision, std::string> choose_precision(Precision wanted, const std::
     if (card->has_fast_fp16) return {Precision::fp16, "the card has no bf16; the loss is scaled"};
     return {Precision::fp32, "the card has no tensor cores"};
   }
-  // The same cards have both.
-  if (wanted == Precision::tf32) return {wanted, card && has_bf16 ? "as asked" : "which is plain fp32 on this device"};
   if (card && wanted == Precision::bf16 && !has_bf16)
     throw Error(fmt::format("The {} has no bf16. Use --precision auto.", card->name));
   const bool emulated = !card && (wanted == Precision::fp16 || (wanted == Precision::bf16 && !has_bf16));
@@ -69,9 +97,13 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const Team& team) {
   const auto [device, why_device] = choose_device(options.device, team);
   std::optional<cuda::Card> card;
   if (device.is_cuda()) {
-    cuda::select(device);
+    cuda::select(device, options.precision == Precision::tf32);
     card = cuda::card(device);
+    check_one_card_each(cards_of(team, *card));
   }
+  // TF32 came with bf16.
+  if (options.precision == Precision::tf32 && !(card && card->has_bf16))
+    log.warn("--precision tf32 needs an Ampere card or a later one. This device computes in plain fp32.");
   const auto [precision, why_precision] = choose_precision(options.precision, card);
   if (!options.threads && team.size > 1) {
     const int fair_share = static_cast<int>(std::thread::hardware_concurrency()) / team.size_on_host;
@@ -92,8 +124,14 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const Team& team) {
   log.note(fmt::format("Precision: {} ({})", name, why_precision));
   if (team.size > 1) {
     log.note(fmt::format("Processes: {}, summing gradients through {}", team.size, card ? "NCCL" : "MPI"));
+    if (is_bound_to_one_core()) {
+      log.warn(
+          "The launcher has bound this process to one core, which computing, loading and saving must then share. Pass "
+          "--bind-to none to mpirun, or raise Slurm's --cpus-per-task.");
+    }
   }
-  return {device, type, team};
+  current_fusion() = checked_fusion(fusion_for(options, device), device, type, log);
+  return {device, type, team, card ? cuda::capture : Capture()};
 }
 
 AllReduce connect(const Hardware& hardware) {
@@ -115,17 +153,27 @@ LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& run
           .precision = hardware.precision,
           .resident = runtime.storage == Storage::resident ||
                       (runtime.storage == Storage::automatic && resident_bytes(dataset, exams) <= room),
-          .fixed_shape = hardware.device.is_cuda(),
+          .fixed_shape = hardware.capture != nullptr,
           // Scripts for PyTorch pass 0 to mean no extra processes; one thread is the nearest thing.
           .workers = std::max(1, runtime.workers),
           .rank = hardware.team.rank,
-          .ranks = hardware.team.size};
+          .ranks = hardware.team.size,
+          .few_shapes = hardware.capture && runtime.round_packs};
 }
 
 void autotune(bool on) { at::globalContext().setBenchmarkCuDNN(on); }
 
 void synchronize(at::Device device) {
   if (device.is_cuda()) cuda::synchronize();
+}
+
+bool is_out_of_memory(const c10::Error& error) {
+  // cuDNN passes over each engine whose workspace it cannot get, and then has none.
+  constexpr std::array signs = {"unable to find an engine", "Unable to find a valid cuDNN algorithm", "ALLOC_FAILED",
+                                "ALLOCATION_FAILED", "out of memory"};
+  const std::string_view text = error.what_without_backtrace();
+  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
+         std::ranges::any_of(signs, [&](const char* sign) { return text.find(sign) != std::string_view::npos; });
 }
 
 NamedTensors copy_to_host(NamedTensors tensors) {

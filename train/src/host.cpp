@@ -1,6 +1,7 @@
 #include "train/src/host.h"
 
 #include <malloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include <string>
 
 #include "mri/train/fit.h"
+#include "volumes/src/support/workers.h"
 
 namespace mri {
 namespace {
@@ -43,6 +45,11 @@ int64_t available_host_bytes() {
     }
   }
   return bytes;
+}
+
+bool is_bound_to_one_core() {
+  const int threads_of_a_core = number_after("/sys/devices/system/cpu/smt/active", "", 0) == 1 ? 2 : 1;
+  return thread_count(0) <= threads_of_a_core && thread_count(0) < sysconf(_SC_NPROCESSORS_ONLN);
 }
 
 bool cpu_has_bf16() { return __builtin_cpu_supports("avx512bf16"); }

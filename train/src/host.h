@@ -11,6 +11,9 @@ int64_t available_host_bytes();
 /// Hands the heap's unused pages back to the system.
 void release_freed_memory();
 
+/// Whether this process may run on just one core of several.
+bool is_bound_to_one_core();
+
 bool cpu_has_bf16();
 bool nvidia_driver_is_loaded();
 

@@ -8,6 +8,7 @@
 #include "mri/models/classifier.h"
 #include "train/src/defaults.h"
 #include "train/src/host.h"
+#include "train/src/step/filler.h"
 #include "train/src/step/memory.h"
 #include "train/src/summary.h"
 #include "volumes/src/support/random.h"
@@ -68,21 +69,29 @@ Trainer::Trainer(const Dataset& dataset, FitOptions options, const Hardware& har
                    .series = std::ssize(manifest.series),
                    .labels = std::ssize(manifest.labels),
                    .channels = loading.adjacent ? 3 : 1,
-                   .masks = !dataset.masks.empty()};
+                   .masks = !dataset.masks.empty(),
+                   .exam = train.front()};
   const bool encodes = !start.features.defined();
-  if (encodes) fit_in_memory(depths, shape, loading.resident ? resident_bytes(dataset, both) : 0);
+  const bool packed = options_.plan.batching == Batching::packed;
+  // A program's own loss may use the batch's exams, or state of its own. A graph would freeze both, unnoticed.
+  const bool wants_graph = hardware.capture && options_.cuda_graph && encodes && packed && !extensions_.loss;
+  if (encodes) fit_in_memory(depths, shape, loading.resident ? resident_bytes(dataset, both) : 0, wants_graph);
 
   const Planner planner(depths, options_.plan);
-  const bool packed = planner.batching() == Batching::packed;
   if (packed) options_.plan.slice_budget = planner.slice_budget();
   options_.shrink_to_fit = false;
   learner_.loss_divisor =
       planner.exams_per_pack() * *options_.learning.accumulate * static_cast<double>(task_->most_loss_terms());
   log.note(describe_batching(planner, options_, loading.resident));
+  if (hardware.capture && options_.cuda_graph && extensions_.loss)
+    log.note("No CUDA graph, since the loss is your own");
 
   loading.plan = options_.plan;
   valid_loader_.emplace(dataset, valid, loading, log);
   loading.training = true;
+  // Another's encoder may have live statistics of its own.
+  loading.few_shapes = loading.few_shapes && encodes && packed && !options_.model.custom_encoder &&
+                       ignores_filler(learner_, shape, hardware, log);
   loading.augment = options_.augment;
   loading.sampling = options_.sampling;
   loading.seed = options_.learning.seed;
@@ -91,26 +100,30 @@ Trainer::Trainer(const Dataset& dataset, FitOptions options, const Hardware& har
   train_loader_.emplace(dataset, train, loading, log);
 
   // A data set that fills no pack never has the fixed shape.
-  if (hardware.device.is_cuda() && options_.cuda_graph && encodes && packed && planner.plan(0, 0).size() > 1) {
-    shape.slices = planner.slice_budget();
-    shape.slots = planner.slots();
-    replay_ = Replay::checked(learner_, shape, hardware, cuda::capture, log);
-    // The graph keeps its memory, and an exam that is deeper than a pack runs beside it.
-    const int deepest = std::ranges::max(depths, {}, &ExamDepth::slices).slices;
-    if (replay_ && deepest > shape.slices &&
-        !memory_trial(learner_, shape, hardware_, options_.memory_gb, 0)(deepest)) {
-      replay_.reset();
-      log.warn(
-          "The CUDA graph does not fit in memory beside the deepest exam. Going on with the plain path, which is "
-          "slower.");
-    }
-  }
+  if (!wants_graph || planner.plan(0, 0).size() == 1) return;
+  shape.slices = planner.slice_budget();
+  shape.slots = planner.slots();
+  capture_step(shape, std::ranges::max(depths, {}, &ExamDepth::slices).slices);
 }
 
-void Trainer::fit_in_memory(const std::vector<ExamDepth>& depths, const BatchShape& shape, int64_t reserved_bytes) {
+void Trainer::fit_in_memory(const std::vector<ExamDepth>& depths, const BatchShape& shape, int64_t reserved_bytes,
+                            bool with_graph) {
   const Fits fits_here = memory_trial(learner_, shape, hardware_, options_.memory_gb, reserved_bytes);
   const Fits fits_everywhere = [&](int64_t slices) { return hardware_.team.max(fits_here(slices) ? 0 : 1) == 0; };
-  fit_steps_in_memory(depths, fits_everywhere, options_, setting_.log);
+  fit_steps_in_memory(depths, fits_everywhere, options_, setting_.log, with_graph);
+}
+
+void Trainer::capture_step(const BatchShape& shape, int deepest_exam) {
+  replay_ = Replay::checked(learner_, shape, hardware_, setting_.log);
+  // The graph keeps its memory, and an exam that is deeper than a pack runs beside it.
+  if (replay_ && deepest_exam > shape.slices &&
+      !memory_trial(learner_, shape, hardware_, options_.memory_gb, 0)(deepest_exam)) {
+    replay_.reset();
+    setting_.log.warn(
+        "The CUDA graph does not fit in memory beside the deepest exam. Going on with the plain path, which is "
+        "slower.");
+  }
+  if (!replay_ && hardware_.device.is_cuda()) cuda::release_cached_memory();
 }
 
 Pass Trainer::begin_training(std::string activity) {

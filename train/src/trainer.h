@@ -39,7 +39,9 @@ class Trainer {
   [[nodiscard]] bool replays_steps() const { return replay_ != nullptr; }
 
  private:
-  void fit_in_memory(const std::vector<ExamDepth>& depths, const BatchShape& shape, int64_t reserved_bytes);
+  void fit_in_memory(const std::vector<ExamDepth>& depths, const BatchShape& shape, int64_t reserved_bytes,
+                     bool with_graph);
+  void capture_step(const BatchShape& shape, int deepest_exam);
 
   FitOptions options_;
   Hardware hardware_;

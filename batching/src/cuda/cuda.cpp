@@ -3,25 +3,21 @@
 #include <ATen/ATen.h>
 #include <ATen/cuda/CUDAContextLight.h>
 #include <ATen/cuda/CUDAEvent.h>
-#include <ATen/cuda/CUDAGraph.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <map>
 #include <memory>
 
+#include "batching/src/cuda/layer_kernel.h"
 #include "batching/src/cuda/render_kernel.h"
+#include "batching/src/cuda/streams.h"
 
 namespace mri::cuda {
 namespace {
-
-void make_wait(const c10::cuda::CUDAStream& waiter, const c10::cuda::CUDAStream& worker) {
-  at::cuda::CUDAEvent done;
-  done.record(worker);
-  done.block(waiter);
-}
 
 // Always the same one, since libtorch keeps freed memory for the stream that allocated it.
 c10::cuda::CUDAStream copy_stream(at::Device device) {
@@ -29,16 +25,6 @@ c10::cuda::CUDAStream copy_stream(at::Device device) {
   if (!streams.contains(device.index()))
     streams.emplace(device.index(), c10::cuda::getStreamFromPool(false, device.index()));
   return streams.at(device.index());
-}
-
-// The stream is unusable until its capture ends. Ending a broken one throws, perhaps before the allocator has heard of
-// it, and the allocator would then never free a block that two streams have used.
-void abandon_capture(at::cuda::CUDAGraph& graph, at::cuda::MempoolId_t pool) {
-  try {
-    graph.capture_end();
-  } catch (const c10::Error&) {
-    c10::cuda::CUDACachingAllocator::endAllocateToPool(c10::cuda::current_device(), pool);
-  }
 }
 
 }  // namespace
@@ -53,14 +39,17 @@ int device_count() {
 
 Card card(at::Device device) {
   const cudaDeviceProp& properties = *at::cuda::getDeviceProperties(device.index());
-  return {properties.name, properties.major >= 8, properties.major >= 7};
+  return {properties.name, properties.major >= 8, properties.major >= 7,
+          std::string(properties.uuid.bytes, sizeof properties.uuid.bytes)};
 }
 
-void select(at::Device device) {
+void select(at::Device device, bool tf32) {
   at::globalContext().lazyInitDevice(at::kCUDA);
   c10::cuda::set_device(device.index());
-  at::globalContext().setAllowTF32CuDNN(false);
-  at::globalContext().setAllowTF32CuBLAS(false);  // which some containers turn on through the environment
+  at::globalContext().setAllowTF32CuDNN(tf32);
+  at::globalContext().setAllowTF32CuBLAS(tf32);  // which some containers turn on through the environment
+  // cuDNN compiles its attention anew for each number of slices. libtorch's own kernels take any.
+  at::globalContext().setSDPUseCuDNN(false);
 }
 
 int64_t free_bytes(at::Device device) {
@@ -104,6 +93,17 @@ at::Tensor render(const at::Tensor& bank, const at::Tensor& rows, const at::Tens
   return out;
 }
 
+void run_layer(const LayerJob& job) { C10_CUDA_CHECK(launch_layer(job, c10::cuda::getCurrentCUDAStream())); }
+
+at::Tensor convolve_and_rectify(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                                const at::Tensor& residual, int64_t stride, int64_t padding) {
+  // Unlike conv2d, these do not widen a single number to both axes.
+  const std::array strides = {stride, stride};
+  const std::array paddings = {padding, padding};
+  if (!residual.defined()) return at::cudnn_convolution_relu(input, weight, bias, strides, paddings, {1, 1}, 1);
+  return at::cudnn_convolution_add_relu(input, weight, residual, 1, bias, strides, paddings, {1, 1}, 1);
+}
+
 at::Tensor upload(const at::Tensor& pinned, at::Device device) {
   const c10::cuda::CUDAStream compute = c10::cuda::getCurrentCUDAStream(device.index());
   const c10::cuda::CUDAStream side = copy_stream(device);
@@ -122,29 +122,6 @@ std::function<void()> limit_lead(int steps) {
     marks->front().synchronize();
     marks->pop_front();
   };
-}
-
-std::function<void()> capture(const std::function<void()>& work) {
-  const c10::cuda::CUDAStream caller = c10::cuda::getCurrentCUDAStream();
-  const c10::cuda::CUDAStream side = c10::cuda::getStreamFromPool();
-  const auto graph = std::make_shared<at::cuda::CUDAGraph>();
-  make_wait(side, caller);
-  const c10::cuda::CUDAStreamGuard guard(side);
-  // Autotuning and lazy handles allocate and synchronise, which a capture forbids.
-  for (int warm_up = 0; warm_up < 2; ++warm_up) work();
-  synchronize();
-  release_cached_memory();
-  // Thread-local, since the loader's threads go on pinning memory meanwhile.
-  const at::cuda::MempoolId_t pool = at::cuda::graph_pool_handle();
-  graph->capture_begin(pool, cudaStreamCaptureModeThreadLocal);
-  try {
-    work();
-  } catch (...) {
-    abandon_capture(*graph, pool);
-    throw;
-  }
-  graph->capture_end();
-  return [graph] { graph->replay(); };
 }
 
 }  // namespace mri::cuda

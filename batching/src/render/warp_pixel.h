@@ -4,11 +4,7 @@
 
 #include <cstdint>
 
-#ifdef __CUDACC__
-#define MRI_HOST_DEVICE __host__ __device__
-#else
-#define MRI_HOST_DEVICE
-#endif
+#include "batching/src/cuda/host_device.h"
 
 namespace mri {
 

@@ -31,10 +31,8 @@ void for_each_slice(const at::Tensor& like, Work work) {
 }
 
 PoolShape pool_shape(at::IntArrayRef sizes, int64_t padding) {
-  const auto side = [&](int64_t size) {
-    return (size + 2 * padding - Activation::pool_kernel) / Activation::pool_stride + 1;
-  };
-  return {shape_of(sizes), side(sizes[2]), side(sizes[3]), padding};
+  return {shape_of(sizes), Activation::pooled_side(sizes[2], padding), Activation::pooled_side(sizes[3], padding),
+          padding};
 }
 
 const float* floats(const at::Tensor& tensor) { return tensor.defined() ? tensor.const_data_ptr<float>() : nullptr; }
@@ -150,10 +148,6 @@ struct FusedActivation : torch::autograd::Function<FusedActivation> {
   }
 };
 
-std::optional<at::Tensor> shortcut_of(const Activation& activation) {
-  return activation.residual.defined() ? std::optional(activation.residual) : std::nullopt;
-}
-
 }  // namespace
 
 bool can_fuse(const at::Tensor& input, const ConvShape& shape) {
@@ -162,12 +156,12 @@ bool can_fuse(const at::Tensor& input, const ConvShape& shape) {
 }
 
 at::Tensor normalise_and_activate(const at::Tensor& convolved, const BatchNorm& norm, const Activation& activation) {
-  return FusedActivation::apply(convolved, norm.bias, std::optional(norm.weight), shortcut_of(activation),
+  return FusedActivation::apply(convolved, norm.bias, std::optional(norm.weight), activation.shortcut(),
                                 Settings{&norm, &activation, at::GradMode::is_enabled()});
 }
 
 at::Tensor shift_and_activate(const at::Tensor& convolved, const at::Tensor& bias, const Activation& activation) {
-  return FusedActivation::apply(convolved, bias, std::optional<at::Tensor>(), shortcut_of(activation),
+  return FusedActivation::apply(convolved, bias, std::optional<at::Tensor>(), activation.shortcut(),
                                 Settings{nullptr, &activation, at::GradMode::is_enabled()});
 }
 

@@ -1,5 +1,8 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <span>
+
 #include "models/src/encoders/encoders.h"
 
 namespace mri {
@@ -29,7 +32,8 @@ class ResNet : public Encoder {
   ResNet(const Layout& layout, const Builder& build)
       : volumetric_(layout.volumetric),
         stem_(build.normalised(*this, "conv1", "bn1", {3, layout.width, 7, 2, 3})),
-        width_(layout.width) {
+        width_(layout.width),
+        early_blocks_(layout.blocks[0] + layout.blocks[1]) {
     for (int stage = 0; stage < 4; ++stage) {
       Module& layer = Builder::group(*this, fmt::format("layer{}", stage + 1));
       for (int number = 0; number < layout.blocks.at(stage); ++number) {
@@ -40,14 +44,16 @@ class ResNet : public Encoder {
   }
 
   at::Tensor forward(const at::Tensor& slices, const at::Tensor& owners) override {
-    const auto input = [&](const at::Tensor& maps) { return volumetric_ ? between_neighbours(maps, owners) : maps; };
-    at::Tensor maps = stem_(input(slices), {.pool = true, .pool_padding = 1});
-    for (const Block& block : blocks_) {
-      const at::Tensor residual = block.shortcut.conv ? block.shortcut(maps, {.relu = false}) : maps;
-      for (const Unit& unit : block.units)
-        maps = unit(input(maps), {.residual = &unit == &block.units.back() ? residual : at::Tensor()});
-    }
-    return maps;
+    const std::span early = std::span(blocks_).first(early_blocks_);
+    const auto begin = [&](const at::Tensor& part) {
+      return through(early, stem_(input_for(part, owners), {.pool = true, .pool_padding = 1}), owners);
+    };
+    // The early maps are large and their weights small, so a CPU gains by taking a few slices through them at a time.
+    if (!slices.is_cpu() || volumetric_ || stem_.norm->is_live() || slices.size(0) <= slices_a_piece(slices))
+      return through(std::span(blocks_).subspan(early_blocks_), begin(slices), owners);
+    std::vector<at::Tensor> pieces = slices.split(slices_a_piece(slices));
+    std::ranges::transform(pieces, pieces.begin(), begin);
+    return through(std::span(blocks_).subspan(early_blocks_), at::cat(pieces), owners);
   }
 
   [[nodiscard]] int64_t width() const override { return width_; }
@@ -59,6 +65,19 @@ class ResNet : public Encoder {
     std::vector<Unit> units;
     Unit shortcut;
   };
+
+  [[nodiscard]] at::Tensor input_for(const at::Tensor& maps, const at::Tensor& owners) const {
+    return volumetric_ ? between_neighbours(maps, owners) : maps;
+  }
+
+  [[nodiscard]] at::Tensor through(std::span<const Block> blocks, at::Tensor maps, const at::Tensor& owners) const {
+    for (const Block& block : blocks) {
+      const at::Tensor residual = block.shortcut.conv ? block.shortcut(maps, {.relu = false}) : maps;
+      for (const Unit& unit : block.units)
+        maps = unit(input_for(maps, owners), {.residual = &unit == &block.units.back() ? residual : at::Tensor()});
+    }
+    return maps;
+  }
 
   void add_block(Module& parent, int64_t inner, int64_t stride, bool bottleneck, const Builder& build) {
     const int64_t deep = volumetric_ ? 3 : 1;
@@ -79,6 +98,7 @@ class ResNet : public Encoder {
   bool volumetric_;
   Unit stem_;
   int64_t width_;
+  size_t early_blocks_;  // of the first two stages
   std::vector<Block> blocks_;
 };
 

@@ -59,7 +59,8 @@ bool try_on_cuda(Learner& learner, BatchShape shape, int64_t slices, const Hardw
     const Snapshot before(learner.all_tensors());
     const at::Tensor reserved = at::empty({reserved_bytes}, at::TensorOptions(hardware.device).dtype(at::kByte));
     learner.add_gradient(trial_batch(shape, hardware, 0));
-  } catch (const c10::OutOfMemoryError&) {
+  } catch (const c10::Error& error) {
+    if (!is_out_of_memory(error)) throw;
     fits = false;
   }
   cuda::release_cached_memory();
@@ -101,18 +102,21 @@ Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& har
   return [=, &learner](int64_t slices) { return try_on_cuda(learner, shape, slices, hardware, reserved_bytes); };
 }
 
-void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log) {
+void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log,
+                         bool with_graph) {
   const Planner planner(training, options.plan);
   const int deepest_exam = std::ranges::max(training, {}, &ExamDepth::slices).slices;
   const int64_t wanted = std::max<int64_t>(largest_step(training, planner), deepest_exam);
-  if (fits(wanted)) return;
+  // A graph keeps a step's memory to itself, and odd packs need as much again.
+  const int copies = with_graph && options.shrink_to_fit && fits(int64_t{2} * deepest_exam) ? 2 : 1;
+  if (fits(copies * wanted)) return;
   if (!fits(deepest_exam)) {
     throw Error(
         fmt::format("The deepest exam's {} slices do not fit in memory, even alone. Lower --size, or use fewer "
                     "--series or a smaller --encoder. --memory overrides the amount that counts as free.",
                     deepest_exam));
   }
-  const int64_t most = most_that_fits(deepest_exam, wanted, fits);
+  const int64_t most = most_that_fits(deepest_exam, wanted, [&](int64_t slices) { return fits(copies * slices); });
   if (planner.batching() != Batching::packed || !options.shrink_to_fit) {
     throw Error(
         fmt::format("A step of {} slices does not fit in memory. With --batching packed, --slice-budget {} would, "

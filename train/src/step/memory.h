@@ -16,7 +16,9 @@ Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& har
                   int64_t reserved_bytes);
 
 /// Makes sure that the largest step over these exams fits. If not, it lowers the slice budget and raises `accumulate`
-/// where the options allow that, and else throws an Error that says what would fit.
-void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log);
+/// where the options allow that, and else throws an Error that says what would fit. A budget that it may lower also
+/// leaves room for a graph, if one is wanted and the deepest exam allows it.
+void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log,
+                         bool with_graph = false);
 
 }  // namespace mri

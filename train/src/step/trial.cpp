@@ -7,6 +7,12 @@ namespace mri {
 
 Snapshot::Snapshot(std::vector<at::Tensor> tensors) : tensors_(std::move(tensors)) {
   for (const at::Tensor& tensor : tensors_) copies_.push_back(tensor.clone());
+  std::vector<at::Device> devices = {at::kCPU};
+  if (!tensors_.empty() && tensors_.front().is_cuda()) devices.push_back(tensors_.front().device());
+  for (const at::Device device : devices) {
+    const at::Generator& generator = at::globalContext().defaultGenerator(device);
+    generators_.emplace_back(generator, generator.get_state());
+  }
 }
 
 Snapshot::~Snapshot() noexcept(false) {
@@ -20,6 +26,7 @@ Snapshot::~Snapshot() noexcept(false) {
 
 void Snapshot::restore() const {
   for (size_t i = 0; i < tensors_.size(); ++i) tensors_[i].copy_(copies_[i]);
+  for (auto [generator, state] : generators_) generator.set_state(state);  // NOLINT(performance-for-range-copy)
 }
 
 Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t seed) {
@@ -38,8 +45,13 @@ Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t se
           .labels = at::rand({shape.slots, shape.labels}, generator).round().to(hardware.device),
           .weights = at::ones({shape.slots}).to(hardware.device),
           .masks = shape.masks ? ((picture * contrasts).select(3, 0) > 0.5).to(at::kByte) : at::Tensor(),
-          .exams = {},
+          .exams = std::vector(shape.slots, shape.exam),
           .real_slices = shape.slices};
+}
+
+bool is_close(const at::Tensor& actual, const at::Tensor& expected, double tolerance) {
+  const at::Tensor size = expected.norm();
+  return ((actual - expected).norm() <= tolerance * size).logical_and(size.isfinite()).item<bool>();
 }
 
 }  // namespace mri

@@ -2,11 +2,14 @@
 
 // Trying a step without leaving a trace.
 
+#include <ATen/core/Generator.h>
+
 #include "train/src/hardware.h"
 
 namespace mri {
 
-/// Copies tensors, and writes the copies back on restore() and when it ends.
+/// Copies tensors and the state of libtorch's random generators, on the host and on the tensors' device. It writes
+/// them back on restore() and when it ends.
 class Snapshot {
  public:
   explicit Snapshot(std::vector<at::Tensor> tensors);
@@ -18,15 +21,20 @@ class Snapshot {
 
  private:
   std::vector<at::Tensor> tensors_, copies_;
+  std::vector<std::pair<at::Generator, at::Tensor>> generators_;
 };
 
 struct BatchShape {
   int64_t slices, size, slots, series, labels;
   int64_t channels = 1;
   bool masks = false;
+  int exam = 0;  ///< the one that every slot claims to hold, for a loss that looks its exams up
 };
 
 /// A packed batch of noise. It draws on no shared random state.
 Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t seed);
+
+/// Whether two results differ by at most that share of the expected one. Never if either is not finite.
+bool is_close(const at::Tensor& actual, const at::Tensor& expected, double tolerance);
 
 }  // namespace mri

@@ -39,6 +39,9 @@ struct LoaderOptions {
   /// [slices, width] on the device, for all slices of the Dataset in its order. A batch's `slices` are then rows of
   /// this.
   at::Tensor features = {};
+  /// Fill every pack up to the next eighth of the slice budget, so that a GPU meets few shapes. Not for live BatchNorm,
+  /// which would see that much filler.
+  bool few_shapes = false;
 };
 
 /// Yields the batches of epoch after epoch. Its threads live as long as it does, and read on past an epoch's end.

@@ -1,0 +1,97 @@
+#include "batching/src/cuda/layer_job.h"
+#include "tests/gpu/training.h"
+
+namespace mri::testing {
+namespace {
+
+// Means, since a maximum that changes hands moves a whole gradient. Between them the encoders cover every option.
+ModelOptions model_with(EncoderKind encoder) {
+  ModelOptions model{.encoder = encoder, .pooling = Pooling::mean, .spatial_pooling = Pooling::mean};
+  if (encoder == EncoderKind::small) model.pooling = model.spatial_pooling = Pooling::max;
+  if (encoder == EncoderKind::dinov2) model.pooling = Pooling::attention;
+  model.adjacent = encoder == EncoderKind::resnet34;
+  return model;
+}
+
+Outcome with_graph(Outcome outcome) {
+  if (!outcome.replayed) throw Error("no graph was captured");
+  return outcome;
+}
+
+// The kernel that a planted fault wraps.
+void (*sound_kernel)(const cuda::LayerJob&) = nullptr;
+
+template <cuda::LayerJob::Kind kind>
+void spoil(const cuda::LayerJob& given) {
+  cuda::LayerJob job = given;
+  using Kind = cuda::LayerJob::Kind;
+  if (job.kind == kind && kind == Kind::activate) job.residual = nullptr;
+  if (job.kind == kind && kind == Kind::activate_gradient) job.activated = job.in;
+  if (job.kind == kind && kind == Kind::pool_gradient) job.padding = 0;
+  sound_kernel(job);
+}
+
+}  // namespace
+
+void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, const std::string& name,
+                   EncoderKind encoder, const std::vector<at::ScalarType>& precisions) {
+  StrictLog log;
+  // Frozen, since live statistics would see the filler that only a GPU adds.
+  const FitOptions frozen = options_for(model_with(encoder), NormMode::frozen);
+  const Outcome on_cpu = train(dataset, frozen, Machine{}, log);
+  for (const at::ScalarType precision : precisions) {
+    list.check(fmt::format("{}, {}, against the CPU", name, c10::toString(precision)), [&] {
+      return compare(with_graph(train(dataset, frozen, machine_under_test(device, precision), log)), on_cpu, precision);
+    });
+    list.check(fmt::format("{}, {}, live statistics, graph against eager", name, c10::toString(precision)), [&] {
+      FitOptions live = options_for(model_with(encoder), NormMode::live);
+      live.runtime.storage = Storage::streamed;
+      Machine machine = machine_under_test(device, precision);
+      const Outcome replayed = with_graph(train(dataset, live, machine, log));
+      live.cuda_graph = false;
+      // Both take the same kernels, but a GPU's backward ones add in no fixed order.
+      machine.reversed.backward = false;
+      return compare(replayed, train(dataset, live, machine, log), precision);
+    });
+  }
+  list.check(name + ", padded and streamed, against the CPU", [&] {
+    FitOptions padded = frozen;
+    padded.plan.batching = Batching::padded;
+    padded.runtime.storage = Storage::streamed;
+    return compare(train(dataset, padded, machine_under_test(device, at::kFloat), log),
+                   train(dataset, padded, Machine{}, log), at::kFloat);
+  });
+}
+
+void check_planted_faults(CheckList& list, const Dataset& dataset, at::Device device) {
+  Log log;
+  const FitOptions options = options_for(model_with(EncoderKind::resnet3d), NormMode::frozen);
+  const Outcome on_cpu = train(dataset, options, Machine{}, log);
+  const auto expect_caught = [&](const std::string& fault, const std::function<void(Machine&)>& plant) {
+    list.check("planted fault, " + fault, [&] {
+      Machine machine = machine_under_test(device, at::kFloat);
+      plant(machine);
+      const Outcome faulty = train(dataset, options, machine, log);
+      try {
+        compare(faulty, on_cpu, at::kFloat);
+      } catch (const Error& gaps) {
+        return fmt::format("caught ({})", gaps.what());
+      }
+      throw Error("it went unnoticed");
+    });
+  };
+  using Kind = cuda::LayerJob::Kind;
+  for (const auto& [fault, kernel] : {std::pair("no shortcut", &spoil<Kind::activate>),
+                                      {"the wrong mask for ReLU's gradient", &spoil<Kind::activate_gradient>},
+                                      {"the pool's gradient a pixel off", &spoil<Kind::pool_gradient>}})
+    expect_caught(fault, [&](Machine& machine) { sound_kernel = std::exchange(machine.fusion.run_job, kernel); });
+  expect_caught("graphs that stop working after the first step", [](Machine& machine) {
+    machine.hardware.capture = [capture = machine.hardware.capture](const std::function<void()>& work) {
+      return [replay = capture(work), replays = 0]() mutable {
+        if (++replays <= 2) replay();
+      };
+    };
+  });
+}
+
+}  // namespace mri::testing
