@@ -1,6 +1,6 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(mri-train main.cpp convert.cpp inspect.cpp synth.cpp)
+add_executable(mri-train main.cpp failures.cpp cache.cpp convert.cpp inspect.cpp synth.cpp)
 target_link_libraries(mri-train PRIVATE mri::batching mri_internal CLI11::CLI11)
 
 if(MRI_WITH_TORCH)

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "apps/command.h"
+#include "apps/failures.h"
 #include "mri/volumes/console_log.h"
 #include "mri/volumes/error.h"
 #include "volumes/src/support/config.h"
@@ -125,7 +126,12 @@ int run(int argc, char** argv) {
     if (!app.got_subcommand(command.name)) continue;
     apply(*app.get_subcommand(command.name), command, of_fit);
     ConsoleLog log;
-    return command.run(log);
+    try {
+      return command.run(log);
+    } catch (const std::exception& failure) {
+      log.note("error: " + explain(failure, all_of(command.groups)));
+      return 1;
+    }
   }
   std::cerr << app.help();
   return 1;
@@ -143,11 +149,12 @@ int main(int argc, char** argv) {
   // Nor must a limit on file size, which the failed write then reports.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return mri::run(argc, argv);
-  } catch (const std::bad_alloc&) {
-    std::cerr << "error: Out of memory.\n";
-  } catch (const std::exception& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    mri::CheckedOutput output;
+    const int status = mri::run(argc, argv);
+    output.check();
+    return status;
+  } catch (const std::exception& failure) {
+    std::cerr << "error: " << mri::explain(failure, {}) << '\n';
   }
   return 1;
 }

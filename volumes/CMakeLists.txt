@@ -5,6 +5,7 @@ mri_library(volumes src/support/config.cpp src/support/console_log.cpp src/suppo
 target_include_directories(mri_volumes SYSTEM PRIVATE
   "$<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>")
 
+include(libraries.cmake)
 include(scans.cmake)
 include(datasets.cmake)
 

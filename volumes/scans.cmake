@@ -1,6 +1,7 @@
 # Reading and writing scans.
 find_package(ZLIB REQUIRED)
-set(scans array_file byte_stream convert find formats nifti_read nifti_write npy scalars select text_header volume)
+set(scans annotation array_file byte_stream contours convert find formats memory_file nifti_read nifti_write npy
+    nrrd_axes scalars select text_header units volume walk)
 target_link_libraries(mri_volumes PRIVATE ZLIB::ZLIB)
 
 if(MRI_WITH_ITK)
@@ -18,8 +19,9 @@ endif()
 if(MRI_WITH_DCMTK)
   find_package(DCMTK 3.7 CONFIG REQUIRED)
   find_package(OpenJPEG CONFIG REQUIRED)
-  list(APPEND scans dicom/header dicom/jpeg2000 dicom/list dicom/pixels dicom/placing dicom/stacking dicom/toolkit
-       dicom/write)
+  list(APPEND scans dicom/annotations dicom/attributes dicom/header dicom/jpeg2000 dicom/layout dicom/list
+       dicom/mosaic dicom/pixels dicom/placing dicom/segmentation dicom/stacking dicom/toolkit dicom/values
+       dicom/vendor_tags dicom/write)
   set_property(SOURCE src/scans/formats.cpp APPEND PROPERTY COMPILE_DEFINITIONS MRI_WITH_DCMTK)
   target_link_libraries(mri_volumes PRIVATE DCMTK::dcmdata DCMTK::dcmjpeg DCMTK::dcmjpls openjp2)
 endif()

@@ -28,10 +28,14 @@ requirements:
     - xxhash 0.8.3.*
     - libtorch 2.13.0.* cpu_mkl*
     - dcmtk 3.7.0.*
+    - expat 2.8.5.*
     - fmt 12.1.0.*
     - libcrc32c 1.1.2.*
     - libcurl 8.23.0.*
+    - libiconv 1.18.*
     - libitk-devel 5.4.7.*
+    - libutf8proc 2.11.3.*
+    - libzip 1.12.1.*
     - lodepng 20220109.*
     - openjpeg 2.5.4.*
     - openmpi 5.0.10.*
@@ -41,10 +45,14 @@ requirements:
   run:
     - libtorch 2.13.0.* cpu_mkl*
     - dcmtk 3.7.0.*
+    - expat 2.8.5.*
     - fmt 12.1.0.*
     - libcrc32c 1.1.2.*
     - libcurl 8.23.0.*
+    - libiconv 1.18.*
     - libitk-devel 5.4.7.*
+    - libutf8proc 2.11.3.*
+    - libzip 1.12.1.*
     - lodepng 20220109.*
     - openjpeg 2.5.4.*
     - openmpi 5.0.10.*

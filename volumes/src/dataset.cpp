@@ -11,7 +11,10 @@
 #include "mri/volumes/error.h"
 #include "volumes/src/cache/masks.h"
 #include "volumes/src/layouts/folds.h"
+#include "volumes/src/layouts/labels.h"
+#include "volumes/src/layouts/scan_folder.h"
 #include "volumes/src/survey.h"
+#include "volumes/src/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -89,7 +92,10 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
 }  // namespace
 
 Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
-  Roster roster = read_roster(data, request, log);
+  const bool may_hold_exams = request.purpose == Purpose::predict && !is_data_set(data) &&
+                              (is_directory(data) || (name_key(data.extension().string()) == ".zip" && exists(data)));
+  std::optional<Roster> scans = may_hold_exams ? read_scan_folder(data, request, log) : std::nullopt;
+  Roster roster = scans ? std::move(*scans) : read_roster(data, request, log);
   if (request.purpose == Purpose::fit && !request.data.segment) require_labels(roster, data);
   return accept(survey(std::move(roster), request, log), request, log);
 }
@@ -102,6 +108,7 @@ Dataset make_dataset(Manifest manifest, const VolumeSource& source, const Datase
   }
   if (labels_of(manifest.targets) != manifest.labels)
     throw Error("A manifest's labels must be labels_of() its targets.");
+  check_groups(manifest.groups, manifest.targets);
   Roster roster{manifest.series, manifest.labels, {}, manifest.targets, manifest.groups};
   std::map<std::string, size_t> place_of;
   for (Exam& exam : manifest.exams) {

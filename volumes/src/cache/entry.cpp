@@ -12,8 +12,10 @@
 #include <type_traits>
 
 #include "mri/volumes/error.h"
+#include "volumes/src/cache/folder.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/support/hash.h"
+#include "volumes/src/tables/cells.h"
 
 // An entry is a header, the voxels, and the remarks, each a letter for its kind and a text that ends in NUL.
 
@@ -57,6 +59,10 @@ std::string encoded(const Remarks& remarks) {
     if (bytes.size() + text.size() + 2 <= max_remark_bytes) ((bytes += kind) += text) += '\0';
   };
   add('s', remarks.scanner);
+  add('f', remarks.frame_of_reference);
+  if (remarks.b_value) add('b', fmt::to_string(*remarks.b_value));
+  if (remarks.goes_by_name) add('g', "");
+  for (const auto& [value, name] : remarks.segments) add('c', fmt::format("{}={}", value, name));
   for (const std::string& warning : remarks.warnings) add('w', warning);
   for (const std::string& note : remarks.notes) add('n', note);
   return bytes;
@@ -65,9 +71,15 @@ std::string encoded(const Remarks& remarks) {
 Remarks decoded(std::string_view bytes) {
   Remarks remarks;
   for (size_t end = bytes.find('\0', 1); end != std::string_view::npos; end = bytes.find('\0', 1)) {
-    std::string& text =
-        bytes[0] == 's' ? remarks.scanner : (bytes[0] == 'w' ? remarks.warnings : remarks.notes).emplace_back();
-    text = bytes.substr(1, end - 1);
+    const char kind = bytes[0];
+    const std::string text(bytes.substr(1, end - 1));
+    if (kind == 's') remarks.scanner = text;
+    if (kind == 'f') remarks.frame_of_reference = text;
+    if (kind == 'b') remarks.b_value = parse_number(text);
+    if (kind == 'g') remarks.goes_by_name = true;
+    if (kind == 'c') remarks.segments.push_back({std::stoi(text), text.substr(text.find('=') + 1)});
+    if (kind == 'w') remarks.warnings.push_back(text);
+    if (kind == 'n') remarks.notes.push_back(text);
     bytes.remove_prefix(end + 1);
   }
   return remarks;
@@ -148,7 +160,11 @@ CacheEntry write_entry(const fs::path& file, const PreparedStack& stack, Remarks
                 .source_affine = from.source.affine,
                 .to_source = from.to_source};
   header.checksum = checksum_of(header, text);
-  write_file(file, {bytes_of(header), std::string(header_bytes - sizeof header, '\0'), stack.voxels, text});
+  try {
+    write_file(file, {bytes_of(header), std::string(header_bytes - sizeof header, '\0'), stack.voxels, text});
+  } catch (const Error& error) {
+    throw Error(fmt::format("{} {}", error.what(), remedy_for_cache(file.parent_path())));
+  }
   seal(file, header);
   return entry_of(file, header, std::move(remarks));
 }
@@ -170,6 +186,9 @@ std::optional<CacheEntry> read_entry(const fs::path& file) {
       return std::nullopt;
     seal(file, header);
   }
+  // Pruning goes by this time, which most file systems set only once a day by themselves.
+  constexpr std::array<timespec, 2> used_now{{{0, UTIME_NOW}, {0, UTIME_OMIT}}};
+  futimens(in.descriptor(), used_now.data());
   return entry_of(file, header, decoded(text));
 }
 
@@ -191,6 +210,7 @@ MappedStack::MappedStack(const CachedStack& stack) : wide_(stack.bytes_per_voxel
   }
   void* address = in.descriptor() < 0 ? MAP_FAILED : mmap(nullptr, bytes, PROT_READ, MAP_SHARED, in.descriptor(), 0);
   if (address == MAP_FAILED) {
+    if (errno == ENOMEM) throw std::bad_alloc();
     const std::string reason = std::generic_category().message(errno);
     throw Error(fmt::format("Cannot map the cache entry {}: {}.", stack.file.string(), reason));
   }

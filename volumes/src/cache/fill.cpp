@@ -8,9 +8,11 @@
 #include <unordered_map>
 
 #include "mri/volumes/error.h"
+#include "volumes/src/cache/agreement.h"
+#include "volumes/src/cache/claims.h"
+#include "volumes/src/cache/folder.h"
 #include "volumes/src/cache/stamp.h"
 #include "volumes/src/scans/sources.h"
-#include "volumes/src/support/environment.h"
 #include "volumes/src/support/hash.h"
 #include "volumes/src/support/workers.h"
 
@@ -19,28 +21,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path make_cache_folder(fs::path folder) {
-  if (folder.empty()) {
-    const fs::path base = user_cache_folder();
-    if (base.empty()) throw Error("Neither XDG_CACHE_HOME nor HOME is set. Name a folder for the cache with --cache.");
-    folder = base / "mri-train";
-  }
-  std::error_code failure;
-  create_directories(folder, failure);
-  if (failure) {
-    throw Error(fmt::format("Cannot make the cache {}: {}. Name another folder with --cache.", folder.string(),
-                            failure.message()));
-  }
-  return absolute(folder);
-}
-
 // All that an entry depends on is in its name, so a changed source never replaces an entry that another run is using.
 std::string entry_name(const Stamp& stamp, const Selector& selector, const PrepareOptions& options) {
-  const auto& [size, spacing, fit, slice_axis] = options;  // stops compiling when an option is added
+  const auto& [size, spacing, fit, slice_axis, slice_plane] = options;  // stops compiling when an option is added
   const std::string recipe =
-      fmt::format("{} {} {} {} {} {} {}", cache_version, reader_version, size, spacing.value_or(0),
-                  static_cast<int>(fit), slice_axis.value_or(-1), selector.text());
+      fmt::format("{} {} {} {} {} {} {} {}", cache_version, reader_version, size, spacing.value_or(0),
+                  static_cast<int>(fit), slice_axis.value_or(-1), static_cast<int>(slice_plane), selector.text());
   return fmt::format("{:016x}-{:016x}.stack", stamp.hash, hash_of(recipe));
+}
+
+void check_options(const PrepareOptions& options) {
+  if (options.slice_axis && options.slice_plane != Plane::unknown)
+    throw Error("--slice-axis and --slice-plane both say how stacks are cut. Give one of them.");
 }
 
 // One stack that is wanted from a path.
@@ -63,6 +55,7 @@ class PathJob {
     try {
       if (!stamp_) stamp_ = stamp_of(path_);
       file = cache_ / entry_name(*stamp_, selector, options_);
+      claim_entry(file);
       if (std::optional<CacheEntry> hit = read_entry(file)) {
         entry = std::move(*hit);
         return "";
@@ -73,11 +66,7 @@ class PathJob {
     } catch (const fs::filesystem_error& error) {
       return fmt::format("{}: {}.", path_.string(), error.code().message());
     }
-    try {
-      entry = write_entry(file, prepared, std::move(remarks));
-    } catch (const Error& error) {
-      throw Error(fmt::format("{} Make room, or name another folder with --cache.", error.what()));
-    }
+    entry = write_entry(file, prepared, std::move(remarks));
     return "";
   }
 
@@ -96,6 +85,8 @@ class PathJob {
       throw Error(fmt::format("{}: {}", path_.string(), error.what()));
     }
     remarks.scanner = info.scanner;
+    remarks.b_value = info.b_value;
+    remarks.frame_of_reference = info.frame_of_reference;
     remarks.notes.insert(remarks.notes.end(), volume.notes.begin(), volume.notes.end());
     remarks.warnings = std::move(volume.warnings);
     remarks.warnings.insert(remarks.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
@@ -113,6 +104,7 @@ class PathJob {
 }  // namespace
 
 CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log) {
+  check_options(request.prepare);
   const fs::path cache = make_cache_folder(request.cache);
   // A folder that holds several wanted stacks is listed once.
   std::vector<std::vector<Order>> by_path;
@@ -148,10 +140,12 @@ CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log)
                                         fmt::format("cannot be read{}. {}", series, order.failure));
     }
   }
+  warn_of_disagreements(roster, entries);
   return entries;
 }
 
 CacheEntries fill_cache(Roster& roster, const VolumeSource& source, const DatasetRequest& request, Log& log) {
+  check_options(request.prepare);
   const fs::path cache = make_cache_folder(request.cache);
   CacheEntries entries(roster.entries.size(), std::vector<CacheEntry>(roster.series.size()));
   run_jobs(entries.size(), request.threads, {"Preparing", "exams"}, log, [&](size_t exam) {
@@ -168,11 +162,13 @@ CacheEntries fill_cache(Roster& roster, const VolumeSource& source, const Datase
       const PreparedStack prepared = prepare(*volume, request.prepare);
       const std::string place = fmt::format("{} {} {}", prepared.scale, prepared.offset, volume->grid.affine);
       const Stamp contents{hash_of(prepared.voxels, hash_of(place))};
-      entries[exam][series] =
-          write_entry(cache / entry_name(contents, {}, request.prepare), prepared, {.warnings = prepared.warnings});
+      const fs::path file = cache / entry_name(contents, {}, request.prepare);
+      claim_entry(file);
+      entries[exam][series] = write_entry(file, prepared, {.warnings = prepared.warnings});
     }
     if (!any) roster.entries[exam].report(Problem::Kind::scan, "has no stack.");
   });
+  warn_of_disagreements(roster, entries);
   return entries;
 }
 

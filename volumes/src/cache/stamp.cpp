@@ -23,7 +23,7 @@ int64_t nanoseconds(timespec time) { return std::clamp<int64_t>(time.tv_sec, 0, 
 Stamp stamp_of(const std::filesystem::path& path) {
   const std::vector<std::filesystem::path> files = source_files(path);
   std::error_code ignored;
-  Stamp stamp{hash_of(canonical(path, ignored).native())};
+  Stamp stamp{hash_of(weakly_canonical(path, ignored).native())};
   const std::string folder = path.parent_path();
   for (const std::filesystem::path& file : files) {
     // A file that has vanished is stamped as zeros, and reading will name it.

@@ -1,11 +1,13 @@
 #include "volumes/src/inspect/bare_scans.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 
 #include "mri/volumes/error.h"
+#include "volumes/src/layouts/scan_names.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/support/workers.h"
@@ -15,17 +17,6 @@ namespace mri {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The narrowest path that holds the whole stack, so that reading it again lists as little else as can be.
-fs::path home_of(const StackInfo& stack) {
-  const bool dicom = stack.grid.slice_axis == 2;
-  if (!dicom || stack.files.size() == 1) return stack.files.at(0);
-  fs::path folder = stack.files[0].parent_path();
-  for (const fs::path& file : stack.files) {
-    while (std::ranges::mismatch(folder, file).in1 != folder.end()) folder = folder.parent_path();
-  }
-  return folder;
-}
 
 // A path at which stacks were found.
 struct Home {
@@ -82,25 +73,31 @@ BareScans find_bare_scans(const fs::path& root, const DatasetRequest& request, L
   selection.check_against(scans.roster.series);
   const Selector wanted = selection.of(lone_series);
   int localisers = 0;
-  // Numbered afresh, since the hash of a short hospital number could be undone by trying them all.
-  std::map<std::string, size_t> patients;
+  std::vector<fs::path> paths;
   for (const Home& home : homes) {
     for (size_t index = 0; index < home.own.size(); ++index) {
       const StackInfo& stack = *home.own[index];
       localisers += stack.localiser ? 1 : 0;
       if (stack.localiser || !wanted.matches(stack)) continue;
-      const std::string id = fmt::format("{:04}", scans.roster.entries.size() + 1);
-      const auto patient = patients.emplace(stack.patient.empty() ? id : stack.patient, patients.size() + 1).first;
-      scans.roster.entries.push_back({{id, fmt::format("p{:04}", patient->second), Split::unassigned, {}},
-                                      "",
-                                      {{home.path, home.selectors[index]}}});
+      scans.roster.entries.push_back(
+          {{"", stack.patient, Split::unassigned, {}}, "", {{home.path, home.selectors[index]}}});
+      paths.push_back(home.path);
       scans.descriptions.push_back(describe(stack));
     }
   }
+  // A patient goes by their first exam, since the hash of a short hospital number could be undone by trying them all.
+  std::map<std::string, std::string> patients;
+  const std::vector<std::string> ids = ids_from_paths(paths);
+  for (size_t index = 0; index < ids.size(); ++index) {
+    Exam& exam = scans.roster.entries[index].exam;
+    exam.id = ids[index];
+    exam.patient = exam.patient.empty() ? exam.id : patients.emplace(exam.patient, exam.id).first->second;
+  }
   if (localisers > 0) scans.notes.push_back(fmt::format("Localisers left out: {}.", localisers));
   if (scans.roster.entries.empty() && scans.problems.empty()) {
-    throw Error(fmt::format("{} holds no table and no stack{}.", root.string(),
-                            listing.stacks.empty() ? "" : " other than localisers and those that --select rules out"));
+    throw Error(fmt::format("{} holds no table and no stack{}.{}{}", root.string(),
+                            listing.stacks.empty() ? "" : " other than localisers and those that --select rules out",
+                            scans.notes.empty() ? "" : " ", fmt::join(scans.notes, " ")));
   }
   return scans;
 }
@@ -115,7 +112,7 @@ void write_manifest_to_fill_in(const fs::path& file, const BareScans& scans) {
     const fs::path scan = absolute(entry.scans[0].path);
     const fs::path path =
         (weakly_canonical(scan.parent_path()) / scan.filename()).lexically_normal().lexically_relative(folder);
-    text += fmt::format("{},{},{},{},{},,\n", entry.exam.id, csv_cell(path.string()),
+    text += fmt::format("{},{},{},{},{},,\n", csv_cell(entry.exam.id), csv_cell(path.string()),
                         csv_cell(entry.scans[0].selector.text()), csv_cell(entry.exam.patient),
                         csv_cell(scans.descriptions[exam]));
   }

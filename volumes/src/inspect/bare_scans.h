@@ -4,8 +4,8 @@
 
 namespace mri {
 
-/// The stacks of a folder that has no table, each as an exam without labels. Ids are running numbers, since a folder's
-/// name is often a patient's.
+/// The stacks of a folder that has no table, each as an exam without labels. Ids come from the names of their files
+/// and folders, by which users join their labels.
 struct BareScans {
   Roster roster = {};
   std::vector<std::string> descriptions = {};  ///< by exam

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "mri/volumes/error.h"
+#include "volumes/src/support/letter_case.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -18,18 +19,22 @@ std::string why_not_a_label(const Table& table, size_t column, const DataOptions
   size_t binary = 0;
   size_t strays = 0;
   size_t numbers = 0;
+  bool test_results = false;
   std::string_view example;
   for (const CsvRow& row : table.rows()) {
     const std::string_view cell = cell_at(row, column);
     if (const std::optional<float> value = parse_label(cell, options)) {
       binary += std::isnan(*value) ? 0 : 1;
+      test_results = test_results || ((name_key(cell).starts_with("pos") || name_key(cell).starts_with("neg")) &&
+                                      options.positive.empty() && options.negative.empty());
       continue;
     }
     if (strays++ == 0) example = cell;
     numbers += cell.find_first_not_of("0123456789.,-") == std::string_view::npos ? 1 : 0;
   }
   if (binary + strays == 0) return "empty";
-  const bool graded = numbers == strays && strays > 1 && strays * 10 > binary + strays;
+  // Beside "positive" and "negative", a third word such as "equivocal" is usual.
+  const bool graded = strays > 1 && (test_results || (numbers == strays && strays * 10 > binary + strays));
   return strays > binary || graded ? fmt::format("not binary: {}", shown(example)) : "";
 }
 
@@ -38,22 +43,52 @@ std::optional<float> parse_soft_label(std::string_view cell) {
   return number > 0.0 && number < 1.0 ? std::optional(static_cast<float>(*number)) : std::nullopt;
 }
 
-// 2 and 2.0 are one class, as are Mild and mild.
-std::string class_key(std::string_view cell) {
+std::string class_name(std::string_view cell) {
   const std::optional<double> number = parse_number(cell);
-  return number ? fmt::to_string(*number) : name_key(cell);
+  return number ? fmt::to_string(*number + 0.0) : name_key(cell);  // -0 is 0
+}
+
+// 2 and 2.0 are one class, as are Mild and mild.
+std::u32string class_key(std::string_view cell) { return caseless(class_name(cell)); }
+
+std::optional<size_t> find_class(const std::vector<std::string>& classes, std::string_view cell) {
+  // A stored run may have two classes that differ in the case of a letter beyond Z, or one that has lost its sign.
+  auto found = std::ranges::find(classes, class_name(cell), class_name);
+  if (found == classes.end()) found = std::ranges::find(classes, class_key(cell), class_key);
+  if (found == classes.end() && !parse_number(cell)) found = std::ranges::find(classes, signless_key(cell));
+  return found == classes.end() ? std::nullopt : std::optional<size_t>(found - classes.begin());
+}
+
+// A stored run may name a label that has lost its sign.
+std::optional<size_t> find_label(const Table& table, const std::string& name) {
+  if (const std::optional<size_t> column = table.find(name)) return column;
+  const std::vector<std::string>& columns = table.columns();
+  if (std::ranges::count(columns, name, signless_key) != 1) return std::nullopt;
+  return std::ranges::find(columns, name, signless_key) - columns.begin();
+}
+
+void refuse_double_meanings(const DataOptions& options) {
+  for (const std::string& word : options.unknown) {
+    if (is_listed(word, options.positive) || is_listed(word, options.negative))
+      throw Error(fmt::format("--unknown names {}, and so does --positive or --negative.", shown(word)));
+  }
 }
 
 // A column's own classes, in an order that does not depend on the rows'. Empty for a binary or soft column.
 std::vector<std::string> find_classes(const Table& table, size_t column, const DataOptions& options, Log& log) {
   if (!options.positive.empty() || !options.negative.empty() || why_not_a_label(table, column, options).empty())
     return {};
-  std::map<std::pair<std::optional<double>, std::string>, int> counts;
+  std::map<std::u32string, std::pair<std::string, int>> spellings;
   for (const CsvRow& row : table.rows()) {
     const std::string_view cell = cell_at(row, column);
+    if (is_unknown(cell) || is_listed(cell, options.unknown)) continue;
     if (parse_soft_label(cell)) return {};
-    if (!is_unknown(cell)) ++counts[{parse_number(cell), class_key(cell)}];
+    auto& [name, count] = spellings[class_key(cell)];
+    name = std::max(name, class_name(cell));
+    ++count;
   }
+  std::map<std::pair<std::optional<double>, std::string>, int> counts;
+  for (const auto& [key, own] : spellings) counts[{parse_number(own.first), own.first}] = own.second;
   std::vector<std::string> classes;
   std::vector<std::string> told;
   for (const auto& [value, count] : counts) {
@@ -67,8 +102,10 @@ std::vector<std::string> find_classes(const Table& table, size_t column, const D
     throw Error(fmt::format("{}: column {} has {} different values, and a label may have {} classes.",
                             table.file().string(), shown(table.columns()[column]), counts.size(), most_classes));
   }
-  log.note(fmt::format("Column {} is not binary, so its values are classes: {}. --classes names them instead.",
-                       shown(table.columns()[column]), fmt::join(told, ", ")));
+  log.note(
+      fmt::format("Column {} is not binary, so its values are classes: {}. --classes names them instead, and --unknown "
+                  "leaves one out.",
+                  shown(table.columns()[column]), fmt::join(told, ", ")));
   return classes;
 }
 
@@ -77,7 +114,8 @@ void check_grade_one(const Table& table, size_t column, const DataOptions& optio
   const auto lists = [](const std::vector<std::string>& words, double number) {
     return std::ranges::count(words, number, parse_number) > 0;
   };
-  if (options.positive.empty() || lists(options.positive, 1) || lists(options.negative, 1)) return;
+  if (options.positive.empty() || lists(options.positive, 1) || lists(options.negative, 1) || lists(options.unknown, 1))
+    return;
   bool has_one = false;
   bool has_grade = false;
   for (const CsvRow& row : table.rows()) {
@@ -92,6 +130,19 @@ void check_grade_one(const Table& table, size_t column, const DataOptions& optio
   }
 }
 
+// A column such as "contrast" or "female" is binary too, and would be learned and averaged into the headline figure.
+void announce_labels(const std::vector<LabelColumn>& labels, Log& log) {
+  std::vector<std::string> names;
+  names.reserve(labels.size());
+  for (const LabelColumn& label : labels) names.push_back(label.target.name);
+  if (names.size() == 1) log.note(fmt::format("Without --task, the label is the one binary column: {}.", names[0]));
+  if (names.size() < 2) return;
+  log.warn(
+      fmt::format("Without --task, every binary column is a label to learn: {}. Name those that you mean, as in "
+                  "--task {}.",
+                  fmt::join(names, ", "), names[0]));
+}
+
 }  // namespace
 
 std::vector<std::string> labels_of(const std::vector<Target>& targets) {
@@ -104,6 +155,8 @@ std::vector<std::string> labels_of(const std::vector<Target>& targets) {
 }
 
 std::vector<Target> declared_targets(const DataOptions& options) {
+  refuse_double_meanings(options);
+  if (options.segment && !options.unknown.empty()) throw Error("--unknown is for labels, and not for --segment.");
   if (options.segment) return {};
   if (options.labels.empty() && !options.classes.empty()) throw Error("--classes needs --task to name its labels.");
   std::vector<std::string> shared;
@@ -117,7 +170,7 @@ std::vector<Target> declared_targets(const DataOptions& options) {
       word.remove_prefix(length + 1);
       break;
     }
-    if (std::ranges::count(*current, class_key(word), class_key) > 0)
+    if (std::ranges::count(*current, class_name(word), class_name) > 0)
       throw Error(fmt::format("--classes names {} twice.", shown(word)));
     current->emplace_back(trimmed(word));
   }
@@ -144,7 +197,8 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
   std::vector<LabelColumn> labels;
   const bool fit = request.purpose == Purpose::fit;
   for (Target& target : declared_targets(request.data)) {
-    const std::optional<size_t> column = fit ? table.require(target.name, "--task") : table.find(target.name);
+    std::optional<size_t> column = find_label(table, target.name);
+    if (fit && !column) column = table.require(target.name, "--task");
     if (fit && target.classes.empty()) target.classes = find_classes(table, *column, request.data, log);
     if (column && target.classes.empty()) check_grade_one(table, *column, request.data);
     labels.push_back({std::move(target), column});
@@ -159,8 +213,7 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
     if (!reason.empty()) {
       passed_over.push_back(fmt::format("{} ({})", name.empty() ? fmt::format("column {}", column + 1) : name, reason));
     } else if (!is_utf8(name)) {
-      throw Error(
-          fmt::format("{}: column {} is not UTF-8. Save the table as CSV UTF-8.", table.file().string(), shown(name)));
+      throw Error(fmt::format("{}: column {} is not UTF-8. Give --encoding.", table.file().string(), shown(name)));
     } else {
       check_grade_one(table, column, request.data);
       labels.push_back({{name_key(name)}, table.find(name)});
@@ -168,7 +221,24 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
   }
   if (!passed_over.empty())
     log.note(fmt::format("Columns passed over as labels: {}. --task takes any of them.", fmt::join(passed_over, ", ")));
+  if (fit) announce_labels(labels, log);
   return labels;
+}
+
+void check_groups(const std::vector<std::string>& groups, const std::vector<Target>& targets) {
+  std::vector<std::string> taken{"id"};
+  for (const std::string& label : labels_of(targets)) taken.insert(taken.end(), {label + "_logit", label + "_prob"});
+  for (const Target& target : targets) {
+    if (!target.classes.empty()) taken.push_back(target.name + "_class");
+  }
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const std::string& group = groups[index];
+    if (find_name(groups, group) != index) throw Error(fmt::format("--by names {} twice.", shown(group)));
+    // Any column that ends so is read back as a label's truth.
+    if (!find_name(taken, group) && !name_key(group).ends_with("_true")) continue;
+    throw Error(fmt::format("--by {} would clash with the columns that predictions have of their own. Rename it.",
+                            shown(group)));
+  }
 }
 
 float read_label(std::string_view cell, std::string_view label, const DataOptions& options, RosterEntry& entry) {
@@ -177,8 +247,9 @@ float read_label(std::string_view cell, std::string_view label, const DataOption
   if (!value) {
     entry.report(
         Problem::Kind::table,
-        fmt::format("has {} in column {}. Use 0, 1 or an empty cell, or name the value in --positive or --negative.",
-                    shown(cell), shown(label)));
+        fmt::format(
+            "has {} in column {}. Use 0, 1 or an empty cell, or name the value in --positive, --negative or --unknown.",
+            shown(cell), shown(label)));
   }
   return value.value_or(NAN);
 }
@@ -186,14 +257,16 @@ float read_label(std::string_view cell, std::string_view label, const DataOption
 std::vector<float> read_target(std::string_view cell, const Target& target, const DataOptions& options,
                                RosterEntry& entry) {
   if (target.classes.empty()) return {read_label(cell, target.name, options, entry)};
-  const auto found = std::ranges::find(target.classes, class_key(cell), class_key);
-  std::vector<float> values(target.classes.size(), found == target.classes.end() ? NAN : 0);
-  if (found != target.classes.end()) {
-    values[found - target.classes.begin()] = 1;
-  } else if (!is_unknown(cell)) {
-    entry.report(Problem::Kind::table,
-                 fmt::format("has {} in column {}. Use {} or an empty cell, or list the classes in --classes.",
-                             shown(cell), shown(target.name), fmt::join(target.classes, ", ")));
+  const bool left_out = is_listed(cell, options.unknown);
+  const std::optional<size_t> found = left_out ? std::nullopt : find_class(target.classes, cell);
+  std::vector<float> values(target.classes.size(), found ? 0 : NAN);
+  if (found) {
+    values[*found] = 1;
+  } else if (!left_out && !is_unknown(cell)) {
+    entry.report(
+        Problem::Kind::table,
+        fmt::format("has {} in column {}. Use {} or an empty cell, or list the value in --classes or --unknown.",
+                    shown(cell), shown(target.name), fmt::join(target.classes, ", ")));
   }
   return values;
 }

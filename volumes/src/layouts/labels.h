@@ -24,6 +24,9 @@ void declare_targets(const std::vector<Target>& targets, DataOptions& options);
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,
                                        const DatasetRequest& request, Log& log);
 
+/// Refuses columns of --by that a table of predictions could not hold beside its own.
+void check_groups(const std::vector<std::string>& groups, const std::vector<Target>& targets);
+
 /// A cell that is no label gives NaN and a problem of `entry`.
 float read_label(std::string_view cell, std::string_view label, const DataOptions& options, RosterEntry& entry);
 /// Likewise, with a value for each of the target's labels.

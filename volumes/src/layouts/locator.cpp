@@ -80,7 +80,8 @@ void Locator::use_path_columns(Purpose purpose) {
 }
 
 void Locator::use_series_table(Purpose purpose) {
-  const Table& table = series_table_.emplace(beside(table_, options_.series_table), options_.id_column);
+  const Table& table =
+      series_table_.emplace(beside(table_, options_.series_table), options_.id_column, TableFormat{options_.encoding});
   const size_t id_column = table.require(options_.id_column, "--id-column");
   series_column_ = table.require(options_.series_column, "--series-column");
   std::map<std::string, std::string> names;
@@ -244,6 +245,8 @@ void Locator::locate(const CsvRow& row, RosterEntry& entry) {
 
 void Locator::tell(Log& log) const {
   zeros_.tell(log);
+  for (const std::string& warning : series_table_ ? series_table_->warnings() : std::vector<std::string>())
+    log.warn(warning);
   if (repeats_passed_over_ > 0) {
     log.note(fmt::format("Rows of {} that repeat an exam's series, and are passed over: {}.",
                          series_table_->file().filename().string(), repeats_passed_over_));

@@ -1,11 +1,15 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
+#include "mri/volumes/error.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/locator.h"
+#include "volumes/src/support/letter_case.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -40,21 +44,45 @@ void warn_of_lookalikes(const Table& table, std::string_view role, const std::ve
   }
 }
 
-void read_fold(std::string_view cell, RosterEntry& entry) {
-  if (is_unknown(cell) || entry.exam.split == Split::test) return;
-  const std::optional<double> number = parse_number(cell);
-  if (number >= 0.0 && number < 1000.0 && *number == std::floor(*number)) {
-    entry.exam.fold = static_cast<int>(*number);
-  } else {
-    entry.report(Problem::Kind::table, fmt::format("has {} in column \"fold\". Use 0, 1, 2 and so on.", shown(cell)));
+// Whole numbers stay as they are. A column of anything else, such as sites, is numbered in alphabetical order.
+void read_folds(const std::vector<std::string_view>& cells, Roster& roster, Log& log) {
+  const auto as_fold = [](std::string_view cell) {
+    const std::optional<double> number = parse_number(cell);
+    const bool fits = number >= 0.0 && number < 1000.0 && *number == std::floor(*number);
+    return fits ? std::optional(static_cast<int>(*number)) : std::nullopt;
+  };
+  const auto key_of = [](std::string_view cell) { return caseless(name_key(cell)); };
+  std::map<std::u32string, std::pair<int, std::string_view>> named;
+  for (const std::string_view cell : cells) {
+    if (!is_unknown(cell)) named.try_emplace(key_of(cell), 0, trimmed(cell));
   }
+  const bool numbers =
+      std::ranges::all_of(named, [&](const auto& fold) { return as_fold(fold.second.second).has_value(); });
+  std::vector<std::string> told;
+  for (auto& [key, fold] : named) {
+    fold.first = numbers ? *as_fold(fold.second) : static_cast<int>(told.size());
+    told.push_back(fmt::format("{} is {}", shown(fold.second), fold.first));
+  }
+  for (size_t exam = 0; exam < cells.size(); ++exam) {
+    if (!is_unknown(cells[exam])) roster.entries[exam].exam.fold = named.at(key_of(cells[exam])).first;
+  }
+  if (!numbers) log.note(fmt::format("The column \"fold\" holds names. In results, {}.", fmt::join(told, ", ")));
+}
+
+// Predictions have a patient and a fold of their own, which such a column can only repeat.
+void check_groups_repeat_ours(const DataOptions& options) {
+  if (find_name(options.by, "fold") && options.folds == 0)
+    throw Error("--by fold would clash with the column of that name in predictions. Give --folds, or rename it.");
+  if (find_name(options.by, "patient") && name_key(options.patient_column) != "patient")
+    throw Error("--by patient would clash with the column in which predictions give --patient-column. Rename it.");
 }
 
 }  // namespace
 
 Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& request, Log& log) {
   const DataOptions& options = request.data;
-  const Table table(file, options.id_column);
+  const Table table(file, options.id_column, {options.encoding, options.sheet});
+  for (const std::string& warning : table.warnings()) log.warn(warning);
   const size_t id_column = table.require(options.id_column, "--id-column");
   const std::optional<size_t> patient_column = optional_column(table, options.patient_column, "patient");
   const std::optional<size_t> split_column = optional_column(table, options.split_column, "split");
@@ -72,11 +100,14 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   group_columns.reserve(options.by.size());
   for (const std::string& name : options.by) group_columns.push_back(table.require(name, "--by"));
   const bool fit = request.purpose == Purpose::fit;
+  check_groups(roster.groups, roster.targets);
+  if (fit) check_groups_repeat_ours(options);
   const std::optional<size_t> mask_column =
       fit && options.segment ? table.require("mask", "--segment") : table.find("mask");
   const std::optional<size_t> fold_column = table.find("fold");
   if (fit && fold_column && options.folds == 0) log.note("The column \"fold\" is used only with --folds.");
 
+  std::vector<std::string_view> fold_cells(table.rows().size());
   for (const CsvRow& row : table.rows()) {
     RosterEntry& entry = roster.entries.emplace_back();
     Exam& exam = entry.exam;
@@ -104,10 +135,11 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
       next = std::ranges::copy(read_target(cell_at(row, label.column), label.target, options, entry), next).out;
     for (const size_t column : group_columns) exam.groups.emplace_back(trimmed(cell_at(row, column)));
     if (!std::ranges::all_of(exam.groups, is_utf8))
-      entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Save the table as CSV UTF-8.");
-    if (options.folds > 0) read_fold(cell_at(row, fold_column), entry);
+      entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Give --encoding.");
+    if (exam.split != Split::test) fold_cells[roster.entries.size() - 1] = cell_at(row, fold_column);
     if (options.segment) entry.mask = locator.from_cell(cell_at(row, mask_column), table, entry);
   }
+  if (options.folds > 0) read_folds(fold_cells, roster, log);
   locator.tell(log);
   return roster;
 }

@@ -9,6 +9,7 @@
 #include "mri/volumes/error.h"
 #include "volumes/src/prepare/intensity.h"
 #include "volumes/src/prepare/orientation.h"
+#include "volumes/src/prepare/padding.h"
 #include "volumes/src/prepare/resample.h"
 
 namespace mri {
@@ -83,6 +84,19 @@ double pixel_width(const std::array<int64_t, 3>& shape, const std::array<double,
          options.size;
 }
 
+int choose_slice_axis(const Grid& grid, const PrepareOptions& options, std::vector<std::string>& warnings) {
+  const int usual = options.slice_axis.value_or(grid.likely_slice_axis());
+  if (options.slice_plane == Plane::unknown) return usual;
+  for (const int axis : {usual, 0, 1, 2}) {
+    if (grid.plane(axis) != options.slice_plane) continue;
+    if (grid.spacing().at(usual) > 2 * grid.spacing().at(axis))
+      warnings.emplace_back("--slice-plane cuts across its thick slices, which blurs them in one direction.");
+    return axis;
+  }
+  warnings.emplace_back("--slice-plane does not apply to it, since its orientation is unknown or too oblique.");
+  return usual;
+}
+
 int margin(const AxisResampler& axis, int size) { return (size - axis.count()) / 2; }
 
 Affine transform_to_source(const Grid& grid, const Orientation& orientation, const AxisResampler& columns,
@@ -118,9 +132,11 @@ std::string padded(const Levels& levels, const AxisResampler& columns, const Axi
 }  // namespace
 
 PreparedStack prepare(const Volume& volume, const PrepareOptions& options) {
+  if (const std::optional<Volume> filled = with_padding_filled(volume)) return prepare(*filled, options);
   const Grid& grid = volume.grid;
-  const Orientation orientation = orient(grid, options.slice_axis.value_or(grid.likely_slice_axis()));
-  PreparedStack stack{.size = options.size, .plane = orientation.plane, .provenance = {grid}};
+  PreparedStack stack{.size = options.size, .provenance = {grid}};
+  const Orientation orientation = orient(grid, choose_slice_axis(grid, options, stack.warnings));
+  stack.plane = orientation.plane;
   std::array<int64_t, 3>& shape = stack.provenance.shape;
   for (size_t role = 0; role < 3; ++role) {
     shape[role] = grid.shape.at(orientation.axes[role]);

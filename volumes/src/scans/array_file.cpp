@@ -41,7 +41,7 @@ class ArraySource : public StackSource {
     if (!shared_->verified) {
       stream->verify(array.offset + array.volumes * count * array.type.bytes);
       shared_->verified = true;
-    } else if (array.compressed && index_ + 1 < array.volumes) {
+    } else if (stream->is_sequential() && index_ + 1 < array.volumes) {
       shared_->left_open = std::move(stream);
     }
   }

@@ -42,6 +42,11 @@ ByteStream::ByteStream(std::filesystem::path file, bool compressed, int64_t star
     : file_(std::move(file)), start_(start), inflater_(compressed ? std::make_unique<Inflater>() : nullptr) {
   // Without O_NONBLOCK, opening a named pipe would wait for ever.
   descriptor_ = open(file_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (const auto archive = descriptor_ < 0 && errno == ENOTDIR ? zip_around(file_) : std::nullopt) {
+    zipped_ = std::make_unique<ZippedFile>(*archive, file_);
+    stored_size_ = std::max<int64_t>(zipped_->size() - start, 0);
+    return;
+  }
   if (descriptor_ < 0) refuse_unreadable(file_);
   struct stat status{};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
@@ -51,10 +56,16 @@ ByteStream::ByteStream(std::filesystem::path file, bool compressed, int64_t star
   stored_size_ = std::max<int64_t>(status.st_size - start, 0);
 }
 
-ByteStream::~ByteStream() { close(descriptor_); }
+ByteStream::~ByteStream() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
 
 int64_t ByteStream::read_stored(void* into, int64_t count, int64_t offset) const {
   count = std::clamp<int64_t>(stored_size_ - offset, 0, count);
+  if (zipped_) {
+    zipped_->read(into, count, start_ + offset);
+    return count;
+  }
   int64_t done = 0;
   while (done < count) {
     const ssize_t got = pread(descriptor_, static_cast<char*>(into) + done, count - done, start_ + offset + done);
@@ -121,10 +132,18 @@ void ByteStream::check_room_for(int64_t size) const {
 
 void ByteStream::verify(int64_t size) {
   check_room_for(size);
-  if (!inflater_) return;
+  if (!is_sequential()) return;
   skip_to(size);
   while (!read_up_to(chunk).empty()) {
   }
+}
+
+bool ByteStream::ends_at(int64_t size) {
+  if (!inflater_) return stored_size_ == size;
+  check_room_for(size);
+  while (position_ < size && !read_up_to(std::min(chunk, size - position_)).empty()) {
+  }
+  return position_ == size && read_up_to(1).empty();
 }
 
 bool starts_as_gzip(const std::filesystem::path& file) { return ByteStream(file).read_up_to(2) == "\x1f\x8b"; }

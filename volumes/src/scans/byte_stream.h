@@ -5,9 +5,12 @@
 #include <memory>
 #include <string>
 
+#include "volumes/src/support/zip.h"
+
 namespace mri::scans {
 
-/// Reads a file forwards, inflating it if asked. Every failure throws an Error that names the file.
+/// Reads a file forwards, inflating it if asked. It may lie in a zip archive. Every failure throws an Error that names
+/// the file.
 class ByteStream {
  public:
   /// Positions count from `start`, and in inflated bytes if `compressed` (gzip or zlib).
@@ -25,8 +28,12 @@ class ByteStream {
   void check_room_for(int64_t size) const;
   /// Reads to the end, where a compressed stream has its checksum, and refuses one shorter than `size`.
   void verify(int64_t size);
+  /// Whether it has just `size` bytes.
+  bool ends_at(int64_t size);
 
   [[nodiscard]] int64_t position() const { return position_; }
+  /// Whether reaching a position costs as much as reading up to it.
+  [[nodiscard]] bool is_sequential() const { return inflater_ || zipped_; }
 
  private:
   struct Inflater;
@@ -36,6 +43,7 @@ class ByteStream {
 
   std::filesystem::path file_;
   int descriptor_ = -1;
+  std::unique_ptr<ZippedFile> zipped_;  // in place of the descriptor
   int64_t start_;
   int64_t stored_size_ = 0;
   int64_t position_ = 0;

@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <thread>
 
 #include "mri/volumes/error.h"
 #include "mri/volumes/write.h"
 #include "volumes/src/scans/formats.h"
+#include "volumes/src/support/workers.h"
 
 namespace mri {
 namespace {
@@ -53,7 +53,7 @@ std::vector<std::string> file_stems(const std::vector<StackInfo>& stacks) {
 
 void convert_to_nifti(const fs::path& input, const fs::path& folder, const ConvertOptions& options, Log& log,
                       const std::function<void(const fs::path&, const StackInfo&)>& written) {
-  const Listing listing = list_stacks(input, static_cast<int>(std::thread::hardware_concurrency()));
+  const Listing listing = list_stacks(input, thread_count(0));
   const std::vector<std::string> stems = file_stems(listing.stacks);
   std::vector<std::pair<const StackInfo*, fs::path>> jobs;
   for (const StackInfo& stack : listing.stacks) {

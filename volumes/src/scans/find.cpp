@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "mri/volumes/error.h"
 #include "volumes/src/scans/byte_stream.h"
@@ -11,6 +12,7 @@
 #include "volumes/src/scans/scalars.h"
 #include "volumes/src/scans/sources.h"
 #include "volumes/src/scans/text_header.h"
+#include "volumes/src/scans/walk.h"
 
 namespace mri {
 
@@ -58,69 +60,36 @@ bool looks_like_dicom(std::string_view start) {
          ((is_capital(start[4]) && is_capital(start[5])) || load<uint32_t>(start.data() + 4, big_endian) <= 256);
 }
 
+bool has_extension(const fs::path& file, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, lower_case(file.extension())) > 0;
+}
+
 bool has_dicom_extension(const fs::path& file) {
-  const std::string extension = lower_case(file.extension());
-  return extension == ".dcm" || extension == ".ima" || extension == ".dicom";
+  return has_extension(file, {".dcm", ".ima", ".dicom"}) ||
+         (has_extension(file, {".gz"}) && has_extension(file.stem(), {".dcm", ".ima", ".dicom"}));
 }
 
-// A file that ends before the place of DICOM's signature, and is named like a DICOM file beside it, is a lost slice.
-void adopt_stumps(const std::vector<fs::path>& short_files, std::vector<fs::path>& dicom,
-                  std::vector<fs::path>& strays) {
-  const auto without_digits = [](const fs::path& file) {
-    std::string name = file.filename();
-    std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
-    return file.parent_path().string() + '/' + name;
-  };
-  if (short_files.empty()) return;
-  std::set<std::string> kinds;
-  for (const fs::path& file : dicom) kinds.insert(without_digits(file));
-  for (const fs::path& file : short_files) (kinds.contains(without_digits(file)) ? dicom : strays).push_back(file);
-}
-
-void walk(const fs::path& folder, std::set<fs::path>& entered, std::vector<fs::path>& files,
-          std::vector<std::string>& problems) {
-  std::error_code failure;
-  // Links may form a loop.
-  if (!entered.insert(fs::canonical(folder, failure)).second && !failure) return;
-  std::vector<fs::directory_entry> entries;
-  for (fs::directory_iterator next(folder, failure), end; !failure && next != end; next.increment(failure)) {
-    if (!next->path().filename().native().starts_with('.')) entries.push_back(*next);
-  }
-  if (failure) problems.push_back(fmt::format("{} cannot be read: {}.", folder.string(), failure.message()));
-  std::ranges::sort(entries, {}, [](const fs::directory_entry& entry) -> auto& { return entry.path().native(); });
-  for (const fs::directory_entry& entry : entries) {
-    if (entry.is_directory(failure)) {
-      walk(entry.path(), entered, files, problems);
-    } else if (!entry.is_other(failure)) {
-      files.push_back(entry.path());
-    }
-  }
-}
-
-std::vector<fs::path> files_under(const fs::path& path, std::vector<std::string>& problems) {
-  std::error_code failure;
-  const fs::file_status status = fs::status(path, failure);
-  if (status.type() == fs::file_type::not_found) refuse(path, "does not exist. Check the path.");
-  if (failure) refuse(path, fmt::format("cannot be read: {}.", failure.message()));
-  if (!fs::is_directory(status)) {
-    const bool has_header = by_name(path).format == Format::pair_data && fs::exists(other_of_pair(path), failure);
-    return {has_header ? other_of_pair(path) : path};
-  }
-  std::set<fs::path> entered;
-  std::vector<fs::path> files;
-  walk(path, entered, files, problems);
+// An .img stands for its header.
+std::vector<fs::path> files_to_list(const fs::path& path, std::vector<std::string>& problems) {
+  std::vector<fs::path> files = files_under(path, problems);
+  std::error_code ignored;
+  if (files == std::vector{path} && by_name(path).format == Format::pair_data &&
+      fs::exists(other_of_pair(path), ignored))
+    return {other_of_pair(path)};
   return files;
 }
 
-std::optional<fs::path> data_file_of(const fs::path& file) {
+// The other files that reading `file` would look at. They need not exist.
+std::vector<fs::path> companions_of(const fs::path& file) {
   const Format format = by_name(file).format;
-  if (format == Format::pair_header) return other_of_pair(file);
-  if (format != Format::text_header) return std::nullopt;
+  if (format == Format::nifti) return {bval_file_of(file)};
+  if (format == Format::pair_header) return {other_of_pair(file), bval_file_of(file)};
+  if (format != Format::text_header) return {};
   try {
-    return TextHeader(file).data_file;
+    return {TextHeader(file).data_file};
   } catch (const Error&) {
     // Reading will say what is wrong with it.
-    return std::nullopt;
+    return {};
   }
 }
 
@@ -134,6 +103,123 @@ void add_named(const fs::path& file, const Named& named, Listing& listing) {
   }
 }
 
+// Lists the files that are known by their names, and sorts the others by how they start.
+class FileSorter {
+ public:
+  explicit FileSorter(Listing& listing) : listing_(listing) {}
+
+  void add(const std::vector<fs::path>& files, Packing packing) {
+    for (const fs::path& file : files) {
+      const Named named = by_name(file);
+      try {
+        if (named.format == Format::other || named.format == Format::pair_data) {
+          sort(file, packing);
+        } else {
+          add_named(file, named, listing_);
+        }
+      } catch (const Error& error) {
+        // The DICOM reader reports what cannot be opened, since it may be a slice of a stack beside it.
+        if (named.format == Format::other && file != listing_.path) {
+          dicom_.push_back({file, packing});
+        } else {
+          listing_.problems.emplace_back(error.what());
+        }
+      }
+    }
+  }
+
+  // Beside other scans, an archive is most often what they were unpacked from.
+  void open_zips_if_alone() {
+    if (!dicom_.empty() || !listing_.stacks.empty() || !listing_.problems.empty()) return;
+    for (const fs::path& archive : std::exchange(zips_, {})) {
+      try {
+        add(files_in_zip(archive), Packing::zip);
+      } catch (const Error& error) {
+        listing_.problems.emplace_back(error.what());
+      }
+    }
+  }
+
+  void finish(int threads) {
+    adopt_stumps();
+    std::set<fs::path> used;
+    for (const StackInfo& stack : listing_.stacks) {
+      used.insert(stack.files.begin(), stack.files.end());
+      if (stack.b_value) used.insert(bval_file_of(stack.files.front()));
+    }
+    std::erase_if(dicom_, [&](const DicomFile& file) { return used.contains(file.path); });
+    if (!dicom_.empty()) list_dicom(dicom_, threads, listing_);
+    const auto pass_over = [&](std::vector<fs::path> files, std::string_view kind, std::string_view remedy) {
+      std::erase_if(files, [&](const fs::path& file) { return used.contains(file); });
+      if (files.empty()) return;
+      listing_.notes.push_back(
+          fmt::format("Passed over {} {}, such as {}.{}", files.size(), kind, files.front().string(), remedy));
+    };
+    pass_over(zips_, "archive(s) beside other scans", " Name one by its own path, or unpack it.");
+    pass_over(packed_, "archive(s) or compressed file(s) that cannot be read in place", " Unpack them first.");
+    pass_over(strays_, "file(s) in no format of scans", "");
+  }
+
+ private:
+  static constexpr int64_t signature_end = 132;
+
+  void sort(const fs::path& file, Packing packing) {
+    const std::string start = ByteStream(file).read_up_to(signature_end);
+    const bool gzip = start.starts_with("\x1f\x8b\x08") && !looks_like_dicom(start);
+    if (looks_like_dicom(start) || (!gzip && !starts_as_zip(start) && has_dicom_extension(file))) {
+      dicom_.push_back({file, packing});
+    } else if (gzip && packing == Packing::none && holds_dicom(file)) {
+      dicom_.push_back({file, Packing::gzip});
+    } else if (packing == Packing::none &&
+               (has_extension(file, {".zip", ".npz"}) ||
+                (starts_as_zip(start) && (file == listing_.path || has_dicom_extension(file))))) {
+      zips_.push_back(file);
+    } else if (gzip || has_extension(file, {".zip", ".npz", ".tar", ".tgz", ".gz", ".bz2", ".tbz2", ".xz", ".txz",
+                                            ".zst", ".7z", ".rar", ".iso"})) {
+      packed_.push_back(file);
+    } else if (std::ssize(start) < signature_end) {
+      short_files_.push_back({file, packing});
+    } else {
+      strays_.push_back(file);
+    }
+  }
+
+  static bool holds_dicom(const fs::path& gzipped) {
+    try {
+      return has_dicom_extension(gzipped) || looks_like_dicom(ByteStream(gzipped, true).read_up_to(signature_end));
+    } catch (const Error&) {
+      // It is passed over with a note, like any other compressed file.
+      return false;
+    }
+  }
+
+  // A file that ends before the place of DICOM's signature, and is named like a DICOM file beside it, is a lost slice.
+  void adopt_stumps() {
+    const auto without_digits = [](const fs::path& file) {
+      std::string name = file.filename();
+      std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
+      return file.parent_path().string() + '/' + name;
+    };
+    if (short_files_.empty()) return;
+    std::set<std::string> kinds;
+    for (const DicomFile& file : dicom_) kinds.insert(without_digits(file.path));
+    for (const DicomFile& file : short_files_) {
+      if (kinds.contains(without_digits(file.path))) {
+        dicom_.push_back(file);
+      } else {
+        strays_.push_back(file.path);
+      }
+    }
+  }
+
+  Listing& listing_;
+  std::vector<DicomFile> dicom_;
+  std::vector<DicomFile> short_files_;
+  std::vector<fs::path> zips_;
+  std::vector<fs::path> packed_;
+  std::vector<fs::path> strays_;
+};
+
 }  // namespace
 }  // namespace scans
 
@@ -141,40 +227,10 @@ Listing list_stacks(const fs::path& path, int threads) {
   using namespace scans;
   Listing listing;
   listing.path = path;
-  std::vector<fs::path> dicom;
-  std::vector<fs::path> strays;
-  std::vector<fs::path> short_files;
-  for (const fs::path& file : files_under(path, listing.problems)) {
-    try {
-      if (const Named named = by_name(file); named.format != Format::other && named.format != Format::pair_data) {
-        add_named(file, named, listing);
-        continue;
-      }
-      const std::string start = ByteStream(file).read_up_to(132);
-      (looks_like_dicom(start) || has_dicom_extension(file) ? dicom
-       : start.size() < 132                                 ? short_files
-                                                            : strays)
-          .push_back(file);
-    } catch (const Error& error) {
-      // The DICOM reader reports what cannot be opened, since it may be a slice of a stack beside it.
-      if (by_name(file).format == Format::other && file != path) {
-        dicom.push_back(file);
-      } else {
-        listing.problems.emplace_back(error.what());
-      }
-    }
-  }
-
-  adopt_stumps(short_files, dicom, strays);
-  std::set<fs::path> used;
-  for (const StackInfo& stack : listing.stacks) used.insert(stack.files.begin(), stack.files.end());
-  for (auto* files : {&dicom, &strays})
-    std::erase_if(*files, [&](const fs::path& file) { return used.contains(file); });
-  if (!dicom.empty()) list_dicom(dicom, threads, listing);
-  if (!strays.empty()) {
-    listing.notes.push_back(fmt::format("Passed over {} file(s) in no format of scans, such as {}.", strays.size(),
-                                        strays.front().string()));
-  }
+  FileSorter sorter(listing);
+  sorter.add(files_to_list(path, listing.problems), zip_around(path) ? Packing::zip : Packing::none);
+  sorter.open_zips_if_alone();
+  sorter.finish(threads);
   int number = 0;
   for (StackInfo& stack : listing.stacks) {
     stack.number = ++number;
@@ -202,11 +258,14 @@ Volume read_volume(const fs::path& path, const Selector& selector) {
 }
 
 std::vector<fs::path> source_files(const fs::path& path) {
+  if (const std::optional<fs::path> archive = zip_around(path)) return {*archive};
   std::vector<std::string> ignored;
-  std::vector<fs::path> files = scans::files_under(path, ignored);
+  std::vector<fs::path> files = scans::files_to_list(path, ignored);
   for (size_t i = 0, found = files.size(); i < found; ++i) {
     std::error_code failure;
-    if (const auto data = scans::data_file_of(files[i]); data && fs::exists(*data, failure)) files.push_back(*data);
+    for (const fs::path& companion : scans::companions_of(files[i])) {
+      if (fs::exists(companion, failure)) files.push_back(companion);
+    }
   }
   std::ranges::sort(files);
   files.erase(std::unique(files.begin(), files.end()), files.end());

@@ -7,6 +7,7 @@
 
 #include "mri/volumes/error.h"
 #include "mri/volumes/write.h"
+#include "volumes/src/scans/annotation.h"
 
 namespace mri {
 
@@ -49,9 +50,13 @@ std::vector<StackInfo> list_with_itk(const fs::path& file) {
 #endif
 
 #ifndef MRI_WITH_DCMTK
-void list_dicom(const std::vector<fs::path>& files, int /*threads*/, Listing& listing) {
-  listing.problems.push_back(files.front().string() +
+void list_dicom(const std::vector<DicomFile>& files, int /*threads*/, Listing& listing) {
+  listing.problems.push_back(files.front().path.string() +
                              " is DICOM, which this build cannot read. Build with -DMRI_WITH_DCMTK=ON.");
+}
+
+Annotation read_dicom_annotation(const fs::path& file, const Grid& /*scan*/) {
+  refuse(file, "is DICOM, which this build cannot read. Build with -DMRI_WITH_DCMTK=ON.");
 }
 #endif
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -34,16 +36,30 @@ void check_shape(const std::filesystem::path& file, const std::array<int64_t, 3>
 
 std::string lower_case(std::string text);
 
+/// Scanners state what each direction really got, such as 995 and 1005 for 1000.
+inline bool is_same_b_value(double a, double b) { return std::abs(a - b) <= std::max(0.5, 0.02 * std::max(a, b)); }
+
 /// Each gives a stack for every volume in the file, with its grid, files, warnings and source, or throws an Error.
-std::vector<StackInfo> list_npy(const std::filesystem::path& file);
-std::vector<StackInfo> list_nifti(const std::filesystem::path& file);
 std::vector<StackInfo> list_with_itk(const std::filesystem::path& file);
+std::vector<StackInfo> list_nifti(const std::filesystem::path& file);
+/// Nothing for a number or a list in a .npz, which is often stored beside a stack.
+std::vector<StackInfo> list_npy(const std::filesystem::path& file);
 
 /// The .img of a .hdr or the reverse, compressed or not. It need not exist.
 std::filesystem::path other_of_pair(const std::filesystem::path& file);
 
+/// The file of b-values that dcm2niix and FSL keep beside a NIfTI file. It need not exist.
+std::filesystem::path bval_file_of(const std::filesystem::path& file);
+
+enum class Packing { none, zip, gzip };
+
+struct DicomFile {
+  std::filesystem::path path;
+  Packing packing = Packing::none;
+};
+
 /// Adds the stacks that these DICOM files form to `listing`.
-void list_dicom(const std::vector<std::filesystem::path>& files, int threads, Listing& listing);
+void list_dicom(const std::vector<DicomFile>& files, int threads, Listing& listing);
 
 }  // namespace scans
 }  // namespace mri

@@ -10,8 +10,11 @@
 
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/formats.h"
+#include "volumes/src/scans/memory_file.h"
+#include "volumes/src/scans/nrrd_axes.h"
 #include "volumes/src/scans/scalars.h"
 #include "volumes/src/scans/text_header.h"
+#include "volumes/src/scans/units.h"
 #include "volumes/src/scans/vector3.h"
 
 namespace mri::scans {
@@ -66,14 +69,16 @@ void check_claimed_shape(const TextHeader& header) {
   check_shape(header.file, {sizes[0], sizes[1], sizes[2]}, sizes[3]);
 }
 
-itk::ImageIOBase::Pointer open(const TextHeader& header) {
+// ITK may be given a header in `stand_in`, which must then outlive it.
+itk::ImageIOBase::Pointer open(const TextHeader& header, std::optional<MemoryFile>& stand_in) {
   itk::ImageIOBase::Pointer io;
   if (header.is_nrrd) {
     io = itk::NrrdImageIO::New();
   } else {
     io = itk::MetaImageIO::New();
   }
-  io->SetFileName(header.file);
+  if (const std::string text = nrrd_header_for_itk(header); !text.empty()) stand_in.emplace().append(text);
+  io->SetFileName(stand_in ? stand_in->path() : header.file.string());
   const ItkTurn turn;
   try {
     io->ReadImageInformation();
@@ -161,6 +166,23 @@ Grid grid_of(const TextHeader& header, const itk::ImageIOBase& io) {
   return grid;
 }
 
+// ITK reads these units and applies none.
+void apply_units(const TextHeader& header, StackInfo& stack) {
+  const bool of_space = !header.is_nrrd || header.fields.contains("spaceunits");
+  std::vector<std::string> units = header.words(!header.is_nrrd ? "distanceunits" : of_space ? "spaceunits" : "units");
+  if (!of_space) {
+    // An axis of channels has a unit too, but no place in the grid.
+    const std::vector<std::string> kinds = header.words("kinds");
+    constexpr std::array in_grid{"domain", "space", "time", "none", "???"};
+    for (auto axis = std::min(std::ssize(kinds), std::ssize(units)) - 1; axis >= 0; --axis) {
+      if (kinds[axis] == "time") units[axis].clear();
+      if (std::ranges::count(in_grid, kinds[axis]) == 0) units.erase(units.begin() + axis);
+    }
+  }
+  units.resize(3, of_space && units.size() == 1 ? units.front() : "");
+  convert_lengths(stack, {units[0], units[1], units[2]}, of_space ? UnitsOf::space : UnitsOf::axes);
+}
+
 class ItkSource : public StackSource {
  public:
   ItkSource(std::shared_ptr<const TextHeader> header, const Layout& layout, int64_t index)
@@ -183,7 +205,8 @@ class ItkSource : public StackSource {
 
  private:
   [[nodiscard]] std::vector<char> read_all() const {
-    const itk::ImageIOBase::Pointer io = open(*header_);
+    std::optional<MemoryFile> stand_in;
+    const itk::ImageIOBase::Pointer io = open(*header_, stand_in);
     if (layout_of(*header_, *io) != layout_) refuse(header_->file, "changed while it was being read. Try again.");
     check_data(*header_, layout_, true);
     itk::ImageIORegion whole(io->GetNumberOfDimensions());
@@ -207,9 +230,11 @@ class ItkSource : public StackSource {
 }  // namespace
 
 std::vector<StackInfo> list_with_itk(const std::filesystem::path& file) {
+  if (zip_around(file)) refuse(file, "is NRRD or MetaImage, which cannot be read within an archive. Unpack it first.");
   const auto header = std::make_shared<const TextHeader>(file);
   check_claimed_shape(*header);
-  const itk::ImageIOBase::Pointer io = open(*header);
+  std::optional<MemoryFile> stand_in;
+  const itk::ImageIOBase::Pointer io = open(*header, stand_in);
   const Layout layout = layout_of(*header, *io);
   check_data(*header, layout, false);
 
@@ -218,6 +243,7 @@ std::vector<StackInfo> list_with_itk(const std::filesystem::path& file) {
   if (header->data_file != file) common.files.push_back(header->data_file);
   common.grid = grid_of(*header, *io);
   common.grid.shape = layout.shape;
+  apply_units(*header, common);
   if (!common.grid.has_orientation) {
     common.warnings.push_back(file.string() + " gives no anatomical directions, so its orientation is unknown.");
   }

@@ -1,10 +1,13 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <sstream>
 
+#include "mri/volumes/error.h"
 #include "volumes/src/scans/array_file.h"
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/nifti_layout.h"
+#include "volumes/src/scans/units.h"
 #include "volumes/src/scans/vector3.h"
 
 namespace mri::scans {
@@ -92,11 +95,29 @@ double disagreement(const Affine& a, const Affine& b, const std::array<int64_t, 
   return furthest;
 }
 
+std::string length_unit(const Header& header) {
+  if (header.is_analyze()) {
+    constexpr int vox_units = 56;
+    // Few writers fill it in, and others keep their own data there.
+    const std::string stated(header.bytes.substr(vox_units, 4).c_str());  // NOLINT(readability-redundant-string-cstr)
+    return stated == "um" || stated == "cm" ? stated : "";
+  }
+  const int64_t units = header.at.size == nifti1.size ? load<uint8_t>(&header.bytes[header.at.xyzt_units])
+                                                      : header.integer(header.at.xyzt_units, 4);
+  return (units & 7) == 1 ? "m" : (units & 7) == 3 ? "um" : "";
+}
+
 void place(const Header& header, StackInfo& stack) {
   Grid& grid = stack.grid;
   const auto warn = [&](const std::string& text) { stack.warnings.push_back(header.file.string() + " " + text); };
   const bool has_qform = header.has_form(0);
-  const bool has_sform = header.has_form(1);
+  bool has_sform = header.has_form(1);
+  // Some writers mark the sform as set and never fill it in.
+  if (has_sform && !is_usable(sform(header)) && (has_qform || sform(header) == Affine{})) {
+    has_sform = false;
+    warn(fmt::format("has an sform that does not place the voxels in space{}.",
+                     has_qform ? ", so its qform is used" : ""));
+  }
   grid.has_orientation = has_qform || has_sform;
   grid.has_spacing = has_sform || (header.real(header.at.pixdim, 1) != 0 && header.real(header.at.pixdim, 2) != 0);
   grid.affine = has_sform ? sform(header) : has_qform ? qform(header) : diagonal_affine(voxel_size(header));
@@ -112,15 +133,8 @@ void place(const Header& header, StackInfo& stack) {
       warn(fmt::format("has an sform and a qform that disagree by up to {:.1f} mm. The sform is used.", apart));
     }
   }
-  const int64_t units = header.at.size == nifti1.size ? load<uint8_t>(&header.bytes[header.at.xyzt_units])
-                                                      : header.integer(header.at.xyzt_units, 4);
-  const bool metres = (units & 7) == 1;
-  if (!header.is_analyze() && (metres || (units & 7) == 3)) {
-    for (auto& row : grid.affine) {
-      for (double& entry : row) entry *= metres ? 1e3 : 1e-3;
-    }
-    warn(fmt::format("gives lengths in {}, which were converted to millimetres.", metres ? "metres" : "micrometres"));
-  }
+  const std::string unit_name = length_unit(header);
+  convert_lengths(stack, {unit_name, unit_name, unit_name});
 }
 
 ScalarType scalar_type(const Header& header) {
@@ -141,13 +155,45 @@ Rescale rescale(const Header& header) {
   return stored;
 }
 
-int64_t data_offset(const Header& header, bool paired) {
+int64_t data_offset(const Header& header, const ArrayFile& array, StackInfo& stack) {
   const int field = header.at.vox_offset;
   const double offset = header.at.real_bytes == 4 ? header.real(field) : static_cast<double>(header.integer(field, 8));
-  const int least = paired ? 0 : header.at.size + 4;
-  if (offset == 0) return least;
-  if (!(offset >= least && offset < 1e12)) refuse_damaged(header.file, fmt::format("its vox_offset is {}", offset));
-  return static_cast<int64_t>(offset);
+  const int least = array.file == header.file ? header.at.size + 4 : 0;
+  if (!(offset >= 0 && offset < 1e12)) refuse_damaged(header.file, fmt::format("its vox_offset is {}", offset));
+  if (offset >= least) return static_cast<int64_t>(offset);
+  // Its writer forgot the four bytes that follow a header, in the file or only in this field. The length tells which.
+  const int64_t data_bytes = array.volumes * stack.grid.voxel_count() * array.type.bytes;
+  const auto starts_at = [&](int start) {
+    return ByteStream(array.file, array.compressed).ends_at(start + data_bytes);
+  };
+  const int start = starts_at(header.at.size) ? header.at.size : least;
+  if (offset == start || (offset == 0 && start == least)) return start;
+  if (start == least && !starts_at(least))
+    refuse_damaged(header.file, fmt::format("its vox_offset is {}, and its length fits no other", offset));
+  stack.warnings.push_back(fmt::format("{} has a vox_offset of {}, but by its length the voxels start at {}.",
+                                       header.file.string(), offset, start));
+  return start;
+}
+
+void add_b_values(const fs::path& file, std::vector<StackInfo>& stacks) {
+  const fs::path sidecar = bval_file_of(file);
+  std::istringstream words;
+  try {
+    words.str(ByteStream(sidecar).read_up_to(1 << 20));
+  } catch (const Error&) {
+    // Most scans have none.
+    return;
+  }
+  std::vector<double> values;
+  for (double value = 0; words >> value && value >= 0;) values.push_back(value);
+  for (size_t index = 0; index < stacks.size(); ++index) {
+    if (values.size() == stacks.size()) {
+      stacks[index].b_value = values[index];
+    } else {
+      stacks[index].warnings.push_back(fmt::format("{} has {} b-values for {} volumes, so they are not used.",
+                                                   sidecar.string(), values.size(), stacks.size()));
+    }
+  }
 }
 
 std::string extension_before_gz(const fs::path& file) {
@@ -165,6 +211,10 @@ fs::path other_of_pair(const fs::path& file) {
   return !fs::exists(plain, ignored) && fs::exists(plain + ".gz", ignored) ? plain + ".gz" : plain;
 }
 
+fs::path bval_file_of(const fs::path& file) {
+  return file.string().substr(0, file.string().rfind(extension_before_gz(file))) + ".bval";
+}
+
 std::vector<StackInfo> list_nifti(const fs::path& file) {
   const Header header(file);
   const bool paired = lower_case(extension_before_gz(file)) == ".hdr";
@@ -177,20 +227,24 @@ std::vector<StackInfo> list_nifti(const fs::path& file) {
   stack.grid.shape = {header.dim(1), header.dim(2), rank > 2 ? header.dim(3) : 1};
   ArrayFile array;
   for (int axis = 4; axis <= rank; ++axis) {
+    if (header.dim(axis) == 0) continue;  // as some writers mark an axis that they do not use
     check_shape(file, stack.grid.shape, header.dim(axis));
     array.volumes *= header.dim(axis);
     check_shape(file, stack.grid.shape, array.volumes);
   }
+  check_shape(file, stack.grid.shape, array.volumes);
   place(header, stack);
 
   array.file = paired ? other_of_pair(file) : file;
   if (paired) stack.files.push_back(array.file);
   // An .img has no header, so its first voxel could pass for gzip's signature.
   array.compressed = paired ? lower_case(array.file.extension()) == ".gz" : starts_as_gzip(file);
-  array.offset = data_offset(header, paired);
   array.type = scalar_type(header);
+  array.offset = data_offset(header, array, stack);
   array.rescale = rescale(header);
-  return list_volumes(array, stack);
+  std::vector<StackInfo> stacks = list_volumes(array, stack);
+  add_b_values(file, stacks);
+  return stacks;
 }
 
 }  // namespace mri::scans

@@ -86,6 +86,8 @@ std::vector<StackInfo> list_npy(const fs::path& file) {
   ArrayFile array;
   array.file = file;
   array.offset = stream.position();
+  const std::vector<int64_t> shape = parse_shape(file, after_key(file, header, "shape"));
+  if (shape.size() < 2 && lower_case(file.parent_path().extension()) == ".npz") return {};
   array.type = parse_type(file, after_key(file, header, "descr"));
   const std::string_view fortran_order = after_key(file, header, "fortran_order");
   array.last_axis_fastest = fortran_order.starts_with("False");
@@ -93,7 +95,7 @@ std::vector<StackInfo> list_npy(const fs::path& file) {
 
   StackInfo stack;
   stack.files = {file};
-  stack.grid.shape = stack_shape(file, parse_shape(file, after_key(file, header, "shape")));
+  stack.grid.shape = stack_shape(file, shape);
   stack.grid.slice_axis = 0;
   return list_volumes(array, stack);
 }

@@ -8,6 +8,7 @@
 
 #include "mri/volumes/error.h"
 #include "volumes/src/scans/formats.h"
+#include "volumes/src/support/letter_case.h"
 
 namespace mri {
 namespace {
@@ -35,30 +36,6 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
-// Not fnmatch(), for which the brackets that descriptions often hold are syntax.
-bool fits(const std::string& any_case_pattern, const std::string& any_case_text) {
-  const std::string pattern = lower_case(any_case_pattern);
-  const std::string text = lower_case(any_case_text);
-  size_t next = 0;
-  size_t after_star = 0;
-  size_t retry = 0;
-  for (size_t at = 0; at < text.size();) {
-    if (next < pattern.size() && pattern[next] == '*') {
-      after_star = ++next;
-      retry = at;
-    } else if (next < pattern.size() && (pattern[next] == '?' || pattern[next] == text[at])) {
-      ++next;
-      ++at;
-    } else if (after_star > 0) {
-      next = after_star;
-      at = ++retry;
-    } else {
-      return false;
-    }
-  }
-  return pattern.find_first_not_of('*', next) == std::string::npos;
-}
-
 // Returns whether it understood.
 bool set_field(Selector& selector, const std::string& key, const std::string& value) {
   if (key == "description" || key == "type") {
@@ -70,9 +47,13 @@ bool set_field(Selector& selector, const std::string& key, const std::string& va
     if (name != plane_names.end()) selector.plane = static_cast<Plane>(name - plane_names.begin());
     return name != plane_names.end();
   }
+  const char* last = value.data() + value.size();
+  if (key == "b" || key == "bval" || key == "bvalue" || key == "b-value" || key == "b_value") {
+    const auto [end, failure] = std::from_chars(value.data(), last, selector.b_value.emplace());
+    return failure == std::errc() && end == last && *selector.b_value >= 0 && std::isfinite(*selector.b_value);
+  }
   for (const auto& [name, field] : number_keys) {
     if (key != name) continue;
-    const char* last = value.data() + value.size();
     const auto [end, failure] = std::from_chars(value.data(), last, (selector.*field).emplace());
     return failure == std::errc() && end == last && (key == "series" || *(selector.*field) >= 1);
   }
@@ -104,9 +85,11 @@ std::string as_pattern(std::string text) {
     message += fmt::format("  {}{}\n", describe(*shown[i]), choice.empty() ? "" : "  --select '" + choice + "'");
   }
   if (shown.size() > most_shown) message += fmt::format("  and {} more\n", shown.size() - most_shown);
-  throw Error(message +
-              "Choose one by description, plane, echo or volume: with --select for all exams, or in a manifest's "
-              "\"select\" column for one row.");
+  for (const std::string& note : listing.notes) message += note + '\n';
+  throw Error(
+      message +
+      "Choose one by description, plane, echo, b-value or volume: with --select for all exams, or in a manifest's "
+      "\"select\" column for one row.");
 }
 
 }  // namespace
@@ -118,7 +101,8 @@ Selector Selector::parse(std::string_view text) {
     if (term.empty() || (sides.size() == 2 && set_field(selector, lower_case(sides[0]), sides[1]))) continue;
     throw Error(fmt::format(
         "Cannot select stacks by \"{}\". Use description=PATTERN, type=PATTERN, plane=axial|coronal|sagittal, "
-        "series=N, echo=N, volume=N or stack=N, with commas between them. Echoes, volumes and stacks count from 1.",
+        "b=N, series=N, echo=N, volume=N or stack=N, with commas between them. Echoes, volumes and stacks count from "
+        "1.",
         term));
   }
   return selector;
@@ -129,6 +113,7 @@ std::string Selector::text() const {
   if (description) terms.push_back("description=" + *description);
   if (type) terms.push_back("type=" + *type);
   if (plane) terms.push_back(fmt::format("plane={}", plane_names[static_cast<size_t>(*plane)]));
+  if (b_value) terms.push_back(fmt::format("b={}", *b_value));
   for (const auto& [name, field] : number_keys) {
     if (this->*field) terms.push_back(fmt::format("{}={}", name, *(this->*field)));
   }
@@ -136,10 +121,11 @@ std::string Selector::text() const {
 }
 
 bool Selector::matches(const StackInfo& info) const {
-  const auto fits_type = [&](const std::string& part) { return fits(*type, part); };
+  const auto fits_type = [&](const std::string& part) { return fits_pattern(*type, part); };
   return (!plane || plane == info.plane) && (!series || series == info.series) && (!echo || echo == info.echo) &&
          (!volume || volume == info.volume) && (!stack || stack == info.number) &&
-         (!description || fits(*description, info.description)) &&
+         (!b_value || (info.b_value && scans::is_same_b_value(*b_value, *info.b_value))) &&
+         (!description || fits_pattern(*description, info.description)) &&
          (!type || fits_type(info.image_type) || std::ranges::any_of(split(info.image_type, '/'), fits_type));
 }
 
@@ -167,6 +153,7 @@ Selector selector_for(const Listing& listing, const StackInfo& stack) {
     if (!part.empty()) try_term(&Selector::type, as_pattern(part));
   }
   if (!stack.image_type.empty()) try_term(&Selector::type, as_pattern(stack.image_type));
+  if (stack.b_value) try_term(&Selector::b_value, std::round(*stack.b_value));
   try_term(&Selector::series, stack.series);
   try_term(&Selector::volume, stack.volume);
   if (left > 0) {
@@ -180,6 +167,7 @@ Selector selector_for(const Listing& listing, const StackInfo& stack) {
     if (wider != chosen && rivals(wider) == 0) chosen = wider;
   };
   try_without(&Selector::series);
+  try_without(&Selector::b_value);
   try_without(&Selector::type);
   try_without(&Selector::echo);
   try_without(&Selector::plane);
@@ -203,7 +191,10 @@ const StackInfo& choose_stack(const Listing& listing, const Selector& selector, 
   if (found.empty()) {
     Stacks all;
     for (const StackInfo& stack : listing.stacks) all.push_back(&stack);
-    ask_to_choose(listing, fmt::format("has no stack with {}. It holds", selector.text()), all);
+    const std::string caveat = letter_case_caveat(selector.text());
+    ask_to_choose(listing,
+                  fmt::format("has no stack with {}. {}{}It holds", selector.text(), caveat, caveat.empty() ? "" : " "),
+                  all);
   }
   if (found.size() > 1) {
     const std::string with = selector == Selector{} ? "" : " with " + selector.text();
@@ -221,6 +212,7 @@ std::string describe(const StackInfo& stack) {
   if (!stack.image_type.empty()) line += ", " + stack.image_type;
   if (stack.plane != Plane::unknown) line += fmt::format(", {}", plane_names[static_cast<size_t>(stack.plane)]);
   if (stack.echo > 1) line += fmt::format(", echo {}", stack.echo);
+  if (stack.b_value > 0) line += fmt::format(", b={:g}", *stack.b_value);
   if (stack.volume > 1) line += fmt::format(", volume {}", stack.volume);
   line += fmt::format(", {}", fmt::join(stack.grid.shape, " x "));
   if (stack.grid.has_spacing) line += fmt::format(", {:.3g} mm", fmt::join(stack.grid.spacing(), " x "));

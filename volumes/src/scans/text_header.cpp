@@ -38,11 +38,15 @@ TextHeader::TextHeader(const std::filesystem::path& path) : file(path), data_fil
     const size_t end = std::min(text.find('\n', data_start), text.size());
     const std::string_view line = trimmed(std::string_view(text).substr(data_start, end - data_start));
     data_start = static_cast<int64_t>(end) + 1;
+    ++lines;
     ended = is_nrrd && line.empty();
     const size_t separator = line.find(is_nrrd ? ':' : '=');
     if (!is_nrrd && std::min(separator, line.size()) > max_meta_key) refuse_damaged(file, "its header is not text");
-    // In NRRD, ":=" marks a user's own key.
-    if (separator == std::string_view::npos || line.starts_with('#') || line.substr(separator, 2) == ":=") continue;
+    if (separator == std::string_view::npos || line.starts_with('#')) continue;
+    if (line.substr(separator, 2) == ":=") {
+      user_fields[std::string(line.substr(0, separator))] = line.substr(separator + 2);
+      continue;
+    }
     const std::string key = squeezed(line.substr(0, separator));
     fields[key] = trimmed(line.substr(separator + 1));
     ended = !is_nrrd && key == data_key;
@@ -64,6 +68,19 @@ TextHeader::TextHeader(const std::filesystem::path& path) : file(path), data_fil
 std::string TextHeader::field(const std::string& key) const {
   const auto found = fields.find(key);
   return found == fields.end() ? "" : squeezed(found->second);
+}
+
+std::vector<std::string> TextHeader::words(const std::string& key) const {
+  std::vector<std::string> found;
+  std::string_view rest = fields.contains(key) ? std::string_view(fields.at(key)) : "";
+  for (; !rest.empty(); rest = trimmed(rest)) {
+    const char* last = rest.front() == '(' ? ")" : rest.front() == '"' ? "\"" : " \t";
+    const std::string_view word = rest.substr(0, std::min(rest.find_first_of(last, 1), rest.size() - 1) + 1);
+    found.push_back(squeezed(word));
+    std::erase(found.back(), '"');
+    rest.remove_prefix(word.size());
+  }
+  return found;
 }
 
 double TextHeader::number(const std::string& key, double if_absent) const {

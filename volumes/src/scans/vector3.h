@@ -29,6 +29,15 @@ inline Vector3 column(const Affine& affine, int index) {
   return {affine[0][index], affine[1][index], affine[2][index]};
 }
 
+/// How many steps along each axis add up to `offset`.
+inline Vector3 in_steps(const Affine& affine, const Vector3& offset) {
+  const Vector3 i = column(affine, 0);
+  const Vector3 j = column(affine, 1);
+  const Vector3 k = column(affine, 2);
+  return Vector3{dot(offset, cross(j, k)), dot(offset, cross(k, i)), dot(offset, cross(i, j))} *
+         (1 / dot(i, cross(j, k)));
+}
+
 inline Affine affine_from(const std::array<Vector3, 4>& columns) {
   Affine affine{};
   for (int row = 0; row < 3; ++row) {

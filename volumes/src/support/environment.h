@@ -16,9 +16,16 @@ inline std::string from_environment(std::initializer_list<const char*> names) {
   return "";
 }
 
+/// With a leading ~ as the home folder. A shell leaves it as it is within quotation marks, and so do containers'
+/// settings.
+inline std::filesystem::path with_home_expanded(const std::string& path) {
+  const std::string home = from_environment({"HOME"});
+  return !home.empty() && (path == "~" || path.starts_with("~/")) ? home + path.substr(1) : path;
+}
+
 /// $XDG_CACHE_HOME or ~/.cache. Empty if neither that variable nor HOME is set.
 inline std::filesystem::path user_cache_folder() {
-  if (std::filesystem::path cache = from_environment({"XDG_CACHE_HOME"}); !cache.empty()) return cache;
+  if (const std::string cache = from_environment({"XDG_CACHE_HOME"}); !cache.empty()) return with_home_expanded(cache);
   const std::filesystem::path home = from_environment({"HOME"});
   return home.empty() ? home : home / ".cache";
 }

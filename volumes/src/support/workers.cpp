@@ -1,11 +1,13 @@
 #include "volumes/src/support/workers.h"
 
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <algorithm>
 #include <atomic>
 #include <exception>
 #include <mutex>
+#include <system_error>
 #include <thread>
 #include <vector>
 
@@ -40,7 +42,14 @@ void run_jobs(size_t count, int threads, const Activity& activity, Log& log, con
   log.progress(activity.name, 0, static_cast<int64_t>(count), activity.unit);
   {
     std::vector<std::jthread> others;
-    while (others.size() + 1 < std::min<size_t>(count, thread_count(threads))) others.emplace_back(work);
+    const size_t wanted = std::min<size_t>(count, thread_count(threads));
+    try {
+      while (others.size() + 1 < wanted) others.emplace_back(work);
+    } catch (const std::system_error& error) {
+      const std::scoped_lock lock(mutex);
+      log.warn(fmt::format("Only {} of {} threads could be started ({}). Lower --threads.", others.size() + 1, wanted,
+                           error.code().message()));
+    }
     work();
   }
   if (failure) std::rethrow_exception(failure);

@@ -4,16 +4,30 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <limits>
+
+#include "volumes/src/support/letter_case.h"
 
 namespace mri {
 namespace {
 
 bool is_one_of(std::string_view key, std::initializer_list<std::string_view> words) {
   return std::ranges::find(words, key) != words.end();
+}
+
+// Word processors and spreadsheets put Unicode's minus sign for a hyphen.
+std::string with_plain_minus(std::string_view text) {
+  constexpr std::string_view minus = "\xE2\x88\x92";
+  std::string plain;
+  for (size_t at = text.find(minus); at != std::string_view::npos; at = text.find(minus)) {
+    (plain += text.substr(0, at)) += '-';
+    text.remove_prefix(at + minus.size());
+  }
+  return plain += text;
 }
 
 }  // namespace
@@ -31,15 +45,26 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::string name_key(std::string_view name) {
+  const std::string text = with_plain_minus(trimmed(name));
+  const auto is_in_word = [](unsigned char c) { return c >= 128 || std::isalnum(c) != 0; };
   std::string key;
-  for (const char c : trimmed(name)) {
-    if (c != ' ' && c != '-' && c != '_' && c != '\n' && c != '\r') {
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    const bool joins = c == '-' && at > 0 && at + 1 < text.size() &&
+                       ((is_in_word(text[at - 1]) && is_in_word(text[at + 1])) || text.substr(at - 1, 3) == " - ");
+    if (c != ' ' && !joins && c != '_' && c != '\n' && c != '\r') {
       key += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
     } else if (!key.ends_with('_')) {
       key += '_';
     }
   }
   return key;
+}
+
+std::string signless_key(std::string_view name) {
+  std::string text(name);
+  std::ranges::replace(text, '-', '_');
+  return name_key(text);
 }
 
 std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name) {
@@ -67,7 +92,7 @@ bool is_digits(std::string_view text) {
 bool is_unknown(std::string_view cell) { return is_one_of(name_key(cell), {"", "na", "n/a", "#n/a", "nan", "null"}); }
 
 std::optional<double> parse_number(std::string_view cell) {
-  std::string digits(trimmed(cell));
+  std::string digits = with_plain_minus(trimmed(cell));
   std::ranges::replace(digits, ',', '.');
   double number = 0;
   const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), number);
@@ -75,17 +100,21 @@ std::optional<double> parse_number(std::string_view cell) {
   return whole_cell && std::isfinite(number) ? std::optional(number) : std::nullopt;
 }
 
+bool is_listed(std::string_view cell, const std::vector<std::string>& words) {
+  return std::ranges::any_of(words, [&](const std::string& word) {
+    const std::optional<double> number = parse_number(cell);
+    return caseless(name_key(cell)) == caseless(name_key(word)) || (number && number == parse_number(word));
+  });
+}
+
 std::optional<float> parse_label(std::string_view cell, const DataOptions& options) {
   const std::string key = name_key(cell);
   const std::optional<double> number = parse_number(cell);
-  const auto is_named = [&](const std::string& word) {
-    return key == name_key(word) || (number && fmt::to_string(*number) == word);
-  };
-  if (std::ranges::any_of(options.positive, is_named)) return 1.0F;
-  if (std::ranges::any_of(options.negative, is_named)) return 0.0F;
-  if (is_unknown(cell)) return std::numeric_limits<float>::quiet_NaN();
-  if (number == 1.0 || is_one_of(key, {"yes", "y", "true"})) return 1.0F;
-  if (number == 0.0 || is_one_of(key, {"no", "n", "false"})) return 0.0F;
+  if (is_listed(cell, options.positive)) return 1.0F;
+  if (is_listed(cell, options.negative)) return 0.0F;
+  if (is_unknown(cell) || is_listed(cell, options.unknown)) return std::numeric_limits<float>::quiet_NaN();
+  if (number == 1.0 || is_one_of(key, {"yes", "y", "true", "positive", "pos"})) return 1.0F;
+  if (number == 0.0 || is_one_of(key, {"no", "n", "false", "negative", "neg"})) return 0.0F;
   return std::nullopt;
 }
 

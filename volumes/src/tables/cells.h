@@ -11,8 +11,11 @@ namespace mri {
 
 /// Without the spaces, non-breaking ones included, at either end.
 std::string_view trimmed(std::string_view text);
-/// What names are compared by: lower case, with each run of spaces, hyphens and underscores as one underscore.
+/// What names are compared by: lower case, with each run of spaces, underscores and hyphens between words as one
+/// underscore. Any other hyphen is a sign, as in -1, HER2- and --, and stays.
 std::string name_key(std::string_view name);
+/// Likewise with signs as underscores, which is how runs of version 1 may have stored a name.
+std::string signless_key(std::string_view name);
 /// The place of the first of `names` with the same key as `name`.
 std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name);
 /// In quotation marks for a message, with control characters escaped and the end of a long text left out.
@@ -22,6 +25,8 @@ bool is_utf8(std::string_view text);
 bool is_digits(std::string_view text);
 /// Empty, NA, and their like.
 bool is_unknown(std::string_view cell);
+/// Whether a cell is one of these words, or the same number as one.
+bool is_listed(std::string_view cell, const std::vector<std::string>& words);
 
 /// A finite number, with a decimal point or comma.
 std::optional<double> parse_number(std::string_view cell);

@@ -54,8 +54,7 @@ class RowReader {
     const size_t end = std::ranges::find_if(rest_, ends_cell) - rest_.begin();
     text += trimmed(rest_.substr(0, end));
     rest_.remove_prefix(end);
-    if (text.starts_with('\'') && looks_like_formula(text)) text.erase(0, 1);
-    return text;
+    return without_formula_guard(std::move(text));
   }
 
   std::string quoted() {
@@ -107,6 +106,11 @@ std::vector<CsvRow> parse_csv(std::string_view text, const std::function<bool(co
   if (!reader && !failure.empty()) throw Error(failure);
   while (std::optional<CsvRow> row = reader ? reader->next() : std::nullopt) rows.push_back(std::move(*row));
   return rows;
+}
+
+std::string without_formula_guard(std::string cell) {
+  if (cell.starts_with('\'') && looks_like_formula(cell)) cell.erase(0, 1);
+  return cell;
 }
 
 std::string csv_cell(std::string_view text) {

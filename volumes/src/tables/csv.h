@@ -26,4 +26,7 @@ std::vector<CsvRow> parse_csv(std::string_view text, const std::function<bool(co
 /// formula. parse_csv() undoes both. Not for numbers, since a negative one would become text.
 std::string csv_cell(std::string_view text);
 
+/// Without the apostrophe that csv_cell() may have put in front.
+std::string without_formula_guard(std::string cell);
+
 }  // namespace mri

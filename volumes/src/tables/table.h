@@ -9,18 +9,31 @@ namespace mri {
 
 inline constexpr uintmax_t max_table_bytes = uintmax_t{256} << 20;
 
-/// parse_csv() on a file, with errors that name it.
-std::vector<CsvRow> read_csv(const std::filesystem::path& file, const std::function<bool(const CsvRow&)>& starts_table);
+/// What a table's file cannot say of itself. The fields are those of DataOptions.
+struct TableFormat {
+  std::string encoding = {};
+  std::string sheet = {};
+};
+
+struct TableRows {
+  std::vector<CsvRow> rows = {};
+  std::vector<std::string> warnings = {};
+};
+
+/// As parse_csv(), from a file of text or a workbook, with errors that name it.
+TableRows read_table_rows(const std::filesystem::path& file, const TableFormat& format,
+                          const std::function<bool(const CsvRow&)>& starts_table);
 
 /// A table with a header. Columns are found by their name_key().
 class Table {
  public:
   /// The header is the first row that has `id_column`.
-  Table(std::filesystem::path file, const std::string& id_column);
+  Table(std::filesystem::path file, const std::string& id_column, const TableFormat& format = {});
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
   [[nodiscard]] const std::vector<CsvRow>& rows() const { return rows_; }
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
   /// Throws if two columns have the name.
   [[nodiscard]] std::optional<size_t> find(std::string_view name) const;
@@ -35,6 +48,7 @@ class Table {
   std::filesystem::path file_;
   std::vector<std::string> columns_;
   std::vector<CsvRow> rows_;
+  std::vector<std::string> warnings_;
 };
 
 /// Empty where the table lacks the column or the row is short.

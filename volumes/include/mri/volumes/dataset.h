@@ -26,14 +26,17 @@ struct Dataset {
   std::vector<SkippedExam> skipped;              ///< left out under DataOptions::skip_bad
   /// Under DataOptions::segment, by exam: the mask's own values on its stack's grid. Depth 0 where there is none.
   std::vector<CachedStack> masks = {};
-  std::vector<int> mask_values = {};  ///< of the classes, in order; 0 is the background
+  std::vector<int> mask_values = {};         ///< of the classes, in order; 0 is the background
+  std::vector<std::string> mask_names = {};  ///< likewise, each empty where the class has only its value
+  /// As DataOptions::classes, a word for each that gives the same classes in other masks, however those number them.
+  std::vector<std::string> mask_declaration = {};
 };
 
 enum class Purpose {
   /// Every label asked for must exist. With no split column, a fifth of the patients is held out as `valid`.
   fit,
-  /// A label that the data lacks is unknown, and `data` may be one scan. Splits are made up as for `fit`, but
-  /// only if some are asked for.
+  /// A label that the data lacks is unknown, and `data` may be one scan or a folder of them. Splits are made
+  /// up as for `fit`, but only if some are asked for.
   predict,
 };
 

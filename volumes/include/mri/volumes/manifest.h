@@ -50,7 +50,8 @@ struct DataOptions {
   std::vector<std::string> labels = {};  ///< empty: every label
   std::vector<std::string> series = {};  ///< empty: every series
   /// Those of graded or multi-class labels. "grade:Normal" and the words after it are for the label "grade", and words
-  /// before any such for all. Without them, a column's own values are taken. With `segment`: the masks' values.
+  /// before any such for all. Without them, a column's own values are taken. With `segment`: the masks' values,
+  /// the names of their segments, or both, as in "2=tumour".
   std::vector<std::string> classes = {};
   std::vector<std::string> by = {};  ///< columns to break results down by
   bool segment = false;              ///< learn the `mask` column instead of labels
@@ -71,6 +72,10 @@ struct DataOptions {
   std::string series_table = {};  ///< a table with one row a series, relative to the table of labels
   std::string series_column = "series";
   RepeatedSeries repeated_series = RepeatedSeries::refuse;
+
+  std::vector<std::string> unknown = {};  ///< values of a label that count as an empty cell
+  std::string encoding = {};              ///< of tables without a byte-order mark, as iconv names it; empty: UTF-8
+  std::string sheet = {};                 ///< of a workbook; empty: the first with the column of ids
 };
 
 }  // namespace mri

@@ -9,7 +9,8 @@
 
 #include "mri/volumes/volume.h"
 
-// Finding and reading DICOM, NIfTI, NRRD, MetaImage and .npy. Every function may run on many threads at once.
+// Finding and reading DICOM, NIfTI, NRRD, MetaImage and .npy, also in zip archives. Every function may run on many
+// threads at once.
 
 namespace mri {
 
@@ -22,7 +23,7 @@ struct StackInfo {
   std::optional<int> series;  ///< DICOM's series number
   std::string image_type;     ///< such as ORIGINAL/PRIMARY/M/ND
   int echo = 1;               ///< from 1, by echo time
-  int volume = 1;             ///< from 1: the time point, diffusion direction or index along a fourth axis
+  int volume = 1;             ///< from 1: by b-value and then by time, or the index along a fourth axis
   Plane plane = Plane::unknown;
   bool localiser = false;
   Grid grid;
@@ -33,6 +34,8 @@ struct StackInfo {
   std::vector<std::string> warnings;
   std::string problem;  ///< why it cannot be read, naming the file; empty if its headers are sound
   std::shared_ptr<const StackSource> source;
+  std::optional<double> b_value = {};   ///< in s/mm², from DICOM or from a .bval file
+  std::string frame_of_reference = {};  ///< a hash that DICOM files with the same coordinates share; empty if unknown
 };
 
 struct Listing {
@@ -40,6 +43,7 @@ struct Listing {
   std::vector<StackInfo> stacks;      ///< in an order that depends on the files alone
   std::vector<std::string> problems;  ///< files that look like scans, but are too damaged to give a stack
   std::vector<std::string> notes;     ///< what was passed over
+  std::vector<std::filesystem::path> annotations = {};  ///< DICOM SEG and RTSTRUCT files, which are masks and no stacks
 };
 
 /// Chooses among the stacks of a path. Every field that is set must match.
@@ -50,7 +54,8 @@ struct Selector {
   std::optional<int> series;
   std::optional<int> echo;
   std::optional<int> volume;
-  std::optional<int> stack;  ///< StackInfo::number, for stacks that nothing else tells apart
+  std::optional<int> stack;            ///< StackInfo::number, for stacks that nothing else tells apart
+  std::optional<double> b_value = {};  ///< matches within 2%, since scanners state what each direction really got
 
   /// From text such as "description=*t2*,echo=2". Empty text matches every stack. Throws an Error.
   static Selector parse(std::string_view text);

@@ -52,6 +52,8 @@ struct Volume {
   std::vector<Rescale> rescales;      ///< none, one for all voxels, or one for each index of axis 2
   std::vector<std::string> notes;     ///< what was decided for the user, such as leaving a localiser out
   std::vector<std::string> warnings;  ///< what is doubtful about the file
+  /// Empty, or in the order of `voxels` whether the file marks each as no part of the picture, like a CT's corners.
+  std::vector<bool> padding = {};
 
   /// Voxel (i, j, k) is element i * strides[0] + j * strides[1] + k * strides[2].
   [[nodiscard]] std::array<int64_t, 3> strides() const;

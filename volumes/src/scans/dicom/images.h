@@ -3,11 +3,13 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/scalars.h"
 #include "volumes/src/scans/vector3.h"
 
@@ -18,6 +20,7 @@ namespace mri::scans::dicom {
 /// A file, and how its frames are stored.
 struct PixelFile {
   std::filesystem::path path;
+  Packing packing = Packing::none;
   int columns = 0;
   int rows = 0;
   int frames = 1;
@@ -26,6 +29,8 @@ struct PixelFile {
   int low_bit = 0;
   bool inverted = false;          ///< MONOCHROME1
   std::optional<int64_t> offset;  ///< of the first frame, where frames can be read straight from the file
+  std::optional<std::array<double, 2>> padding;  ///< the range of stored values that are no part of the picture
+  std::shared_ptr<const PixelFile> mosaic;       ///< the one stored image, where the frames are its tiles
 
   [[nodiscard]] int64_t pixels() const { return int64_t{columns} * rows; }
 };
@@ -66,6 +71,9 @@ struct Image {
   std::string type;
   double echo_time = 0;
   double echo_number = 0;
+  std::optional<double> b_value;
+  double inversion_time = 0;
+  double flip_angle = 0;
   std::array<uint64_t, static_cast<size_t>(Label::count)> labels{};
   Moment moment;
 
@@ -74,8 +82,9 @@ struct Image {
 
 struct Series {
   std::string uid;
-  std::string study;    ///< a hash
-  std::string patient;  ///< a hash
+  std::string study;               ///< a hash
+  std::string patient;             ///< a hash
+  std::string frame_of_reference;  ///< a hash
   std::optional<int> number;
   std::string description;
   std::string scanner;
@@ -90,13 +99,17 @@ struct Header {
   std::string damage;         ///< why it cannot be parsed; `series` then holds what could be read
   std::string declined;       ///< why its images are not read
   std::string warning;
+  bool annotation = false;  ///< a SEG or an RTSTRUCT
 };
 
 /// Reports damage in the result.
-Header read_header(const std::filesystem::path& file);
+Header read_header(const DicomFile& file);
 
 /// Fills the voxels and rescales of `volume`. The slices have one size and type.
 void read_slices(const std::vector<Slice>& slices, Volume& volume);
+
+/// Calls `visit` with each frame's number and its little-endian words.
+void for_each_frame(const PixelFile& file, const std::function<void(int, std::string_view)>& visit);
 
 /// A hash of the decoded words of all its frames.
 uint64_t hash_pixels(const PixelFile& file);

@@ -29,7 +29,7 @@ class DicomSource : public StackSource {
   std::vector<Slice> slices_;
 };
 
-std::vector<Header> read_headers(const std::vector<fs::path>& files, int threads) {
+std::vector<Header> read_headers(const std::vector<DicomFile>& files, int threads) {
   std::vector<Header> headers(files.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {
@@ -38,7 +38,8 @@ std::vector<Header> read_headers(const std::vector<fs::path>& files, int threads
   constexpr int64_t files_worth_a_thread = 16;
   std::vector<std::future<void>> helpers;
   for (int started = 1; started < std::min<int64_t>(threads, std::ssize(files) / files_worth_a_thread); ++started) {
-    helpers.push_back(std::async(std::launch::async, work));
+    // Where no thread can be started, the work is left to this one.
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
   }
   work();
   for (std::future<void>& helper : helpers) helper.get();
@@ -67,6 +68,8 @@ StackInfo info_of(const Stack& stack, const std::vector<const Header*>& headers)
   info.scanner = series.scanner;
   info.study = series.study;
   info.patient = series.patient;
+  info.frame_of_reference = series.frame_of_reference;
+  info.b_value = stack.b_value;
   std::set<const PixelFile*> seen;
   for (const Image* image : stack.images) {
     if (seen.insert(image->slice.file.get()).second) info.files.push_back(image->slice.file->path);
@@ -113,6 +116,40 @@ std::vector<StackInfo> stacks_of(const std::vector<const Header*>& headers) {
   return stacks;
 }
 
+// Anonymisers may give many series one UID, or none, so all that names a series must agree: the patient, the study,
+// the number, the description and the UID.
+using SeriesKey = std::tuple<std::string, std::string, std::optional<int>, std::string, std::string>;
+using BySeries = std::map<SeriesKey, std::vector<const Header*>>;
+
+// Other anonymisers draw new UIDs for every file. Such files are one series if all else agrees and they form stacks.
+void join_lone_slices(BySeries& by_series, std::vector<std::string>& notes) {
+  std::map<SeriesKey, std::vector<BySeries::iterator>> alike;
+  for (auto entry = by_series.begin(); entry != by_series.end(); ++entry) {
+    const Header& header = *entry->second.front();
+    if (entry->second.size() > 1 || header.images.size() > 1) continue;
+    const Series& series = header.series;
+    const std::string folder = header.images.front().slice.file->path.parent_path();
+    alike[{series.patient, series.modality, series.number, series.description, folder}].push_back(entry);
+  }
+  for (const auto& [key, entries] : alike) {
+    if (entries.size() < 2) continue;
+    std::vector<const Header*> joined;
+    for (const auto& entry : entries) joined.push_back(entry->second.front());
+    const std::vector<StackInfo> stacks = stacks_of(joined);
+    const auto fault = std::ranges::find_if(stacks, [](const StackInfo& stack) { return !stack.problem.empty(); });
+    // Any two parallel slices form a stack, even those of two visits.
+    const int least_depth = joined.front()->series.study == joined.back()->series.study ? 2 : 3;
+    const auto is_deep = [&](const StackInfo& stack) { return stack.grid.shape[2] >= least_depth; };
+    if (fault == stacks.end() && !std::ranges::all_of(stacks, is_deep)) continue;
+    notes.push_back(fmt::format(
+        "{} slices in {} each have a SeriesInstanceUID of their own, {}", joined.size(), std::get<4>(key),
+        fault == stacks.end() ? "and are read as one series." : "and would form no stack together. " + fault->problem));
+    if (fault != stacks.end()) continue;
+    for (size_t other = 1; other < entries.size(); ++other) by_series.erase(entries[other]);
+    entries.front()->second = std::move(joined);
+  }
+}
+
 // A damaged file may be the first or last slice of a stack, and would then leave no gap to show for it.
 class Damage {
  public:
@@ -121,10 +158,15 @@ class Damage {
       by_folder_.emplace(file.parent_path(), header.damage);
     } else {
       by_series_.emplace(header.series.uid, header.damage);
+      by_name_.emplace(std::tuple(file.parent_path(), header.series.number, header.series.description), header.damage);
     }
   }
 
-  void mark(StackInfo& stack, const Series& series) const {
+  void mark(StackInfo& stack, const std::vector<const Header*>& headers) const {
+    const Series& series = headers.front()->series;
+    // Where each slice has a UID of its own, so has the damaged one.
+    const auto namesake = by_name_.find({stack.files.front().parent_path(), series.number, series.description});
+    if (series.uid != headers.back()->series.uid && namesake != by_name_.end()) stack.problem = namesake->second;
     if (const auto found = by_series_.find(series.uid); found != by_series_.end()) stack.problem = found->second;
     for (size_t i = 0; i < stack.files.size() && !by_folder_.empty(); ++i) {
       const auto found = by_folder_.find(stack.files[i].parent_path());
@@ -135,17 +177,16 @@ class Damage {
  private:
   std::map<std::string, std::string> by_series_;
   std::map<fs::path, std::string> by_folder_;
+  std::map<std::tuple<fs::path, std::optional<int>, std::string>, std::string> by_name_;
 };
 
 }  // namespace
 }  // namespace dicom
 
-void list_dicom(const std::vector<std::filesystem::path>& files, int threads, Listing& listing) {
+void list_dicom(const std::vector<DicomFile>& files, int threads, Listing& listing) {
   using namespace dicom;
   const std::vector<Header> headers = read_headers(files, threads);
-  // Anonymisers may give many series one UID, or none, so all that names a series must agree.
-  using Key = std::tuple<std::string, std::string, std::optional<int>, std::string, std::string>;
-  std::map<Key, std::vector<const Header*>> by_series;
+  BySeries by_series;
   std::map<std::string, std::vector<size_t>> passed_over;
   Damage damage;
   for (size_t i = 0; i < files.size(); ++i) {
@@ -153,19 +194,21 @@ void list_dicom(const std::vector<std::filesystem::path>& files, int threads, Li
     const Series& series = header.series;
     if (!header.damage.empty()) {
       listing.problems.push_back(header.damage);
-      damage.add(files[i], header);
+      damage.add(files[i].path, header);
     } else if (header.images.empty()) {
       passed_over[header.passed_over].push_back(i);
+      if (header.annotation) listing.annotations.push_back(files[i].path);
     } else {
-      const std::string uid = series.uid.empty() ? files[i].parent_path().string() : series.uid;
+      const std::string uid = series.uid.empty() ? files[i].path.parent_path().string() : series.uid;
       by_series[{series.patient, series.study, series.number, series.description, uid}].push_back(&header);
     }
   }
   for (const auto& [kind, indices] : passed_over) {
     listing.notes.push_back(fmt::format("Passed over {} DICOM file(s) {}, such as {}.", indices.size(), kind,
-                                        files[indices.front()].string()));
+                                        files[indices.front()].path.string()));
   }
 
+  join_lone_slices(by_series, listing.notes);
   // Exports often bring CT and screenshots along, whose faults should not hold up the MRI.
   const auto is_mri = [](const Series& series) { return series.modality == "MR" && !series.screenshot; };
   const bool has_mri =
@@ -178,7 +221,7 @@ void list_dicom(const std::vector<std::filesystem::path>& files, int threads, Li
             fmt::format("Passed over a {} stack. {}", series.screenshot ? "captured" : series.modality, stack.problem));
         continue;
       }
-      damage.mark(stack, series);
+      damage.mark(stack, members);
       listing.stacks.push_back(std::move(stack));
     }
   }

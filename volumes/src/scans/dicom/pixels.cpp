@@ -56,8 +56,8 @@ void check_rle(std::string_view rle, const PixelFile& file) {
 class Decoder {
  public:
   explicit Decoder(const PixelFile& file) : file_(file) {
-    load(file.path, parsed_);
-    pixels_ = pixel_element(*parsed_.getDataset());
+    parsed_.load({file.path, file.packing});
+    pixels_ = pixel_element(parsed_.dataset());
     if (pixels_ == nullptr) refuse_truncated(file.path, "it ends before its pixels");
     if (pixels_->getLengthField() == DCM_UndefinedLength) find_fragments();
   }
@@ -66,7 +66,7 @@ class Decoder {
     const int64_t size = file_.pixels() * file_.type.bytes;
     if (fragments_.empty()) return check(pixels_->getPartialValue(into, frame * size, size, &cache_));
 
-    const std::string_view syntax = DcmXfer(parsed_.getDataset()->getOriginalXfer()).getXferID();
+    const std::string_view syntax = DcmXfer(parsed_.dataset().getOriginalXfer()).getXferID();
     const auto is = [&](std::initializer_list<std::string_view> endings) {
       return std::ranges::any_of(endings, [&](auto ending) { return syntax.ends_with(ending); });
     };
@@ -83,7 +83,7 @@ class Decoder {
     std::vector<char> decoded(size + size % 2);
     Uint32 fragment = starts_[frame];
     OFString colour_model;
-    check(pixels_->getUncompressedFrame(parsed_.getDataset(), frame, fragment, decoded.data(), decoded.size(),
+    check(pixels_->getUncompressedFrame(&parsed_.dataset(), frame, fragment, decoded.data(), decoded.size(),
                                         colour_model, &cache_));
     // The JPEG decoder's words follow the precision, whatever BitsAllocated says.
     const int64_t word = !jpeg ? file_.type.bytes : precision > 8 ? 2 : 1;
@@ -139,7 +139,7 @@ class Decoder {
   }
 
   const PixelFile& file_;
-  DcmFileFormat parsed_;
+  ParsedFile parsed_;
   DcmFileCache cache_;
   DcmElement* pixels_ = nullptr;
   std::vector<DcmPixelItem*> fragments_;
@@ -163,6 +163,7 @@ void keep_stored_bits(char* words, const PixelFile& file) {
 class FrameReader {
  public:
   void read(const PixelFile& file, int frame, char* words) {
+    if (file.mosaic) return read_tile(file, frame, words);
     const int64_t size = file.pixels() * file.type.bytes;
     if (file.offset) {
       ByteStream(file.path, false, *file.offset + frame * size).read(words, size);
@@ -177,6 +178,23 @@ class FrameReader {
   }
 
  private:
+  void read_tile(const PixelFile& tiles, int tile, char* words) {
+    const PixelFile& whole = *tiles.mosaic;
+    const int64_t bytes = whole.type.bytes;
+    if (std::exchange(tiling_, &whole) != &whole) {
+      mosaic_.resize(whole.pixels() * bytes);
+      read(whole, 0, mosaic_.data());
+    }
+    const int64_t across = whole.columns / tiles.columns;
+    const int64_t corner = tile / across * tiles.rows * whole.columns + tile % across * tiles.columns;
+    for (int64_t row = 0; row < tiles.rows; ++row) {
+      std::copy_n(&mosaic_[(corner + row * whole.columns) * bytes], tiles.columns * bytes,
+                  words + row * tiles.columns * bytes);
+    }
+  }
+
+  const PixelFile* tiling_ = nullptr;
+  std::vector<char> mosaic_;
   const PixelFile* decoding_ = nullptr;
   std::optional<Decoder> decoder_;
 };
@@ -187,6 +205,24 @@ void widen_to_64_bits(const char* words, const PixelFile& file, char* into) {
     std::memset(into, negative ? 0xff : 0, 8);
     std::memcpy(into, words, file.type.bytes);
   }
+}
+
+template <class Word>
+void mark_padding_as(const char* words, const PixelFile& file, int64_t first, Volume& volume) {
+  const auto [least, greatest] = *file.padding;
+  for (int64_t i = 0; i < file.pixels(); ++i) {
+    const double value = scans::load<Word>(words + i * sizeof(Word));
+    if (!(value >= least && value <= greatest)) continue;
+    if (volume.padding.empty()) volume.padding.resize(volume.grid.voxel_count());
+    volume.padding[first + i] = true;
+  }
+}
+
+auto padding_marker(ScalarType type) {
+  if (type.kind == 'f') return type.bytes == 4 ? mark_padding_as<float> : mark_padding_as<double>;
+  if (type.bytes == 1) return type.kind == 'i' ? mark_padding_as<int8_t> : mark_padding_as<uint8_t>;
+  if (type.bytes == 2) return type.kind == 'i' ? mark_padding_as<int16_t> : mark_padding_as<uint16_t>;
+  return type.kind == 'i' ? mark_padding_as<int32_t> : mark_padding_as<uint32_t>;
 }
 
 // MONOCHROME1 is mirrored within the range of the stored bits.
@@ -205,28 +241,31 @@ void read_slices(const std::vector<Slice>& slices, Volume& volume) {
   const bool mixed = std::ranges::any_of(slices, [&](const Slice& slice) { return slice.file->type != first.type; });
   VoxelSink sink(volume, mixed ? ScalarType{'i', 8} : first.type);
   FrameReader reader;
+  std::vector<char> narrow;
   for (const Slice& slice : slices) {
     const PixelFile& file = *slice.file;
-    if (mixed) {
-      std::vector<char> words(file.pixels() * file.type.bytes);
-      reader.read(file, slice.frame, words.data());
-      widen_to_64_bits(words.data(), file, sink.next(file.pixels()));
-    } else {
-      reader.read(file, slice.frame, sink.next(file.pixels()));
-    }
+    if (mixed) narrow.resize(file.pixels() * file.type.bytes);
+    char* words = mixed ? narrow.data() : sink.next(file.pixels());
+    reader.read(file, slice.frame, words);
+    if (file.padding) padding_marker(file.type)(words, file, (&slice - slices.data()) * file.pixels(), volume);
+    if (mixed) widen_to_64_bits(words, file, sink.next(file.pixels()));
     sink.commit(effective_rescale(slice));
   }
   sink.finish(first.path);
 }
 
-uint64_t hash_pixels(const PixelFile& file) {
+void for_each_frame(const PixelFile& file, const std::function<void(int, std::string_view)>& visit) {
   std::vector<char> words(file.pixels() * file.type.bytes);
   FrameReader reader;
-  uint64_t hash = 0;
   for (int frame = 0; frame < file.frames; ++frame) {
     reader.read(file, frame, words.data());
-    hash = stable_hash({words.data(), words.size()}, hash);
+    visit(frame, {words.data(), words.size()});
   }
+}
+
+uint64_t hash_pixels(const PixelFile& file) {
+  uint64_t hash = 0;
+  for_each_frame(file, [&](int /*frame*/, std::string_view words) { hash = stable_hash(words, hash); });
   return hash;
 }
 

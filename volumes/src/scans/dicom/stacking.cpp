@@ -228,6 +228,36 @@ void split_volumes(const Images& images, std::vector<Stack>& stacks) {
 
 const Moment& start_of(const Stack& stack) { return std::ranges::min(stack.images, {}, &Image::moment)->moment; }
 
+// An image of a diffusion series that states no b-value has no weighting.
+void find_b_values(std::vector<Stack>& stacks) {
+  const auto is_weighted = [](const Stack& stack) { return stack.images.front()->b_value > 0; };
+  const bool diffusion = std::ranges::any_of(stacks, is_weighted);
+  for (Stack& stack : stacks) {
+    stack.b_value = stack.images.front()->b_value;
+    if (diffusion && !stack.b_value) stack.b_value = 0;
+    const auto other = std::ranges::find_if(stack.images, [&](const Image* image) {
+      return stack.b_value && image->b_value && !is_same_b_value(*stack.b_value, *image->b_value);
+    });
+    if (other == stack.images.end()) continue;
+    stack.warnings.push_back(
+        fmt::format("has slices of different b-values, such as {:g} and {:g}.", *stack.b_value, *(*other)->b_value));
+  }
+}
+
+// By what they are before when they were made, since protocols and exporters differ in the order of the weightings.
+void order_volumes(std::vector<Stack>& stacks) {
+  std::map<double, double> nominal;  // for each b-value, the least of those that count as the same
+  for (const Stack& stack : stacks) nominal[stack.b_value.value_or(0)];
+  double least = nominal.empty() ? 0 : nominal.begin()->first;
+  for (auto& [value, own] : nominal) own = least = is_same_b_value(least, value) ? least : value;
+  std::ranges::stable_sort(stacks, {}, [&](const Stack& stack) {
+    const Image& first = *stack.images.front();
+    return std::tuple<double, double, double, double, const Moment&>(nominal.at(stack.b_value.value_or(0)),
+                                                                     start_of(stack).time_point, first.inversion_time,
+                                                                     first.flip_angle, start_of(stack));
+  });
+}
+
 }  // namespace
 
 std::vector<Stack> form_stacks(const Images& series) {
@@ -241,7 +271,8 @@ std::vector<Stack> form_stacks(const Images& series) {
       for (const Images& alike : cluster(echoes[echo], same_lattice)) {
         std::vector<Stack> stacks;
         split_volumes(without_copies(alike, finder), stacks);
-        std::ranges::stable_sort(stacks, {}, start_of);
+        find_b_values(stacks);
+        order_volumes(stacks);
         int volume = 0;
         for (Stack& stack : stacks) {
           stack.echo = echo + 1;

@@ -14,6 +14,7 @@ struct Stack {
   Grid grid;
   int echo = 1;
   int volume = 1;
+  std::optional<double> b_value;
   /// These two continue a sentence whose subject is the stack.
   std::string problem;
   std::vector<std::string> warnings;

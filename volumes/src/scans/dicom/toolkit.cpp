@@ -13,7 +13,8 @@
 #include <xxhash.h>
 
 #include "mri/volumes/error.h"
-#include "volumes/src/scans/formats.h"
+#include "volumes/src/scans/byte_stream.h"
+#include "volumes/src/scans/dicom/vendor_tags.h"
 
 namespace mri::scans::dicom {
 namespace {
@@ -21,7 +22,7 @@ namespace {
 // DCMTK recurses into sequences and inflates deflated files without any limit. This stream sets some.
 class LimitedStream : public DcmInputFileStream {
  public:
-  explicit LimitedStream(const std::filesystem::path& file) : DcmInputFileStream(file.c_str()) {}
+  explicit LimitedStream(const std::string& file) : DcmInputFileStream(file.c_str()) {}
 
   offile_off_t read(void* into, offile_off_t count) override {
     constexpr uintptr_t most_stack_bytes = 128 << 10;
@@ -43,6 +44,18 @@ class LimitedStream : public DcmInputFileStream {
   bool exceeded_ = false;
 };
 
+void unpack(const DicomFile& file, const MemoryFile& into) {
+  ByteStream stream(file.path, file.packing == Packing::gzip);
+  constexpr int64_t piece = 1 << 18;
+  for (std::string bytes = stream.read_up_to(piece); !bytes.empty(); bytes = stream.read_up_to(piece)) {
+    if (stream.position() > max_unpacked_bytes) {
+      refuse(file.path, fmt::format("expands past the limit of {} GiB. If it is sound, decompress it first.",
+                                    max_unpacked_bytes >> 30));
+    }
+    into.append(bytes);
+  }
+}
+
 }  // namespace
 
 void start_toolkit() {
@@ -54,19 +67,23 @@ void start_toolkit() {
     DcmRLEDecoderRegistration::registerCodecs();
     DJDecoderRegistration::registerCodecs();
     DJLSDecoderRegistration::registerCodecs();
+    add_vendor_tags_to_dictionary();
     return DcmTag(DCM_Rows).getEVR() == EVR_US;
   }();
   if (!has_dictionary) throw Error("DCMTK cannot find its dictionary. Set DCMDICTPATH to the file dicom.dic.");
 }
 
-void load(const std::filesystem::path& file, DcmFileFormat& parsed) {
-  LimitedStream stream(file);
+void ParsedFile::load(const DicomFile& source) {
+  const std::filesystem::path& file = source.path;
+  if (source.packing != Packing::none) unpack(source, unpacked_.emplace());
+  LimitedStream stream(unpacked_ ? unpacked_->path() : file.native());
   if (!stream.good()) refuse(file, fmt::format("cannot be read: {}.", stream.status().text()));
   constexpr Uint32 longest_value_loaded = 1024;
   const DcmTagKey after_pixels(0x7fe0, 0x0011);
-  parsed.transferInit();
-  const OFCondition status = parsed.readUntilTag(stream, EXS_Unknown, EGL_noChange, longest_value_loaded, after_pixels);
-  parsed.transferEnd();
+  format_.transferInit();
+  const OFCondition status =
+      format_.readUntilTag(stream, EXS_Unknown, EGL_noChange, longest_value_loaded, after_pixels);
+  format_.transferEnd();
   if (stream.exceeded()) {
     refuse(file, "is over the limit on a DICOM header's size or nesting. If it is deflated, run `dcmconv +te` on it.");
   }
@@ -82,5 +99,9 @@ DcmElement* pixel_element(DcmDataset& dataset) {
 }
 
 uint64_t stable_hash(std::string_view text, uint64_t seed) { return XXH64(text.data(), text.size(), seed); }
+
+std::string hashed(const std::string& identifier) {
+  return identifier.empty() ? "" : fmt::format("{:016x}", stable_hash(identifier));
+}
 
 }  // namespace mri::scans::dicom

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace mri {
+
+inline constexpr size_t most_mask_classes = 255;
+
+/// A value of a mask, with the name of the segments that get it.
+struct MaskClass {
+  int value = 0;
+  std::string name = {};  ///< may be empty, or in --classes a pattern
+
+  auto operator<=>(const MaskClass&) const = default;
+};
+
+/// The same for two spellings of one name, such as "Left Kidney" and "left_kidney".
+std::u32string segment_key(const std::string& name);
+
+/// From the words of --classes: each a value, a name, or VALUE=NAME. A name alone takes the next value, and
+/// NAME|NAME gives two the same.
+std::vector<MaskClass> parse_mask_classes(const std::vector<std::string>& words);
+
+/// The reverse, with one word for each value, in order.
+std::vector<std::string> format_mask_classes(const std::vector<MaskClass>& classes);
+
+bool has_names(const std::vector<MaskClass>& classes);
+
+/// The value that a file's segment gets, or 0 if it is left out. Unless `classes` has names, that is its own.
+int value_for(const MaskClass& segment, const std::vector<MaskClass>& classes);
+
+/// Such as: 1 = "liver", 2 = "tumour"
+std::string describe(const std::vector<MaskClass>& classes);
+
+}  // namespace mri

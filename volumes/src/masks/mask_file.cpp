@@ -1,0 +1,102 @@
+#include "volumes/src/masks/mask_file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "mri/volumes/error.h"
+#include "mri/volumes/read.h"
+#include "volumes/src/masks/slicer.h"
+#include "volumes/src/masks/whole_values.h"
+
+namespace mri {
+namespace {
+
+int64_t voxel_count(const scans::Segment& segment) {
+  int64_t count = 0;
+  for (const scans::Run& run : segment.runs) count += run.count;
+  return count;
+}
+
+// Layers each count from 1, and a structure's number may be anything.
+void make_numbers_usable(std::vector<scans::Segment>& segments) {
+  std::set<int> seen;
+  const auto is_usable = [&](const scans::Segment& segment) {
+    return segment.runs.empty() ||
+           (segment.number >= 1 && segment.number <= INT16_MAX && seen.insert(segment.number).second);
+  };
+  if (std::ranges::all_of(segments, is_usable)) return;
+  int number = 0;
+  for (scans::Segment& segment : segments) segment.number = ++number;
+}
+
+Mask flatten(scans::Annotation annotation, const std::vector<MaskClass>& classes) {
+  make_numbers_usable(annotation.segments);
+  Mask mask{.labels = {annotation.grid, {}, false, {}, {}, std::move(annotation.warnings)},
+            .frame_of_reference = annotation.frame_of_reference};
+  struct Layer {
+    int64_t voxels;
+    int16_t value;
+    const scans::Segment* segment;
+  };
+  std::vector<Layer> layers;
+  for (const scans::Segment& segment : annotation.segments) {
+    if (segment.runs.empty()) continue;
+    const int value = value_for({segment.number, segment.name}, classes);
+    if (!segment.name.empty()) mask.segments.push_back({value, segment.name});
+    if (value != 0) layers.push_back({voxel_count(segment), static_cast<int16_t>(value), &segment});
+  }
+  // A lesion is drawn within its organ, and would vanish under it.
+  std::ranges::stable_sort(layers, std::greater{}, &Layer::voxels);
+  std::vector<int16_t>& values = mask.labels.voxels.emplace<std::vector<int16_t>>(annotation.grid.voxel_count());
+  int64_t shared = 0;
+  for (const Layer& layer : layers) {
+    for (const scans::Run& run : layer.segment->runs) {
+      for (int16_t& value : std::span(values).subspan(run.first, run.count)) {
+        shared += value != 0 && value != layer.value ? 1 : 0;
+        value = layer.value;
+      }
+    }
+  }
+  if (shared > 0) {
+    mask.labels.warnings.emplace_back(
+        "Its segments overlap, and a voxel has one class, so the smaller segment takes it. --classes chooses "
+        "segments.");
+  }
+  if (layers.empty() && !mask.segments.empty())
+    mask.labels.warnings.push_back("It has none of the classes, and counts as empty: " + describe(mask.segments) + ".");
+  return mask;
+}
+
+}  // namespace
+
+Mask read_mask(const std::filesystem::path& path, const Grid& scan, const std::vector<MaskClass>& classes) {
+  const Listing listing = list_stacks(path);
+  if (listing.annotations.size() > 1) {
+    throw Error(fmt::format("It holds {} files of segments or contours, such as {}. Name one.",
+                            listing.annotations.size(), listing.annotations.front().string()));
+  }
+  if (!listing.annotations.empty()) {
+    if (!listing.problems.empty()) throw Error(listing.problems.front());
+    Mask mask = flatten(scans::read_dicom_annotation(listing.annotations.front(), scan), classes);
+    mask.goes_by_name = mask.is_box = true;
+    return mask;
+  }
+  if (std::optional<scans::Annotation> segmentation = read_slicer_segmentation(listing)) {
+    Mask mask = flatten(std::move(*segmentation), classes);
+    mask.goes_by_name = listing.stacks.size() > 1 || has_names(classes);
+    return mask;
+  }
+  if (listing.stacks.size() > 1) {
+    throw Error(
+        fmt::format("It holds {} stacks, and a mask is one, with a value for each class.", listing.stacks.size()));
+  }
+  std::vector<std::string> notes;
+  const Selector any;
+  const StackInfo& stack = choose_stack(listing, any, notes);
+  return {.labels = with_whole_values(read_stack(stack)), .frame_of_reference = stack.frame_of_reference};
+}
+
+}  // namespace mri

@@ -1,0 +1,106 @@
+#include "volumes/src/masks/numbering.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+struct NameUse {
+  std::string spelling;  // the first in alphabetical order, so that the order of rows has no say
+  std::set<int> values;
+};
+
+using NameUses = std::map<std::u32string, NameUse>;
+
+NameUses uses_of(const std::vector<MaskNames>& masks) {
+  NameUses uses;
+  for (const MaskNames& mask : masks) {
+    for (const auto& [value, name] : mask.segments) {
+      NameUse& use = uses.try_emplace(segment_key(name), name).first->second;
+      use.spelling = std::min(use.spelling, name);
+      use.values.insert(value);
+    }
+  }
+  return uses;
+}
+
+std::string listed(const NameUses& uses) {
+  constexpr size_t most_shown = 30;
+  std::vector<std::string> names;
+  for (const auto& [key, use] : uses | std::views::take(most_shown)) names.push_back(shown(use.spelling));
+  return fmt::format("{}{}", fmt::join(names, ", "), uses.size() > most_shown ? " and more" : "");
+}
+
+// A misspelt name would give a class that no exam has.
+void check_given_names(const NameUses& uses, const std::vector<MaskClass>& given) {
+  for (const MaskClass& wanted : given) {
+    const auto has_it = [&](const auto& named) { return named.second.values.contains(wanted.value); };
+    if (wanted.name.empty() || std::ranges::any_of(uses, has_it)) continue;
+    throw Error(fmt::format("--classes names {}, and no mask has such a segment. They have: {}.", shown(wanted.name),
+                            listed(uses)));
+  }
+}
+
+}  // namespace
+
+std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
+                                        Purpose purpose, Log& log) {
+  const NameUses uses = uses_of(masks);
+  const bool all_named =
+      std::ranges::all_of(masks, [](const MaskNames& mask) { return mask.goes_by_name || !mask.segments.empty(); });
+  if (has_names(given)) {
+    if (purpose == Purpose::fit && all_named && !uses.empty()) check_given_names(uses, given);
+    return {};
+  }
+  std::string doubt;
+  bool renumber = false;
+  std::map<int, std::string> name_of_value;
+  for (const auto& [key, use] : uses) {
+    const auto [earlier, fresh] = name_of_value.emplace(*use.values.begin(), use.spelling);
+    if (use.values.size() > 1) {
+      doubt = fmt::format("{} is {}", shown(use.spelling), fmt::join(use.values, " or "));
+      renumber = true;
+      break;
+    }
+    if (fresh) continue;
+    doubt = fmt::format("{} is {} or {}", earlier->first, shown(earlier->second), shown(use.spelling));
+    // Where the values themselves were drawn, two names for one are more likely two spellings.
+    renumber = std::ranges::any_of(masks, &MaskNames::goes_by_name);
+  }
+  if (doubt.empty()) return {};
+  const std::string fault = fmt::format("The masks number their segments in different ways: {}.", doubt);
+  if (!renumber || !given.empty()) {
+    log.warn(fault + " They are taken by their values. To go by their names, list those in --classes.");
+    return {};
+  }
+  if (!all_named || uses.size() > most_mask_classes) {
+    throw Error(fmt::format("{} Say which value each name gets, as in --classes 1=liver,2=tumour. They have: {}.",
+                            fault, listed(uses)));
+  }
+  std::vector<MaskClass> classes;
+  for (const auto& [key, use] : uses) classes.push_back({static_cast<int>(classes.size()) + 1, use.spelling});
+  log.warn(fmt::format("{} They are taken by their names: {}. --classes 'tumour|GTV*' would make one class of several.",
+                       fault, describe(classes)));
+  return classes;
+}
+
+std::vector<MaskClass> classes_called(const std::set<int>& values, const std::vector<MaskNames>& masks) {
+  std::map<int, std::string> names;
+  if (std::ranges::any_of(masks, &MaskNames::goes_by_name)) {
+    for (const auto& [key, use] : uses_of(masks)) names.emplace(*use.values.begin(), use.spelling);
+  }
+  std::vector<MaskClass> classes;
+  classes.reserve(values.size());
+  for (const int value : values) classes.push_back({value, names[value]});
+  return classes;
+}
+
+}  // namespace mri

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <set>
+
+#include "mri/volumes/dataset.h"
+#include "volumes/src/masks/classes.h"
+
+// Annotation tools number segments as they are drawn, so across a data set only their names can be trusted.
+
+namespace mri {
+
+/// What one mask says of its values. The fields are those of Mask.
+struct MaskNames {
+  std::vector<MaskClass> segments;
+  bool goes_by_name;
+};
+
+/// If the masks disagree on which value a name has, and `given` is empty: a value for each name, in alphabetical order,
+/// to read them again with. Otherwise nothing, and what is still doubtful is a warning or an Error.
+std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
+                                        Purpose purpose, Log& log);
+
+/// A class for each value, with its name if the masks go by names.
+std::vector<MaskClass> classes_called(const std::set<int>& values, const std::vector<MaskNames>& masks);
+
+}  // namespace mri

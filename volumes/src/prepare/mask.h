@@ -1,0 +1,12 @@
+#pragma once
+
+#include "volumes/src/masks/mask_file.h"
+#include "volumes/src/prepare/prepared.h"
+
+namespace mri {
+
+/// A mask on the grid of a prepared stack, matched by where both lie in the patient. Throws an Error that gives the
+/// size of the difference if the mask seems not to belong there.
+PreparedStack prepare_mask(const Mask& mask, const Provenance& image, int size);
+
+}  // namespace mri
