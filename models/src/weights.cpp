@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "mri/volumes/error.h"
 
 namespace mri {
@@ -16,6 +18,7 @@ NamedTensors state_of(const torch::nn::Module& module) {
 
 void load_state(torch::nn::Module& module, NamedTensors tensors, const std::filesystem::path& origin) {
   std::vector<std::string> faults;
+  std::set<at::ScalarType> weight_types;
   for (const auto& [name, target] : state_of(module)) {
     const auto found = tensors.extract(name);
     if (found.empty()) {
@@ -24,14 +27,19 @@ void load_state(torch::nn::Module& module, NamedTensors tensors, const std::file
     } else if (found.mapped().sizes() != target.sizes()) {
       faults.push_back(
           fmt::format("{} has shape {}, not {}", name, found.mapped().sizes().vec(), target.sizes().vec()));
-    } else if (!std::isfinite(found.mapped().sum(at::kFloat).item<float>())) {
+    } else if (!std::isfinite(found.mapped().to(at::kFloat).sum().item<float>())) {
       faults.push_back(fmt::format("{} holds numbers that are not finite", name));
     } else {
       target.copy_(found.mapped());
+      if (target.is_floating_point()) weight_types.insert(found.mapped().scalar_type());
     }
   }
-  // A deeper network of the same family has all of a shallower one's names.
-  for (const auto& [name, tensor] : tensors) faults.push_back(fmt::format("{} has no place in the network", name));
+  // A deeper network of the same family has all of a shallower one's names. What is of another type than
+  // the weights, such as a table of indices, is no such layer.
+  for (const auto& [name, tensor] : tensors) {
+    if (weight_types.contains(tensor.scalar_type()))
+      faults.push_back(fmt::format("{} has no place in the network", name));
+  }
   if (faults.empty()) return;
 
   constexpr size_t most_shown = 5;
@@ -53,6 +61,11 @@ void load_encoder(Encoder& encoder, const std::filesystem::path& file) {
   for (const auto& [name, tensor] : contents.tensors) {
     if (name.starts_with("fc.") || name.starts_with("classifier.") || name.starts_with("head.")) continue;
     tensors[from_run && name.starts_with(run_prefix) ? name.substr(run_prefix.size()) : name] = tensor;
+  }
+  for (const auto& [name, target] : state_of(encoder)) {
+    if (!contents.unread_types.contains(name) || name.ends_with("num_batches_tracked")) continue;
+    throw Error(fmt::format("{} holds {} as numbers of type {}. Save the weights as F32, F16 or BF16.", file.string(),
+                            name, contents.unread_types.at(name)));
   }
   load_state(encoder, std::move(tensors), file);
 }

@@ -3,14 +3,18 @@
 #include "models/src/hub/hub.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "models/src/hub/download.h"
 #include "mri/volumes/error.h"
 #include "volumes/src/support/environment.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/support/hash.h"
+#include "volumes/src/support/sha256.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -20,11 +24,31 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view weights_name = "model.safetensors";
 
+// Empty if the variables are not set.
+fs::path path_from_environment(std::initializer_list<const char*> names) {
+  return with_home_expanded(from_environment(names));
+}
+
+// Empty if nothing says where.
+fs::path hub_home() {
+  if (fs::path home = path_from_environment({"HF_HOME"}); !home.empty()) return home;
+  return user_cache_folder().empty() ? fs::path() : user_cache_folder() / "huggingface";
+}
+
 fs::path hub_cache() {
-  if (fs::path cache = from_environment({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}); !cache.empty()) return cache;
-  if (const fs::path home = from_environment({"HF_HOME"}); !home.empty()) return home / "hub";
-  if (user_cache_folder().empty()) throw Error("neither HF_HOME nor HOME is set");
-  return user_cache_folder() / "huggingface" / "hub";
+  if (fs::path cache = path_from_environment({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}); !cache.empty()) return cache;
+  if (hub_home().empty()) throw Error("neither HF_HOME nor HOME is set");
+  return hub_home() / "hub";
+}
+
+// `hf auth login` keeps it in a file.
+std::string hub_token() {
+  std::string token = from_environment({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+  fs::path file = path_from_environment({"HF_TOKEN_PATH"});
+  if (file.empty() && !hub_home().empty()) file = hub_home() / "token";
+  // In a shared HF_HOME it is another user's, and public weights need none.
+  if (token.empty() && access(file.c_str(), R_OK) == 0) token = read_file(file);
+  return std::string(trimmed(token));
 }
 
 bool is_offline() {
@@ -32,49 +56,116 @@ bool is_offline() {
       .has_value();
 }
 
-// A server's word becomes a file name only if it is a hash.
-std::string hash_in(const Download& answer, std::initializer_list<const char*> headers) {
-  for (const char* header : headers) {
-    if (!answer.headers.contains(header)) continue;
-    std::string value = answer.headers.at(header);
-    std::erase(value, '"');
-    if (value.starts_with("W/")) value.erase(0, 2);
-    if (value.size() >= 16 && value.size() <= 64 && value.find_first_not_of("0123456789abcdef") == std::string::npos)
-      return value;
+// What the hub itself says. The store that it sends us on to has tags of its own, which are no hashes of the file.
+std::string hub_header(const Download& answer, const std::string& name) {
+  auto hub = std::ranges::find_if(answer.responses, [](const HttpHeaders& headers) {
+    return headers.contains("x_repo_commit") || headers.contains("x_linked_etag");
+  });
+  if (hub == answer.responses.end()) hub = answer.responses.begin();
+  return hub != answer.responses.end() && hub->contains(name) ? hub->at(name) : "";
+}
+
+// A server's word becomes a file name only if it is a hash. Otherwise this is empty.
+std::string as_hash(std::string value) {
+  std::erase(value, '"');
+  if (value.starts_with("W/")) value.erase(0, 2);
+  const bool fits = value.size() >= 16 && value.size() <= 64;
+  return fits && value.find_first_not_of("0123456789abcdef") == std::string::npos ? value : "";
+}
+
+std::string stated_hash(const Download& answer) {
+  const std::string linked = as_hash(hub_header(answer, "x_linked_etag"));
+  return linked.empty() ? as_hash(hub_header(answer, "etag")) : linked;
+}
+
+// The length that the header of a safetensors file calls for, as far as these first bytes tell. 0 if they are none.
+uint64_t length_by_header(std::string_view start) {
+  uint64_t header_size = 0;
+  if (start.size() <= sizeof header_size) return sizeof header_size + 1;
+  std::memcpy(&header_size, start.data(), sizeof header_size);
+  if (header_size > 100'000'000) return 0;
+  const uint64_t data_start = sizeof header_size + header_size;
+  if (start.size() < data_start) return data_start;
+  try {
+    uint64_t end = 0;
+    const auto header = nlohmann::json::parse(start.substr(sizeof header_size, header_size));
+    for (const auto& [name, entry] : header.items()) {
+      if (name != "__metadata__") end = std::max(end, entry.at("data_offsets").at(1).get<uint64_t>());
+    }
+    return data_start + end;
+  } catch (const nlohmann::json::exception&) {
+    return 0;
   }
-  return fmt::format("{:016x}", hash_of(answer.body));
+}
+
+// Empty if they are sound. The hub names a large file by its SHA-256.
+std::string fault_of(std::string_view weights, const std::string& hash) {
+  const uint64_t length = length_by_header(weights);
+  // A proxy's login page must not be cached as weights.
+  if (length == 0) return "is not a safetensors file";
+  if (weights.size() < length) return fmt::format("has only {} of its {} bytes", weights.size(), length);
+  if (hash.size() == 64 && sha256_of(weights).value_or(hash) != hash)
+    return "does not have the SHA-256 that the hub states";
+  return "";
+}
+
+Download download_sound(const std::string& url, Log& log) {
+  const auto expected_size = [](const Download& answer) {
+    const uint64_t own = length_by_header(answer.body);
+    const double stated = std::clamp(parse_number(hub_header(answer, "x_linked_size")).value_or(0), 0.0, 1e18);
+    return own == 0 ? 0 : std::max(own, static_cast<uint64_t>(stated));
+  };
+  for (bool last_try = false;; last_try = true) {
+    Download answer = download(url, hub_token(), expected_size, log);
+    const std::string fault = fault_of(answer.body, stated_hash(answer));
+    if (fault.empty()) return answer;
+    if (last_try) throw Error("what came " + fault);
+    log.note(fmt::format("What came {}. Trying once more.", fault));
+  }
 }
 
 fs::path store(const fs::path& folder, const Download& answer) {
-  // A proxy's login page must not be cached as weights.
-  if (answer.body.size() < 10 || answer.body[8] != '{') throw Error("what came is not a safetensors file");
-  const std::string commit = hash_in(answer, {"x_repo_commit"});
-  const fs::path blob = fs::path("blobs") / hash_in(answer, {"x_linked_etag", "etag"});
+  const auto or_own_hash = [&](const std::string& hash) {
+    return hash.empty() ? fmt::format("{:016x}", hash_of(answer.body)) : hash;
+  };
+  const std::string commit = or_own_hash(as_hash(hub_header(answer, "x_repo_commit")));
+  const fs::path blob = fs::path("blobs") / or_own_hash(stated_hash(answer));
   fs::path file = folder / "snapshots" / commit / weights_name;
-  for (const fs::path& needed : {folder / "blobs", folder / "refs", file.parent_path()}) make_folder(needed);
-  write_file(folder / blob, {answer.body});
-  std::error_code failure;
-  fs::create_symlink("../.." / blob, file, failure);
-  // Some file systems have no links.
-  if (!fs::exists(file)) write_file(file, {answer.body});
-  write_file(folder / "refs" / "main", {commit});
+  try {
+    for (const fs::path& needed : {folder / "blobs", folder / "refs", file.parent_path()}) make_folder(needed);
+    write_file(folder / blob, {answer.body});
+    std::error_code failure;
+    // A damaged file may be in its place.
+    if (!fs::equivalent(file, folder / blob, failure)) fs::remove(file, failure);
+    fs::create_symlink("../.." / blob, file, failure);
+    // Some file systems have no links.
+    if (!fs::exists(file)) write_file(file, {answer.body});
+    write_file(folder / "refs" / "main", {commit});
+  } catch (const Error& error) {
+    throw Error(fmt::format("{} Set HF_HOME to a folder that has room, and that you can write to", error.what()));
+  }
   return file;
 }
 
 fs::path fetch(const std::string& name, Log& log) {
   const size_t slash = name.find('/');
   const fs::path folder = hub_cache() / fmt::format("models--{}--{}", name.substr(0, slash), name.substr(slash + 1));
+  std::string lack = fmt::format("they are not in {}", folder.string());
   if (fs::exists(folder / "refs" / "main")) {
     fs::path file = folder / "snapshots" / trimmed(read_file(folder / "refs" / "main")) / weights_name;
-    if (fs::exists(file)) return file;
+    if (fs::exists(file)) {
+      const std::string fault = fault_of(read_file(file), as_hash(fs::canonical(file).filename()));
+      if (fault.empty()) return file;
+      lack = fmt::format("{} {}", file.string(), fault);
+      log.warn(lack + ", so it is not used.");
+    }
   }
-  if (is_offline()) throw Error(fmt::format("they are not in {}, and HF_HUB_OFFLINE is set", folder.string()));
+  if (is_offline()) throw Error(lack + ", and HF_HUB_OFFLINE is set");
   std::string endpoint = from_environment({"HF_ENDPOINT"});
   if (endpoint.empty()) endpoint = "https://huggingface.co";
   if (endpoint.ends_with('/')) endpoint.pop_back();
   log.note(fmt::format("Downloading {} into {}", name, folder.string()));
-  return store(folder, download(fmt::format("{}/{}/resolve/main/{}", endpoint, name, weights_name),
-                                from_environment({"HF_TOKEN"}), log));
+  return store(folder, download_sound(fmt::format("{}/{}/resolve/main/{}", endpoint, name, weights_name), log));
 }
 
 }  // namespace
