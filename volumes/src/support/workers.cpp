@@ -21,6 +21,14 @@ int thread_count(int threads) {
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
 }
 
+void check_room_for_threads(int count) {
+  std::mutex gate;
+  std::vector<std::jthread> threads;
+  threads.reserve(count);
+  const std::scoped_lock closed(gate);
+  while (std::ssize(threads) < count) threads.emplace_back([&] { const std::scoped_lock passed(gate); });
+}
+
 void run_jobs(size_t count, int threads, const Activity& activity, Log& log, const std::function<void(size_t)>& job) {
   std::atomic<size_t> next = 0;
   std::mutex mutex;

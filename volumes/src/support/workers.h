@@ -11,6 +11,10 @@ namespace mri {
 /// `threads`, or for 0 the number of cores that this process may use.
 int thread_count(int threads);
 
+/// Throws a std::system_error unless so many more threads can run at once. OpenMP ends the process when it finds that
+/// they cannot.
+void check_room_for_threads(int count);
+
 struct Activity {
   std::string_view name;
   std::string_view unit;
