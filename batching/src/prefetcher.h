@@ -20,13 +20,15 @@ class Prefetcher {
 
   /// `next_job` is called by one thread at a time.
   Prefetcher(std::function<Job()> next_job, int threads, size_t ahead) : next_job_(std::move(next_job)), ahead_(ahead) {
-    for (int i = 0; i < threads; ++i) threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    try {
+      for (int i = 0; i < threads; ++i) threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    } catch (...) {
+      stop_all();
+      throw;
+    }
   }
 
-  ~Prefetcher() {
-    // All at once: a thread that waits for its turn is released only by the one that holds it.
-    for (std::jthread& thread : threads_) thread.request_stop();
-  }
+  ~Prefetcher() { stop_all(); }
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
 
@@ -43,6 +45,11 @@ class Prefetcher {
   }
 
  private:
+  // All at once: a thread that waits for its turn is released only by the one that holds it.
+  void stop_all() {
+    for (std::jthread& thread : threads_) thread.request_stop();
+  }
+
   void work(const std::stop_token& stop) {
     // When all cores are busy, a worker that wakes would otherwise push aside the very thread that woke it.
     const sched_param no_priority{};

@@ -1,7 +1,9 @@
 """Small exams, written by numpy and pydicom rather than by the program under test."""
 
 import json
+import tempfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
@@ -42,6 +44,16 @@ def save_series(folder, voxels=None, *, depth=3, affine=None, prefix="Image-", *
 
 def inspect(mri, data, *options, size=8):
     return json.loads(mri("inspect", data, "--json", "--size", size, *options).stdout)
+
+
+def prepared(mri, data, suffix, *options, size):
+    """The report on one exam, and the voxels of its cached stack or mask, which must take a byte each."""
+    with tempfile.TemporaryDirectory() as cache:
+        report = inspect(mri, data, "--cache", cache, *options, size=size)
+        assert stopping(report) == []
+        (file,), (exam,) = Path(cache).glob(f"*{suffix}"), report["exams"]
+        depth = exam["stacks"]["scan"]["depth"]
+        return report, np.fromfile(file, np.uint8, depth * size * size, offset=512).reshape(depth, size, size)
 
 
 def stopping(report):

@@ -226,4 +226,6 @@ def test_the_scanner_corpus(mri, shared):
     command = f"'{mri.program}' convert {{input}} --out {{out}}"
     check = [sys.executable, shared / "checks/read_corpus.py", shared / "data/scanner_corpus", command]
     done = subprocess.run(check, capture_output=True, text=True, env={"PATH": os.defpath})
-    assert done.returncode == 0 and "0 refused, 0 crashed, 0 misread" in done.stdout, done.stdout + done.stderr
+    assert done.returncode == 0 and "0 declined, 0 refused, 0 crashed, 0 misread" in done.stdout, (
+        done.stdout + done.stderr
+    )

@@ -127,3 +127,19 @@ def test_flags_override_the_file_which_overrides_the_preset(mri, tiny, tmp_path)
         config(tmp_path / "paper").items()
         >= {"encoder": "alexnet", "fit": "crop", "spatial-pooling": "mean", "pooling": "max", "ema": 0.5}.items()
     )
+
+
+def test_signs_unknown_values_and_named_folds_go_through_a_run(mri, tiny, tmp_path):
+    grades, sites = ["-1", "1", "0", "9"], ["Oslo", "bern", "oslo", "Bern"]
+    rows = [row | {"grade": grades[i % 4], "fold": sites[i // 4 % 4]} for i, row in enumerate(rows_of(tiny))]
+    data, run = write_table(tmp_path / "graded.csv", rows), tmp_path / "run"
+    done = mri("fit", data, *QUICK, "--task", "grade", "--unknown", 9, "--folds", 2, "--epochs", 1, "--out", run)
+    assert '"bern" is 0, "Oslo" is 1' in done.stderr
+    trained = [row for row in rows if row["split"] != "test"]
+    assert column(run / "predictions.csv", "fold") == [row["fold"].lower() == "oslo" for row in trained]
+    # The weights know what 9 means, also in another table.
+    scores = figures(mri, "evaluate", run, write_table(tmp_path / "other.csv", trained))["labels"]
+    for each in (scores, figures(mri, "score", run / "predictions.csv")["labels"]):
+        assert {name: (score["positives"], score["negatives"]) for name, score in each.items()} == {
+            f"grade_{grade}": (8, 16) for grade in grades[:3]
+        }

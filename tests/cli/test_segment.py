@@ -97,7 +97,7 @@ def test_masks_that_do_not_fit_their_scans_are_listed(mri, trained, tmp_path):
     rows = [row | {name: folder / row[name] for name in ("path", "mask")} for row in table(trained[1])]
     faults = {
         "shifted": lambda values, affine: (values, affine + np.eye(4, k=3)),
-        "cropped": lambda values, affine: (values[1:], affine),
+        "elsewhere": lambda values, affine: (values[1:], affine + 500 * np.eye(4, k=3)),
         "blurred": lambda values, affine: (values / 2, affine),
     }
     for row, (name, spoil) in zip(rows, faults.items(), strict=False):

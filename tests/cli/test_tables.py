@@ -33,6 +33,7 @@ ANY_TABLE = {
     "decimal points": labels_as("1.0", "0.00", "NaN"),
     "yes and no": labels_as("Yes", "no", "NA"),
     "true and false": labels_as("TRUE", "False", "n/a"),
+    "positive and negative": labels_as("Positive", "NEGATIVE"),
     "byte-order mark": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
     "CR": lambda text: text.replace("\n", "\r"),
@@ -126,7 +127,7 @@ def test_bad_rows_are_named(mri, table, old, new, message):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (CLEAN.encode("utf-16"), "CSV UTF-8"),
+        (CLEAN.encode("utf-16-le"), "--encoding utf-16le"),
         (CLEAN.splitlines()[0], "no rows"),
         (CLEAN.replace(",b,", ',"b,'), "row 3: a quotation mark"),
         (CLEAN.replace("patient", "Split"), 'two columns called "split"'),
@@ -154,3 +155,58 @@ def test_stripped_zeros_are_restored_only_where_one_file_fits(mri, table, tmp_pa
     assert "7 is read as 0007" in mri("inspect", path, *pattern).stderr
     save_npy(tmp_path / "scans/07.npy")
     assert "exam 7 could be 07 or 0007" in stopping(inspect(mri, path, *pattern))[0]
+
+
+def with_column(name, cells):
+    """A table for the fixture's scans, which repeat."""
+    rows = [f"e{row},scans/{EXAMS[row % 4][0]}.npy,train,{cell}\n" for row, cell in enumerate(cells)]
+    return f"id,path,split,{name}\n" + "".join(rows)
+
+
+def labels_in(report):
+    return [exam["labels"] for exam in report["exams"]]
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [
+        {"-1": "-1", "0": "0", "1": "1"},
+        {"\u22122": "-2", "2.0": "2"},
+        {"-": "-", "--": "--", "+": "+", "++": "++", "+/-": "+/-"},
+        {"HER2-": "her2-", "HER2": "her2", "HER2+": "her2+", "non-mass": "non_mass"},
+        {"grade -1": "grade_-1", "grade 1": "grade_1"},
+        {"positive": "positive", "negative": "negative", "equivocal": "equivocal"},
+    ],
+    ids=lambda classes: " ".join(classes.values()),
+)
+def test_classes_keep_their_signs(mri, table, classes):
+    report = inspect(mri, table(with_column("y", 2 * list(classes))), "--task", "y")
+    names = classes.values()
+    assert labels_in(report) == 2 * [{f"y_{name}": int(name == own) for name in names} for own in names]
+
+
+def test_names_that_an_earlier_run_stored_without_their_signs_still_match(mri, table):
+    report = inspect(mri, table(with_column("ER-", ["a-", "a+"])), "--task", "er_", "--classes", "a_,a+")
+    assert labels_in(report) == [{"er__a_": 1, "er__a+": 0}, {"er__a_": 0, "er__a+": 1}]
+
+
+def test_a_value_can_be_called_unknown(mri, table):
+    path = table(with_column("y", ["1", "-1", "0", "-1.0", "?"]))
+    assert labels_in(inspect(mri, path, "--unknown", "-1,?")) == [{"y": value} for value in (1, None, 0, None, None)]
+    assert "and so does" in mri("inspect", path, "--unknown", "-1", "--negative", "-1", status=1).stderr
+    report = inspect(mri, table(with_column("y", "a9b9ab")), "--task", "y", "--unknown", 9)
+    assert labels_in(report)[:2] == [{"y_a": 1, "y_b": 0}, {"y_a": None, "y_b": None}]
+
+
+def test_the_columns_taken_as_labels_are_named(mri, table):
+    path = table(with_column("tear,female", ["0,1", "1,0"]))
+    assert (
+        "warning: Without --task, every binary column is a label to learn: tear, female" in mri("inspect", path).stderr
+    )
+    assert "Without --task" not in mri("inspect", path, "--task", "tear").stderr
+
+
+@pytest.mark.parametrize("name", ["id", "y_prob", "Y Logit", "other_true", "fold"])
+def test_a_column_of_by_that_clashes_is_refused(mri, table, name):
+    path = table(with_column("y" if name == "id" else f"y,{name}", ["1" if name == "id" else "1,a"]))
+    assert "would clash" in mri("inspect", path, "--task", "y", "--by", name, status=1).stderr

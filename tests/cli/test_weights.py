@@ -1,5 +1,6 @@
 """Our networks and weight files against torchvision, timm, transformers and the safetensors package."""
 
+import json
 import shutil
 
 import numpy as np
@@ -12,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from manual import blocks
 from runs import column, config
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save, save_file
 
 
 @pytest.fixture(scope="module")
@@ -269,3 +270,32 @@ def test_features_are_computed_once_and_give_the_same_model(mri, tiny, tmp_path)
         column(tmp_path / name / "predictions.csv", "lesion_logit") for name in ("first", "second", "uncached")
     )
     assert first == second == pytest.approx(uncached, abs=1e-5)
+
+
+def test_damaged_weights_are_refused_and_resuming_restores_them(mri, data, tmp_path):
+    fit(mri, data, tmp_path / "run", "--encoder", "small")
+    best, last = tmp_path / "run/best.safetensors", tmp_path / "run/last.safetensors"
+    sound = {file: file.read_bytes() for file in (best, last, tmp_path / "run/predictions.csv")}
+    for damaged in (sound[best].replace(b"size = ", b"size =1"), sound[best][:-65536] + bytes(65536)):
+        best.write_bytes(damaged)
+        assert f"{best} is damaged" in mri("evaluate", tmp_path / "run", data, status=1).stderr
+    last.unlink()
+    assert "restored" in fit(mri, data, tmp_path / "run", "--encoder", "small", "--resume").stderr
+    assert {file: file.read_bytes() for file in sound} == sound
+    for file in [best, *(tmp_path / "run").glob("checkpoint*")]:
+        file.unlink()
+    assert "cannot be restored" in fit(mri, data, tmp_path / "run", "--encoder", "small", "--resume", status=1).stderr
+
+
+def test_every_valid_header_is_accepted(mri, data, tmp_path):
+    fit(mri, data, tmp_path / "first", "--encoder", "small")
+    tensors = load_file(tmp_path / "first/best.safetensors")
+    save_file(tensors, tmp_path / "plain.safetensors", {"checksum": "of another program"})
+    types = [torch.uint16, torch.uint64, torch.float8_e4m3fn, torch.float8_e8m0fnu, torch.complex64]
+    stored = save(tensors | {f"extra{index}": torch.ones(3).to(dtype) for index, dtype in enumerate(types)})
+    end = 8 + int.from_bytes(stored[:8], "little")
+    header = json.dumps({"__metadata__": None} | json.loads(stored[8:end]), indent=1).encode()
+    (tmp_path / "odd.safetensors").write_bytes(len(header).to_bytes(8, "little") + header + stored[end:])
+    for name in ("plain", "odd"):
+        fit(mri, data, tmp_path / name, "--encoder", "small", "--weights", tmp_path / f"{name}.safetensors")
+    assert (tmp_path / "plain/predictions.csv").read_text() == (tmp_path / "odd/predictions.csv").read_text()

@@ -6,6 +6,7 @@
 #include "mri/models/classifier.h"
 #include "train/src/inference.h"
 #include "train/src/trainer.h"
+#include "volumes/src/cache/folder.h"
 #include "volumes/src/support/hash.h"
 
 namespace mri {
@@ -81,8 +82,12 @@ at::Tensor cached_features(const Dataset& dataset, FitOptions options, const Har
   at::Tensor features = keeps ? read_features(file) : at::Tensor();
   const bool found = features.defined();
   if (!found) features = compute(*model, dataset, options, hardware, log);
-  if (!found && keeps)
-    write_sealed(file, {{{"features", features}}, {{"format_version", std::to_string(features_version)}}});
+  try {
+    if (!found && keeps)
+      write_sealed(file, {{{"features", features}}, {{"format_version", std::to_string(features_version)}}});
+  } catch (const Error& error) {
+    log.warn(fmt::format("The features are not kept. {} {}", error.what(), remedy_for_cache(file.parent_path())));
+  }
   log.note(
       fmt::format("Features: {} for each slice, {}", features.size(1), found ? "from the cache" : "computed once"));
   return features.to(hardware.device);

@@ -8,6 +8,7 @@
 #include "train/src/features.h"
 #include "train/src/report/report.h"
 #include "train/src/run/exam_list.h"
+#include "train/src/run/layout.h"
 #include "train/src/run/run_folder.h"
 #include "train/src/summary.h"
 #include "volumes/src/layouts/folds.h"
@@ -60,6 +61,32 @@ void check_agreement(const Team& team, const Course& course, const Dataset& data
         "folder, on like devices.");
 }
 
+// Going through a finished run again trains nothing, and writes each model's weights from its checkpoint.
+bool must_restore_weights(const fs::path& run, const std::vector<int>& folds, Log& log) {
+  std::vector<fs::path> folders(folds.empty() ? 1 : 0, run);
+  for (const int fold : folds) folders.push_back(model_folder(run, fold));
+  std::vector<fs::path> lost;
+  for (const fs::path& folder : folders) {
+    for (const fs::path& file : {folder / "best.safetensors", folder / "last.safetensors"}) {
+      try {
+        read_safetensors(file);
+      } catch (const Error&) {
+        lost.push_back(file);
+      }
+    }
+  }
+  if (lost.empty()) return false;
+  for (const fs::path& folder : folders) {
+    if (fs::exists(folder / "checkpoint.safetensors") || fs::exists(folder / "checkpoint.previous.safetensors"))
+      continue;
+    throw Error(fmt::format("{} is missing or damaged, and cannot be restored without the checkpoint in {}.",
+                            lost.front().string(), folder.string()));
+  }
+  for (const fs::path& file : lost)
+    log.warn(fmt::format("{} is missing or damaged, and is restored from the checkpoint.", file.string()));
+  return true;
+}
+
 FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options,
                     const Team& team, Log& console, const Extensions& extensions) {
   Log quiet;
@@ -74,7 +101,8 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
   if (!folder.resumes()) first_weights(options, early);
   const auto [dataset, hardware] = prepare_fit(open, options, team, early);
   folder.check_data(dataset);
-  if (const std::optional<FitResult> result = folder.finished()) {
+  if (const std::optional<FitResult> result = folder.finished();
+      result && !must_restore_weights(out, folds_of(dataset.manifest), log)) {
     log.note(fmt::format("{} has finished already. A higher --epochs would extend it.", out.string()));
     return team.leads() ? *result : FitResult{};
   }

@@ -79,6 +79,7 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const Team& team) {
   }
   if (options.threads) at::set_num_threads(*options.threads);
   options.threads = at::get_num_threads();
+  check_room_for_threads(*options.threads + 2);  // with a reader and the writer of checkpoints
   // A number is kept only if it was asked for, so that the run's config also suits several processes.
   if (!options.device.starts_with("cuda:")) options.device = card ? "cuda" : "cpu";
   options.precision = precision;

@@ -155,7 +155,8 @@ Options describe_model_file(FitOptions& options) {
   // These say what a label and a series mean, whichever table they come from.
   Options meaning = describe_layout(options.data);
   std::erase_if(meaning, [](const Option& option) {
-    return option.name != "select" && option.name != "positive" && option.name != "negative";
+    return option.name != "select" && option.name != "positive" && option.name != "negative" &&
+           option.name != "unknown";
   });
   return describe_targets(options.data) + meaning + describe(options.prepare) + describe(options.model) +
          Options{min_component_option(options.min_component)};

@@ -118,7 +118,7 @@ std::string format_table(const Predictions& predictions) {
 
 std::string format_table(const Segmentations& segmentations, const std::vector<std::string>& files) {
   std::string table = files.empty() ? "id,patient,fold" : "id,patient,fold,mask";
-  for (const std::string& name : segmentations.classes) table += fmt::format(",{}_dice", name);
+  for (const std::string& name : segmentations.classes) table += "," + csv_cell(name + "_dice");
   for (size_t row = 0; row < segmentations.exams.size(); ++row) {
     table += first_cells(segmentations.exams[row]);
     if (!files.empty()) table += "," + csv_cell(files[row]);

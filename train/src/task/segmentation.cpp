@@ -75,6 +75,9 @@ std::unique_ptr<Task> make_segmentation(const Dataset& dataset, int min_componen
 std::vector<std::string> class_names(const Dataset& dataset) {
   std::vector<std::string> names(dataset.mask_values.size());
   std::ranges::transform(dataset.mask_values, names.begin(), [](int value) { return std::to_string(value); });
+  for (size_t index = 0; index < dataset.mask_names.size(); ++index) {
+    if (!dataset.mask_names[index].empty()) names[index] = dataset.mask_names[index];
+  }
   return names;
 }
 

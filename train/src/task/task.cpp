@@ -16,7 +16,8 @@ std::unique_ptr<Task> make_task(const Dataset& dataset, const FitOptions& option
 void declare_data(const Dataset& dataset, FitOptions& options) {
   options.data.series = dataset.manifest.series;
   declare_targets(dataset.manifest.targets, options.data);
-  if (options.data.segment) options.data.classes = class_names(dataset);
+  if (options.data.segment)
+    options.data.classes = dataset.mask_declaration.empty() ? class_names(dataset) : dataset.mask_declaration;
 }
 
 std::shared_ptr<Model> make_model(const FitOptions& options) {

@@ -35,7 +35,7 @@ std::vector<std::pair<size_t, size_t>> rare_classes(const std::vector<Exam*>& ex
   std::vector<std::tuple<int, std::string, size_t, size_t>> ranked;
   for (size_t label = 0; label < labels.size(); ++label) {
     const Sides sides = count_sides(exams, label);
-    ranked.emplace_back(std::ranges::min(sides), name_key(labels[label]), label, sides[1] <= sides[0] ? 1 : 0);
+    ranked.emplace_back(std::ranges::min(sides), signless_key(labels[label]), label, sides[1] <= sides[0] ? 1 : 0);
   }
   std::ranges::sort(ranked);
   std::vector<std::pair<size_t, size_t>> classes;
