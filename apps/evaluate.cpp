@@ -28,8 +28,7 @@ int run(const Arguments& arguments, Log& log) {
     if (!any_known)
       throw Error(fmt::format("{} has no values for the run's labels or masks. Use `predict` for data without them.",
                               arguments.data.string()));
-    for (const std::string& caveat : results.caveats) log.warn(caveat);
-    std::cout << format_scores(results, more..., arguments.json);
+    std::cout << format_scores(results, more..., arguments.json, log);
     return 0;
   };
   if (is_segmentation(arguments.run)) {

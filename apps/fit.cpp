@@ -51,7 +51,7 @@ void catch_signals() {
 void print_result(const FitResult& result, const Arguments& arguments) {
   const bool in_folds = result.models.size() > 1;
   for (const ModelResult& model : result.models) {
-    std::cout << fmt::format("{} epoch{}: {} of {}\n", arguments.options.learning.keep == Keep::best ? "Best" : "Kept",
+    std::cout << fmt::format("{} epoch{}: {} of {}\n", result.chose_epoch ? "Best" : "Kept",
                              in_folds ? fmt::format(" of fold {}", model.fold) : "", model.kept_epoch,
                              model.epochs_run);
   }
@@ -59,6 +59,11 @@ void print_result(const FitResult& result, const Arguments& arguments) {
                            format_by_label(result.labels, result.scores));
   for (const std::string& caveat : result.caveats) std::cout << caveat << '\n';
   for (const std::filesystem::path& file : result.files) std::cout << fmt::format("Wrote {}\n", file.string());
+  if (result.test_exams > 0) {
+    std::cout << fmt::format(
+        "For the fair figure on the {} test exams, once all choices are made: {} evaluate {} {} --split test\n",
+        result.test_exams, for_shell(program_invocation_name), for_shell(arguments.out), for_shell(arguments.data));
+  }
   std::cout << fmt::format("To predict: {} predict {} {} --out {}\n", for_shell(program_invocation_name),
                            for_shell(arguments.out), for_shell(arguments.data),
                            arguments.options.data.segment ? "masks" : "predictions.csv");

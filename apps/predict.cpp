@@ -23,7 +23,6 @@ struct Arguments {
 
 int run(const Arguments& arguments, Log& log) {
   keep_freed_memory();
-  // The table does not say which exams the run has seen, so whoever scores it must hear that now.
   const auto told = [&](const auto& results) {
     for (const std::string& caveat : results.caveats) log.warn(caveat);
     return results.exams.size();

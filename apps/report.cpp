@@ -10,7 +10,7 @@ namespace {
 const RegisterCommand registered([] {
   const auto run = std::make_shared<std::filesystem::path>();
   return Command{.name = "report",
-                 .help = "Write a finished run's report.html and plots",
+                 .help = "Write a finished run's report.html, plots and tables",
                  .arguments = {{"RUN", run.get(), "A run folder"}},
                  .groups = {},
                  .run = [run](Log& log) {

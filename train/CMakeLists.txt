@@ -1,12 +1,21 @@
 mri_library(train src/report/page.cpp src/run/events.cpp src/team/team.cpp)
 target_link_libraries(mri_train PUBLIC mri::models)
-mri_compile_together(mri_train src/defaults.cpp src/host.cpp src/options.cpp src/schedule.cpp src/summary.cpp)
-mri_compile_together(mri_train src/report/data_summary.cpp src/report/plot.cpp src/report/results.cpp)
 mri_compile_together(mri_train
-  src/run/exam_list.cpp src/run/history.cpp src/run/layout.cpp src/run/predictions.cpp src/run/run_folder.cpp)
+  src/defaults.cpp src/fairness.cpp src/host.cpp src/options.cpp src/schedule.cpp src/summary.cpp)
 mri_compile_together(mri_train
-  src/statistics/area.cpp src/statistics/calibration.cpp src/statistics/compare.cpp src/statistics/dice.cpp
-  src/statistics/format.cpp src/statistics/ranking.cpp src/statistics/score.cpp)
+  src/report/baselines.cpp src/report/data_summary.cpp src/report/learning.cpp src/report/methods.cpp
+  src/report/plot.cpp src/report/result_plots.cpp src/report/result_tables.cpp)
+mri_compile_together(mri_train
+  src/run/exam_list.cpp src/run/history.cpp src/run/known_exams.cpp src/run/layout.cpp src/run/origin.cpp
+  src/run/read_predictions.cpp src/run/results.cpp src/run/run_folder.cpp src/run/scan_summary.cpp
+  src/run/write_predictions.cpp src/task/calibration_metadata.cpp)
+mri_compile_together(mri_train
+  src/statistics/area.cpp src/statistics/calibration.cpp src/statistics/caveats.cpp src/statistics/class_labels.cpp
+  src/statistics/compare.cpp src/statistics/curves.cpp src/statistics/dice.cpp src/statistics/format.cpp
+  src/statistics/intervals.cpp src/statistics/ranking.cpp src/statistics/score.cpp src/statistics/score_classes.cpp
+  src/statistics/scored_table.cpp src/statistics/thresholds.cpp src/statistics/validation.cpp)
+find_package(Eigen3 REQUIRED)
+target_link_libraries(mri_train PRIVATE $<BUILD_LOCAL_INTERFACE:Eigen3::Eigen>)
 include(step.cmake)
 mri_use_torch(mri_train
   src/course.cpp src/features.cpp src/fit.cpp src/run/checkpoint.cpp src/run/model_file.cpp src/run/model_writer.cpp

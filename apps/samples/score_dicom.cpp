@@ -15,6 +15,7 @@ int main(int argc, char** argv) try {
   options.data.select.assign(argv + 3, argv + argc);
   mri::ConsoleLog log;
   const mri::Predictions result = mri::predict(argv[1], argv[2], options, log);
+  for (const std::string& caveat : result.caveats) log.warn(caveat);
   for (size_t label = 0; label < result.labels.size(); ++label) {
     const double probability = result.probabilities.front()[label];
     const bool positive = probability >= result.thresholds[label].value_or(0.5);

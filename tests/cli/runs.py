@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import tomllib
 
 QUICK = ["--encoder", "small", "--size", 32, "--precision", "fp32", "--device", "cpu"]
@@ -29,9 +30,21 @@ def write_table(file, rows):
     return file
 
 
+def write_columns(file, columns):
+    with open(file, "w", newline="") as opened:
+        csv.writer(opened).writerows([columns, *zip(*columns.values(), strict=True)])
+    return file
+
+
 def rows_of(manifest):
     """A manifest's rows, with paths that hold from any folder."""
     return [row | {"path": manifest.parent / row["path"]} for row in table(manifest)]
+
+
+def auc_within_folds(fold, truth, scores):
+    """Pair by pair."""
+    pairs = (fold[:, None] == fold) & (truth[:, None] > truth)
+    return (np.sign(scores[:, None] - scores)[pairs].mean() + 1) / 2
 
 
 def config(run):

@@ -64,7 +64,7 @@ def test_predictions_come_from_the_best_epoch(trained):
     assert f"Best epoch: {best['epoch']} of 4" in done.stdout
 
     file = run / "predictions.csv"
-    assert list(table(file)[0]) == ["id", "patient", "fold", "lesion_true", "lesion_logit", "lesion_prob"]
+    assert list(table(file)[0]) == ["id", "patient", "fold", "lesion_true", "lesion_logit", "lesion_prob", "caveats"]
     logits = column(file, "lesion_logit")
     assert roc_auc_score(column(file, "lesion_true"), logits) == pytest.approx(best["valid_auc"]["lesion"], abs=1e-12)
     assert list(np.argsort(column(file, "lesion_prob"))) == list(np.argsort(logits))

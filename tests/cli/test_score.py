@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from runs import figures, write_table
+from runs import figures, write_columns
 from scipy import special, stats
 from sklearn import linear_model, metrics
 
@@ -16,7 +16,7 @@ def sample(seed, count=150, digits=1):
 
 def write(file, truth, logits, **more):
     columns = {"id": range(len(truth)), "x_true": truth, "x_logit": logits, "x_prob": special.expit(logits)} | more
-    return write_table(file, [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)])
+    return write_columns(file, columns)
 
 
 def components(truth, logits):
@@ -101,7 +101,7 @@ def test_the_interval_covers_the_truth(mri, tmp_path):
     assert len(repeats) == 2000 and 0.93 <= coverage <= 0.97
 
 
-@pytest.mark.parametrize("copies", [4, 140], ids=["bootstrap", "too many to bootstrap"])
+@pytest.mark.parametrize("copies", [4, 140])
 def test_repeating_each_patients_exam_adds_no_certainty(mri, tmp_path, copies):
     truth, first, second = sample(4)
 
@@ -151,3 +151,93 @@ def test_another_tools_table_as_a_spreadsheet_saves_it(mri, tmp_path):
 def test_a_bad_table_gets_a_message(mri, tmp_path, text, words):
     (tmp_path / "a.csv").write_text(text)
     assert words in mri("score", tmp_path / "a.csv", status=1).stderr
+
+
+def test_predictive_values_and_wanted_operating_points(mri, tmp_path):
+    truth, first, second = sample(7, digits=9)
+    file = write(tmp_path / "a.csv", truth, first, y_true=truth, y_logit=second)
+    ours = figures(mri, "score", file, "--threshold", "0.4,y:0.7")["labels"]
+    for label, calls in (("x", special.expit(first) >= 0.4), ("y", special.expit(second) >= 0.7)):
+        for name, side in (("ppv", 1), ("npv", 0)):
+            interval = stats.binomtest(sum(truth[calls == side] == side), sum(calls == side)).proportion_ci(
+                method="wilson"
+            )
+            assert [ours[label][name + end] for end in ("", "_low", "_high")] == pytest.approx(
+                [metrics.precision_score(truth, calls, pos_label=side), *interval]
+            )
+    ours = figures(mri, "score", file, "--sensitivity", 0.9, "--specificity", "y=0.95")["labels"]
+    false_rate, true_rate, _ = metrics.roc_curve(truth, first, drop_intermediate=False)
+    assert ours["x"]["sensitivity"] >= 0.9
+    assert ours["x"]["specificity"] == pytest.approx(1 - min(false_rate[true_rate >= 0.9]))
+    false_rate, true_rate, _ = metrics.roc_curve(truth, second, drop_intermediate=False)
+    assert ours["y"]["specificity"] >= 0.95
+    assert ours["y"]["sensitivity"] == pytest.approx(max(true_rate[false_rate <= 0.05]))
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--sensitivity", 90], "from 0 to 1"),
+        (["--threshold", "z:0.5"], "no label"),
+        (["--threshold", "0,1"], "decimal point"),
+        (["--sensitivity", 0.9, "--specificity", 0.9], "second rule"),
+        (["--threshold", 0.5, "--validation", "a.csv"], "not both"),
+    ],
+)
+def test_a_bad_rule_for_thresholds_gets_a_message(mri, tmp_path, options, words):
+    write(tmp_path / "a.csv", *sample(0)[:2])
+    assert words in mri("score", "a.csv", *options, status=1, cwd=tmp_path).stderr
+
+
+def test_validation_on_the_same_exams_or_patients_is_warned_of(mri, tmp_path):
+    truth, first, second = sample(8)
+    patients = [f"p{n}" for n in range(150)]
+    file = write(tmp_path / "a.csv", truth, first, patient=patients)
+    assert (
+        "150 of these same exams" in mri("score", file, "--validation", write(tmp_path / "b.csv", truth, second)).stderr
+    )
+    later = write(tmp_path / "c.csv", truth, second, id=range(200, 350), patient=[name.upper() for name in patients])
+    assert "the patients of 150" in mri("score", file, "--validation", later).stderr
+
+
+def test_few_patients_get_students_test_and_a_warning(mri, tmp_path):
+    generator, truth = np.random.default_rng(0), np.repeat([0, 1], 6)
+    first, second = truth + generator.normal(size=(2, 12))
+    result = figures(
+        mri, "score", write(tmp_path / "a.csv", truth, first), "--against", write(tmp_path / "b.csv", truth, second)
+    )
+    gaps = [one - two for one, two in zip(components(truth, first), components(truth, second), strict=True)]
+    t = gaps[0].mean() / np.sqrt(sum(gap.var(ddof=1) / len(gap) for gap in gaps))
+    assert t != 0 and result["labels"]["x"]["p_value"] == pytest.approx(2 * stats.t.sf(abs(t), 11), abs=1e-12)
+    assert "6 positive exams of 6 patients" in str(result["caveats"])
+    perfect = figures(mri, "score", write(tmp_path / "c.csv", truth, truth))["labels"]["x"]
+    assert 0.5 < perfect["auc_low"] < 0.9 and perfect["auc"] == perfect["auc_high"] == 1
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_the_figures_of_classes_equal_scikit_learns(mri, tmp_path, declared):
+    generator, names = np.random.default_rng(0), np.array(["none", "very_low", "very_high", "absent"])
+    truth = generator.choice(3, 200, p=[0.6, 0.3, 0.1])
+    # What goes into a softmax, as another tool may call its logits.
+    logits = 2 * np.eye(4)[truth] + generator.normal(size=(200, 4)) + generator.normal(size=(200, 1))
+    probabilities = special.softmax(logits, 1)
+    called = (probabilities * [1, 2, 6, 1]).argmax(1) if declared else probabilities.argmax(1)
+    columns = {"id": range(200), "grade_left_true": truth % 2, "grade_left_prob": generator.random(200)}
+    for k, name in enumerate(names):
+        parts = {"true": (truth == k).astype(int), "logit": logits[:, k], "prob": probabilities[:, k]}
+        columns |= {f"grade_{name}_{part}": values for part, values in parts.items()}
+    file = write_columns(tmp_path / "a.csv", columns | ({"grade_class": names[called]} if declared else {}))
+    ours = figures(mri, "score", file)["labels"]["grade"]
+    with pytest.warns(UserWarning, match="classes not in y_true"):
+        balanced = metrics.balanced_accuracy_score(truth, called)
+    expected = {
+        "accuracy": metrics.accuracy_score(truth, called),
+        "balanced_accuracy": balanced,
+        "macro_f1": metrics.f1_score(truth, called, average="macro"),
+        "kappa": metrics.cohen_kappa_score(truth, called),
+        "auc": np.mean([metrics.roc_auc_score(truth == k, probabilities[:, k]) for k in range(3)]),
+    }
+    assert {name: ours[name] for name in expected} == pytest.approx(expected, abs=1e-12)
+    assert all(ours[f"{name}_low"] < ours[name] < ours[f"{name}_high"] for name in expected)
+    assert ours["classes"] == list(names) and ours["confusion"] == metrics.confusion_matrix(truth, called).tolist()
+    assert f"kappa {expected['kappa']:.3f}" in mri("score", file).stdout

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from runs import QUICK, column, figures, metrics, rows_of, table, write_table
+from runs import QUICK, auc_within_folds, column, figures, metrics, rows_of, table, write_table
 from safetensors import safe_open
-from scipy.special import expit
+from scipy.special import expit, logit, softmax
 from sklearn.metrics import roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -45,8 +45,8 @@ def test_each_exam_but_the_test_ones_is_predicted_once_by_its_fold(mri, study, t
     assert [(line["fold"], line["epoch"]) for line in metrics(run)] == [
         (fold, epoch) for fold in range(3) for epoch in (1, 2, 3)
     ]
-    assert "also chose the best epoch" in done.stdout
-    assert "also chose the best epoch" in mri("score", run / "predictions.csv").stderr
+    assert done.stdout.count(": 3 of 3") == 3 and "optimistic" not in done.stdout and "caveats" not in rows[0]
+    assert f"evaluate {run} {data} --split test" in done.stdout
 
     each = []
     for fold in range(3):
@@ -57,10 +57,13 @@ def test_each_exam_but_the_test_ones_is_predicted_once_by_its_fold(mri, study, t
                 for row in table(tmp_path / f"{fold}.csv")
             }
         )
-    for row in rows:
+    for row in (row for fold in run.glob("fold-*") for row in table(fold / "predictions.csv")):
+        assert row["caveats"] == "fitted-calibration"
         assert each[int(row["fold"])][row["id"]] == pytest.approx(
             [float(row[f"{LABEL}_{name}"]) for name in ("logit", "prob")], abs=1e-4
         )
+    for row in rows:
+        assert each[int(row["fold"])][row["id"]][0] == pytest.approx(float(row[f"{LABEL}_logit"]), abs=1e-4)
     mri("predict", run, data, "--precision", "fp32", "--out", tmp_path / "all.csv")
     for row in table(tmp_path / "all.csv"):
         assert np.mean([fold[row["id"]] for fold in each], 0) == pytest.approx(
@@ -68,32 +71,39 @@ def test_each_exam_but_the_test_ones_is_predicted_once_by_its_fold(mri, study, t
         )
 
 
-def test_each_fold_is_calibrated_by_platts_method(study):
-    for fold in study[0].glob("fold-*"):
-        truth, logits, probabilities = (
-            np.array(column(fold / "predictions.csv", f"{LABEL}_{name}")) for name in ("true", "logit", "prob")
-        )
-        with safe_open(fold / "best.safetensors", "np") as opened:
+def columns_of(file):
+    return [np.array(column(file, name)) for name in ("fold", *(f"{LABEL}_{end}" for end in ("true", "logit", "prob")))]
+
+
+def assert_platts(slope, intercept, truth, logits):
+    wanted = np.where(truth == 1, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((1 - truth).sum() + 2))
+    residuals = wanted - expit(slope * logits + intercept)
+    assert residuals.sum() == pytest.approx(0, abs=1e-6)
+    assert slope == pytest.approx(1e-3) or residuals @ logits == pytest.approx(0, abs=1e-6)
+
+
+def test_a_fold_is_calibrated_on_the_others_and_its_weights_on_itself(study):
+    fold, truth, logits, probabilities = columns_of(study[0] / "predictions.csv")
+    for number in range(3):
+        own = fold == number
+        assert_platts(*np.polyfit(logits[own], logit(probabilities[own]), 1), truth[~own], logits[~own])
+        with safe_open(study[0] / f"fold-{number}/best.safetensors", "np") as opened:
             (line,) = json.loads(opened.metadata()["calibration"])
-        assert probabilities == pytest.approx(expit(line["slope"] * logits + line["intercept"]), abs=1e-12)
-        residuals = (
-            np.where(truth == 1, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((1 - truth).sum() + 2)) - probabilities
-        )
-        assert residuals.sum() == pytest.approx(0, abs=1e-6)
-        assert line["slope"] == 1e-3 or residuals @ logits == pytest.approx(0, abs=1e-6)
+        assert_platts(line["slope"], line["intercept"], truth[own], logits[own])
 
 
-def test_the_test_split_is_scored_at_the_validation_threshold(mri, study):
+def test_the_test_split_is_scored_at_the_validation_threshold(mri, study, tmp_path):
     run, data, _ = study
     pooled, test = (
         figures(mri, "score", run / "predictions.csv", "--by", "site"),
         figures(mri, "evaluate", run, data, "--split", "test"),
     )
     assert test["labels"][LABEL]["threshold"] == pooled["labels"][LABEL]["threshold"]
-    assert test["caveats"] == [] and set(test["by"]["site"]) == {"=A", "<b>"}
+    assert all("too few patients" in caveat.lower() for caveat in test["caveats"])
+    assert set(test["by"]["site"]) == {"=A", "<b>"}
     assert "trained on" in mri("evaluate", run, data, "--split", "valid").stderr
     rows = [row for row in table(run / "predictions.csv") if row["site"] == "<b>"]
-    expected = roc_auc_score(*([float(row[f"{LABEL}_{name}"]) for row in rows] for name in ("true", "prob")))
+    expected = auc_within_folds(*columns_of(write_table(tmp_path / "site.csv", rows))[:3])
     assert pooled["by"]["site"]["<b>"]["labels"][LABEL]["auc"] == pytest.approx(expected)
 
 
@@ -114,9 +124,9 @@ def test_a_fold_column_is_used_and_checked(mri, tiny, tmp_path):
             "--folds",
             folds,
             "--epochs",
-            1,
+            2,
             "--keep",
-            "last",
+            "best",
             "--report",
             0,
             "--out",
@@ -132,7 +142,11 @@ def test_a_fold_column_is_used_and_checked(mri, tiny, tmp_path):
     )
     rare = [row | {"lesion": int(i < 2)} for i, row in enumerate(rows_of(tiny))]
     assert re.search("3 folds: 2 positive.* 29 negative", fit(rare, 3, 1).stderr)
-    assert "chose the best epoch" not in fit(rows, 2, 0).stdout
+    assert "chose the best epoch" in fit(rows, 2, 0).stdout
+    moved = shutil.copy(tmp_path / "run/predictions.csv", tmp_path / "moved.csv")
+    plain = write_table(tmp_path / "plain.csv", [row | {"caveats": ""} for row in table(moved)])
+    assert "chose the best epoch" in mri("score", moved).stderr
+    assert "Of the other table: These figures come" in str(figures(mri, "score", plain, "--against", moved)["caveats"])
     assert column(tmp_path / "run/predictions.csv", "fold") == [row["fold"] for row in rows if row["split"] != "test"]
 
 
@@ -161,7 +175,8 @@ def test_the_page_is_offline_and_holds_the_figures(mri, study):
         "Classification of MRI exams.",
         "Depth alone",
         "By site",
-        "also chose the best epoch",
+        "cross-validated on 31 exams in 3 folds",
+        "The last epoch was kept",
         "libtorch",
         'encoder = "small"',
     ]:
@@ -175,19 +190,85 @@ def test_the_page_is_offline_and_holds_the_figures(mri, study):
         for exam in figures(mri, "inspect", data, "--task", LABEL, "--size", 32)["exams"]
         if exam["split"] != "test"
     ]
-    by_depth = roc_auc_score(
-        column(run / "predictions.csv", f"{LABEL}_true"),
-        [stack["depth"] for exam in exams for stack in exam["stacks"].values()],
-    )
-    assert f"{max(by_depth, 1 - by_depth):.3f} (" in page.text
+    fold, truth, *_ = columns_of(run / "predictions.csv")
+    depths = np.array([stack["depth"] for exam in exams for stack in exam["stacks"].values()])
+    signs = np.array([1 if roc_auc_score(truth[fold != own], depths[fold != own]) >= 0.5 else -1 for own in fold])
+    (baselines,) = table(run / "tables/baselines.csv")
+    assert baselines["Depth alone"].startswith(f"{auc_within_folds(fold, truth, signs * depths):.3f} (")
+
+
+def test_each_table_is_a_csv_file_too(study):
+    run, data, _ = study
+    page, files = Page(run / "report.html"), list((run / "tables").iterdir())
+    assert len(files) == page.tags.count("table") == 9
+    assert all(cell.lstrip("'") in page.text for file in files for row in table(file) for cell in row.values())
+    fold, truth, logits, _ = columns_of(run / "predictions.csv")
+    assert [(int(row["Exams"]), row["AUC"][:5]) for row in table(run / "tables/folds.csv")] == [
+        (sum(fold == own), f"{roc_auc_score(truth[fold == own], logits[fold == own]):.3f}") for own in range(3)
+    ]
+    cohort = {row["Count"]: row for row in table(run / "tables/cohort.csv")}
+    assert list(cohort["Exams"].values())[1:] == ["31", "6", "37"] and cohort["site: <b>"]["All"] == "18 (49%)"
+    assert cohort["Patients"]["All"] == str(len({row["patient"] for row in table(data)}))
+    assert cohort[f"{LABEL} positive"]["In the folds"] == f"{truth.sum():.0f} ({truth.mean():.0%})"
 
 
 def test_the_area_under_the_drawn_curve_is_the_auc(study):
-    line = ElementTree.parse(study[0] / "plots/roc.svg").find(".//{*}polyline")
-    points = np.array([point.split(",") for point in line.get("points").split()], float)
-    x, y = ((points - points[0]) / (points[-1] - points[0])).T
-    truth, probability = (column(study[0] / "predictions.csv", f"{LABEL}_{name}") for name in ("true", "prob"))
-    assert np.trapezoid(y, x) == pytest.approx(roc_auc_score(truth, probability), abs=1e-3)
+    plot = ElementTree.parse(study[0] / "plots/roc.svg")
+    points, band = (
+        np.array([point.split(",") for point in plot.find(f".//{{*}}{shape}").get("points").split()], float)
+        for shape in ("polyline", "polygon")
+    )
+    (x, y), (band_x, band_y) = (((drawn - points[0]) / (points[-1] - points[0])).T for drawn in (points, band))
+    auc = auc_within_folds(*columns_of(study[0] / "predictions.csv")[:3])
+    assert np.trapezoid(y, x) == pytest.approx(auc, abs=1e-3)
+    top = slice(0, band_x.argmax() + 1)
+    assert -np.trapezoid(band_y[top.stop :], band_x[top.stop :]) < auc < np.trapezoid(band_y[top], band_x[top])
+
+
+def test_predict_calls_each_exam_at_the_wanted_threshold(mri, study, tmp_path):
+    run, data, _ = study
+    file = tmp_path / "new.csv"
+    mri("predict", run, data, "--split", "test", "--sensitivity", 0.75, "--out", file)
+    (threshold,) = set(column(file, f"{LABEL}_threshold"))
+    assert column(file, f"{LABEL}_call") == [value >= threshold for value in column(file, f"{LABEL}_prob")]
+    validated = [columns_of(fold / "predictions.csv") for fold in run.glob("fold-*")]
+    positives = np.concatenate([probabilities[truth == 1] for _, truth, _, probabilities in validated])
+    assert sum(positives >= threshold) == np.ceil(0.75 * len(positives))
+    scored = figures(mri, "score", file)
+    assert scored["labels"][LABEL]["threshold"] == threshold and "very exams" not in str(scored["caveats"])
+    lone = run / "fold-0/last.safetensors"
+    assert "Give the run folder" in mri("evaluate", lone, data, "--specificity", 0.9, status=1).stderr
+
+
+def test_calibrating_classes_leaves_their_auc_alone(mri, tiny, tmp_path):
+    rows = [row | {"grade": "abc"[i % 3]} for i, row in enumerate(rows_of(tiny))]
+    data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / "run"
+    options = ["--task", "grade,lesion", "--epochs", 2, "--keep", "last", "--specificity", "lesion:1"]
+    mri("fit", data, *QUICK, *options, "--out", run)
+    file = shutil.copy(run / "predictions.csv", tmp_path / "moved.csv")
+    scored = figures(mri, "score", file)["labels"]
+    assert {name: scored[name]["auc"] for name in metrics(run)[-1]["valid_auc"]} == pytest.approx(
+        metrics(run)[-1]["valid_auc"]
+    )
+    truth, logits, probabilities = (
+        np.array([column(file, f"grade_{name}_{end}") for name in "abc"]).T for end in ("true", "logit", "prob")
+    )
+    assert [row["grade_class"] for row in table(file)] == ["abc"[k] for k in probabilities.argmax(1)]
+    with safe_open(run / "best.safetensors", "np") as opened:
+        *lines, lesion = json.loads(opened.metadata()["calibration"])
+    slope, raw = lines[0]["softmax_slope"], np.log(expit(logits))
+    assert probabilities == pytest.approx(softmax(slope * raw + [line["intercept"] for line in lines], 1))
+    peers = truth @ truth.sum(0)[:, None]
+    residuals = (truth * peers + 1) / (peers + 3) - probabilities
+    assert residuals.sum(0) == pytest.approx(0, abs=1e-6)
+    assert slope == 1e-3 or np.sum(residuals * raw) == pytest.approx(0, abs=1e-6)
+    negatives = [float(row["lesion_prob"]) for row in table(file) if row["lesion_true"] == "0"]
+    assert lesion["threshold"] > max(negatives) and table(run / "tables/calls.csv")[3]["Specificity"].startswith(
+        "1.000"
+    )
+    assert [
+        [int(cell) for cell in list(row.values())[1:]] for row in table(run / "tables/confusion-grade.csv")
+    ] == scored["grade"]["confusion"]
 
 
 def test_report_writes_the_same_page_with_or_without_the_scans(mri, study, tmp_path):

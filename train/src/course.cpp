@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "train/src/fairness.h"
 #include "train/src/run/history.h"
 #include "train/src/run/layout.h"
 #include "train/src/summary.h"
@@ -31,10 +32,11 @@ Course::Course(const Dataset& dataset, const FitOptions& options, const Hardware
       files_(folder_),
       progress_(files_.read(log).value_or(Checkpoint{})),
       trainer_(dataset, options, hardware, log, from_checkpoint(std::move(start), progress_)),
-      schedule_(options.learning, progress_.schedule) {}
+      schedule_(learning_for(dataset, options.learning), progress_.schedule) {}
 
-ModelResult Course::run() {
-  if (team_.leads()) writer_.emplace(folder_, files_, trainer_.task(), trainer_.options(), progress_);
+ModelResult Course::run(ModelOrigin origin) {
+  if (team_.leads())
+    writer_.emplace(folder_, files_, trainer_.task(), trainer_.options(), std::move(origin), progress_);
   if (!progress_.state.empty() && !schedule_.finished())
     log_.note(
         fmt::format("Resuming in epoch {}, after {} of its packs", progress_.schedule.epochs_done + 1, progress_.pack));
@@ -104,9 +106,7 @@ PassFigures Course::train(const std::string& title, double& first_rate) {
   }
 }
 
-NamedTensors Course::copy_state() const {
-  return writer_ ? copy_to_host(trainer_.learner().state()) : NamedTensors();
-}
+NamedTensors Course::copy_state() const { return writer_ ? copy_to_host(trainer_.learner().state()) : NamedTensors(); }
 
 void Course::save() {
   if (writer_) writer_->save(progress_);

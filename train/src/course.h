@@ -16,7 +16,7 @@ class Course {
   [[nodiscard]] const Trainer& trainer() const { return trainer_; }
   [[nodiscard]] const Checkpoint& progress() const { return progress_; }
   /// Throws Stopped or NotFinite in all processes together, once the files are written.
-  ModelResult run();
+  ModelResult run(ModelOrigin origin);
 
  private:
   void run_epoch();

@@ -135,6 +135,11 @@ void resolve_defaults(FitOptions& options, Log& log, int processes) {
   resolve_encoder(options);
   resolve_weights(options, log);
   resolve_rates(options);
+  // Elsewhere it stays automatic, so that the run's config does not ask for the best epoch once --folds is added.
+  if (options.learning.keep == Keep::automatic && options.data.folds > 0 && options.learning.patience == 0)
+    options.learning.keep = Keep::last;
+  if (options.data.segment && !options.thresholds.empty())
+    throw Error("--threshold, --sensitivity and --specificity are for labels, and not for --segment.");
   if (options.model.freeze_encoder && options.norm == NormMode::live)
     throw Error("--freeze-encoder freezes BatchNorm too. Leave out --norm live.");
   if (options.norm == NormMode::automatic)

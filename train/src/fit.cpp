@@ -5,9 +5,11 @@
 #include "models/src/safetensors.h"
 #include "train/src/course.h"
 #include "train/src/defaults.h"
+#include "train/src/fairness.h"
 #include "train/src/features.h"
 #include "train/src/report/report.h"
 #include "train/src/run/exam_list.h"
+#include "train/src/run/origin.h"
 #include "train/src/run/run_folder.h"
 #include "train/src/summary.h"
 #include "volumes/src/layouts/folds.h"
@@ -71,10 +73,10 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
   StoppableLog early(log, team.size == 1 ? extensions.should_stop : nullptr);
   resolve_defaults(options, log, team.size);
   // Before the data, which can take minutes to read.
-  if (!folder.resumes()) first_weights(options, early);
-  const auto [dataset, hardware] = prepare_fit(open, options, team, early);
+  if (!folder.resumes()) folder.set_first_weights_history(history_of_first_weights(first_weights(options, early), log));
+  auto [dataset, hardware] = prepare_fit(open, options, team, early);
   folder.check_data(dataset);
-  if (const std::optional<FitResult> result = folder.finished()) {
+  if (const std::optional<FitResult> result = folder.finished(options)) {
     log.note(fmt::format("{} has finished already. A higher --epochs would extend it.", out.string()));
     return team.leads() ? *result : FitResult{};
   }
@@ -83,12 +85,17 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
   if (options.weights != "none" && (options.model.freeze_encoder || options.data.folds > 0))
     folder.check_first_weights(options.weights, hash_of(read_safetensors(first_weights(options, early)).tensors));
 
+  std::optional<RunOrigin> origin;
+  if (team.leads()) {
+    const ScanHistory inherited = folder.first_weights_history();
+    origin.emplace(dataset, options, inherited, check_for_leaks(dataset, inherited, open, request_for(options), early));
+  }
   const Start start{
       .features = extensions.augmentation ? at::Tensor() : cached_features(dataset, options, hardware, early),
       .extensions = extensions};
   const std::vector<int> folds = folds_of(dataset.manifest);
   FitResult result;
-  std::vector<ExamRows> validations;
+  ExamRows validation;
   for (const std::optional<int> fold : folds.empty() ? std::vector<std::optional<int>>(1)
                                                      : std::vector<std::optional<int>>(folds.begin(), folds.end())) {
     const Dataset part = with_fold_held_out(dataset, fold);
@@ -96,17 +103,18 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
     check_agreement(team, course, dataset);
     // What the first fold resolved holds for all.
     options = course.trainer().options();
-    if (validations.empty()) folder.begin(data, options, dataset);
-    result.models.push_back(course.run());
-    validations.push_back(course.progress().kept_rows);
+    if (result.models.empty()) folder.begin(data, options, dataset);
+    result.models.push_back(course.run(origin ? origin->of_model(part) : ModelOrigin{}));
+    validation.insert(course.progress().kept_rows.begin(), course.progress().kept_rows.end());
     folder.gather_metrics(folds);
   }
   if (!team.leads()) return {};
 
   const std::unique_ptr<Task> task = make_task(dataset, options, at::kCPU);
-  const auto [table, scores] = task->results(validations);
-  folder.record_result({result.models, task->names().metric, task->names().labels, scores, caveats_of(options), {}},
-                       table);
+  result.metric = task->names().metric;
+  result.labels = task->names().labels;
+  result.chose_epoch = origin->chose_epoch();
+  folder.record_result(result, task->table(validation, origin->notes(!folds.empty())), options);
   if (options.report) write_report(out, dataset, options, hardware.device, log);
   return folder.finish();
 }

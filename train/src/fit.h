@@ -2,10 +2,9 @@
 
 #include "mri/train/fit.h"
 #include "train/src/hardware.h"
+#include "volumes/src/leaks/seen_scans.h"
 
 namespace mri {
-
-using OpenDataset = std::function<Dataset(const DatasetRequest&, Log&)>;
 
 DatasetRequest request_for(const FitOptions& options);
 

@@ -5,8 +5,10 @@
 #include <numeric>
 
 #include "train/src/options.h"
-#include "train/src/run/exam_list.h"
+#include "train/src/run/known_exams.h"
 #include "train/src/run/layout.h"
+#include "train/src/run/scan_summary.h"
+#include "train/src/statistics/caveats.h"
 
 namespace mri {
 
@@ -34,7 +36,10 @@ void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, Evalu
 }
 
 Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions options, Log& log) {
-  for (const fs::path& file : weight_files(run)) models.push_back(load_model(file, options.custom_encoder));
+  const std::vector<fs::path> files = weight_files(run);
+  for (const fs::path& file : files) models.push_back(load_model(file, options.custom_encoder));
+  if (trained().data.segment && !options.thresholds.empty())
+    throw Error("--threshold, --sensitivity and --specificity are for labels, and this run gives masks.");
   if (options.custom_encoder && options.runtime.precision == Precision::automatic)
     options.runtime.precision = Precision::fp32;
   const Hardware hardware = choose_hardware(options.runtime, log);
@@ -60,12 +65,16 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
   exams.resize(dataset.stacks.size());
   std::iota(exams.begin(), exams.end(), 0);
 
-  if (folder && fs::exists(*folder / "splits.csv")) {
-    caveats = caveats_of_reuse(*folder / "splits.csv", dataset);
-  } else if (options.split != Split::test) {
-    caveats = {
-        "Without the run's folder there is no telling which exams it trained on. Figures from those are too good."};
+  notes = note_known_exams(files, dataset, std::bind_front(open_dataset, data), request, log);
+  if (const auto summary = models.front().metadata.find(scan_summary_key); summary != models.front().metadata.end()) {
+    const std::vector<std::string> outside = compare_with_training_scans(summary->second, dataset);
+    for (const int exam : exams) {
+      if (!outside[exam].empty()) notes[dataset.manifest.exams[exam].id].outside_training = outside[exam];
+    }
+  } else {
+    log.note("These weights hold no summary of their training scans, so exams that are unlike those are not flagged.");
   }
+  caveats = explain_notes(dataset.manifest.exams, notes);
 }
 
 }  // namespace mri

@@ -2,6 +2,7 @@
 
 // What predicting, explaining and segmenting share.
 
+#include "mri/train/score.h"
 #include "train/src/hardware.h"
 #include "train/src/run/model_file.h"
 
@@ -31,7 +32,8 @@ struct Inference {
   Evaluation evaluation;
   Dataset dataset;
   std::vector<int> exams;  ///< all of the data set's
-  std::vector<std::string> caveats;
+  ExamNotes notes;
+  std::vector<std::string> caveats;  ///< what the notes come to
 };
 
 }  // namespace mri

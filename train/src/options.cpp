@@ -71,8 +71,8 @@ Options describe(LearningOptions& options) {
                   "Validate and save a moving average of the weights, with this decay; 0: none"),
       integer_option("patience", options.patience, {0, 1'000'000},
                      "Stop after this many epochs without a better one; 0: never"),
-      choice_option("keep", options.keep, {"best", "last"},
-                    "The epoch to predict with; last keeps validation figures unbiased"),
+      choice_option("keep", options.keep, {"best", "last", "auto"},
+                    "The epoch to predict with; auto: best, but last with --folds and no --patience, which is fair"),
       flag_option("balance-classes", options.balance_classes, "Weigh each label's classes equally in the loss"),
       integer_option("accumulate", options.accumulate, {1, 65536},
                      "Steps whose gradients one update sums; default: one for each process"),
@@ -113,6 +113,15 @@ Options describe_fit_plan(FitOptions& options) {
 
 }  // namespace
 
+Options describe(ThresholdOptions& options) {
+  return {
+      list_option("threshold", options.threshold, "[LABEL:]X,...", "Call an exam positive from this probability up"),
+      list_option("sensitivity", options.sensitivity, "[LABEL:]X,...",
+                  "Take the threshold that reaches this sensitivity on validation exams"),
+      list_option("specificity", options.specificity, "[LABEL:]X,...", "Likewise, for this specificity"),
+  };
+}
+
 std::vector<OptionGroup> describe(FitOptions& options) {
   return {
       {"Run",
@@ -126,6 +135,7 @@ std::vector<OptionGroup> describe(FitOptions& options) {
                     Options{min_component_option(options.min_component)}},
       {"Batching", describe_fit_plan(options)},
       {"Learning", describe(options.learning)},
+      {"Thresholds", describe(options.thresholds)},
       {"Augmentation", describe(options.augment) + describe(options.sampling)},
       {"Hardware", describe(options.runtime) +
                        Options{real_option("memory", options.memory_gb, {0.001, 1e6},
@@ -145,6 +155,7 @@ std::vector<OptionGroup> describe(PredictOptions& options) {
       "Which exams");
   return {
       {"Data", Options{split} + describe_layout(options.data)},
+      {"Thresholds", describe(options.thresholds)},
       {"Masks", {min_component_option(options.min_component)}},
       {"Batching", describe(options.plan)},
       {"Hardware", describe(options.runtime)},
@@ -163,8 +174,10 @@ Options describe_model_file(FitOptions& options) {
 
 std::string format_options(FitOptions options) {
   std::string text = fmt::format("format-version = {}\n", config_version);
-  for (const OptionGroup& group : describe(options))
-    text += fmt::format("\n# {}\n{}", group.title, format_config(group.options));
+  for (const OptionGroup& group : describe(options)) {
+    if (const std::string lines = format_config(group.options); !lines.empty())
+      text += fmt::format("\n# {}\n{}", group.title, lines);
+  }
   return text;
 }
 

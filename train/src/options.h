@@ -10,6 +10,7 @@ namespace mri {
 
 std::vector<OptionGroup> describe(FitOptions& options);
 std::vector<OptionGroup> describe(PredictOptions& options);
+Options describe(ThresholdOptions& options);
 
 /// What a weight file records, so that it alone is enough to predict.
 Options describe_model_file(FitOptions& options);

@@ -59,6 +59,7 @@ Segmentations segment_with(const Inference& inference, int min_component, const 
   Segmentations result = segmentations_of(dataset, overlaps);
   for (Exam& exam : result.exams) exam.fold = inference.models.size() == 1 ? std::optional(0) : std::nullopt;
   result.caveats = inference.caveats;
+  result.notes = inference.notes;
   if (!out.empty()) write_file(out / "masks.csv", {format_table(result, files)});
   return result;
 }

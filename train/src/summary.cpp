@@ -8,7 +8,10 @@
 
 #include "batching/src/augment.h"
 #include "mri/volumes/error.h"
+#include "train/src/fairness.h"
+#include "train/src/run/predictions.h"
 #include "train/src/statistics/format.h"
+#include "train/src/statistics/thresholds.h"
 
 namespace mri {
 namespace {
@@ -83,7 +86,14 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
   log.note(fmt::format("Exams: {} {}{}", train.size(),
                        in_folds ? "in the folds" : fmt::format("train, {} valid", valid.size()),
                        test > 0 ? fmt::format(", {} test (not used)", test) : ""));
+  check_group_names(manifest);
+  parse_rules(options.thresholds, manifest.labels);
   introduce_labels(manifest, train, valid, log);
+  if (validates_blindly(dataset)) {
+    log.warn(
+        "No validation exam has a known label, so nothing can choose an epoch. The last one is kept, uncalibrated, "
+        "and --keep best, --patience and a plateau have no effect.");
+  }
   if (options.data.segment) log.note(fmt::format("Masks: classes {}", fmt::join(dataset.mask_values, ", ")));
   for (size_t series = 0; series < manifest.series.size(); ++series)
     introduce_series(dataset, series, options.augment, log);
@@ -131,25 +141,6 @@ std::string epoch_line(const EpochFigures& figures, const std::string& title, co
   return fmt::format("{}: train {} | valid {} | {:.1f} s, {:.0f} slices/s, {:.1f}% waiting for data", title, of(train),
                      of(figures.valid), figures.seconds, train.real_slices / train.seconds,
                      100 * (train.seconds_waited + figures.valid.seconds_waited) / figures.seconds);
-}
-
-std::vector<std::string> caveats_of(const FitOptions& options) {
-  std::vector<std::string> caveats;
-  const LearningOptions& learning = options.learning;
-  if ((learning.keep == Keep::best && learning.epochs > 1) || learning.patience > 0) {
-    caveats.emplace_back(
-        "These figures come from the exams that also chose the best epoch, so they are optimistic. Report a test "
-        "split, or train with --keep last and no --patience.");
-  } else if (learning.scheduler == Scheduler::plateau) {
-    caveats.emplace_back("These figures come from the exams that also steered the learning rate.");
-  }
-  if (!options.data.segment) {
-    caveats.push_back(
-        fmt::format("Calibration and thresholds were fitted on these exams, which flatters sensitivity, specificity "
-                    "and calibration{}.",
-                    options.data.folds > 0 ? ", and a little the AUC pooled over folds" : ""));
-  }
-  return caveats;
 }
 
 }  // namespace mri

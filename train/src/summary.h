@@ -29,7 +29,4 @@ std::string format_by_label(const std::vector<std::string>& labels, const Scores
 
 std::string epoch_line(const EpochFigures& figures, const std::string& title, const ScoreNames& names);
 
-/// Why the figures of a run's predictions.csv may be too good.
-std::vector<std::string> caveats_of(const FitOptions& options);
-
 }  // namespace mri

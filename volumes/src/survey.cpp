@@ -122,6 +122,7 @@ std::vector<std::string> gather(const Survey& survey, std::vector<std::string> R
 
 Survey survey(Roster roster, const DatasetRequest& request, Log& log, const VolumeSource& source) {
   Survey result{std::move(roster)};
+  for (const Problem& doubt : result.roster.doubts) result.doubts.emplace_back(no_exam, doubt);
   result.stacks = source ? fill_cache(result.roster, source, request, log) : fill_cache(result.roster, request, log);
   if (request.data.segment) result.masks = cache_masks(result.roster, result.stacks, request, log);
   apply_plane_names(result);

@@ -4,6 +4,9 @@
 
 namespace mri {
 
+/// In place of an exam, for a doubt about the data as a whole.
+inline constexpr size_t no_exam = SIZE_MAX;
+
 /// A roster with all its scans read. The problems that stop `fit` are with the roster's entries.
 struct Survey {
   Roster roster = {};

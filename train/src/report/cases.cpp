@@ -10,6 +10,7 @@
 #include "train/src/inference.h"
 #include "train/src/run/layout.h"
 #include "train/src/run/predictions.h"
+#include "train/src/run/results.h"
 #include "train/src/summary.h"
 #include "train/src/task/segmentation.h"
 #include "volumes/src/support/png.h"
@@ -37,14 +38,14 @@ struct View {
 };
 
 std::vector<Case> wrong_calls(const Predictions& predictions) {
-  const auto thresholds = choose_thresholds(predictions);
+  const ScoredTable table(predictions);
   std::vector<Case> cases;
-  for (size_t row = 0; row < predictions.exams.size(); ++row) {
+  for (const int row : every_row(predictions)) {
     for (size_t label = 0; label < predictions.labels.size(); ++label) {
       const float truth = predictions.exams[row].labels[label];
       if (!is_positive(truth) && !is_negative(truth)) continue;
-      const double probability = predictions.probabilities[row][label];
-      const bool wrong = (probability >= thresholds[label].value_or(0.5)) != is_positive(truth);
+      const double probability = table.probabilities()[row][label];
+      const bool wrong = (probability >= table.threshold(row, label).value_or(0.5)) != is_positive(truth);
       cases.push_back({std::abs(truth - probability) + (wrong ? 1 : 0), predictions.exams[row].id,
                        static_cast<int64_t>(label),
                        !wrong               ? "Right"
@@ -102,7 +103,7 @@ Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& 
   if (!can_encode_png()) return shown;
   const bool masks = options.data.segment;
   std::vector<Case> cases = masks ? poor_masks(read_segmentations(run / "predictions.csv"))
-                                  : wrong_calls(read_predictions(run / "predictions.csv"));
+                                  : wrong_calls(read_results(run / "predictions.csv"));
   std::ranges::stable_sort(cases, std::greater{}, &Case::error);
   if (cases.size() > most_cases) cases.resize(most_cases);
 

@@ -2,13 +2,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <set>
 
 #include "train/src/report/sections.h"
-#include "train/src/statistics/area.h"
-#include "train/src/statistics/format.h"
 #include "train/src/summary.h"
 #include "volumes/src/cache/entry.h"
+#include "volumes/src/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -17,27 +18,99 @@ std::string spread_of(std::vector<double> values) {
   if (values.empty()) return "not given";
   std::ranges::sort(values);
   if (values.back() - values.front() < 1e-3) return fmt::format("{:.4g}", values.front());
-  return fmt::format("{:.4g} ({:.4g} to {:.4g})", values[values.size() / 2], values.front(), values.back());
+  const double median = (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+  return fmt::format("{:.4g} ({:.4g} to {:.4g})", median, values.front(), values.back());
 }
 
-Json split_table(const Manifest& manifest) {
-  Cells head = {"Split", "Exams", "Patients"};
-  for (const std::string& label : manifest.labels) head.push_back(label + " positive");
+std::string count_of(size_t some, size_t all) {
+  return all == 0 ? "0"
+                  : fmt::format("{} ({:.0f}%)", some, 100.0 * static_cast<double>(some) / static_cast<double>(all));
+}
+
+// A column for each split and one for all, and a row for each thing that is counted.
+class Cohort {
+ public:
+  explicit Cohort(const Manifest& manifest) : manifest_(manifest) {
+    std::vector<int> all;
+    for (const auto& [split, name] :
+         {std::pair(Split::train, "Training"), {Split::valid, "Validation"}, {Split::test, "Test, not used"}}) {
+      const std::vector<int> exams = exams_in(manifest, split);
+      if (exams.empty()) continue;
+      head.emplace_back(manifest.exams[exams.front()].fold ? "In the folds" : name);
+      columns_.push_back(exams);
+      all.insert(all.end(), exams.begin(), exams.end());
+    }
+    if (columns_.size() == 1) return;
+    head.emplace_back("All");
+    columns_.push_back(all);
+  }
+
+  void add(const std::string& name, const std::function<std::string(const std::vector<int>&)>& cell) {
+    Cells& row = rows.emplace_back(Cells{name});
+    std::ranges::transform(columns_, std::back_inserter(row), cell);
+  }
+
+  // No row if no exam `counts`.
+  void add_share(const std::string& name, const std::function<bool(const Exam&)>& counts) {
+    if (std::ranges::none_of(manifest_.exams, counts)) return;
+    add(name, [&](const std::vector<int>& exams) {
+      return count_of(std::ranges::count_if(exams, [&](int exam) { return counts(manifest_.exams[exam]); }),
+                      exams.size());
+    });
+  }
+
+  Cells head = {"Count"};
   std::vector<Cells> rows;
-  for (const Split split : {Split::train, Split::valid, Split::test}) {
-    const std::vector<int> exams = exams_in(manifest, split);
-    if (exams.empty()) continue;
+
+ private:
+  const Manifest& manifest_;
+  std::vector<std::vector<int>> columns_;
+};
+
+// A column of many numbers, such as ages, gets one row.
+void add_group(Cohort& cohort, const Manifest& manifest, size_t group) {
+  constexpr size_t most_rows = 10;
+  std::set<std::string> values;
+  for (const Exam& exam : manifest.exams) values.insert(exam.groups[group]);
+  const auto is_number = [](const std::string& value) { return is_unknown(value) || parse_number(value); };
+  if (values.size() > most_rows && std::ranges::all_of(values, is_number)) {
+    cohort.add(manifest.groups[group] + ", median (range)", [&](const std::vector<int>& exams) {
+      std::vector<double> numbers;
+      for (const int exam : exams) {
+        if (const auto number = parse_number(manifest.exams[exam].groups[group])) numbers.push_back(*number);
+      }
+      return spread_of(numbers);
+    });
+    return;
+  }
+  for (const std::string& value : values) {
+    cohort.add_share(fmt::format("{}: {}", manifest.groups[group], value.empty() ? "not given" : value),
+                     [&](const Exam& exam) { return exam.groups[group] == value; });
+  }
+}
+
+Json cohort_table(const Dataset& dataset) {
+  const Manifest& manifest = dataset.manifest;
+  Cohort cohort(manifest);
+  cohort.add("Exams", [](const std::vector<int>& exams) { return std::to_string(exams.size()); });
+  cohort.add("Patients", [&](const std::vector<int>& exams) {
     std::set<std::string_view> patients;
     for (const int exam : exams) patients.insert(manifest.exams[exam].patient);
-    const char* name = split == Split::test ? "Test, not used" : split == Split::valid ? "Validation" : "Training";
-    Cells& row = rows.emplace_back(Cells{manifest.exams[exams.front()].fold ? "In the folds" : name,
-                                         std::to_string(exams.size()), std::to_string(patients.size())});
-    for (size_t label = 0; label < manifest.labels.size(); ++label) {
+    return std::to_string(patients.size());
+  });
+  for (size_t label = 0; label < manifest.labels.size(); ++label) {
+    cohort.add(manifest.labels[label] + " positive", [&](const std::vector<int>& exams) {
       const ClassCounts counts = count_classes(manifest, exams, label);
-      row.push_back(fmt::format("{} / {}", counts.positives, counts.positives + counts.negatives));
-    }
+      return count_of(counts.positives, counts.positives + counts.negatives);
+    });
+    cohort.add_share(manifest.labels[label] + " unknown",
+                     [&](const Exam& exam) { return std::isnan(exam.labels[label]); });
   }
-  return table_of("", head, rows);
+  for (size_t group = 0; group < manifest.groups.size(); ++group) add_group(cohort, manifest, group);
+  const std::string title = dataset.skipped.empty()
+                                ? "Cohort"
+                                : fmt::format("Cohort, without {} exams that had a problem", dataset.skipped.size());
+  return table_of("cohort", title, cohort.head, cohort.rows);
 }
 
 Cells series_row(const Dataset& dataset, size_t series) {
@@ -61,66 +134,6 @@ Cells series_row(const Dataset& dataset, size_t series) {
           scanners.empty() ? "not given" : fmt::to_string(fmt::join(scanners, ", "))};
 }
 
-struct Facts {
-  double depth = 0;
-  double voxels = 0;
-  std::string scanner;
-};
-
-Facts facts_of(const std::vector<CachedStack>& stacks) {
-  Facts facts;
-  for (const CachedStack& stack : stacks) {
-    if (stack.depth == 0) continue;
-    const CacheEntry entry = entry_of(stack);
-    facts.depth += stack.depth;
-    facts.voxels += static_cast<double>(entry.provenance.source.voxel_count());
-    if (facts.scanner.empty()) facts.scanner = entry.remarks.scanner;
-  }
-  return facts;
-}
-
-// Of scores for every exam of the data set, on the exams at `rows`.
-Estimate area_on(const Manifest& manifest, size_t label, const std::vector<double>& scores,
-                 const std::vector<int>& rows) {
-  Predictions table{manifest.labels, manifest.exams};
-  for (const double score : scores) table.logits.emplace_back(label + 1, score);
-  table.probabilities = table.logits;
-  const Ranking ranking(table, label, rows);
-  LabelScore result;
-  if (ranking.has_both_classes()) estimate_area(ranking, result);
-  return result.auc;
-}
-
-// Turned so that more means positive in the training exams.
-std::vector<double> by_amount(const Manifest& manifest, size_t label, const std::vector<Facts>& facts,
-                              double Facts::* amount) {
-  std::vector<double> scores(facts.size());
-  std::ranges::transform(facts, scores.begin(), amount);
-  if (area_on(manifest, label, scores, exams_in(manifest, Split::train)).value < 0.5)
-    std::ranges::transform(scores, scores.begin(), std::negate{});
-  return scores;
-}
-
-// How much more often than the rest an exam's scanner has positives, in the exams that its model trained on.
-std::vector<double> by_scanner(const Manifest& manifest, size_t label, const std::vector<Facts>& facts) {
-  std::map<std::pair<std::optional<int>, std::string>, double> known;
-  std::vector<double> scores;
-  for (size_t exam = 0; exam < facts.size(); ++exam) {
-    const std::optional<int> fold = manifest.exams[exam].fold;
-    const auto [place, fresh] = known.try_emplace({fold, facts[exam].scanner});
-    std::array<double, 2> own{}, all{};
-    for (size_t other = 0; fresh && other < facts.size(); ++other) {
-      const Exam& seen = manifest.exams[other];
-      if (seen.split != Split::train || (fold && seen.fold == fold) || std::isnan(seen.labels[label])) continue;
-      all = {all[0] + seen.labels[label], all[1] + 1};
-      if (facts[other].scanner == facts[exam].scanner) own = {own[0] + seen.labels[label], own[1] + 1};
-    }
-    if (own[1] > 0) place->second = own[0] / own[1] - all[0] / all[1];
-    scores.push_back(place->second);
-  }
-  return scores;
-}
-
 }  // namespace
 
 Json summarise_data(const Dataset& dataset) {
@@ -128,31 +141,9 @@ Json summarise_data(const Dataset& dataset) {
   rows.reserve(dataset.manifest.series.size());
   for (size_t series = 0; series < dataset.manifest.series.size(); ++series)
     rows.push_back(series_row(dataset, series));
-  return {split_table(dataset.manifest),
-          table_of("Stacks, as median (range)",
+  return {cohort_table(dataset),
+          table_of("stacks", "Stacks, as median (range)",
                    {"Series", "Stacks", "Slices", "Columns", "Pixel, mm", "Slice spacing, mm", "Scanners"}, rows)};
-}
-
-Json score_shortcuts(const Dataset& dataset, const Predictions& predictions) {
-  const Manifest& manifest = dataset.manifest;
-  std::vector<Facts> facts(dataset.stacks.size());
-  std::ranges::transform(dataset.stacks, facts.begin(), facts_of);
-  const bool one_scanner = std::ranges::count(facts, facts.front().scanner, &Facts::scanner) == std::ssize(facts);
-  std::vector<int> validated = exams_in(manifest, Split::valid);
-  if (validated.empty()) validated = exams_in(manifest, Split::train);
-  std::vector<Cells> rows;
-  for (const LabelScore& model : score(predictions)) {
-    const size_t label = rows.size();
-    const auto shown_area = [&](const std::vector<double>& scores) {
-      return format_estimate(area_on(manifest, label, scores, validated));
-    };
-    rows.push_back({model.label, format_estimate(model.auc),
-                    shown_area(by_amount(manifest, label, facts, &Facts::depth)),
-                    shown_area(by_amount(manifest, label, facts, &Facts::voxels)),
-                    one_scanner ? "no two scanners" : shown_area(by_scanner(manifest, label, facts))});
-  }
-  return Json::array({table_of("AUC without a look at the pictures",
-                               {"Label", "The model", "Depth alone", "Size alone", "Scanner alone"}, rows)});
 }
 
 }  // namespace mri

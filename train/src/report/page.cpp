@@ -3,8 +3,30 @@
 #include "report_templates.h"
 #include "train/src/report/sections.h"
 #include "volumes/src/support/files.h"
+#include "volumes/src/tables/csv.h"
 
 namespace mri {
+namespace {
+
+std::string csv_line(const Cells& cells) {
+  std::string line;
+  for (const std::string& cell : cells) line += csv_cell(cell) + (&cell == &cells.back() ? '\n' : ',');
+  return line;
+}
+
+void write_tables(const std::filesystem::path& folder, const Json& page) {
+  make_folder(folder);
+  for (const char* section : {"results", "baselines", "data", "time"}) {
+    for (const Json& table : page.at(section)) {
+      std::string text = csv_line(table.at("head"));
+      for (const Json& row : table.at("rows")) text += csv_line(row);
+      // report.json may have been edited, and must not choose the folder.
+      write_file(folder / std::filesystem::path(table.at("file").get<std::string>() + ".csv").filename(), {text});
+    }
+  }
+}
+
+}  // namespace
 
 void write_page(const std::filesystem::path& run, const Json& page) {
   inja::Environment environment;
@@ -20,6 +42,7 @@ void write_page(const std::filesystem::path& run, const Json& page) {
       write_file(run / "plots" / (one.at("file").get<std::string>() + ".svg"),
                  {environment.render(plot, Json{{"plot", one}})});
   }
+  write_tables(run / "tables", page);
   write_file(run / "report.html", {environment.render(page_template, page)});
 }
 

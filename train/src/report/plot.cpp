@@ -55,14 +55,19 @@ nlohmann::json lay_out(const Plot& plot) {
   const Axis y = axis_around(plot, 1, 0.01);
   nlohmann::json curves = nlohmann::json::array();
   int legend = legend_top;
-  for (const Curve& curve : plot.curves) {
+  const auto in_pixels = [&](const std::vector<std::array<double, 2>>& given) {
     std::vector<std::array<double, 2>> points;
-    for (const auto& [across, up] : curve.points) {
+    for (const auto& [across, up] : given) {
       const std::array point = {x.place(across, left, right), y.place(up, bottom, top)};
       if (points.empty() || point != points.back()) points.push_back(point);
     }
+    return points;
+  };
+  for (const Curve& curve : plot.curves) {
+    const auto points = in_pixels(curve.points);
     curves.push_back({{"name", curve.name},
                       {"points", points},
+                      {"band", in_pixels(curve.band)},
                       {"colour", colours.at(curve.colour % colours.size())},
                       {"dashes", curve.dashed ? "5 4" : "none"},
                       {"marked", curve.marked || points.size() == 1},

@@ -13,6 +13,7 @@ struct Curve {
   size_t colour = 0;
   bool dashed = false;
   bool marked = false;
+  std::vector<std::array<double, 2>> band = {};  ///< the outline of an area to shade
 };
 
 struct Plot {

@@ -12,6 +12,8 @@
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
 #include "train/src/run/predictions.h"
+#include "train/src/run/results.h"
+#include "train/src/statistics/caveats.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/support/hash.h"
 
@@ -28,32 +30,61 @@ void write_exhibits(const fs::path& run, const Dataset& dataset, const FitOption
       {"names_patients",
        std::ranges::any_of(dataset.manifest.exams, [](const Exam& exam) { return exam.patient != exam.id; })},
       {"data", summarise_data(dataset)},
-      {"shortcuts",
-       options.data.segment ? Json::array() : score_shortcuts(dataset, read_predictions(run / "predictions.csv"))},
+      {"baselines",
+       options.data.segment ? Json::array() : score_baselines(dataset, read_results(run / "predictions.csv"))},
       {"cases", worst_cases(run, dataset, options, device, log)},
       {"versions", fmt::format("mri-train {}, libtorch {}", MRI_VERSION, TORCH_VERSION)},
   };
   write_file(run / "report.json", {exhibits.dump(-1, ' ', false, Json::error_handler_t::replace)});
 }
 
+// A report.json without baselines has "shortcuts" in their place, which saw the exams that they scored.
+Json read_exhibits(const fs::path& run) {
+  Json exhibits = Json::parse(read_file(run / "report.json"));
+  check_version(run / "report.json", exhibits.at("format_version").dump());
+  if (exhibits.contains("baselines")) return exhibits;
+  exhibits["baselines"] = Json::array();
+  exhibits.at("data").at(0)["file"] = "cohort";
+  exhibits.at("data").at(1)["file"] = "stacks";
+  return exhibits;
+}
+
+void write_exhibits_from_data(const fs::path& run, const RunRecord& record, const FitOptions& options, Log& log) {
+  if (!fs::exists(record.data))
+    throw Error(fmt::format("That needs the run's data, which is not at \"{}\" any more.", record.data.string()));
+  Dataset dataset = open_dataset(record.data, request_for(options), log);
+  match_exam_list(run / "splits.csv", dataset, log);
+  with_plain_errors([&] { write_exhibits(run, dataset, options, at::kCPU, log); });
+}
+
 fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions& options) {
-  Json page = Json::parse(read_file(run / "report.json"));
-  check_version(run / "report.json", page.at("format_version").dump());
+  Json page = read_exhibits(run);
   std::vector<Json> epochs;
   std::istringstream lines(read_file(run / "metrics.jsonl"));
   for (std::string line; std::getline(lines, line);) epochs.push_back(Json::parse(line));
 
-  const FitResult& result = record.result.value();
+  FitResult result = record.result.value();
+  score_run(run, options, result);
+  const auto methods = [&](const Predictions* predictions) {
+    return describe_methods(options, result, read_exam_list(run / "splits.csv"), predictions, page.at("versions"));
+  };
   if (options.data.segment) {
-    const Segmentations segmentations = read_segmentations(run / "predictions.csv");
+    Segmentations segmentations = read_segmentations(run / "predictions.csv");
+    segmentations.caveats = result.caveats;
     page.update({{"exams", segmentations.exams.size()},
-                 {"results", result_tables(segmentations)},
-                 {"result_plots", Json::array()}});
+                 {"results", result_tables(segmentations, result)},
+                 {"result_plots", Json::array()},
+                 {"caveats", caveats_of(segmentations)},
+                 {"methods", methods(nullptr)}});
   } else {
-    const Predictions predictions = read_predictions(run / "predictions.csv", options.data.by);
+    Predictions predictions = read_results(run / "predictions.csv", options.data.by);
+    predictions.caveats = result.caveats;
+    const ScoredTable table(predictions);
     page.update({{"exams", predictions.exams.size()},
-                 {"results", result_tables(predictions)},
-                 {"result_plots", result_plots(predictions)}});
+                 {"results", result_tables(table, result)},
+                 {"result_plots", result_plots(table)},
+                 {"caveats", caveats_of(table)},
+                 {"methods", methods(&predictions)}});
   }
   Cells kept;
   for (const ModelResult& model : result.models)
@@ -62,7 +93,6 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
                {"segments", options.data.segment},
                {"folds", options.data.folds},
                {"kept", kept},
-               {"caveats", result.caveats},
                {"learning_plots", learning_plots(epochs, result)},
                {"time", time_spent(epochs)},
                {"source", record.data.string()},
@@ -84,16 +114,17 @@ fs::path write_report(const fs::path& run, Log& log) {
   const std::optional<RunRecord> record = read_record(run);
   if (!record || !record->result)
     throw Error(fmt::format("{} is not a finished run.{}", run.string(), record ? " Go on with `fit --resume`." : ""));
-  FitOptions options = read_options(run / "config.toml");
-  if (!fs::exists(run / "report.json")) {
-    if (!fs::exists(record->data))
-      throw Error(fmt::format("The first report needs the run's data, which is not at \"{}\" any more.",
-                              record->data.string()));
-    const Dataset dataset = open_dataset(record->data, request_for(options), log);
-    check_same_exams(run / "splits.csv", dataset);
-    with_plain_errors([&] { write_exhibits(run, dataset, options, at::kCPU, log); });
-  }
+  const FitOptions options = read_options(run / "config.toml");
   try {
+    const bool first = !fs::exists(run / "report.json");
+    if (first || (!options.data.segment && read_exhibits(run)["baselines"].empty())) {
+      try {
+        write_exhibits_from_data(run, *record, options, log);
+      } catch (const Error& error) {
+        if (first) throw Error(fmt::format("Cannot make the first report. {}", error.what()));
+        log.warn(fmt::format("The report leaves out what depth, size and scanner alone score. {}", error.what()));
+      }
+    }
     return compose(run, *record, options);
   } catch (const Json::exception& error) {
     throw Error(fmt::format("metrics.jsonl or report.json in {} is damaged: {}", run.string(), error.what()));

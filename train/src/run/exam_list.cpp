@@ -7,9 +7,9 @@
 #include <array>
 #include <map>
 #include <ranges>
-#include <set>
 
 #include "mri/volumes/error.h"
+#include "volumes/src/leaks/patients.h"
 #include "volumes/src/support/hash.h"
 #include "volumes/src/tables/cells.h"
 #include "volumes/src/tables/table.h"
@@ -17,8 +17,8 @@
 namespace mri {
 namespace {
 
-constexpr std::array<std::string_view, 6> columns = {"id", "patient", "split", "fold", "labels", "scans"};
-using Row = std::array<std::string, columns.size()>;
+constexpr std::array<std::string_view, 6> list_columns = {"id", "patient", "split", "fold", "labels", "scans"};
+using Row = std::array<std::string, list_columns.size()>;
 
 // With a letter in front, or a spreadsheet could take it for a number.
 std::string fingerprint(std::string_view text) { return fmt::format("x{:016x}", hash_of(text)); }
@@ -39,17 +39,37 @@ Row row_of(const Dataset& dataset, size_t index) {
 std::vector<Row> read_rows(const std::filesystem::path& file) {
   const Table table(file, "id");
   std::vector<Row> rows(table.rows().size());
-  for (size_t column = 0; column < columns.size(); ++column) {
-    const size_t place = table.require(columns.at(column), "a run writes it");
+  for (size_t column = 0; column < list_columns.size(); ++column) {
+    const size_t place = table.require(list_columns.at(column), "a run writes it");
     for (size_t row = 0; row < rows.size(); ++row) rows[row].at(column) = cell_at(table.rows()[row], place);
   }
   return rows;
 }
 
+void restore_spellings(const std::vector<Exam>& listed, std::vector<Exam>& exams, Log& log) {
+  const auto patient_of = [](const Exam& exam) { return patient_key(exam.patient); };
+  if (!std::ranges::equal(listed, exams, {}, &Exam::id, &Exam::id) ||
+      !std::ranges::equal(listed, exams, {}, patient_of, patient_of))
+    return;
+  const std::vector<int> numbers = number_patients(listed);
+  bool spelt_twice = false;
+  for (size_t exam = 0; exam < listed.size(); ++exam)
+    spelt_twice |= listed[exam].patient != listed[numbers[exam]].patient;
+  if (!spelt_twice) return;
+  log.warn(
+      "This run took the spellings of one patient for several patients, and keeps its splits. They may leak, so "
+      "train again for figures to report.");
+  for (size_t exam = 0; exam < exams.size(); ++exam) {
+    exams[exam].patient = listed[exam].patient;
+    exams[exam].split = listed[exam].split;
+    exams[exam].fold = listed[exam].fold;
+  }
+}
+
 }  // namespace
 
 std::string format_exam_list(const Dataset& dataset) {
-  std::string table = fmt::format("{}\n", fmt::join(columns, ","));
+  std::string table = fmt::format("{}\n", fmt::join(list_columns, ","));
   for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
     const Row row = row_of(dataset, exam);
     table += fmt::format("{}\n", fmt::join(row | std::views::transform(csv_cell), ","));
@@ -57,7 +77,17 @@ std::string format_exam_list(const Dataset& dataset) {
   return table;
 }
 
-void check_same_exams(const std::filesystem::path& file, const Dataset& dataset) {
+std::vector<Exam> read_exam_list(const std::filesystem::path& file) {
+  std::vector<Exam> exams;
+  for (const Row& row : read_rows(file)) {
+    Exam& exam = exams.emplace_back(Exam{row[0], row[1], parse_split(row[2]).value_or(Split::unassigned), {}});
+    if (is_digits(row[3]) && row[3].size() < 9) exam.fold = std::stoi(row[3]);
+  }
+  return exams;
+}
+
+void match_exam_list(const std::filesystem::path& file, Dataset& dataset, Log& log) {
+  restore_spellings(read_exam_list(file), dataset.manifest.exams, log);
   const std::vector<Row> before = read_rows(file);
   std::map<std::string, const Row*> unmatched;
   for (const Row& row : before) unmatched[row[0]] = &row;
@@ -71,9 +101,9 @@ void check_same_exams(const std::filesystem::path& file, const Dataset& dataset)
       continue;
     }
     reordered = reordered || match.mapped() - before.data() != static_cast<ptrdiff_t>(exam);
-    for (size_t column = 1; column < columns.size(); ++column) {
+    for (size_t column = 1; column < list_columns.size(); ++column) {
       if (row.at(column) != match.mapped()->at(column))
-        faults.push_back(fmt::format("exam {} differs in its {}", shown(row[0]), columns.at(column)));
+        faults.push_back(fmt::format("exam {} differs in its {}", shown(row[0]), list_columns.at(column)));
     }
   }
   for (const auto& [id, row] : unmatched) faults.push_back(fmt::format("exam {} is gone", shown(id)));
@@ -84,40 +114,6 @@ void check_same_exams(const std::filesystem::path& file, const Dataset& dataset)
       "The data differs from the run's, which {} lists:\n  {}{}\nRestore it, or start a new run with another --out.",
       file.string(), fmt::join(faults | std::views::take(most_shown), "\n  "),
       faults.size() > most_shown ? fmt::format("\n  and {} more", faults.size() - most_shown) : ""));
-}
-
-std::vector<std::string> caveats_of_reuse(const std::filesystem::path& file, const Dataset& dataset) {
-  std::map<std::string, std::string> split_of;
-  std::set<std::string> patients;
-  for (const Row& row : read_rows(file)) {
-    split_of[row[5]] = row[2];
-    if (row[1] != row[0] && row[2] != name_of(Split::test)) patients.insert(row[1]);
-  }
-  std::map<std::string, int> counts;
-  int of_known_patients = 0;
-  for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
-    const Row row = row_of(dataset, exam);
-    if (const auto found = split_of.find(row[5]); found != split_of.end()) {
-      ++counts[found->second];
-    } else if (patients.contains(row[1])) {
-      ++of_known_patients;
-    }
-  }
-  std::vector<std::string> caveats;
-  if (counts["train"] > 0)
-    caveats.push_back(fmt::format(
-        "The run trained on {} of these exams, so figures from them are too good. Choose others with --split.",
-        counts["train"]));
-  if (counts["valid"] > 0) {
-    caveats.push_back(fmt::format(
-        "{} of these exams were the run's validation exams, which chose its best epoch, calibration and thresholds.",
-        counts["valid"]));
-  }
-  if (of_known_patients > 0) {
-    caveats.push_back(fmt::format("{} of these exams are new, but name a patient that the run trained or validated on.",
-                                  of_known_patients));
-  }
-  return caveats;
 }
 
 }  // namespace mri

@@ -8,10 +8,11 @@ namespace mri {
 
 std::string format_exam_list(const Dataset& dataset);
 
-/// Throws an Error that names each exam in which `dataset` differs from the list in `file`.
-void check_same_exams(const std::filesystem::path& file, const Dataset& dataset);
+/// Without labels.
+std::vector<Exam> read_exam_list(const std::filesystem::path& file);
 
-/// Says how many of `dataset`'s exams the run that wrote `file` has seen, by their scans.
-std::vector<std::string> caveats_of_reuse(const std::filesystem::path& file, const Dataset& dataset);
+/// Throws an Error that names each exam in which `dataset` differs from the list in `file`. A run that took two
+/// spellings for two patients gives `dataset` its own splits back first, with a warning.
+void match_exam_list(const std::filesystem::path& file, Dataset& dataset, Log& log);
 
 }  // namespace mri

@@ -28,11 +28,16 @@ std::optional<RunRecord> read_record(const fs::path& run) {
   try {
     const auto json = nlohmann::json::parse(read_file(file));
     check_version(file, json.at("format_version").dump());
-    RunRecord record{json.at("data").get<std::string>(), json.at("asked"), std::nullopt, json.at("finished"),
-                     json.at("first_weights")};
+    RunRecord record{json.at("data").get<std::string>(),
+                     json.at("asked"),
+                     std::nullopt,
+                     json.at("finished"),
+                     json.at("first_weights"),
+                     json.value("seen_scans", "[]")};
     if (!json.contains("result")) return record;
     const nlohmann::json& result = json["result"];
     record.result = {result.at("models"), result.at("metric"), result.at("labels"), {}, result.at("caveats"), {}};
+    record.result->chose_epoch = result.value("chose_epoch", record.asked["keep"] != "\"last\"");
     for (const nlohmann::json& score : result.at("scores"))
       record.result->scores.push_back(score.is_null() ? std::nullopt : std::optional(score.get<double>()));
     return record;
@@ -42,17 +47,12 @@ std::optional<RunRecord> read_record(const fs::path& run) {
 }
 
 void write_record(const fs::path& run, const RunRecord& record) {
-  nlohmann::json json = {{"format_version", run_version},
-                         {"data", record.data.string()},
-                         {"asked", record.asked},
-                         {"finished", record.finished},
-                         {"first_weights", record.first_weights}};
+  nlohmann::json json = {
+      {"format_version", run_version}, {"data", record.data.string()},          {"asked", record.asked},
+      {"finished", record.finished},   {"first_weights", record.first_weights}, {"seen_scans", record.seen_scans}};
   if (const std::optional<FitResult>& result = record.result) {
-    json["result"] = {{"models", result->models},
-                      {"metric", result->metric},
-                      {"labels", result->labels},
-                      {"scores", result->scores},
-                      {"caveats", result->caveats}};
+    json["result"] = {{"models", result->models}, {"metric", result->metric},   {"labels", result->labels},
+                      {"scores", result->scores}, {"caveats", result->caveats}, {"chose_epoch", result->chose_epoch}};
   }
   write_file(run / "run.json", {json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace), "\n"});
 }

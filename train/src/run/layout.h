@@ -27,6 +27,7 @@ struct RunRecord {
   std::optional<FitResult> result = {};           ///< once all models are trained; without `files`
   bool finished = false;
   std::string first_weights = {};  ///< their hash, if a resumed run needs them again
+  std::string seen_scans = "[]";   ///< the ScanHistory of the first weights
 };
 
 /// Nothing if the folder has none.

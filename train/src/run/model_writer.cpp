@@ -11,8 +11,8 @@
 namespace mri {
 
 ModelWriter::ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, FitOptions options,
-                         const Checkpoint& start)
-    : folder_(std::move(folder)), files_(files), task_(task), options_(std::move(options)) {
+                         ModelOrigin origin, const Checkpoint& start)
+    : folder_(std::move(folder)), files_(files), task_(task), options_(std::move(options)), origin_(std::move(origin)) {
   make_folder(folder_);
   write_history(folder_, start.history);
   if (start.kept_epoch > 0) publish(start, true);
@@ -39,17 +39,23 @@ void ModelWriter::wait() {
 void ModelWriter::rescue(const NamedTensors& weights, int epoch) {
   wait();
   const auto is_finite = [](const auto& named) { return named.second.isfinite().all().template item<bool>(); };
-  if (std::ranges::all_of(weights, is_finite)) save_model(folder_ / "last.safetensors", weights, options_, epoch, {});
+  if (std::ranges::all_of(weights, is_finite))
+    save_model(folder_ / "last.safetensors", weights, options_, epoch, origin_.metadata);
 }
 
 void ModelWriter::publish(const Checkpoint& checkpoint, bool with_kept) const {
+  const auto metadata_for = [&](const ExamRows& validation) {
+    std::map<std::string, std::string> metadata = task_.metadata(validation);
+    metadata.insert(origin_.metadata.begin(), origin_.metadata.end());
+    return metadata;
+  };
   if (checkpoint.pack == 0)
     save_model(folder_ / "last.safetensors", weights_in(checkpoint.state), options_, checkpoint.schedule.epochs_done,
-               task_.metadata(checkpoint.last_rows));
+               metadata_for(checkpoint.last_rows));
   if (!with_kept) return;
   save_model(folder_ / "best.safetensors", checkpoint.kept_weights, options_, checkpoint.kept_epoch,
-             task_.metadata(checkpoint.kept_rows));
-  write_file(folder_ / "predictions.csv", {task_.results({checkpoint.kept_rows}).first});
+             metadata_for(checkpoint.kept_rows));
+  write_file(folder_ / "predictions.csv", {task_.table(checkpoint.kept_rows, origin_.notes)});
 }
 
 }  // namespace mri

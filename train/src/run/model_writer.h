@@ -3,6 +3,7 @@
 #include <future>
 
 #include "train/src/run/checkpoint.h"
+#include "train/src/run/origin.h"
 #include "train/src/task/task.h"
 
 namespace mri {
@@ -13,7 +14,7 @@ class ModelWriter {
  public:
   /// Brings the folder in line with `start`. `files` and `task` must outlive the writer.
   ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, FitOptions options,
-              const Checkpoint& start);
+              ModelOrigin origin, const Checkpoint& start);
 
   /// Its tensors must be on the host, and stay as they are. Rethrows an earlier save's failure.
   void save(Checkpoint checkpoint);
@@ -29,6 +30,7 @@ class ModelWriter {
   CheckpointFiles& files_;
   const Task& task_;
   FitOptions options_;
+  ModelOrigin origin_;
   std::future<void> saving_;  // last, since its thread uses the rest
 };
 

@@ -8,6 +8,7 @@
 
 #include "train/src/options.h"
 #include "train/src/run/exam_list.h"
+#include "train/src/run/results.h"
 #include "volumes/src/support/config.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/tables/csv.h"
@@ -21,9 +22,13 @@ constexpr std::string_view lock_name = ".lock";
 
 // Those that a resumed run must repeat.
 Options fixed_options(FitOptions& options) {
-  static const std::set<std::string> free = {
-      "preset", "checkpoint-minutes", "report",     "epochs",      "device",       "threads",    "workers", "storage",
-      "cache",  "memory",             "cuda-graph", "fuse-layers", "fuse-pooling", "round-packs"};
+  static const std::set<std::string> free = {"preset",       "checkpoint-minutes",
+                                             "report",       "epochs",
+                                             "device",       "threads",
+                                             "workers",      "storage",
+                                             "cache",        "memory",
+                                             "cuda-graph",   "fuse-layers",
+                                             "fuse-pooling", "round-packs"};
   Options fixed = all_of(describe(options));
   std::erase_if(fixed, [](const Option& option) { return free.contains(option.name); });
   return fixed;
@@ -88,6 +93,9 @@ void RunFolder::lock() {
 void RunFolder::adopt_options(FitOptions& options) {
   const fs::path config = folder_ / "config.toml";
   FitOptions resolved = fs::exists(config) ? read_options(config) : FitOptions{};
+  // "auto" and "best" kept the same epoch in any run that did not record "last".
+  if (fs::exists(config) && options.learning.keep != Keep::last && resolved.learning.keep != Keep::last)
+    options.learning.keep = resolved.learning.keep;
   const Options now = fixed_options(options);
   const Options then = fixed_options(resolved);
   std::string faults;
@@ -114,8 +122,8 @@ void RunFolder::adopt_options(FitOptions& options) {
                   planned, options.learning.epochs));
 }
 
-void RunFolder::check_data(const Dataset& dataset) const {
-  if (resumes_ && fs::exists(folder_ / "splits.csv")) check_same_exams(folder_ / "splits.csv", dataset);
+void RunFolder::check_data(Dataset& dataset) const {
+  if (resumes_ && fs::exists(folder_ / "splits.csv")) match_exam_list(folder_ / "splits.csv", dataset, log_);
 }
 
 void RunFolder::check_first_weights(const std::string& name, uint64_t hash) {
@@ -127,9 +135,15 @@ void RunFolder::check_first_weights(const std::string& name, uint64_t hash) {
   record_.first_weights = now;
 }
 
-std::optional<FitResult> RunFolder::finished() const {
-  if (!record_.finished) return std::nullopt;
-  return record_.result;
+ScanHistory RunFolder::first_weights_history() const { return parse_history(record_.seen_scans, folder_ / "run.json"); }
+
+void RunFolder::set_first_weights_history(const ScanHistory& history) { record_.seen_scans = format_history(history); }
+
+std::optional<FitResult> RunFolder::finished(const FitOptions& options) const {
+  std::optional<FitResult> result = record_.finished ? record_.result : std::nullopt;
+  // Its record may hold an AUC that was pooled over folds.
+  if (result && fs::exists(folder_ / "predictions.csv")) score_run(folder_, options, *result);
+  return result;
 }
 
 void RunFolder::begin(const fs::path& data, const FitOptions& options, const Dataset& dataset) {
@@ -161,9 +175,10 @@ void RunFolder::gather_metrics(const std::vector<int>& folds) const {
   write_file(folder_ / "metrics.jsonl", {lines});
 }
 
-void RunFolder::record_result(const FitResult& result, const std::string& predictions) {
+void RunFolder::record_result(FitResult result, const std::string& predictions, const FitOptions& options) {
   write_file(folder_ / "predictions.csv", {predictions});
-  record_.result = result;
+  score_run(folder_, options, result);
+  record_.result = std::move(result);
   write_record(folder_, record_);
 }
 

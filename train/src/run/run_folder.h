@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "train/src/run/layout.h"
+#include "volumes/src/leaks/seen_scans.h"
 
 namespace mri {
 
@@ -15,17 +16,21 @@ class RunFolder {
 
   [[nodiscard]] bool resumes() const { return resumes_; }
   /// Throws if the run has used other exams.
-  void check_data(const Dataset& dataset) const;
+  void check_data(Dataset& dataset) const;
   /// Throws if the run began with other weights under that name.
   void check_first_weights(const std::string& name, uint64_t hash);
+  /// The scans that made the first weights. They are recorded, since a resumed run may not have that file.
+  [[nodiscard]] ScanHistory first_weights_history() const;
+  void set_first_weights_history(const ScanHistory& history);
   /// The result, if nothing is left to do.
-  [[nodiscard]] std::optional<FitResult> finished() const;
+  [[nodiscard]] std::optional<FitResult> finished(const FitOptions& options) const;
 
   /// Claims the folder, and records the resolved options and which exams went where.
   void begin(const std::filesystem::path& data, const FitOptions& options, const Dataset& dataset);
   /// Gathers the folds' metrics so far into the run's own file.
   void gather_metrics(const std::vector<int>& folds) const;
-  void record_result(const FitResult& result, const std::string& predictions);
+  /// Writes predictions.csv, and records `result` with that table's scores.
+  void record_result(FitResult result, const std::string& predictions, const FitOptions& options);
   FitResult finish();
 
  private:

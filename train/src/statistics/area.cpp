@@ -2,145 +2,124 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
-#include "train/src/statistics/calibration.h"
-#include "volumes/src/support/random.h"
+#include "train/src/statistics/intervals.h"
 
 namespace mri {
 namespace {
 
-constexpr int bootstrap_draws = 2000;
-// Beyond this the bootstrap is slow, and agrees with the variance over patients that it converges to.
-constexpr size_t most_bootstrapped = 20'000;
+// From here on, independent exams get DeLong's interval and test as other tools compute them.
+constexpr double many_degrees = 30;
 
-bool is_bootstrapped(const Ranking& ranking) {
-  return ranking.repeats_patients() && ranking.cases.size() <= most_bootstrapped;
+double degrees_of(const Ranking& ranking, const Area& area) {
+  std::vector<double> variances(ranking.patients);
+  for (int patient = 0; patient < ranking.patients; ++patient)
+    variances[patient] = std::pow(area.weights[0][patient], 2) + std::pow(area.weights[1][patient], 2);
+  const double degrees = degrees_of_freedom(variances);
+  return degrees >= many_degrees && !ranking.repeats_patients() ? INFINITY : degrees;
 }
 
-// Each exam counts as often as its patient. NaN when that leaves one class.
-double weighted_area(const Ranking& ranking, const std::vector<double>& counts) {
-  double wins = 0;
-  std::array<double, 2> below{};
-  for (size_t i = 0; i < ranking.ties(); ++i) {
-    std::array<double, 2> here{};
-    for (const Ranking::Case& one : ranking.tie(i)) here[one.positive ? 1 : 0] += counts[one.patient];
-    wins += here[1] * (below[0] + here[0] / 2);
-    below = {below[0] + here[0], below[1] + here[1]};
-  }
-  return wins / (below[0] * below[1]);
+// With one exam a patient, the jackknife within each class is DeLong's variance.
+double variance_of(const Ranking& ranking, const std::vector<double>& shifts) {
+  if (ranking.repeats_patients()) return jackknife_variance(shifts);
+  std::array<std::vector<double>, 2> by_side;
+  for (const Ranking::Case& one : ranking.cases) by_side.at(one.positive ? 1 : 0).push_back(shifts[one.patient]);
+  return jackknife_variance(by_side[0]) + jackknife_variance(by_side[1]);
 }
 
-// By Case::place: how much each exam moves the area. These are DeLong's components, centred and scaled.
-std::vector<double> influences(const Ranking& ranking) {
-  const double area = area_of(ranking);
-  const double m = ranking.positives;
-  const double n = ranking.negatives;
-  std::vector<double> result(ranking.cases.size());
-  double positives_below = 0;
-  double negatives_below = 0;
-  for (size_t i = 0; i < ranking.ties(); ++i) {
-    const auto positives = static_cast<double>(std::ranges::count_if(ranking.tie(i), &Ranking::Case::positive));
-    const double negatives = static_cast<double>(ranking.tie(i).size()) - positives;
-    for (const Ranking::Case& one : ranking.tie(i)) {
-      result[one.place] = one.positive ? ((negatives_below + negatives / 2) / n - area) / m
-                                       : ((m - positives_below - positives / 2) / m - area) / n;
+// Newcombe's score interval. Its variance follows from the AUC and the counts alone, so it holds where the exams show
+// too little spread, as when a few positives all happen to score high.
+Estimate score_interval(const Ranking& ranking, const Area& area) {
+  const double negatives = effective_count(area.weights[0]);
+  const double positives = effective_count(area.weights[1]);
+  const auto holds = [&](double auc) {
+    const double variance = auc * (1 - auc) / (positives * negatives) *
+                            (1 + ((positives + negatives) / 2 - 1) * ((1 - auc) / (2 - auc) + auc / (1 + auc)));
+    return std::abs(auc - area.value) <= normal_quantile * std::sqrt(variance * widening_for_folds(ranking, auc));
+  };
+  const auto end_towards = [&](double outside) {
+    double inside = area.value;
+    for (int round = 0; round < 50; ++round) {
+      const double middle = std::midpoint(inside, outside);
+      (holds(middle) ? inside : outside) = middle;
     }
-    positives_below += positives;
-    negatives_below += negatives;
-  }
-  return result;
-}
-
-double variance_of(const Ranking& ranking, const std::vector<double>& influence) {
-  double variance = 0;
-  std::vector<double> by_patient(ranking.patients);
-  for (const Ranking::Case& one : ranking.cases) {
-    const double peers = one.positive ? ranking.positives : ranking.negatives;
-    variance += influence[one.place] * influence[one.place] * peers / (peers - 1);
-    by_patient[one.patient] += influence[one.place];
-  }
-  if (!ranking.repeats_patients()) return variance;
-  return std::inner_product(by_patient.begin(), by_patient.end(), by_patient.begin(), 0.0) * ranking.patients /
-         (ranking.patients - 1);
-}
-
-struct Bootstrap {
-  double variance = 0;
-  double low = 0;
-  double high = 0;
-};
-
-template <class Statistic>
-Bootstrap bootstrap(int patients, Statistic statistic) {
-  Random random{0};
-  std::vector<double> draws;
-  for (int draw = 0; draw < bootstrap_draws; ++draw) {
-    std::vector<double> counts(patients);
-    for (int i = 0; i < patients; ++i) ++counts[random.below(patients)];
-    if (const double drawn = statistic(counts); !std::isnan(drawn)) draws.push_back(drawn);
-  }
-  std::ranges::sort(draws);
-  if (draws.empty() || draws.front() == draws.back()) return {};
-  const auto count = static_cast<double>(draws.size());
-  const double mean = std::accumulate(draws.begin(), draws.end(), 0.0) / count;
-  Bootstrap result{.low = draws[draws.size() / 40], .high = draws[draws.size() - 1 - draws.size() / 40]};
-  for (const double drawn : draws) result.variance += (drawn - mean) * (drawn - mean) / (count - 1);
-  return result;
-}
-
-bool has_spread(const Ranking& ranking) {
-  return ranking.positives > 1 && ranking.negatives > 1 && ranking.patients > 1;
+    return inside;
+  };
+  return {area.value, end_towards(0), end_towards(1)};
 }
 
 }  // namespace
 
-double area_of(const Ranking& ranking) { return weighted_area(ranking, std::vector<double>(ranking.patients, 1)); }
+Area::Area(const Ranking& ranking) : shifts(ranking.patients), weights{shifts, shifts} {
+  // What leaves with a patient. A pair of two of their own exams must be counted once.
+  struct Part {
+    double wins = 0, pairs = 0;
+    double negatives = 0, negatives_below = 0;  // their own, in the current fold
+  };
+  std::vector<Part> parts(ranking.patients);
+  double wins = 0;
+  double pairs = 0;
+  for (const Cases fold : ranking.folds()) {
+    const std::array<double, 2> all = count_sides(fold);
+    pairs += all[0] * all[1];
+    for (const Ranking::Case& one : fold) parts[one.patient].negatives += one.positive ? 0 : 1;
+    std::array<double, 2> below{};
+    for_each_tie(fold, [&](Cases tie) {
+      const std::array<double, 2> here = count_sides(tie);
+      for (const Ranking::Case& one : tie) parts[one.patient].negatives_below += one.positive ? 0 : 0.5;
+      for (const Ranking::Case& one : tie) {
+        Part& part = parts[one.patient];
+        part.wins += one.positive ? below[0] + here[0] / 2 - part.negatives_below : all[1] - below[1] - here[1] / 2;
+        part.pairs += one.positive ? all[0] - part.negatives : all[1];
+        weights.at(one.positive ? 1 : 0)[one.patient] += all.at(one.positive ? 0 : 1);
+      }
+      for (const Ranking::Case& one : tie) parts[one.patient].negatives_below += one.positive ? 0 : 0.5;
+      wins += here[1] * (below[0] + here[0] / 2);
+      below = {below[0] + here[0], below[1] + here[1]};
+    });
+    for (const Ranking::Case& one : fold) parts[one.patient].negatives = parts[one.patient].negatives_below = 0;
+  }
+  value = wins / pairs;
+  for (int patient = 0; patient < ranking.patients; ++patient) {
+    const Part& part = parts[patient];
+    shifts[patient] = part.pairs < pairs ? (value * part.pairs - part.wins) / (pairs - part.pairs) : NAN;
+    for (std::vector<double>& side : weights) side[patient] /= pairs;
+  }
+}
 
-Estimate on_logit_scale(double share, double deviation) {
-  if (deviation == 0 || share <= 0 || share >= 1) return {share};
-  const double reach = normal_quantile * deviation / (share * (1 - share));
-  return {share, sigmoid(logit_of(share) - reach), sigmoid(logit_of(share) + reach)};
+double widening_for_folds(const Ranking& ranking, double auc) {
+  return ranking.cross_validated ? 1 + 4 * auc * (1 - auc) : 1;
 }
 
 void estimate_area(const Ranking& ranking, LabelScore& score) {
-  const double area = area_of(ranking);
-  score.auc = {area};
-  if (!has_spread(ranking)) return;
-  if (is_bootstrapped(ranking)) {
-    const Bootstrap drawn =
-        bootstrap(ranking.patients, [&](const std::vector<double>& counts) { return weighted_area(ranking, counts); });
-    score.auc_variance = drawn.variance;
-    if (drawn.variance > 0) score.auc = {area, drawn.low, drawn.high};
-  } else {
-    score.auc_variance = variance_of(ranking, influences(ranking));
-    score.auc = on_logit_scale(area, std::sqrt(*score.auc_variance));
-  }
+  const Area area(ranking);
+  const double variance = variance_of(ranking, area.shifts);
+  if (!std::isnan(variance)) score.auc_variance = variance;
+  const double degrees = degrees_of(ranking, area);
+  score.auc = on_logit_scale(area.value,
+                             student_quantile(degrees) * std::sqrt(variance * widening_for_folds(ranking, area.value)));
+  if (score.auc.low && degrees >= many_degrees) return;
+  const Estimate assumed = score_interval(ranking, area);
+  score.auc = {area.value, std::min(score.auc.low.value_or(1), *assumed.low),
+               std::max(score.auc.high.value_or(0), *assumed.high)};
 }
 
 Difference test_areas(const Ranking& ours, const Ranking& other) {
-  Difference result;
-  result.other_auc = area_of(other);
-  const double difference = area_of(ours) - *result.other_auc;
-  result.auc_difference = {difference};
-  if (!has_spread(ours)) return result;
-  double variance = 0;
-  if (is_bootstrapped(ours)) {
-    variance = bootstrap(ours.patients, [&](const std::vector<double>& counts) {
-                 return weighted_area(ours, counts) - weighted_area(other, counts);
-               }).variance;
-  } else {
-    std::vector<double> influence = influences(ours);
-    std::ranges::transform(influence, influences(other), influence.begin(), std::minus{});
-    variance = variance_of(ours, influence);
-  }
-  const double deviation = std::sqrt(variance);
+  const Area first(ours);
+  const Area second(other);
+  const double difference = first.value - second.value;
+  Difference result{.label = {}, .other_auc = second.value, .auc_difference = {difference}};
+  std::vector<double> shifts(first.shifts.size());
+  std::ranges::transform(first.shifts, second.shifts, shifts.begin(), std::minus{});
+  const double widening = std::midpoint(widening_for_folds(ours, first.value), widening_for_folds(other, second.value));
+  const double deviation = std::sqrt(variance_of(ours, shifts) * widening);
   if (deviation > 0) {
-    result.auc_difference = {difference, difference - normal_quantile * deviation,
-                             difference + normal_quantile * deviation};
-    result.p_value = std::erfc(std::abs(difference) / deviation / std::numbers::sqrt2);
-  } else if (difference == 0) {
+    const double degrees = std::min(degrees_of(ours, first), degrees_of(other, second));
+    const double reach = student_quantile(degrees) * deviation;
+    result.auc_difference = {difference, std::max(-1.0, difference - reach), std::min(1.0, difference + reach)};
+    result.p_value = student_p(difference / deviation, degrees);
+  } else if (deviation == 0 && difference == 0) {
     result.p_value = 1;
   }
   return result;

@@ -1,20 +1,31 @@
 #pragma once
 
-// The area under the ROC curve, and how sure it is. Rankings must have both classes.
+// The area under the ROC curve, and how sure it is. Rankings must have pairs.
 
+#include "mri/train/score.h"
 #include "train/src/statistics/ranking.h"
 
 namespace mri {
 
-double area_of(const Ranking& ranking);
+/// Of all pairs of a positive and a negative exam in one fold, the share that is in the right order.
+struct Area {
+  explicit Area(const Ranking& ranking);
+
+  double value = 0;
+  /// By patient, how far the value moves without them. NaN if no pair is left then.
+  std::vector<double> shifts;
+  /// For negatives and positives, by patient: the share of all pairs that their exams of that class are in.
+  std::array<std::vector<double>, 2> weights;
+};
+
+/// What a figure's variance is multiplied by. Folds train on each other's exams, so a chance link between scans and
+/// labels is counted from both ends. That doubles the variance for noise, and fades as a real signal takes over.
+double widening_for_folds(const Ranking& ranking, double auc);
 
 /// Sets `auc` and `auc_variance`.
 void estimate_area(const Ranking& ranking, LabelScore& score);
 
 /// Of two rankings of the same exams.
 Difference test_areas(const Ranking& ours, const Ranking& other);
-
-/// The interval whose ends lie `deviation` times 1.96 from a share, measured on the logit scale.
-Estimate on_logit_scale(double share, double deviation);
 
 }  // namespace mri

@@ -4,14 +4,14 @@
 #include <optional>
 #include <vector>
 
-#include "mri/train/score.h"
+#include "train/src/statistics/class_labels.h"
 
 namespace mri {
 
 inline double sigmoid(double logit) { return 1 / (1 + std::exp(-logit)); }
 inline double logit_of(double probability) { return std::log(probability / (1 - probability)); }
+void softmax(std::vector<double>& values);
 
-/// probability = sigmoid(slope * logit + intercept)
 struct Line {
   double slope = 1;
   double intercept = 0;
@@ -20,11 +20,21 @@ struct Line {
 /// Logistic regression of `y`, from 0 to 1, on `x`. Nothing where it has no finite answer.
 std::optional<Line> fit_logistic(const std::vector<double>& x, const std::vector<double>& y);
 
-/// Platt's scaling of each label's logits. Slopes are positive, so ranks stay. A label with one class is left as it is.
-std::vector<Line> calibrate(const Predictions& validation);
+/// From a model's logits to probabilities. A binary label's is the sigmoid of its line at its logit. The classes of a
+/// target get the softmax of their lines at the logarithms of their raw probabilities.
+struct Calibration {
+  std::vector<Line> lines;  ///< by label
+  std::vector<ClassLabels> classes;
+  /// If not, as some weight files have it, each class is treated as a binary label, and then all are scaled to sum
+  /// to 1.
+  bool joint = true;
 
-/// One exam's. The classes of a target sum to 1.
-std::vector<double> probabilities_of(const std::vector<double>& logits, const std::vector<Line>& lines,
-                                     const std::vector<Target>& targets);
+  [[nodiscard]] bool is_class(size_t label) const;
+  /// One exam's.
+  [[nodiscard]] std::vector<double> probabilities_of(const std::vector<double>& logits) const;
+};
+
+/// Fitted on the exams at `rows`, with positive slopes. A label of which they have one class is left as it is.
+Calibration calibrate(const Predictions& table, const std::vector<int>& rows);
 
 }  // namespace mri

@@ -7,6 +7,7 @@
 
 #include "mri/volumes/error.h"
 #include "train/src/statistics/area.h"
+#include "train/src/statistics/scored_table.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -62,9 +63,15 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
     throw Error(fmt::format("The tables share no label: one has {}, and the other {}.", fmt::join(ours.labels, ", "),
                             fmt::join(other.labels, ", ")));
   }
-  Comparison result{{.labels = picked(ours.labels, our_labels), .groups = ours.groups, .caveats = ours.caveats}};
+  Comparison result{{.labels = picked(ours.labels, our_labels),
+                     .groups = ours.groups,
+                     .caveats = ours.caveats,
+                     .targets = ours.targets,
+                     .notes = ours.notes}};
+  for (const std::string& caveat : other.caveats) result.shared.caveats.push_back("Of the other table: " + caveat);
+  if (!ours.rules.empty()) result.shared.rules = picked(ours.rules, our_labels);
   if (!ours.thresholds.empty()) result.shared.thresholds = picked(ours.thresholds, our_labels);
-  Predictions paired{result.shared.labels};
+  Predictions paired{.labels = picked(other.labels, other_labels), .targets = other.targets};
 
   // A spreadsheet saves 0007 as 7.
   const bool exact = needs_its_zeros(ours) || needs_its_zeros(other);
@@ -83,6 +90,7 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
     // Either table may be the one that names patients.
     if (exam.patient == exam.id) exam.patient = other.exams[match.mapped()].patient;
     add_row(paired, exam, other, match.mapped(), other_labels);
+    paired.exams.back().fold = other.exams[match.mapped()].fold;
     add_row(result.shared, std::move(exam), ours, row, our_labels);
     check_truths(result.shared.exams.back(), paired.exams.back(), paired.labels);
   }
@@ -94,10 +102,12 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
     throw Error(fmt::format("The tables share no id. One begins with {}, and the other with {}.",
                             shown(ours.exams.at(0).id), shown(other.exams.at(0).id)));
   }
+  const ScoredTable first(result.shared);
+  const ScoredTable second(paired);
   for (size_t label = 0; label < paired.labels.size(); ++label) {
-    const Ranking ranking(result.shared, label);
-    result.labels.push_back(ranking.has_both_classes() ? test_areas(ranking, Ranking(paired, label)) : Difference{});
-    result.labels.back().label = paired.labels[label];
+    const Ranking ranking = first.ranking(label);
+    result.labels.push_back(ranking.has_pairs() ? test_areas(ranking, second.ranking(label)) : Difference{});
+    result.labels.back().label = result.shared.labels[label];
   }
   return result;
 }

@@ -1,36 +1,31 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "mri/train/segment.h"
-#include "train/src/statistics/ranking.h"
+#include "train/src/statistics/intervals.h"
+#include "volumes/src/leaks/patients.h"
 
 namespace mri {
 
 std::vector<ClassScore> score(const Segmentations& segmentations) {
+  const std::vector<int> patient_of = number_patients(segmentations.exams);
   std::vector<ClassScore> scores;
   for (size_t number = 0; number < segmentations.classes.size(); ++number) {
     ClassScore& result = scores.emplace_back(segmentations.classes[number]);
-    std::map<std::string_view, std::array<double, 2>> by_patient;
-    double sum = 0;
+    std::vector<PatientSum> patients(patient_of.size());
     for (size_t row = 0; row < segmentations.exams.size(); ++row) {
       const std::optional<double> dice = segmentations.dice[row][number];
       if (!dice) continue;
-      auto& [own_sum, own_exams] = by_patient[segmentations.exams[row].patient];
-      own_sum += *dice;
-      ++own_exams;
-      sum += *dice;
+      patients[patient_of[row]].sum += *dice;
+      ++patients[patient_of[row]].exams;
       ++result.exams;
     }
     if (result.exams == 0) continue;
-    const double mean = sum / result.exams;
-    result.dice = {mean};
-    const auto patients = static_cast<double>(by_patient.size());
-    if (patients < 2) continue;
-    double spread = 0;
-    for (const auto& [patient, own] : by_patient) spread += std::pow(own[0] - mean * own[1], 2);
-    const double reach = normal_quantile * std::sqrt(spread * patients / (patients - 1)) / result.exams;
-    result.dice = {mean, std::max(0.0, mean - reach), std::min(1.0, mean + reach)};
+    const Mean mean = mean_over_patients(std::move(patients));
+    const double reach = student_quantile(mean.degrees) * std::sqrt(mean.variance);
+    result.dice = {mean.value};
+    if (!std::isnan(reach))
+      result.dice = {mean.value, std::max(0.0, mean.value - reach), std::min(1.0, mean.value + reach)};
   }
   return scores;
 }

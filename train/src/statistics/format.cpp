@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "train/src/statistics/caveats.h"
+#include "train/src/statistics/figures.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -17,7 +20,7 @@ void put(Json& object, const std::string& name, const Estimate& estimate) {
   object[name + "_high"] = estimate.high;
 }
 
-Json as_json(const std::vector<LabelScore>& scores) {
+Json as_json(const std::vector<LabelScore>& scores, const std::vector<TargetScore>& targets) {
   Json labels = Json::object();
   for (const LabelScore& score : scores) {
     Json& label = labels[score.label];
@@ -28,27 +31,89 @@ Json as_json(const std::vector<LabelScore>& scores) {
     label["threshold"] = score.threshold;
     put(label, "sensitivity", score.sensitivity);
     put(label, "specificity", score.specificity);
+    put(label, "ppv", score.ppv);
+    put(label, "npv", score.npv);
     label.update({{"brier", score.brier},
                   {"calibration_error", score.calibration_error},
                   {"calibration_slope", score.calibration_slope},
                   {"calibration_intercept", score.calibration_intercept}});
   }
+  for (const TargetScore& score : targets) {
+    Json& label = labels[score.target.name];
+    put(label, "auc", score.auc);
+    put(label, "accuracy", score.accuracy);
+    put(label, "balanced_accuracy", score.balanced_accuracy);
+    put(label, "macro_f1", score.macro_f1);
+    put(label, "kappa", score.kappa);
+    label["classes"] = score.target.classes;
+    label["confusion"] = score.confusion;
+  }
   return labels;
 }
 
-std::string as_text(const LabelScore& score, std::string_view where) {
+std::string as_text(const LabelScore& score, std::string_view where, bool by_fold) {
   return fmt::format(
       "{}{}: AUC {}, {} positive and {} negative exams\n"
       "  average precision {}\n"
-      "  sensitivity {} and specificity {}, at a threshold of {}\n"
+      "  sensitivity {} and specificity {}, at {}{}\n"
+      "  PPV {} and NPV {}\n"
       "  Brier score {}, calibration error {}, calibration slope {}\n",
       score.label, where, format_estimate(score.auc), score.positives, score.negatives,
       format_estimate(score.average_precision), format_estimate(score.sensitivity), format_estimate(score.specificity),
-      format_figure(score.threshold), format_figure(score.brier), format_figure(score.calibration_error),
-      format_figure(score.calibration_slope));
+      by_fold ? "each fold's threshold; for new exams it is " : "a threshold of ", format_figure(score.threshold),
+      format_estimate(score.ppv), format_estimate(score.npv), format_figure(score.brier),
+      format_figure(score.calibration_error), format_figure(score.calibration_slope));
 }
 
-std::string finish(Json result, std::string text, const std::vector<std::string>& caveats, bool json) {
+std::string as_text(const TargetScore& score, std::string_view where) {
+  std::string text = fmt::format(
+      "{}{}: mean AUC {}\n"
+      "  accuracy {}, balanced accuracy {}\n"
+      "  macro F1 {}, kappa {}\n"
+      "  exams of each class (rows) by the class that they were called (columns):\n",
+      score.target.name, where, format_estimate(score.auc), format_estimate(score.accuracy),
+      format_estimate(score.balanced_accuracy), format_estimate(score.macro_f1), format_estimate(score.kappa));
+  const std::vector<std::string>& classes = score.target.classes;
+  const size_t width = 2 + std::max<size_t>(6, std::ranges::max(classes, {}, &std::string::size).size());
+  const auto add_row = [&](std::string_view name, const auto& cells) {
+    text += fmt::format("{:>{}}", name, width);
+    for (const auto& cell : cells) text += fmt::format("{:>{}}", cell, width);
+    text += '\n';
+  };
+  add_row("", classes);
+  for (size_t truth = 0; truth < classes.size(); ++truth) add_row(classes[truth], score.confusion[truth]);
+  return text;
+}
+
+// Whether these exams are called by several thresholds.
+bool differ_by_fold(const ScoredTable& table, const std::vector<int>& rows, size_t label, const LabelScore& score) {
+  return std::ranges::any_of(rows, [&](int row) { return table.threshold(row, label) != score.threshold; });
+}
+
+// Returns the figures of these rows, and adds them to `text`.
+Json add_figures(const ScoredTable& table, const std::vector<int>& rows, std::string_view where,
+                 const Comparison* comparison, std::string& text) {
+  const std::vector<LabelScore> scores = score_labels(table, rows);
+  const std::vector<TargetScore> targets = score_targets(table, rows);
+  Json labels = as_json(scores, targets);
+  for (size_t label = 0; label < scores.size(); ++label) {
+    text += as_text(scores[label], where, differ_by_fold(table, rows, label, scores[label]));
+    if (comparison == nullptr) continue;
+    const Difference& difference = comparison->labels[label];
+    Json& object = labels[difference.label];
+    object["other_auc"] = difference.other_auc;
+    put(object, "auc_difference", difference.auc_difference);
+    object["p_value"] = difference.p_value;
+    text += fmt::format("  against the other's AUC of {}: difference {}, p {}\n", format_figure(difference.other_auc),
+                        format_estimate(difference.auc_difference),
+                        difference.p_value ? fmt::format("= {:.3g}", *difference.p_value) : "undefined");
+  }
+  for (const TargetScore& target : targets) text += as_text(target, where);
+  return labels;
+}
+
+std::string finish(Json result, std::string text, const std::vector<std::string>& caveats, bool json, Log& log) {
+  for (const std::string& caveat : caveats) log.warn(caveat);
   result["caveats"] = caveats;
   if (json) return result.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
   return text += "Brackets hold 95% intervals.\n";
@@ -63,35 +128,27 @@ std::string format_estimate(const Estimate& estimate) {
          (estimate.low ? fmt::format(" ({:.3f} to {:.3f})", *estimate.low, *estimate.high) : "");
 }
 
-std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json) {
-  const std::vector<LabelScore> scores = score(predictions);
-  Json result = {{"exams", predictions.exams.size()}, {"labels", as_json(scores)}};
+std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log) {
+  const ScoredTable table(predictions);
   std::string text;
-  for (size_t label = 0; label < scores.size(); ++label) {
-    text += as_text(scores[label], "");
-    if (comparison == nullptr) continue;
-    const Difference& difference = comparison->labels[label];
-    Json& object = result["labels"][difference.label];
-    object["other_auc"] = difference.other_auc;
-    put(object, "auc_difference", difference.auc_difference);
-    object["p_value"] = difference.p_value;
-    text += fmt::format("  against the other's AUC of {}: difference {}, p {}\n", format_figure(difference.other_auc),
-                        format_estimate(difference.auc_difference),
-                        difference.p_value ? fmt::format("= {:.3g}", *difference.p_value) : "undefined");
-  }
+  Json result = {{"exams", predictions.exams.size()},
+                 {"labels", add_figures(table, every_row(predictions), "", comparison, text)}};
   for (size_t group = 0; group < predictions.groups.size(); ++group) {
-    for (const auto& [value, of_value] : score_by(predictions, group)) {
-      result["by"][predictions.groups[group]][value]["labels"] = as_json(of_value);
-      for (const LabelScore& one : of_value)
-        text += as_text(one, fmt::format(", {} {}", predictions.groups[group], shown(value)));
-    }
+    const std::string& name = predictions.groups[group];
+    for (const auto& [value, rows] : rows_by_group(predictions, group))
+      result["by"][name][value]["labels"] =
+          add_figures(table, rows, fmt::format(", {} {}", name, shown(value)), nullptr, text);
+  }
+  if (table.has_folds()) {
+    result["folds"] = rows_by_fold(predictions).size();
+    text += "Exams are compared within folds, and no fold's exams set its calibration or threshold.\n";
   }
   if (comparison != nullptr)
     result["unmatched"] = {{"file", comparison->only_ours}, {"against", comparison->only_other}};
-  return finish(std::move(result), std::move(text), predictions.caveats, json);
+  return finish(std::move(result), std::move(text), caveats_of(table), json, log);
 }
 
-std::string format_scores(const Segmentations& segmentations, bool json) {
+std::string format_scores(const Segmentations& segmentations, bool json, Log& log) {
   Json result = {{"exams", segmentations.exams.size()}, {"labels", Json::object()}};
   std::string text;
   for (const ClassScore& one : score(segmentations)) {
@@ -99,7 +156,7 @@ std::string format_scores(const Segmentations& segmentations, bool json) {
     result["labels"][one.name]["exams"] = one.exams;
     text += fmt::format("Class {}: Dice {}, the mean of {} exams\n", one.name, format_estimate(one.dice), one.exams);
   }
-  return finish(std::move(result), std::move(text), segmentations.caveats, json);
+  return finish(std::move(result), std::move(text), caveats_of(segmentations), json, log);
 }
 
 }  // namespace mri

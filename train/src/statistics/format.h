@@ -4,6 +4,7 @@
 
 #include "mri/train/score.h"
 #include "mri/train/segment.h"
+#include "mri/volumes/log.h"
 
 namespace mri {
 
@@ -12,8 +13,8 @@ std::string format_figure(std::optional<double> value);
 /// Such as "0.812 (0.744 to 0.866)".
 std::string format_estimate(const Estimate& estimate);
 
-/// `comparison` may be null; if not, `predictions` are its shared ones.
-std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json);
-std::string format_scores(const Segmentations& segmentations, bool json);
+/// `comparison` may be null; if not, `predictions` are its shared ones. Caveats go to `log` as warnings.
+std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log);
+std::string format_scores(const Segmentations& segmentations, bool json, Log& log);
 
 }  // namespace mri

@@ -1,61 +1,53 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
-
-#include "mri/train/score.h"
 
 namespace mri {
 
-inline constexpr double normal_quantile = 1.959963984540054;  // of 0.975
-
-/// The exams whose label is known, from the lowest score to the highest.
+/// The exams whose label is known, fold by fold from the lowest score to the highest.
 struct Ranking {
   struct Case {
+    int fold;
+    std::pair<double, double> score;  ///< the second decides among equal firsts
     double probability;
-    double logit;
-    int place;    ///< among the cases, before sorting
-    int patient;  ///< from 0, in that order too
+    int patient;
     bool positive;
+    std::optional<bool> call = {};  ///< nothing without a threshold
   };
 
-  /// `rows` are indices into `predictions`.
-  Ranking(const Predictions& predictions, size_t label, const std::vector<int>& rows);
-  Ranking(const Predictions& predictions, size_t label);
+  /// Numbers the patients from 0, in the order of `unsorted`. With `pool`, all cases are ranked as one fold.
+  explicit Ranking(std::vector<Case> unsorted, bool pool = false);
 
-  [[nodiscard]] bool has_both_classes() const { return positives > 0 && negatives > 0; }
   [[nodiscard]] bool repeats_patients() const { return patients < std::ssize(cases); }
-  /// The cases of the i-th lowest score.
-  [[nodiscard]] std::span<const Case> tie(size_t i) const {
-    return {cases.data() + tie_starts[i], cases.data() + tie_starts[i + 1]};
-  }
-  [[nodiscard]] size_t ties() const { return tie_starts.size() - 1; }
+  [[nodiscard]] std::vector<std::span<const Case>> folds() const;
+  /// Whether any fold has both classes, without which there is no AUC.
+  [[nodiscard]] bool has_pairs() const;
+  /// By patient, their exams of one class.
+  [[nodiscard]] std::vector<double> exams_by_patient(bool positive) const;
 
   std::vector<Case> cases;
-  std::vector<size_t> tie_starts;
   int positives = 0;
   int negatives = 0;
   int patients = 0;
+  bool cross_validated = false;  ///< the scores are of several models, each trained on the others' exams
 };
 
-/// What calling every exam from one score up positive gives.
-struct Cut {
-  double probability;
-  int true_positives;
-  int false_positives;
-};
+using Cases = std::span<const Ranking::Case>;
 
-/// From the highest score down.
-std::vector<Cut> cuts_of(const Ranking& ranking);
+/// Negatives, then positives.
+std::array<double, 2> count_sides(Cases cases);
 
-struct CalibrationBin {
-  double probability;  ///< the mean
-  double frequency;    ///< of positives
-  int count;
-};
-
-/// About `bins` of equal size. Equal scores stay together.
-std::vector<CalibrationBin> calibration_bins(const Ranking& ranking, int bins);
+/// Calls `visit` with each run of equal scores in one fold, from the lowest up.
+template <class Visit>
+void for_each_tie(Cases fold, Visit visit) {
+  for (size_t first = 0, end = 0; first < fold.size(); first = end) {
+    while (end < fold.size() && fold[end].score == fold[first].score) ++end;
+    visit(fold.subspan(first, end - first));
+  }
+}
 
 }  // namespace mri

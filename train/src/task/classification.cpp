@@ -2,19 +2,20 @@
 
 #include <ATen/ATen.h>
 
-#include <nlohmann/json.hpp>
-
 #include "mri/train/auc.h"
-#include "mri/volumes/error.h"
 #include "train/src/run/predictions.h"
-#include "train/src/statistics/area.h"
+#include "train/src/statistics/scored_table.h"
+#include "train/src/statistics/thresholds.h"
+#include "train/src/task/calibration_metadata.h"
 
 namespace mri {
 namespace {
 
 class Classification : public Task {
  public:
-  Classification(const Manifest& manifest, bool balance, at::Device device) : manifest_(manifest) {
+  Classification(const Manifest& manifest, const FitOptions& options, at::Device device)
+      : manifest_(manifest), thresholds_(options.thresholds) {
+    const bool balance = options.learning.balance_classes;
     std::vector<float> of_negatives;
     std::vector<float> of_positives;
     for (const Target& target : manifest.targets) {
@@ -59,23 +60,16 @@ class Classification : public Task {
   }
 
   [[nodiscard]] std::map<std::string, std::string> metadata(const ExamRows& validation) const override {
-    const std::vector<Line> lines = calibrate(table_of(validation));
-    const auto thresholds = choose_thresholds(pooled({validation}));
-    nlohmann::json labels;
-    for (size_t label = 0; label < lines.size(); ++label)
-      labels.push_back(
-          {{"slope", lines[label].slope}, {"intercept", lines[label].intercept}, {"threshold", thresholds[label]}});
-    return {{"calibration", labels.dump()}};
+    const Predictions predictions = predictions_of(validation);
+    const std::vector<int> all = every_row(predictions);
+    return format_calibration(
+        {calibrate(predictions, all), thresholds_on(predictions, predictions.probabilities, all)});
   }
 
-  [[nodiscard]] std::pair<std::string, Scores> results(const std::vector<ExamRows>& validations) const override {
-    const Predictions predictions = pooled(validations);
-    Scores areas;
-    for (size_t label = 0; label < predictions.labels.size(); ++label) {
-      const Ranking ranking(predictions, label);
-      areas.push_back(ranking.has_both_classes() ? std::optional(area_of(ranking)) : std::nullopt);
-    }
-    return {format_table(predictions), areas};
+  [[nodiscard]] std::string table(const ExamRows& validation, const ExamNotes& notes) const override {
+    Predictions predictions = predictions_of(validation);
+    predictions.notes = notes;
+    return format_table(predictions);
   }
 
  private:
@@ -89,55 +83,28 @@ class Classification : public Task {
     return mass;
   }
 
-  [[nodiscard]] Predictions table_of(const ExamRows& logits) const {
-    Predictions predictions{.labels = manifest_.labels, .groups = manifest_.groups};
+  [[nodiscard]] Predictions predictions_of(const ExamRows& logits) const {
+    Predictions predictions{.labels = manifest_.labels, .groups = manifest_.groups, .targets = manifest_.targets};
     for (const auto& [exam, row] : logits) {
       predictions.exams.push_back(manifest_.exams[exam]);
       predictions.exams.back().fold = manifest_.exams[exam].fold.value_or(0);
       predictions.logits.push_back(row);
     }
-    return predictions;
-  }
-
-  // Each fold is calibrated by itself, since their logits are on different scales.
-  [[nodiscard]] Predictions pooled(const std::vector<ExamRows>& validations) const {
-    ExamRows logits;
-    ExamRows probabilities;
-    for (const ExamRows& validation : validations) {
-      const std::vector<Line> lines = calibrate(table_of(validation));
-      for (const auto& [exam, row] : validation)
-        probabilities[exam] = probabilities_of(logits[exam] = row, lines, manifest_.targets);
-    }
-    Predictions predictions = table_of(logits);
-    for (const auto& [exam, row] : probabilities) predictions.probabilities.push_back(row);
+    predictions.probabilities = calibrated_outside_folds(predictions);
+    set_rules(predictions, thresholds_);
     return predictions;
   }
 
   const Manifest& manifest_;
+  ThresholdOptions thresholds_;
   std::vector<size_t> first_labels_;  // of each target
   at::Tensor of_negatives_, of_positives_;
 };
 
 }  // namespace
 
-std::unique_ptr<Task> make_classification(const Manifest& manifest, bool balance, at::Device device) {
-  return std::make_unique<Classification>(manifest, balance, device);
-}
-
-Calibration read_calibration(const std::map<std::string, std::string>& metadata, size_t labels) {
-  Calibration calibration{std::vector<Line>(labels), std::vector<std::optional<double>>(labels)};
-  if (!metadata.contains("calibration")) return calibration;
-  try {
-    const auto stored = nlohmann::json::parse(metadata.at("calibration"));
-    for (size_t label = 0; label < labels; ++label) {
-      calibration.lines[label] = {stored.at(label).at("slope"), stored.at(label).at("intercept")};
-      if (!stored[label].at("threshold").is_null())
-        calibration.thresholds[label] = stored[label]["threshold"].get<double>();
-    }
-  } catch (const nlohmann::json::exception&) {
-    throw Error("The calibration in the weights' metadata is damaged.");
-  }
-  return calibration;
+std::unique_ptr<Task> make_classification(const Manifest& manifest, const FitOptions& options, at::Device device) {
+  return std::make_unique<Classification>(manifest, options, device);
 }
 
 }  // namespace mri

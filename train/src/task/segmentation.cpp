@@ -51,13 +51,10 @@ class Segmentation : public Task {
     return result;
   }
 
-  [[nodiscard]] std::pair<std::string, Scores> results(const std::vector<ExamRows>& validations) const override {
-    ExamRows all;
-    for (const ExamRows& validation : validations) all.insert(validation.begin(), validation.end());
-    const Segmentations table = segmentations_of(dataset_, all);
-    Scores means;
-    for (const ClassScore& one : score(table)) means.push_back(one.dice.value);
-    return {format_table(table), means};
+  [[nodiscard]] std::string table(const ExamRows& validation, const ExamNotes& notes) const override {
+    Segmentations results = segmentations_of(dataset_, validation);
+    results.notes = notes;
+    return format_table(results);
   }
 
  private:

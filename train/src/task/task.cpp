@@ -10,7 +10,7 @@ namespace mri {
 
 std::unique_ptr<Task> make_task(const Dataset& dataset, const FitOptions& options, at::Device device) {
   if (options.data.segment) return make_segmentation(dataset, options.min_component);
-  return make_classification(dataset.manifest, options.learning.balance_classes, device);
+  return make_classification(dataset.manifest, options, device);
 }
 
 void declare_data(const Dataset& dataset, FitOptions& options) {

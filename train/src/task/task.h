@@ -4,6 +4,7 @@
 
 #include "mri/models/model.h"
 #include "mri/train/options.h"
+#include "mri/train/score.h"
 #include "train/src/pass_figures.h"
 
 namespace mri {
@@ -29,8 +30,8 @@ class Task {
 
   /// What a weight file records of its validation.
   [[nodiscard]] virtual std::map<std::string, std::string> metadata(const ExamRows& /*validation*/) const { return {}; }
-  /// predictions.csv and its scores, from each fold's validation.
-  [[nodiscard]] virtual std::pair<std::string, Scores> results(const std::vector<ExamRows>& validations) const = 0;
+  /// predictions.csv, from the validation of one fold or of all.
+  [[nodiscard]] virtual std::string table(const ExamRows& validation, const ExamNotes& notes) const = 0;
 };
 
 /// `dataset` must outlive the task.

@@ -10,6 +10,8 @@
 #include "volumes/src/inspect/bare_scans.h"
 #include "volumes/src/inspect/contact_sheet.h"
 #include "volumes/src/inspect/shortcuts.h"
+#include "volumes/src/leaks/seen_scans.h"
+#include "volumes/src/support/config.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -56,23 +58,21 @@ void add_findings(Inspection& inspection) {
   for (const RosterEntry& entry : survey.roster.entries) {
     for (const Problem& problem : entry.problems) findings.push_back({problem, entry.exam.id, true});
   }
-  for (const auto& [exam, doubt] : survey.doubts) findings.push_back({doubt, survey.roster.entries[exam].exam.id});
+  for (const auto& [exam, doubt] : survey.doubts)
+    findings.push_back({doubt, exam == no_exam ? "" : survey.roster.entries[exam].exam.id});
   for (const auto& [split, summary] : inspection.splits) {
     for (size_t label = 0; label < summary.labels.size() && (split == Split::train || split == Split::valid); ++label) {
       const LabelCounts& counts = summary.labels[label];
       if (counts.positive > 0 && counts.negative > 0) continue;
-      findings.push_back(
-          {{Problem::Kind::label, fmt::format("Label {} has no {} exam in {}.", shown(survey.roster.labels[label]),
-                                              counts.positive == 0 ? "positive" : "negative", name_of(split))}});
+      const char* lacked = counts.positive > 0   ? "has no negative exam"
+                           : counts.negative > 0 ? "has no positive exam"
+                                                 : "is known for no exam";
+      findings.push_back({{Problem::Kind::label, fmt::format("Label {} {} in {}.", shown(survey.roster.labels[label]),
+                                                             lacked, name_of(split))}});
     }
   }
-  for (const Shortcut& shortcut : find_shortcuts(survey)) {
-    findings.push_back(
-        {{Problem::Kind::shortcut,
-          fmt::format("The {}{} alone predicts label {} (AUC {:.2f}). A network may learn that instead of the finding.",
-                      shortcut.feature, survey.roster.series.size() > 1 ? " of " + shortcut.series : "",
-                      shown(shortcut.label), shortcut.auc)}});
-  }
+  for (const Shortcut& shortcut : find_shortcuts(survey))
+    findings.push_back({{Problem::Kind::shortcut, describe_shortcut(shortcut, survey.roster.series.size())}});
 }
 
 void survey_bare_scans(Inspection& inspection, const std::filesystem::path& data, const DatasetRequest& request,
@@ -124,6 +124,23 @@ Inspection inspect(const std::filesystem::path& data, const DatasetRequest& requ
         fmt::format("Wrote {}. Its rows, from the top: {}.", outputs.contact_sheet.string(), fmt::join(rows, ", ")));
   }
   return inspection;
+}
+
+void inspect_weights(Inspection& inspection, const std::filesystem::path& data, const DatasetRequest& request,
+                     const std::string& weights, bool in_folds, Log& log) {
+  if (!names_a_file(weights)) return;
+  if (!std::filesystem::is_regular_file(weights)) throw Error(fmt::format("--weights {} is not a file.", weights));
+  if (!is_data_set(data)) throw Error("--weights is for a data set with splits, and not for bare scans.");
+  const std::optional<ScanHistory> history = history_of_weights(weights);
+  if (!history) inspection.findings.push_back({{Problem::Kind::leak, std::string(no_history_warning)}});
+  std::vector<Exam> exams;
+  for (const RosterEntry& entry : inspection.survey.roster.entries) {
+    if (entry.problems.empty()) exams.push_back(entry.exam);
+  }
+  if (!history || exams.empty()) return;
+  const auto seen = find_seen_exams(inherited(*history), std::bind_front(open_dataset, data), request, nullptr, log);
+  for (std::string& leak : describe_leaks(seen, exams, in_folds))
+    inspection.findings.push_back({{Problem::Kind::leak, std::move(leak)}});
 }
 
 std::string_view name_of(Problem::Kind kind) {

@@ -65,6 +65,10 @@ struct Inspection {
 Inspection inspect(const std::filesystem::path& data, const DatasetRequest& request, const InspectOutputs& outputs,
                    Log& log);
 
+/// Adds the exams that `fit` would hold out, and that its first `weights` have seen. Only a file can say.
+void inspect_weights(Inspection& inspection, const std::filesystem::path& data, const DatasetRequest& request,
+                     const std::string& weights, bool in_folds, Log& log);
+
 std::string_view name_of(Problem::Kind kind);
 std::string format_text(const Inspection& inspection);
 std::string format_json(const Inspection& inspection);

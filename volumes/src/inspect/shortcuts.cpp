@@ -1,12 +1,16 @@
 #include "volumes/src/inspect/shortcuts.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <numbers>
 
 #include "volumes/src/support/hash.h"
+#include "volumes/src/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -132,11 +136,12 @@ constexpr std::array<Feature, 7> features{{
 }};
 
 // A patient's exams resemble each other in every way, so counting them all would overstate the evidence.
-std::vector<size_t> one_exam_a_patient(const Survey& survey, size_t label, size_t series) {
+std::vector<size_t> one_exam_a_patient(const Survey& survey, size_t label,
+                                       const std::function<bool(size_t exam)>& counts) {
   std::map<std::string_view, size_t> chosen;
   const std::vector<RosterEntry>& entries = survey.roster.entries;
   for (size_t exam = 0; exam < entries.size(); ++exam) {
-    if (std::isnan(entries[exam].exam.labels[label]) || survey.stacks[exam][series].stack.depth == 0) continue;
+    if (std::isnan(entries[exam].exam.labels[label]) || !counts(exam)) continue;
     const auto [place, fresh] = chosen.emplace(entries[exam].exam.patient, exam);
     if (entries[exam].exam.id < entries[place->second].exam.id) place->second = exam;
   }
@@ -147,48 +152,95 @@ std::vector<size_t> one_exam_a_patient(const Survey& survey, size_t label, size_
 }
 
 // Empty where there is nothing to test: one value, or one class.
-std::vector<Evidence> weigh(const Survey& survey, const std::vector<size_t>& exams, size_t label, size_t series,
-                            const Feature& feature) {
+std::vector<Evidence> weigh(const Survey& survey, const std::vector<size_t>& exams, size_t label, bool ordered,
+                            const std::function<double(size_t exam)>& value_of) {
   std::map<double, Tally> by_value;
   Tally all;
   for (const size_t exam : exams) {
     const double positive = is_positive(survey.roster.entries[exam].exam.labels[label]) ? 1 : 0;
-    by_value[feature.of(survey.stacks[exam][series])] += {1 - positive, positive};
+    by_value[value_of(exam)] += {1 - positive, positive};
     all += {1 - positive, positive};
   }
   if (by_value.size() < 2 || all.positives == 0 || all.negatives == 0) return {};
   std::vector<Tally> tallies;
   tallies.reserve(by_value.size());
   for (const auto& [value, tally] : by_value) tallies.push_back(tally);
-  if (!feature.ordered || tallies.size() == 2) return {test_values(tallies, all)};
+  if (!ordered || tallies.size() == 2) return {test_values(tallies, all)};
   return {test_trend(tallies, all), test_values(tallies, all)};
 }
 
-}  // namespace
+// Each with its p-value.
+using Tests = std::vector<std::pair<Shortcut, double>>;
 
-std::vector<Shortcut> find_shortcuts(const Survey& survey) {
+Tests test_stacks(const Survey& survey) {
   const Roster& roster = survey.roster;
-  std::vector<std::pair<Shortcut, double>> tests;
+  Tests tests;
   for (size_t label = 0; label < roster.labels.size(); ++label) {
     for (size_t series = 0; series < roster.series.size(); ++series) {
-      const std::vector<size_t> exams = one_exam_a_patient(survey, label, series);
+      const std::vector<size_t> exams =
+          one_exam_a_patient(survey, label, [&](size_t exam) { return survey.stacks[exam][series].stack.depth > 0; });
       for (const Feature& feature : features) {
-        for (const Evidence& evidence : weigh(survey, exams, label, series, feature)) {
+        const auto value_of = [&](size_t exam) { return feature.of(survey.stacks[exam][series]); };
+        for (const Evidence& evidence : weigh(survey, exams, label, feature.ordered, value_of))
           tests.emplace_back(Shortcut{roster.labels[label], roster.series[series], feature.name, evidence.auc},
                              evidence.p);
-        }
       }
     }
   }
-  std::vector<Shortcut> found;
+  return tests;
+}
+
+Tests test_absences(const Survey& survey) {
+  const Roster& roster = survey.roster;
+  const auto lacks = [&](size_t exam, size_t series) { return survey.stacks[exam][series].stack.depth == 0; };
+  const auto lacks_any = [&](size_t exam) {
+    return std::ranges::any_of(survey.stacks[exam], [](const CacheEntry& entry) { return entry.stack.depth == 0; });
+  };
+  Tests tests;
+  for (size_t label = 0; label < roster.labels.size() && roster.series.size() > 1; ++label) {
+    // A scan that could not be read is not absent.
+    const std::vector<size_t> exams =
+        one_exam_a_patient(survey, label, [&](size_t exam) { return roster.entries[exam].problems.empty(); });
+    const auto add = [&](const std::string& series, const std::function<double(size_t)>& value_of) {
+      for (const Evidence& evidence : weigh(survey, exams, label, false, value_of))
+        tests.emplace_back(Shortcut{roster.labels[label], series, "absence", evidence.auc, true}, evidence.p);
+    };
+    const size_t earlier = tests.size();
+    for (size_t series = 0; series < roster.series.size(); ++series)
+      add(roster.series[series], [&](size_t exam) { return lacks(exam, series); });
+    if (tests.size() > earlier + 1) add("", lacks_any);
+  }
+  return tests;
+}
+
+// By Bonferroni's correction.
+void add_significant(const Tests& tests, std::vector<Shortcut>& found) {
   for (const auto& [shortcut, p] : tests) {
-    // Bonferroni's correction.
     if (p * static_cast<double>(tests.size()) > false_alarm_rate || shortcut.auc < least_shortcut_auc) continue;
     const bool told = !found.empty() && found.back().label == shortcut.label &&
                       found.back().series == shortcut.series && found.back().feature == shortcut.feature;
     if (!told) found.push_back(shortcut);
   }
+}
+
+}  // namespace
+
+std::vector<Shortcut> find_shortcuts(const Survey& survey) {
+  std::vector<Shortcut> found;
+  // Corrected apart, so that the many tests of stacks cannot hide an absence in a small data set.
+  add_significant(test_absences(survey), found);
+  add_significant(test_stacks(survey), found);
   return found;
+}
+
+std::string describe_shortcut(const Shortcut& shortcut, size_t series) {
+  std::string fact = fmt::format("The {}{} alone", shortcut.feature, series > 1 ? " of " + shortcut.series : "");
+  if (shortcut.by_absence)
+    fact = fmt::format("Whether {} is missing, alone,",
+                       shortcut.series.empty() ? "any series" : "series " + shortcut.series);
+  return fmt::format("{} predicts label {} (AUC {:.2f}). A network may learn that instead of the finding.{}", fact,
+                     shown(shortcut.label), shortcut.auc,
+                     shortcut.by_absence ? " Use --series with those that all exams have." : "");
 }
 
 }  // namespace mri

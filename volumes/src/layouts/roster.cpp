@@ -11,6 +11,8 @@
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/splits.h"
+#include "volumes/src/leaks/patient_column.h"
+#include "volumes/src/leaks/patients.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
@@ -45,16 +47,22 @@ Roster read_lone_scan(const fs::path& scan, const DataOptions& options) {
   return roster;
 }
 
+Roster read_table(const fs::path& file, const DatasetRequest& request, Log& log) {
+  Roster roster = read_manifest(file, request, log);
+  if (request.purpose == Purpose::fit) doubt_unused_columns(Table(file, request.data.id_column), request.data, roster);
+  return roster;
+}
+
 Roster read_layout(const fs::path& data, const DatasetRequest& request, Log& log) {
   if (!exists(data)) throw Error(fmt::format("{} does not exist.", data.string()));
-  if (is_table(data)) return read_manifest(data, request, log);
+  if (is_table(data)) return read_table(data, request, log);
   if (is_mrnet_layout(data)) {
     const DataOptions& options = request.data;
     if (options.segment || !options.classes.empty() || !options.by.empty())
       throw Error("--segment, --classes and --by need a manifest. MRNet's layout has only binary labels.");
     return read_mrnet(data, request, log);
   }
-  if (exists(data / "manifest.csv")) return read_manifest(data / "manifest.csv", request, log);
+  if (exists(data / "manifest.csv")) return read_table(data / "manifest.csv", request, log);
   if (request.purpose == Purpose::predict) return read_lone_scan(data, request.data);
   throw Error(
       fmt::format("{0} is neither a table (.csv, .tsv or .txt) nor a folder in MRNet's layout "
@@ -98,6 +106,7 @@ void settle(Roster& roster, const DatasetRequest& request, Log& log) {
   }
   refuse_repeats(roster.labels, "--task");
   check_ids(roster);
+  unify_patients(roster);
   settle_splits(roster, request, log);
 }
 

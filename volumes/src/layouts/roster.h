@@ -50,6 +50,7 @@ struct Roster {
   std::vector<RosterEntry> entries = {};
   std::vector<Target> targets = {};
   std::vector<std::string> groups = {};
+  std::vector<Problem> doubts = {};  ///< about the table as a whole; they stop nothing
 };
 
 /// Whether `data` is a table, a folder with a manifest.csv, or a folder in MRNet's layout, and not bare scans.

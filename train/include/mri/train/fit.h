@@ -26,6 +26,8 @@ struct FitResult {
   std::vector<std::optional<double>> scores;  ///< by label, over the exams of predictions.csv
   std::vector<std::string> caveats;           ///< why those may be too good
   std::vector<std::filesystem::path> files;
+  bool chose_epoch = false;  ///< whether the validation exams chose the kept epoch
+  int test_exams = 0;        ///< which predict() with Split::test scores fairly
 };
 
 /// Extensions::should_stop ended a run, which FitOptions::resume takes up again.
@@ -43,7 +45,7 @@ FitResult fit(const std::filesystem::path& data, const std::filesystem::path& ou
 FitResult fit(const Manifest& manifest, const VolumeSource& source, const std::filesystem::path& out,
               FitOptions options, Log& log, const Extensions& extensions = {});
 
-/// Writes a finished run's report.html and plots again, and returns the page's path.
+/// Writes a finished run's report.html, plots and tables again, and returns the page's path.
 std::filesystem::path write_report(const std::filesystem::path& run, Log& log);
 
 /// Tells glibc to keep freed memory for the next step, which makes large batches much faster on a CPU. It changes the

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "mri/batching/augment.h"
 #include "mri/batching/plan.h"
@@ -17,8 +18,8 @@ enum class Precision { automatic, fp32, bf16, fp16, tf32 };
 enum class Storage { automatic, resident, streamed };
 enum class Scheduler { cosine, plateau, step, constant };
 enum class NormMode { automatic, live, frozen };
-/// Which epoch's weights a run predicts with.
-enum class Keep { best, last };
+/// Which epoch's weights a run predicts with. automatic: the best, but in folds without `patience` the last.
+enum class Keep { best, last, automatic };
 
 /// Where and how the work runs.
 struct RuntimeOptions {
@@ -46,10 +47,20 @@ struct LearningOptions {
   double clip_norm = 0;  ///< the longest gradient of an update; 0: any
   double ema = 0;        ///< the decay of a moving average of the weights, which is validated and saved; 0: none
   int patience = 0;      ///< stop after this many epochs without a better one; 0: never
-  Keep keep = Keep::best;
+  Keep keep = Keep::automatic;
   bool balance_classes = true;
   std::optional<int> accumulate = {};  ///< packs whose gradients one update sums; default: one for each process
   int seed = 0;
+};
+
+/// Where an exam is called positive. Each word is a number for all labels, or "label:number" for one. A label that none
+/// covers gets the highest sum of sensitivity and specificity.
+struct ThresholdOptions {
+  std::vector<std::string> threshold = {};    ///< a probability
+  std::vector<std::string> sensitivity = {};  ///< to reach on validation exams
+  std::vector<std::string> specificity = {};  ///< likewise
+
+  [[nodiscard]] bool empty() const { return threshold.empty() && sensitivity.empty() && specificity.empty(); }
 };
 
 struct FitOptions {
@@ -73,6 +84,7 @@ struct FitOptions {
   bool resume = false;             ///< go on with the run in the folder, if there is one
   double checkpoint_minutes = 10;  ///< the longest time between two checkpoints within an epoch
   bool report = true;              ///< write report.html at the end
+  ThresholdOptions thresholds = {};
 };
 
 /// Sets the options of "mrnet", "strong" or "quick".
@@ -85,6 +97,7 @@ struct PredictOptions {
   std::optional<Split> split;        ///< default: every exam
   std::optional<int> min_component;  ///< default: the run's
   EncoderFactory custom_encoder;     ///< for a run that was trained with one
+  ThresholdOptions thresholds = {};  ///< default: the run's
 };
 
 }  // namespace mri

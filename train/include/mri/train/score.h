@@ -6,11 +6,35 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "mri/volumes/manifest.h"
 
 namespace mri {
+
+/// How a label's threshold is chosen.
+struct ThresholdRule {
+  enum class Kind {
+    youden,       ///< the highest sum of sensitivity and specificity
+    fixed,        ///< `value` itself
+    sensitivity,  ///< the highest that reaches a sensitivity of `value`
+    specificity,  ///< the lowest that reaches a specificity of `value`
+  };
+  Kind kind = Kind::youden;
+  double value = 0;
+};
+
+/// What a table says of an exam besides its scores.
+struct ExamNote {
+  std::vector<std::string> caveats = {};  ///< short names, such as "trained-on"
+  std::string outside_training = {};      ///< how its scans differ from those that the model trained on
+  /// By target, the class that a table calls it. Without one, it is called the likeliest.
+  std::map<std::string, std::string> classes = {};
+};
+
+/// By id. An exam with nothing to note is absent.
+using ExamNotes = std::unordered_map<std::string, ExamNote>;
 
 struct Predictions {
   std::vector<std::string> labels;
@@ -18,15 +42,19 @@ struct Predictions {
   std::vector<std::vector<double>> logits = {};         ///< by exam, then by label; raw
   std::vector<std::vector<double>> probabilities = {};  ///< likewise; calibrated
   std::vector<std::string> groups = {};                 ///< the names of Exam::groups
-  /// By label, the probability from which an exam is called positive. Empty: score() chooses on these very exams.
+  /// By label, the probability from which an exam is called positive. Empty: score() chooses by `rules`, for each
+  /// fold on the exams outside it, and without folds on these very exams.
   std::vector<std::optional<double>> thresholds = {};
   std::vector<std::string> caveats = {};  ///< why figures from these exams may be too good
+  std::vector<Target> targets = {};       ///< says which labels are the classes of one column
+  std::vector<ThresholdRule> rules = {};  ///< by label. Empty: the default for each
+  ExamNotes notes = {};
 };
 
 /// Any table with the columns id, <label>_true, and <label>_logit or <label>_prob. `by` names further columns to keep.
 Predictions read_predictions(const std::filesystem::path& file, const std::vector<std::string>& by = {});
 
-/// As a run's predictions.csv.
+/// As a run's predictions.csv; with thresholds, as `predict` writes it.
 void write_predictions(const std::filesystem::path& file, const Predictions& predictions);
 
 /// A figure and its 95% interval. Each is empty where it is undefined.
@@ -40,37 +68,56 @@ struct LabelScore {
   std::string label;
   int positives = 0;
   int negatives = 0;
-  /// Its interval is DeLong's on the logit scale, or a bootstrap over patients if any has several exams.
-  Estimate auc = {};
-  std::optional<double> auc_variance = {};
+  Estimate auc = {};                        ///< with folds, it compares exams within a fold only
+  std::optional<double> auc_variance = {};  ///< the jackknife's over patients; DeLong's if each has one exam
   Estimate average_precision = {};
-  std::optional<double> threshold = {};
+  std::optional<double> threshold = {};  ///< with folds, the one for new exams
   Estimate sensitivity = {};
   Estimate specificity = {};
   std::optional<double> brier = {};
   std::optional<double> calibration_error = {};  ///< the mean gap between probability and frequency, over ten bins
   std::optional<double> calibration_slope = {};  ///< 1 if calibrated; lower if too confident
   std::optional<double> calibration_intercept = {};
+  Estimate ppv = {};  ///< the share of positive calls that are right, at these exams' prevalence
+  Estimate npv = {};  ///< likewise of negative calls
 };
 
-/// Exams are ranked by probability, and by logit among equals. Those whose label is unknown are left out.
+/// Of a target with classes as a whole. Each class has a LabelScore too.
+struct TargetScore {
+  Target target;
+  std::vector<std::vector<int>> confusion = {};  ///< exams by their true class, then by the class called
+  Estimate auc = {};                             ///< the mean of the classes'
+  Estimate accuracy = {};
+  Estimate balanced_accuracy = {};
+  Estimate macro_f1 = {};
+  Estimate kappa = {};  ///< Cohen's, unweighted
+};
+
+/// Exams whose label is unknown are left out. Where Exam::fold differs, exams are compared within folds, and a fold's
+/// calibration and threshold come from the exams outside it.
 std::vector<LabelScore> score(const Predictions& predictions);
+
+/// Likewise, for each of Predictions::targets that has classes.
+std::vector<TargetScore> score_targets(const Predictions& predictions);
+
+/// Predictions::caveats, and what score() adds to them, such as too few patients for an interval.
+std::vector<std::string> caveats_of(const Predictions& predictions);
 
 /// score() for each value of one of Predictions::groups, all at the same thresholds.
 std::map<std::string, std::vector<LabelScore>> score_by(const Predictions& predictions, size_t group);
 
-/// By label, the threshold with the highest sum of sensitivity and specificity.
+/// By label, the threshold that Predictions::rules give on these exams, for use on others.
 std::vector<std::optional<double>> choose_thresholds(const Predictions& predictions);
 
 struct Difference {
   std::string label;
   std::optional<double> other_auc = {};
   Estimate auc_difference = {};        ///< ours minus the other's
-  std::optional<double> p_value = {};  ///< two-sided: DeLong's paired test, or a paired bootstrap over patients
+  std::optional<double> p_value = {};  ///< two-sided: DeLong's paired test, or its jackknife over patients
 };
 
 struct Comparison {
-  Predictions shared;  ///< our exams and labels that the other has too
+  Predictions shared;  ///< our exams and labels that the other has too, with the caveats of both
   std::vector<Difference> labels = {};
   std::vector<std::string> only_ours = {};  ///< ids
   std::vector<std::string> only_other = {};

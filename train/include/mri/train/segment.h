@@ -18,6 +18,7 @@ struct Segmentations {
   /// class.
   std::vector<std::vector<std::optional<double>>> dice = {};
   std::vector<std::string> caveats = {};
+  ExamNotes notes = {};
 };
 
 /// Whether a run, or a weight file, was trained with DataOptions::segment.
@@ -31,7 +32,7 @@ Segmentations segment(const std::filesystem::path& run, const std::filesystem::p
 struct ClassScore {
   std::string name;
   int exams = 0;       ///< whose Dice is defined
-  Estimate dice = {};  ///< their mean, with a normal interval over patients
+  Estimate dice = {};  ///< their mean, with Student's interval over patients
 };
 
 std::vector<ClassScore> score(const Segmentations& segmentations);

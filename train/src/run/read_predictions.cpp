@@ -1,14 +1,13 @@
-#include "train/src/run/predictions.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <fstream>
+#include <algorithm>
+#include <sstream>
 #include <unordered_set>
 
 #include "mri/volumes/error.h"
-#include "train/src/statistics/calibration.h"
-#include "volumes/src/support/files.h"
+#include "train/src/run/predictions.h"
+#include "train/src/statistics/caveats.h"
 #include "volumes/src/tables/cells.h"
 #include "volumes/src/tables/table.h"
 
@@ -16,14 +15,6 @@ namespace mri {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string first_cells(const Exam& exam) {
-  return fmt::format("\n{},{},{}", csv_cell(exam.id), csv_cell(exam.patient),
-                     exam.fold ? std::to_string(*exam.fold) : "");
-}
-
-// Every table has these two already.
-bool needs_column(const std::string& group) { return !find_name({"patient", "fold"}, group); }
 
 std::vector<std::string> names_before(const Table& table, std::string_view suffix) {
   std::vector<std::string> names;
@@ -34,6 +25,15 @@ std::vector<std::string> names_before(const Table& table, std::string_view suffi
   return names;
 }
 
+// Folds that are words, such as sites, get numbers below 0.
+std::optional<int> read_fold(std::string_view cell, std::map<std::string, int>& words) {
+  if (cell.empty()) return std::nullopt;
+  const std::optional<double> number = parse_number(cell);
+  if (number >= 0.0 && number < 1e9 && *number == std::floor(*number)) return static_cast<int>(*number);
+  if (is_unknown(cell)) return std::nullopt;
+  return words.try_emplace(name_key(cell), -1 - static_cast<int>(words.size())).first->second;
+}
+
 std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>& by) {
   const std::optional<size_t> id = table.find("id");
   const std::optional<size_t> patient = table.find("patient");
@@ -41,6 +41,7 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
   std::vector<size_t> groups;
   groups.reserve(by.size());
   for (const std::string& name : by) groups.push_back(table.require(name, "--by"));
+  std::map<std::string, int> fold_words;
   std::vector<Exam> exams;
   exams.reserve(table.rows().size());
   std::unordered_set<std::string_view> seen(table.rows().size());
@@ -51,7 +52,7 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
     if (!seen.insert(cell_at(row, id)).second) fault = "has the id of an earlier row. Give each exam one row.";
     if (!fault.empty()) throw Error(fmt::format("{}: exam {} {}", table.where(row), shown(exam.id), fault));
     exam.patient = is_unknown(cell_at(row, patient)) ? exam.id : cell_at(row, patient);
-    if (is_digits(cell_at(row, fold)) && cell_at(row, fold).size() < 9) exam.fold = std::stoi(row.cells[*fold]);
+    exam.fold = read_fold(cell_at(row, fold), fold_words);
     for (const size_t column : groups) exam.groups.emplace_back(cell_at(row, column));
   }
   return exams;
@@ -94,43 +95,51 @@ void read_label(const Table& table, const std::string& label, Predictions& predi
   }
 }
 
-}  // namespace
+// A threshold that `predict` recorded was not chosen on these exams.
+ThresholdRule read_rule(const Table& table, const std::string& label) {
+  const std::optional<size_t> column = table.find(label + "_threshold");
+  if (!column || table.rows().empty()) return {};
+  const auto value_in = [&](const CsvRow& row) { return parse_number(cell_at(row, column)); };
+  const std::optional<double> first = value_in(table.rows().front());
+  const bool constant = first && std::ranges::count(table.rows(), first, value_in) == std::ssize(table.rows());
+  return constant ? ThresholdRule{ThresholdRule::Kind::fixed, *first} : ThresholdRule{};
+}
 
-std::string format_table(const Predictions& predictions) {
-  std::string table = "id,patient,fold";
-  for (const std::string& label : predictions.labels) {
-    for (const char* suffix : {"_true", "_logit", "_prob"}) table += "," + csv_cell(label + suffix);
+template <class Results>
+void read_notes(const Table& table, Results& results) {
+  const std::optional<size_t> caveats = table.find(caveats_column);
+  const std::optional<size_t> outside = table.find(outside_column);
+  for (size_t place = 0; place < results.exams.size(); ++place) {
+    const CsvRow& row = table.rows()[place];
+    if (cell_at(row, caveats).empty() && cell_at(row, outside).empty()) continue;
+    ExamNote& note = results.notes[results.exams[place].id];
+    note.outside_training = trimmed(cell_at(row, outside));
+    std::istringstream words{std::string(cell_at(row, caveats))};
+    for (std::string word; words >> word;) note.caveats.push_back(word);
   }
-  for (const std::string& group : predictions.groups) table += needs_column(group) ? "," + csv_cell(group) : "";
-  for (size_t row = 0; row < predictions.exams.size(); ++row) {
-    const Exam& exam = predictions.exams[row];
-    table += first_cells(exam);
-    for (size_t label = 0; label < predictions.labels.size(); ++label) {
-      const float truth = exam.labels.at(label);
-      table += fmt::format(",{},{},{}", std::isnan(truth) ? "" : fmt::to_string(truth),
-                           predictions.logits.at(row).at(label), predictions.probabilities.at(row).at(label));
+  results.caveats = explain_notes(results.exams, results.notes);
+}
+
+void read_called_classes(const Table& table, const Target& target, Predictions& predictions) {
+  const std::optional<size_t> column = table.find(target.name + "_class");
+  for (size_t place = 0; column && place < predictions.exams.size(); ++place) {
+    const CsvRow& row = table.rows()[place];
+    const std::string_view cell = trimmed(cell_at(row, column));
+    const std::vector<std::string>& classes = target.classes;
+    auto found = std::ranges::find(classes, cell);
+    if (found == classes.end()) found = std::ranges::find(classes, name_key(cell), name_key);
+    if (found == classes.end() && parse_number(cell))
+      found = std::ranges::find(classes, parse_number(cell), parse_number);
+    if (found != classes.end()) {
+      predictions.notes[predictions.exams[place].id].classes[target.name] = *found;
+    } else if (!is_unknown(cell)) {
+      throw Error(fmt::format("{} has {} in column {}. Use one of {}.", table.where(row), shown(cell),
+                              shown(table.columns()[*column]), fmt::join(classes, ", ")));
     }
-    for (size_t group = 0; group < predictions.groups.size(); ++group)
-      table += needs_column(predictions.groups[group]) ? "," + csv_cell(exam.groups.at(group)) : "";
   }
-  return table + "\n";
 }
 
-std::string format_table(const Segmentations& segmentations, const std::vector<std::string>& files) {
-  std::string table = files.empty() ? "id,patient,fold" : "id,patient,fold,mask";
-  for (const std::string& name : segmentations.classes) table += fmt::format(",{}_dice", name);
-  for (size_t row = 0; row < segmentations.exams.size(); ++row) {
-    table += first_cells(segmentations.exams[row]);
-    if (!files.empty()) table += "," + csv_cell(files[row]);
-    for (const std::optional<double>& dice : segmentations.dice[row]) table += dice ? fmt::format(",{}", *dice) : ",";
-  }
-  return table + "\n";
-}
-
-void write_predictions(const fs::path& file, const Predictions& predictions) {
-  make_folder(file.parent_path());
-  write_file(file, {format_table(predictions)});
-}
+}  // namespace
 
 Predictions read_predictions(const fs::path& file, const std::vector<std::string>& by) {
   const Table table(file, "id");
@@ -142,7 +151,13 @@ Predictions read_predictions(const fs::path& file, const std::vector<std::string
   predictions.exams = read_exams(table, by);
   predictions.logits.resize(predictions.exams.size());
   predictions.probabilities.resize(predictions.exams.size());
-  for (const std::string& label : predictions.labels) read_label(table, label, predictions);
+  for (const std::string& label : predictions.labels) {
+    read_label(table, label, predictions);
+    predictions.rules.push_back(read_rule(table, label));
+  }
+  read_notes(table, predictions);
+  predictions.targets = infer_targets(predictions, names_before(table, "_class"));
+  for (const Target& target : predictions.targets) read_called_classes(table, target, predictions);
   return predictions;
 }
 
@@ -154,19 +169,8 @@ Segmentations read_segmentations(const fs::path& file) {
     for (const std::string& name : result.classes)
       result.dice.back().push_back(parse_number(cell_at(row, table.find(name + "_dice"))));
   }
+  read_notes(table, result);
   return result;
-}
-
-void check_predictions_target(const fs::path& file) {
-  if (!fs::exists(file) || (fs::is_regular_file(file) && fs::is_empty(file))) return;
-  std::string header(4096, ' ');
-  if (fs::is_regular_file(file)) std::ifstream(file).read(header.data(), std::ssize(header));
-  const bool ours = header.starts_with("id,patient,fold,") && header.find("_logit") != std::string::npos;
-  if (!ours)
-    throw Error(fmt::format("{} exists and is not a table of predictions. Choose another --out.", file.string()));
-  if (file.filename() == "predictions.csv" && fs::exists(file.parent_path() / "metrics.jsonl")) {
-    throw Error(fmt::format("{} holds a run's validation results. Choose another --out.", file.string()));
-  }
 }
 
 }  // namespace mri

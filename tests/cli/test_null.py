@@ -1,0 +1,78 @@
+"""With shuffled labels there is nothing to learn, so every headline figure must be chance."""
+
+import numpy as np
+import pytest
+from runs import figures, rows_of, write_table
+
+SHUFFLES = 30
+# A head on fixed features learns noise readily, and in a second.
+LEARNER = ["--encoder", "small", "--freeze-encoder", "--augment", 0, "--spatial-pooling", "mean", "--lr", 0.03]
+FAST = [*LEARNER, "--precision", "fp32", "--device", "cpu", "--threads", 1, "--report", 0]
+VALUES = {"binary": ["0", "1"], "classes": ["a", "b", "c"]}
+
+
+def shuffled(kind, count, seed):
+    return np.random.default_rng([len(VALUES[kind]), seed]).permutation(np.resize(VALUES[kind], count))
+
+
+def judge(name, kind, studies):
+    """Each study is the figures under `labels`, and the name of its target."""
+    suffixes = [""] if kind == "binary" else [f"_{value}" for value in VALUES[kind]]
+    by_class = [[labels[target + suffix] for labels, target in studies] for suffix in suffixes]
+    auc = np.mean([[one["auc"] for one in own] for own in by_class])
+    youden = np.mean([[one["sensitivity"] + one["specificity"] for one in own] for own in by_class])
+    excluded = [sum(not one["auc_low"] <= 0.5 <= one["auc_high"] for one in own) for own in by_class]
+    print(f"{name}, {kind}: AUC {auc:.3f}, sensitivity + specificity {youden:.3f}, excluding chance {excluded}")
+    assert len(studies) == SHUFFLES
+    assert abs(auc - 0.5) <= 0.03 and abs(youden - 1) <= 0.05 and max(excluded) <= 4
+    if kind == "classes":
+        for figure, chance in (("auc", 0.5), ("balanced_accuracy", 1 / 3), ("kappa", 0)):
+            whole = [[labels[target][figure + end] for end in ("_low", "", "_high")] for labels, target in studies]
+            mean, excluded = np.mean(whole, 0)[1], sum(not low <= chance <= high for low, _, high in whole)
+            print(f"  {figure} {mean:.3f}, excluding chance {excluded}")
+            assert abs(mean - chance) <= 0.03 and excluded <= 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", VALUES)
+@pytest.mark.parametrize("design", ["folds", "test split"])
+def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
+    scans = rows_of(shared / "data/hippocampus/manifest.csv")
+    patients = sorted({row["patient"] for row in scans})
+    splits = dict(
+        zip(patients, np.resize(["train", "test", "valid", "test", "train", "test"], len(patients)), strict=True)
+    )
+    exams = [
+        {name: row[name] for name in ("id", "path", "patient")} | {"split": splits[row["patient"]]} for row in scans
+    ]
+    studies = []
+    for seed in range(SHUFFLES):
+        labels = shuffled(kind, len(exams), seed)
+        data = write_table(tmp_path / "exams.csv", [row | {"y": y} for row, y in zip(exams, labels, strict=True)])
+        run, folds = tmp_path / str(seed), 5 if design == "folds" else 0
+        mri("fit", data, *FAST, "--size", 32, "--task", "y", "--epochs", 15, "--folds", folds, "--out", run)
+        command = ["score", run / "predictions.csv"] if folds else ["evaluate", run, data, "--split", "test"]
+        studies.append((figures(mri, *command)["labels"], "y"))
+    judge(design, kind, studies)
+
+
+def test_one_run_on_many_shuffled_labels(mri, tmp_path):
+    """Each label has a head of its own, so one run holds all the shuffles."""
+    count = 240
+    # Within each fold, which leaves the folds stratified for all labels at once.
+    labels = {
+        f"{kind}{seed}": np.stack([shuffled(kind, count // 10, 10 * seed + part) for part in range(10)], 1).ravel()
+        for kind in VALUES
+        for seed in range(SHUFFLES)
+    }
+    rows = []
+    for exam in range(count):
+        np.save(tmp_path / f"{exam}.npy", np.random.default_rng(exam).integers(0, 255, (2, 16, 16), np.uint8))
+        place = {"split": "test", "fold": ""} if exam % 2 else {"split": "train", "fold": exam // 2 % 5}
+        rows.append({"id": exam, "path": f"{exam}.npy"} | place | {name: y[exam] for name, y in labels.items()})
+    data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / "run"
+    mri("fit", data, *FAST, "--size", 16, "--task", ",".join(labels), "--epochs", 10, "--folds", 5, "--out", run)
+    for command in (["score", run / "predictions.csv"], ["evaluate", run, data, "--split", "test"]):
+        scored = figures(mri, *command)["labels"]
+        for kind in VALUES:
+            judge(command[0], kind, [(scored, f"{kind}{seed}") for seed in range(SHUFFLES)])

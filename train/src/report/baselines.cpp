@@ -1,0 +1,132 @@
+// What facts about the scans score without a look at the pictures. Each is learned as the model was: for every fold,
+// from the exams that trained it.
+
+#include <algorithm>
+#include <cmath>
+
+#include "train/src/report/sections.h"
+#include "train/src/statistics/area.h"
+#include "train/src/statistics/format.h"
+#include "volumes/src/cache/entry.h"
+#include "volumes/src/layouts/folds.h"
+#include "volumes/src/leaks/patients.h"
+
+namespace mri {
+namespace {
+
+struct Facts {
+  double depth = 0;
+  double voxels = 0;
+  std::string scanner;
+  std::string series;  // a mark for each, of whether it is there
+};
+
+Facts facts_of(const std::vector<CachedStack>& stacks) {
+  Facts facts;
+  for (const CachedStack& stack : stacks) {
+    facts.series += stack.depth > 0 ? '+' : '-';
+    if (stack.depth == 0) continue;
+    const CacheEntry entry = entry_of(stack);
+    facts.depth += stack.depth;
+    facts.voxels += static_cast<double>(entry.provenance.source.voxel_count());
+    if (facts.scanner.empty()) facts.scanner = entry.remarks.scanner;
+  }
+  return facts;
+}
+
+class Baselines {
+ public:
+  explicit Baselines(const Dataset& dataset)
+      : exams_(dataset.manifest.exams), facts_(exams_.size()), patients_(number_patients(exams_)) {
+    std::ranges::transform(dataset.stacks, facts_.begin(), facts_of);
+    const std::vector<int> train = exams_in(dataset.manifest, Split::train);
+    for (const int fold : folds_of(dataset.manifest)) {
+      Part& part = parts_.emplace_back();
+      for (const int exam : train) (exams_[exam].fold == fold ? part.valid : part.train).push_back(exam);
+    }
+    if (parts_.empty()) parts_.push_back({train, exams_in(dataset.manifest, Split::valid)});
+  }
+
+  [[nodiscard]] bool varies(std::string Facts::* kind) const {
+    return std::ranges::count(facts_, facts_.front().*kind, kind) < std::ssize(facts_);
+  }
+
+  // Turned so that more means positive in the training exams.
+  [[nodiscard]] Estimate by_amount(size_t label, double Facts::* amount) const {
+    return validate(label, [&](const std::vector<int>& train) -> Scorer {
+      const Ranking seen(cases_of(train, label, 0, [&](const Facts& facts) { return facts.*amount; }));
+      const double sign = seen.has_pairs() && Area(seen).value < 0.5 ? -1 : 1;
+      return [=](const Facts& facts) { return sign * (facts.*amount); };
+    });
+  }
+
+  // By how much more often than all training exams those of the same kind are positive.
+  [[nodiscard]] Estimate by_kind(size_t label, std::string Facts::* kind) const {
+    return validate(label, [&](const std::vector<int>& train) -> Scorer {
+      std::map<std::string, std::array<double, 2>> sums;
+      std::array<double, 2> all{};
+      for (const int exam : train) {
+        const float truth = exams_[exam].labels[label];
+        if (std::isnan(truth)) continue;
+        for (auto* sum : {&sums[facts_[exam].*kind], &all}) *sum = {(*sum)[0] + truth, (*sum)[1] + 1};
+      }
+      return [=](const Facts& facts) {
+        const auto own = sums.find(facts.*kind);
+        return own == sums.end() ? 0 : own->second[0] / own->second[1] - all[0] / all[1];
+      };
+    });
+  }
+
+ private:
+  struct Part {
+    std::vector<int> train, valid;
+  };
+  using Scorer = std::function<double(const Facts&)>;
+
+  [[nodiscard]] std::vector<Ranking::Case> cases_of(const std::vector<int>& exams, size_t label, int fold,
+                                                    const Scorer& scorer) const {
+    std::vector<Ranking::Case> cases;
+    for (const int exam : exams) {
+      const float truth = exams_[exam].labels[label];
+      if (is_positive(truth) || is_negative(truth))
+        cases.push_back({fold, {scorer(facts_[exam]), 0}, 0, patients_[exam], is_positive(truth)});
+    }
+    return cases;
+  }
+
+  [[nodiscard]] Estimate validate(size_t label, const std::function<Scorer(const std::vector<int>&)>& learn) const {
+    std::vector<Ranking::Case> cases;
+    for (int fold = 0; fold < std::ssize(parts_); ++fold)
+      std::ranges::copy(cases_of(parts_[fold].valid, label, fold, learn(parts_[fold].train)),
+                        std::back_inserter(cases));
+    LabelScore result;
+    if (const Ranking ranking(std::move(cases)); ranking.has_pairs()) estimate_area(ranking, result);
+    return result.auc;
+  }
+
+  const std::vector<Exam>& exams_;
+  std::vector<Facts> facts_;
+  std::vector<int> patients_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace
+
+Json score_baselines(const Dataset& dataset, const Predictions& predictions) {
+  const Baselines baselines(dataset);
+  Cells head = {"Label", "The model", "Depth alone", "Size alone", "Scanner alone"};
+  if (baselines.varies(&Facts::series)) head.emplace_back("Missing series alone");
+  std::vector<Cells> rows;
+  for (const LabelScore& model : score(predictions)) {
+    const size_t label = rows.size();
+    rows.push_back({model.label, format_estimate(model.auc), format_estimate(baselines.by_amount(label, &Facts::depth)),
+                    format_estimate(baselines.by_amount(label, &Facts::voxels)),
+                    baselines.varies(&Facts::scanner) ? format_estimate(baselines.by_kind(label, &Facts::scanner))
+                                                      : "no two scanners"});
+    if (baselines.varies(&Facts::series))
+      rows.back().push_back(format_estimate(baselines.by_kind(label, &Facts::series)));
+  }
+  return Json::array({table_of("baselines", "AUC without a look at the pictures", head, rows)});
+}
+
+}  // namespace mri

@@ -1,0 +1,66 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "train/src/report/plot.h"
+#include "train/src/report/sections.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+// One for each fold, of which only the first is in the legend.
+void add_curves(Plot& plot, const std::vector<Json>& epochs, const Json::json_pointer& field, const Curve& style) {
+  for (const Json& line : epochs) {
+    if (line.at("epoch") == 1 || &line == &epochs.front()) plot.curves.push_back(style);
+    if (&line != &epochs.front() && line.at("epoch") == 1) plot.curves.back().name.clear();
+    if (line.at(field).is_number()) plot.curves.back().points.push_back({line.at("epoch"), line.at(field)});
+  }
+}
+
+}  // namespace
+
+Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
+  const std::string metric = name_key(result.metric);
+  Plot loss{"loss", "Loss", "Epoch", "Mean loss"};
+  Plot scores{metric, result.metric, "Epoch", result.metric};
+  Plot rate{"learning-rate", "Learning rate", "Epoch", "Share of the highest"};
+  for (const std::string pass : {"valid", "train"}) {
+    const bool dashed = pass == "train";
+    const char* name = dashed ? "training" : "validation";
+    add_curves(loss, epochs, Json::json_pointer() / (pass + "_loss"), {name, {}, 0, dashed});
+    for (size_t label = 0; label < result.labels.size(); ++label) {
+      add_curves(scores, epochs, Json::json_pointer() / fmt::format("{}_{}", pass, metric) / result.labels[label],
+                 {fmt::format("{}, {}", result.labels[label], name), {}, label, dashed});
+    }
+  }
+  add_curves(rate, epochs, Json::json_pointer("/lr"), {});
+  double highest = 1e-30;
+  for (const Json& line : epochs) highest = std::max<double>(highest, line.at("lr"));
+  for (Curve& curve : rate.curves) {
+    for (auto& point : curve.points) point[1] /= highest;
+  }
+  return {lay_out(loss), lay_out(scores), lay_out(rate)};
+}
+
+Json time_spent(const std::vector<Json>& epochs) {
+  const auto sum = [&](const char* field) {
+    double seconds = 0;
+    for (const Json& line : epochs) seconds += line.at(field).get<double>();
+    return seconds;
+  };
+  const double all = sum("epoch_seconds");
+  std::vector<Cells> rows;
+  for (const auto& [name, seconds] : {std::pair("Training", sum("train_seconds")),
+                                      {"Validation", sum("valid_seconds")},
+                                      {"Checkpoints and pauses", all - sum("train_seconds") - sum("valid_seconds")},
+                                      {"Waiting for data, within the first two", sum("data_wait_seconds")},
+                                      {"All epochs", all}}) {
+    rows.push_back({name, fmt::format("{:.1f}", seconds), fmt::format("{:.1f}%", 100 * seconds / all)});
+  }
+  const std::string title = fmt::format("{:.0f} slices a second in training",
+                                        sum("train_slices_per_second") / static_cast<double>(epochs.size()));
+  return Json::array({table_of("time", title, {"Stage", "Seconds", "Share"}, rows)});
+}
+
+}  // namespace mri

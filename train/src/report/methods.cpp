@@ -1,0 +1,163 @@
+// The paragraph that a paper's methods can start from.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "train/src/options.h"
+#include "train/src/report/sections.h"
+
+namespace mri {
+namespace {
+
+// Such as "a, b and c".
+std::string listed(const Cells& items) {
+  if (items.size() < 2) return items.empty() ? "" : items.front();
+  return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
+}
+
+// The word that an option has in config.toml.
+std::string word_for(std::string_view name, FitOptions options) {
+  const Options all = all_of(describe(options));
+  return std::get<std::string>(std::ranges::find(all, name, &Option::name)->get());
+}
+
+std::string on_exams(const FitOptions& options, const std::vector<Exam>& exams) {
+  std::set<std::string_view> patients;
+  for (const Exam& exam : exams) patients.insert(exam.patient);
+  const bool named = std::ranges::any_of(exams, [](const Exam& exam) { return exam.patient != exam.id; });
+  const auto count = [&](Split split) { return std::ranges::count(exams, split, &Exam::split); };
+  std::string text =
+      fmt::format("We used {} MRI exams{}. ", exams.size(),
+                  named ? fmt::format(" of {} patients", patients.size()) : ", each taken as one patient");
+  if (count(Split::test) > 0)
+    text += fmt::format("Of these, {} were set aside as a test set, and are in none of these figures. ",
+                        count(Split::test));
+  if (options.data.folds > 0) {
+    return text + fmt::format("We cross-validated on {} exams in {} folds, with no patient in two. ",
+                              count(Split::train), options.data.folds);
+  }
+  return text + fmt::format("We trained on {} exams and validated on {}, with no patient in both. ",
+                            count(Split::train), count(Split::valid));
+}
+
+std::string on_model(const FitOptions& options) {
+  const PrepareOptions& prepare = options.prepare;
+  const std::string fitted = prepare.spacing ? fmt::format("resampled to {} mm and cropped or padded", *prepare.spacing)
+                             : prepare.fit == Fit::crop ? "cropped or padded"
+                                                        : "scaled";
+  const std::string text = fmt::format(
+      "Slices{0} were {1} to {2} \u00d7 {2} pixels, and each stack's intensities were scaled by its 1st and 99th "
+      "percentiles. Stacks were not resampled in depth. ",
+      options.data.series.size() > 1 ? " of the series " + listed(options.data.series) : "", fitted, prepare.size);
+  const char* neighbours = options.model.adjacent ? " with its two neighbours" : "";
+  if (options.data.segment) {
+    return text + fmt::format("A U-Net with random initial weights segmented each slice{}{}. ", neighbours,
+                              options.min_component > 1
+                                  ? fmt::format(", and pieces of under {} voxels were removed", options.min_component)
+                                  : "");
+  }
+  const std::filesystem::path weights = options.weights;
+  return text + fmt::format(
+                    "An encoder ({}, {} {}) saw each slice{}. Its features were pooled within slices ({}) and over "
+                    "slices ({}), and a head predicted {}. ",
+                    word_for("encoder", options), options.model.freeze_encoder ? "frozen at" : "trained from",
+                    weights == "none"
+                        ? "random weights"
+                        : "the weights " + (weights.is_absolute() ? weights.filename() : weights).string(),
+                    neighbours, word_for("spatial-pooling", options), word_for("pooling", options),
+                    listed(options.data.labels));
+}
+
+std::string on_augmentation(const FitOptions& options) {
+  const AugmentOptions& augment = options.augment;
+  Cells parts;
+  if (augment.enabled) {
+    if (augment.rotation > 0) parts.push_back(fmt::format("rotation (\u00b1{:g}\u00b0)", augment.rotation));
+    for (const auto& [name, share] :
+         {std::pair("shift", augment.shift), {"scaling", augment.scale}, {"contrast", augment.contrast}}) {
+      if (share > 0) parts.push_back(fmt::format("{} (\u00b1{:g}%)", name, 100 * share));
+    }
+    if (augment.flip != Flip::none) parts.push_back(word_for("flip", options) + " flips");
+  }
+  if (options.sampling.slices) parts.push_back(fmt::format("a choice of {} slices", *options.sampling.slices));
+  if (options.sampling.drop_series > 0)
+    parts.push_back(fmt::format("omission of series ({:g}%)", 100 * options.sampling.drop_series));
+  return parts.empty() ? "There was no augmentation. "
+                       : fmt::format("Training was augmented by random {}. ", listed(parts));
+}
+
+std::string on_learning(const FitOptions& options, const FitResult& result) {
+  const LearningOptions& learning = options.learning;
+  Cells settings = {fmt::format("learning rate {:g}", learning.lr.value_or(0))};
+  if (learning.encoder_lr && !options.model.freeze_encoder)
+    settings.push_back(fmt::format("{:g} in the encoder", *learning.encoder_lr));
+  settings.push_back(word_for("lr-scheduler", options) + " schedule");
+  if (learning.warmup > 0) settings.push_back(fmt::format("warm-up of {:g} epochs", learning.warmup));
+  settings.push_back(fmt::format("weight decay {:g}", learning.weight_decay));
+  if (learning.clip_norm > 0) settings.push_back(fmt::format("gradients clipped at {:g}", learning.clip_norm));
+  if (learning.ema > 0) settings.push_back(fmt::format("weights averaged with decay {:g}", learning.ema));
+  if (options.plan.slice_budget && options.plan.batching == Batching::packed) {
+    settings.push_back(
+        fmt::format("up to {} slices an update", *options.plan.slice_budget * learning.accumulate.value_or(1)));
+  } else if (options.plan.batch_size) {
+    settings.push_back(fmt::format("{} exams an update", *options.plan.batch_size * learning.accumulate.value_or(1)));
+  }
+  settings.push_back(fmt::format("seed {}", learning.seed));
+  const char* loss = options.data.segment       ? "cross-entropy plus Dice loss"
+                     : learning.balance_classes ? "class-balanced cross-entropy"
+                                                : "cross-entropy";
+  return fmt::format(
+      "AdamW minimised {} for {} epochs{} ({}). {}. ", loss, learning.epochs,
+      learning.patience > 0 ? fmt::format(", or until {} in a row had not improved validation", learning.patience) : "",
+      fmt::join(settings, ", "),
+      result.chose_epoch && learning.epochs > 1
+          ? fmt::format(
+                "The epoch with the highest validation {} was kept, which biases the validation figures upwards",
+                result.metric)
+          : "The last epoch was kept");
+}
+
+std::string on_thresholds(const Predictions& predictions) {
+  using Kind = ThresholdRule::Kind;
+  std::map<std::string, Cells> labels_by_rule;
+  for (size_t label = 0; label < predictions.labels.size(); ++label) {
+    const auto [kind, value] = predictions.rules.at(label);
+    labels_by_rule[kind == Kind::youden ? "chosen by Youden's index"
+                   : kind == Kind::fixed
+                       ? fmt::format("fixed at {:g}", value)
+                       : fmt::format("chosen for a {} of {:g}",
+                                     kind == Kind::sensitivity ? "sensitivity" : "specificity", value)]
+        .push_back(predictions.labels[label]);
+  }
+  Cells parts;
+  for (const auto& [rule, labels] : labels_by_rule)
+    parts.push_back(labels_by_rule.size() > 1 ? fmt::format("{} ({})", rule, fmt::join(labels, ", ")) : rule);
+  return listed(parts);
+}
+
+std::string on_statistics(const FitOptions& options, const Predictions* predictions) {
+  if (predictions == nullptr)
+    return "Dice is the mean over exams, with Student's 95% interval from a jackknife over patients. ";
+  const bool in_folds = options.data.folds > 0;
+  return fmt::format(
+      "Probabilities were calibrated by logistic regression on the logits, and thresholds were {}. {} The AUC's 95% "
+      "interval is from DeLong's variance on the logit scale, or a jackknife over patients where they have several "
+      "exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted for repeated patients. ",
+      on_thresholds(*predictions),
+      in_folds ? "For each fold, both used the other folds' exams only, and the AUC compares exams within folds."
+               : "Both used the validation exams that are reported on.",
+      in_folds ? " and for the dependence between folds" : "");
+}
+
+}  // namespace
+
+std::string describe_methods(const FitOptions& options, const FitResult& result, const std::vector<Exam>& exams,
+                             const Predictions* predictions, const std::string& versions) {
+  return on_exams(options, exams) + on_model(options) + on_augmentation(options) + on_learning(options, result) +
+         on_statistics(options, predictions) + fmt::format("The software was {}.", versions);
+}
+
+}  // namespace mri

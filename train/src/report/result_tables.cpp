@@ -1,0 +1,139 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "train/src/report/sections.h"
+#include "train/src/statistics/figures.h"
+#include "train/src/statistics/format.h"
+#include "volumes/src/support/files.h"
+
+namespace mri {
+namespace {
+
+std::string positives_of(const LabelScore& score) {
+  return fmt::format("{} / {}", score.positives, score.positives + score.negatives);
+}
+
+// Some of a table's exams, and what follows a label's name in their rows.
+struct Subset {
+  std::string suffix;
+  std::vector<int> rows;
+};
+
+// `title` is empty for the table as a whole, and `file` follows the names of its files.
+void add_score_tables(Json& tables, const ScoredTable& table, const std::vector<Subset>& subsets,
+                      const std::string& title, const std::string& file) {
+  std::vector<Cells> ranks, calls, classes;
+  for (const auto& [suffix, rows] : subsets) {
+    for (const LabelScore& one : score_labels(table, rows)) {
+      ranks.push_back({one.label + suffix, positives_of(one), format_estimate(one.auc),
+                       format_estimate(one.average_precision), format_figure(one.brier),
+                       format_figure(one.calibration_slope)});
+      calls.push_back({one.label + suffix, format_estimate(one.sensitivity), format_estimate(one.specificity),
+                       format_estimate(one.ppv), format_estimate(one.npv), format_figure(one.threshold)});
+    }
+    for (const TargetScore& one : score_targets(table, rows)) {
+      classes.push_back({one.target.name + suffix, format_estimate(one.auc), format_estimate(one.accuracy),
+                         format_estimate(one.balanced_accuracy), format_estimate(one.macro_f1),
+                         format_estimate(one.kappa)});
+    }
+  }
+  tables.push_back(table_of("results" + file, title,
+                            {"Label", "Positive / all", "AUC", "Average precision", "Brier", "Calibration slope"},
+                            ranks));
+  tables.push_back(table_of("calls" + file, "",
+                            {"Label", "Sensitivity", "Specificity", "PPV", "NPV",
+                             table.has_folds() ? "Threshold for new exams" : "Threshold"},
+                            calls));
+  if (classes.empty()) return;
+  tables.push_back(table_of("classes" + file, "",
+                            {"Label", "Mean AUC", "Accuracy", "Balanced accuracy", "Macro F1", "Kappa"}, classes));
+}
+
+Json confusion_table(const TargetScore& score) {
+  Cells head = {"True class"};
+  std::vector<Cells> rows;
+  for (size_t truth = 0; truth < score.confusion.size(); ++truth) {
+    head.push_back("Called " + score.target.classes[truth]);
+    Cells& row = rows.emplace_back(Cells{score.target.classes[truth]});
+    for (const int count : score.confusion[truth]) row.push_back(std::to_string(count));
+  }
+  return table_of("confusion-" + file_name_for(score.target.name), "Confusion matrix of " + score.target.name, head,
+                  rows);
+}
+
+// Each of its rows begins so.
+Cells fold_cells(const ModelResult& model, const std::vector<Exam>& exams) {
+  int count = 0;
+  std::set<std::string_view> patients;
+  for (const Exam& exam : exams) {
+    if (exam.fold != model.fold) continue;
+    ++count;
+    patients.insert(exam.patient);
+  }
+  return {std::to_string(model.fold), std::to_string(count), std::to_string(patients.size()),
+          fmt::format("{} of {}", model.kept_epoch, model.epochs_run)};
+}
+
+Cells operator+(Cells first, const Cells& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+const Cells fold_head = {"Fold", "Exams", "Patients", "Kept epoch"};
+
+Json fold_table(const ScoredTable& table, const FitResult& result) {
+  auto rows_of = rows_by_fold(table.given());
+  std::vector<Cells> rows;
+  for (const ModelResult& model : result.models) {
+    for (const LabelScore& one : score_labels(table, rows_of[model.fold])) {
+      rows.push_back(fold_cells(model, table.given().exams) +
+                     Cells{one.label, positives_of(one), format_estimate(one.auc), format_figure(one.threshold),
+                           format_figure(one.sensitivity.value), format_figure(one.specificity.value)});
+    }
+  }
+  return table_of("folds", "Folds",
+                  fold_head + Cells{"Label", "Positive / all", "AUC", "Threshold", "Sensitivity", "Specificity"}, rows);
+}
+
+}  // namespace
+
+Json result_tables(const ScoredTable& table, const FitResult& result) {
+  const Predictions& given = table.given();
+  Json tables = Json::array();
+  add_score_tables(tables, table, {{"", every_row(given)}}, "", "");
+  for (const TargetScore& target : score_targets(table, every_row(given))) tables.push_back(confusion_table(target));
+  if (table.has_folds()) tables.push_back(fold_table(table, result));
+  for (size_t group = 0; group < given.groups.size(); ++group) {
+    std::vector<Subset> subsets;
+    for (const auto& [value, rows] : rows_by_group(given, group))
+      subsets.push_back({", " + (value.empty() ? "not given" : value), rows});
+    add_score_tables(tables, table, subsets, "By " + given.groups[group], "-by-" + file_name_for(given.groups[group]));
+  }
+  return tables;
+}
+
+Json result_tables(const Segmentations& segmentations, const FitResult& result) {
+  const Cells head = {"Class", "Exams with it", "Mean Dice"};
+  const auto rows_for = [](const Cells& start, const Segmentations& some, std::vector<Cells>& rows) {
+    for (const ClassScore& one : score(some))
+      rows.push_back(start + Cells{one.name, std::to_string(one.exams), format_estimate(one.dice)});
+  };
+  std::vector<Cells> all, by_fold;
+  rows_for({}, segmentations, all);
+  Json tables = Json::array({table_of("results", "", head, all)});
+  if (result.models.size() < 2) return tables;
+  for (const ModelResult& model : result.models) {
+    Segmentations own{segmentations.classes};
+    for (size_t row = 0; row < segmentations.exams.size(); ++row) {
+      if (segmentations.exams[row].fold != model.fold) continue;
+      own.exams.push_back(segmentations.exams[row]);
+      own.dice.push_back(segmentations.dice[row]);
+    }
+    rows_for(fold_cells(model, own.exams), own, by_fold);
+  }
+  tables.push_back(table_of("folds", "Folds", fold_head + head, by_fold));
+  return tables;
+}
+
+}  // namespace mri

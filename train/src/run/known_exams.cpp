@@ -1,0 +1,58 @@
+#include "train/src/run/known_exams.h"
+
+#include "train/src/run/exam_list.h"
+#include "train/src/run/layout.h"
+#include "train/src/statistics/caveats.h"
+#include "volumes/src/leaks/patients.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Weights hold no patient's name, so only their run folder can tell.
+std::set<std::string> patients_of_run(const fs::path& weights) {
+  std::set<std::string> patients;
+  const std::optional<fs::path> run = run_around(weights);
+  if (!run || !fs::exists(*run / "splits.csv")) return patients;
+  for (const Exam& exam : read_exam_list(*run / "splits.csv")) {
+    if (exam.patient != exam.id && exam.split != Split::test)
+      patients.insert({exam.patient, patient_key(exam.patient)});
+  }
+  return patients;
+}
+
+}  // namespace
+
+ExamNotes note_known_exams(const std::vector<fs::path>& weights, const Dataset& dataset, const OpenDataset& open,
+                           const DatasetRequest& request, Log& log) {
+  ScanHistory own, earlier;
+  for (const fs::path& file : weights) {
+    const ScanHistory history = history_of_weights(file).value_or(ScanHistory());
+    if (history.empty()) continue;
+    own.push_back(history.front());
+    earlier.assign(history.begin() + 1, history.end());
+  }
+  const std::map<std::string, Seen> by_run = find_seen_exams(own, open, request, &dataset, log);
+  const std::map<std::string, Seen> by_first_weights = find_seen_exams(earlier, open, request, &dataset, log);
+  const std::set<std::string> patients = patients_of_run(weights.front());
+
+  ExamNotes notes;
+  for (const Exam& exam : dataset.manifest.exams) {
+    const auto add = [&](const char* name) { notes[exam.id].caveats.emplace_back(name); };
+    if (const auto seen = by_run.find(exam.id); seen != by_run.end()) {
+      add(seen->second == Seen::trained     ? caveat::trained_on
+          : seen->second == Seen::validated ? caveat::validated_on
+                                            : caveat::known_patient);
+    } else if (patients.contains(exam.patient == exam.id ? exam.id : patient_key(exam.patient))) {
+      add(caveat::known_patient);
+    } else if (own.empty() && exam.split != Split::test) {
+      add(caveat::maybe_trained_on);
+    }
+    if (const auto seen = by_first_weights.find(exam.id); seen != by_first_weights.end())
+      add(seen->second == Seen::validated ? caveat::chose_first_weights : caveat::first_weights_trained_on);
+  }
+  return notes;
+}
+
+}  // namespace mri

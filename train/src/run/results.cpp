@@ -1,0 +1,111 @@
+#include "train/src/run/results.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "train/src/options.h"
+#include "train/src/run/exam_list.h"
+#include "train/src/run/layout.h"
+#include "train/src/run/predictions.h"
+#include "train/src/statistics/area.h"
+#include "train/src/statistics/caveats.h"
+#include "train/src/statistics/thresholds.h"
+#include "train/src/summary.h"
+#include "volumes/src/support/files.h"
+#include "volumes/src/tables/cells.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+int count_test_exams(const fs::path& run) {
+  if (!fs::exists(run / "splits.csv")) return 0;
+  return static_cast<int>(std::ranges::count(read_exam_list(run / "splits.csv"), Split::test, &Exam::split));
+}
+
+// Some runs' tables have no column for them.
+template <class Results>
+void complete_caveats(Results& results, const fs::path& run, const FitOptions& options, bool all_folds) {
+  if (results.caveats.empty()) {
+    const std::vector<std::string> caveats = validation_caveats(options, all_folds);
+    for (const Exam& exam : results.exams) results.notes[exam.id].caveats = caveats;
+    results.caveats = explain_notes(results.exams, results.notes);
+  }
+  if (!results.caveats.empty() && count_test_exams(run) > 0) {
+    results.caveats.emplace_back(
+        "The data has a test split. For the fair figure, run this once: mri-train evaluate RUN DATA --split test");
+  }
+}
+
+// Empty unless that epoch is a fair alternative to the kept one.
+std::string last_epochs_scores(const fs::path& run, const FitOptions& options, const FitResult& result) {
+  if (!result.chose_epoch || result.models.size() != 1 || result.models[0].kept_epoch == result.models[0].epochs_run ||
+      options.learning.patience > 0 || options.learning.scheduler == Scheduler::plateau ||
+      !fs::exists(run / "metrics.jsonl"))
+    return "";
+  const std::string file = read_file(run / "metrics.jsonl");
+  const std::string_view lines = trimmed(file);
+  const auto last = nlohmann::json::parse(lines.substr(lines.rfind('\n') + 1), nullptr, /*allow_exceptions=*/false);
+  Scores scores;
+  for (const std::string& label : result.labels) {
+    const auto field = nlohmann::json::json_pointer() / ("valid_" + name_key(result.metric)) / label;
+    scores.push_back(last.contains(field) && last[field].is_number() ? std::optional(last[field].get<double>())
+                                                                     : std::nullopt);
+  }
+  return fmt::format("The last epoch, which these exams did not choose, has {} {}.", result.metric,
+                     format_by_label(result.labels, scores));
+}
+
+}  // namespace
+
+bool validation_chooses_epoch(const LearningOptions& learning) {
+  return (learning.keep != Keep::last && learning.epochs > 1) || learning.patience > 0;
+}
+
+std::vector<std::string> validation_caveats(const FitOptions& options, bool all_folds) {
+  std::vector<std::string> caveats;
+  if (validation_chooses_epoch(options.learning)) {
+    caveats.emplace_back(caveat::chose_epoch);
+  } else if (options.learning.scheduler == Scheduler::plateau) {
+    caveats.emplace_back(caveat::steered_rate);
+  }
+  if (!options.data.segment && !all_folds) caveats.emplace_back(caveat::fitted_calibration);
+  return caveats;
+}
+
+Predictions read_results(const fs::path& file, const std::vector<std::string>& by) {
+  Predictions predictions = read_predictions(file, by);
+  const std::optional<fs::path> run = file.filename() == "predictions.csv" ? run_around(file) : std::nullopt;
+  if (!run || !fs::exists(*run / "config.toml")) return predictions;
+  const FitOptions options = read_options(*run / "config.toml");
+  set_rules(predictions, options.thresholds);
+  complete_caveats(predictions, *run, options, rows_by_fold(predictions).size() > 1);
+  return predictions;
+}
+
+void score_run(const fs::path& run, const FitOptions& options, FitResult& result) {
+  result.scores.clear();
+  if (options.data.segment) {
+    Segmentations masks = read_segmentations(run / "predictions.csv");
+    complete_caveats(masks, run, options, true);
+    for (const ClassScore& one : score(masks)) result.scores.push_back(one.dice.value);
+    result.caveats = masks.caveats;
+  } else {
+    const Predictions predictions = read_results(run / "predictions.csv");
+    const ScoredTable table(predictions);
+    for (size_t label = 0; label < predictions.labels.size(); ++label) {
+      const Ranking ranking = table.ranking(label);
+      result.scores.push_back(ranking.has_pairs() ? std::optional(Area(ranking).value) : std::nullopt);
+    }
+    result.caveats = predictions.caveats;
+  }
+  if (result.scores.size() != result.labels.size())
+    throw Error(fmt::format("{} has other labels than its run.", (run / "predictions.csv").string()));
+  if (const std::string last = last_epochs_scores(run, options, result); !last.empty()) result.caveats.push_back(last);
+  result.test_exams = count_test_exams(run);
+}
+
+}  // namespace mri

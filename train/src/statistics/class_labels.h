@@ -1,0 +1,24 @@
+#pragma once
+
+// Which labels of a table are the classes of one target.
+
+#include "mri/train/score.h"
+
+namespace mri {
+
+struct ClassLabels {
+  Target target;
+  std::vector<size_t> labels;  ///< by class, the place among the table's labels
+};
+
+/// For each of the table's targets that has classes, and all of them among the labels.
+std::vector<ClassLabels> class_labels_of(const Predictions& table);
+
+/// Finds them in a table that was read: labels <name>_<class> of which each exam has exactly one. Their probabilities
+/// must sum to 1, unless the name is among those `declared`.
+std::vector<Target> infer_targets(const Predictions& table, const std::vector<std::string>& declared);
+
+/// The class with the highest of an exam's `values`, which are by label.
+size_t highest_class(const ClassLabels& classes, const std::vector<double>& values);
+
+}  // namespace mri

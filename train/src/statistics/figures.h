@@ -1,0 +1,13 @@
+#pragma once
+
+// The figures of some of a table's exams.
+
+#include "train/src/statistics/scored_table.h"
+
+namespace mri {
+
+/// `rows` are indices into the table.
+std::vector<LabelScore> score_labels(const ScoredTable& table, const std::vector<int>& rows);
+std::vector<TargetScore> score_targets(const ScoredTable& table, const std::vector<int>& rows);
+
+}  // namespace mri

@@ -1,0 +1,230 @@
+#include "volumes/src/leaks/seen_scans.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <ranges>
+#include <span>
+#include <sstream>
+
+#include "mri/volumes/error.h"
+#include "volumes/src/data_options.h"
+#include "volumes/src/support/config.h"
+#include "volumes/src/support/hash.h"
+#include "volumes/src/tables/cells.h"
+#include "volumes/src/tables/table.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+constexpr size_t hash_digits = 16;
+
+// As the column `scans` of a run's splits.csv has it.
+uint64_t mark_of(std::span<const CachedStack> stacks) {
+  std::string text;
+  for (const CachedStack& stack : stacks) text += fmt::format("{} ", stack.fingerprint);
+  return hash_of(text);
+}
+
+// One for each stack, so that a run on other series knows the exam too.
+std::vector<uint64_t> marks_of(const std::vector<CachedStack>& stacks) {
+  std::vector<uint64_t> marks;
+  for (const CachedStack& stack : stacks) {
+    if (stack.depth > 0) marks.push_back(mark_of({&stack, 1}));
+  }
+  return marks;
+}
+
+void add_hashes(std::string_view digits, std::set<uint64_t>& hashes) {
+  for (; digits.size() >= hash_digits; digits.remove_prefix(hash_digits)) {
+    uint64_t hash = 0;
+    std::from_chars(digits.data(), digits.data() + hash_digits, hash, 16);
+    hashes.insert(hash);
+  }
+}
+
+// Just the header, so that this needs no libtorch. Whoever loads the tensors explains a damaged file.
+Json metadata_of(const fs::path& file) {
+  constexpr uint64_t longest_header = 100'000'000;
+  std::ifstream stream(file, std::ios::binary);
+  uint64_t length = 0;
+  if (!stream.read(reinterpret_cast<char*>(&length), sizeof length) || length > longest_header) return {};
+  std::string header(length, ' ');
+  stream.read(header.data(), std::ssize(header));
+  const Json fields = Json::parse(header, nullptr, /*allow_exceptions=*/false);
+  return fields.contains("__metadata__") ? fields["__metadata__"] : Json();
+}
+
+// `config` holds the model's options too, each on a line of its own.
+std::string preparation_in(const std::string& config, const fs::path& file) {
+  PrepareOptions prepare;
+  const Options options = describe(prepare);
+  std::istringstream lines(config);
+  for (std::string line; std::getline(lines, line);) {
+    if (std::ranges::count(options, line.substr(0, line.find(' ')), &Option::name) > 0)
+      apply_config(line, file, options);
+  }
+  return format_config(options);
+}
+
+std::optional<ScanHistory> history_in_run_folder(const fs::path& file, const std::string& config) {
+  const fs::path folder = fs::canonical(file).parent_path();
+  const std::string name = folder.filename();
+  const bool of_fold = !fs::exists(folder / "splits.csv") && name.starts_with("fold-");
+  const fs::path list = (of_fold ? folder.parent_path() : folder) / "splits.csv";
+  if (!fs::exists(list) || !fs::exists(list.parent_path() / "run.json")) return std::nullopt;
+  const Table table(list, "id");
+  const size_t split = table.require("split", "a run writes it");
+  const size_t fold = table.require("fold", "a run writes it");
+  const size_t scans = table.require("scans", "a run writes it");
+  SeenScans seen{preparation_in(config, file)};
+  for (const CsvRow& row : table.rows()) {
+    if (parse_split(cell_at(row, split)) == Split::test || cell_at(row, scans).empty()) continue;
+    const bool validated =
+        of_fold ? name == fmt::format("fold-{}", cell_at(row, fold)) : parse_split(cell_at(row, split)) == Split::valid;
+    add_hashes(cell_at(row, scans).substr(1), validated ? seen.validated : seen.trained);
+  }
+  return ScanHistory{seen};
+}
+
+void add_seen_exams(const SeenScans& seen, const Dataset& dataset, std::map<std::string, Seen>& found) {
+  const auto add = [&](const Exam& exam, Seen how) {
+    Seen& worst = found.try_emplace(exam.id, how).first->second;
+    worst = std::max(worst, how);
+  };
+  const std::vector<Exam>& exams = dataset.manifest.exams;
+  std::set<std::string_view> patients;
+  for (size_t exam = 0; exam < exams.size(); ++exam) {
+    std::vector<uint64_t> marks = marks_of(dataset.stacks[exam]);
+    marks.push_back(mark_of(dataset.stacks[exam]));
+    for (const uint64_t mark : marks) {
+      if (seen.validated.contains(mark)) add(exams[exam], Seen::validated);
+      if (!seen.trained.contains(mark)) continue;
+      add(exams[exam], Seen::trained);
+      patients.insert(exams[exam].patient);
+    }
+  }
+  for (const Exam& exam : exams) {
+    if (patients.contains(exam.patient)) add(exam, Seen::patient_trained);
+  }
+}
+
+// The data has had its say once already.
+class ProgressOnly : public Log {
+ public:
+  explicit ProgressOnly(Log& log) : log_(log) {}
+
+  void progress(std::string_view /*activity*/, int64_t done, int64_t total, std::string_view unit) override {
+    log_.progress("Looking for scans that the weights have seen", done, total, unit);
+  }
+
+ private:
+  Log& log_;
+};
+
+}  // namespace
+
+SeenScans scans_seen_in(const Dataset& dataset, PrepareOptions prepare, bool validation_steered) {
+  SeenScans seen{format_config(describe(prepare)), {}, {}, validation_steered};
+  for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
+    const Split split = dataset.manifest.exams[exam].split;
+    if (split == Split::test) continue;
+    for (const uint64_t mark : marks_of(dataset.stacks[exam]))
+      (split == Split::valid ? seen.validated : seen.trained).insert(mark);
+  }
+  return seen;
+}
+
+std::string format_history(const ScanHistory& history) {
+  Json runs = Json::array();
+  for (const SeenScans& seen : history) {
+    runs.push_back({{"preparation", seen.preparation},
+                    {"trained", fmt::format("{:016x}", fmt::join(seen.trained, ""))},
+                    {"validated", fmt::format("{:016x}", fmt::join(seen.validated, ""))},
+                    {"validation_steered", seen.validation_steered}});
+  }
+  return runs.dump();
+}
+
+ScanHistory parse_history(const std::string& text, const fs::path& origin) {
+  ScanHistory history;
+  try {
+    for (const Json& run : Json::parse(text)) {
+      SeenScans& seen = history.emplace_back(run.at("preparation").get<std::string>());
+      add_hashes(run.at("trained").get<std::string>(), seen.trained);
+      add_hashes(run.at("validated").get<std::string>(), seen.validated);
+      seen.validation_steered = run.at("validation_steered");
+    }
+  } catch (const Json::exception&) {
+    throw Error(fmt::format("The list of scans in {} is damaged.", origin.string()));
+  }
+  return history;
+}
+
+std::optional<ScanHistory> history_of_weights(const fs::path& file) {
+  const Json metadata = metadata_of(file);
+  const auto has = [&](const char* key) { return metadata.contains(key) && metadata[key].is_string(); };
+  if (has(scan_history_key)) return parse_history(metadata[scan_history_key], file);
+  if (has("format_version") && has("config")) return history_in_run_folder(file, metadata["config"]);
+  return ScanHistory();
+}
+
+ScanHistory inherited(ScanHistory history) {
+  for (SeenScans& seen : history) {
+    if (!seen.validation_steered) seen.validated.clear();
+  }
+  return history;
+}
+
+std::map<std::string, Seen> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
+                                            const Dataset* opened, Log& log) {
+  const std::string at_hand = format_config(describe(request.prepare));
+  request.purpose = Purpose::predict;
+  request.data.skip_bad = true;
+  ProgressOnly quiet(log);
+  std::map<std::string, Dataset> others;
+  std::map<std::string, Seen> found;
+  for (const SeenScans& seen : history) {
+    request.prepare = {};
+    apply_config(seen.preparation, "The weights' list of scans", describe(request.prepare));
+    const std::string preparation = format_config(describe(request.prepare));
+    const bool is_at_hand = opened != nullptr && preparation == at_hand;
+    if (!is_at_hand && !others.contains(preparation)) others[preparation] = open(request, quiet);
+    add_seen_exams(seen, is_at_hand ? *opened : others[preparation], found);
+  }
+  return found;
+}
+
+std::vector<std::string> describe_leaks(const std::map<std::string, Seen>& seen, const std::vector<Exam>& exams,
+                                        bool in_folds) {
+  constexpr size_t most_shown = 5;
+  std::map<std::pair<bool, std::string_view>, std::vector<std::string>> ids;
+  for (const Exam& exam : exams) {
+    const auto found = seen.find(exam.id);
+    if (found == seen.end() || (exam.split == Split::train && !in_folds)) continue;
+    const std::string_view where = in_folds && exam.split != Split::test ? "the folds" : name_of(exam.split);
+    ids[{found->second == Seen::validated, where}].push_back(shown(exam.id));
+  }
+  std::vector<std::string> leaks;
+  for (const auto& [kind, own] : ids) {
+    const auto& [validated, where] = kind;
+    leaks.push_back(fmt::format("--weights {} {} of the exams in {}{}: {}{}. {}",
+                                validated ? "had its epoch or rate chosen by" : "was trained on", own.size(), where,
+                                validated ? "" : ", or on their patients",
+                                fmt::join(own | std::views::take(most_shown), ", "),
+                                own.size() > most_shown ? " and more" : "",
+                                validated ? "Figures from them will be optimistic."
+                                          : "That is a leak, so figures from them will be too good. Start from weights "
+                                            "that never saw them."));
+  }
+  return leaks;
+}
+
+}  // namespace mri
