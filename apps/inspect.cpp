@@ -14,6 +14,8 @@ struct InspectSettings {
   DatasetRequest request;
   PlanOptions plan;
   InspectOutputs outputs;
+  std::string weights;
+  int folds = 0;
   bool json = false;
 };
 
@@ -45,16 +47,22 @@ Command inspect_command() {
       path_option("cache", request.cache, "DIR", "Where prepared stacks are kept; default: ~/.cache/mri-train"),
       integer_option("threads", request.threads, {0, 4096}, "Threads that read scans; 0: every core"),
   };
+  Option weights = text_option("weights", settings->weights, "FILE", "First weights: name the held-out exams they saw");
+  weights.kind = Option::Kind::path_or_name;
+  const Options leaks{
+      weights, integer_option("folds", settings->folds, {0, 1000}, "With --weights: count all exams as held out")};
   return {"inspect",
           "Show what a data set or a folder of scans holds, and every problem with it",
           {{"DATA", &settings->data, "A manifest, a folder in MRNet's layout, or any scan or folder of scans"}},
           {{"Output", output},
            {"Data", describe_targets(request.data) + describe_layout(request.data)},
+           {"Leaks", leaks},
            {"Preparation", describe(request.prepare)},
            {"Batching", describe(settings->plan)},
            {"Machine", machine}},
           [settings](Log& log) {
             Inspection inspection = inspect(settings->data, settings->request, settings->outputs, log);
+            inspect_weights(inspection, settings->data, settings->request, settings->weights, settings->folds > 0, log);
             inspection.padding = padding_costs(inspection, settings->plan);
             std::cout << (settings->json ? format_json(inspection) : format_text(inspection));
             return 0;

@@ -7,6 +7,7 @@ target_include_directories(mri_volumes SYSTEM PRIVATE
 
 include(scans.cmake)
 include(datasets.cmake)
+include(leaks.cmake)
 
 # Each folder is compiled as one, but for the files that have flags of their own.
 set_target_properties(mri_volumes PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
