@@ -19,9 +19,11 @@ constexpr int features_version = 1;
 
 fs::path file_for(const Dataset& dataset, const Encoder& encoder, const FitOptions& options) {
   // Rounding depends on how and where the work is done, and a run must repeat whether or not it finds the file.
-  std::string recipe = fmt::format(
-      "{} {} {} {} {} {}", features_version, options.model.adjacent, static_cast<int>(options.model.spatial_pooling),
-      static_cast<int>(options.runtime.precision), options.runtime.device, *options.runtime.threads);
+  const RuntimeOptions& runtime = options.runtime;
+  std::string recipe = fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent,
+                                   static_cast<int>(options.model.spatial_pooling), static_cast<int>(runtime.precision),
+                                   runtime.device, *runtime.threads, runtime.fuse_layers, runtime.fuse_pooling,
+                                   runtime.round_packs);
   fs::path cache;
   for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
     for (const CachedStack& stack : dataset.stacks[exam]) {

@@ -12,6 +12,7 @@
 #include "volumes/src/cache/entry.h"
 #include "volumes/src/prepare/regrid.h"
 #include "volumes/src/support/files.h"
+#include "volumes/src/support/png.h"
 #include "volumes/src/tables/csv.h"
 
 namespace mri {
@@ -26,6 +27,7 @@ void write_stack(const fs::path& stem, const CachedStack& stack, const Evidence&
   make_folder(stem.parent_path());
   const std::span heat(evidence.heat.const_data_ptr<float>(), evidence.heat.numel());
   write_nifti(stem.string() + ".nii.gz", on_source_grid<float>(heat, entry_of(stack).provenance, stack.size));
+  if (!can_encode_png()) return;
   const at::Tensor order = evidence.shares.argsort(/*stable=*/true, 0, /*descending=*/true);
   std::vector<at::Tensor> columns;
   for (int64_t rank = 0; rank < std::min<int64_t>(key_slices, stack.depth); ++rank) {
@@ -70,6 +72,7 @@ void explain(const fs::path& run, const fs::path& data, const fs::path& out, Pre
   with_plain_errors([&] {
     const Inference inference(run, data, std::move(options), log);
     if (inference.trained().data.segment) throw Error("--explain is for classifiers. A mask explains itself.");
+    if (!can_encode_png()) log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures.");
     std::vector<Classifier*> models;
     models.reserve(inference.models.size());
     for (const SavedModel& saved : inference.models) models.push_back(dynamic_cast<Classifier*>(saved.model.get()));
