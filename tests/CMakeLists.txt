@@ -1,10 +1,11 @@
 find_package(GTest REQUIRED)
+find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 # Two programs, since linking is slow: one for all that needs no libtorch, and one for the rest.
 file(GLOB volumes_tests CONFIGURE_DEPENDS volumes/*.cpp)
 add_executable(data_tests ${volumes_tests} batching/plan_test.cpp batching/prefetcher_test.cpp)
-target_link_libraries(data_tests PRIVATE mri::batching mri_internal GTest::gmock GTest::gtest_main)
+target_link_libraries(data_tests PRIVATE mri::batching mri_internal ZLIB::ZLIB GTest::gmock GTest::gtest_main)
 # The tests themselves do little work, and optimising them triples their compile time.
 target_compile_options(data_tests PRIVATE -O0)
 add_test(NAME data_tests COMMAND data_tests)

@@ -9,7 +9,9 @@
 #include "mri/volumes/read.h"
 #include "mri/volumes/write.h"
 #include "tests/support/scratch.h"
+#include "tests/volumes/file_bytes.h"
 #include "tests/volumes/scan_samples.h"
+#include "volumes/src/prepare/mask.h"
 #include "volumes/src/support/files.h"
 #include "volumes/src/support/random.h"
 
@@ -24,6 +26,8 @@ constexpr uint64_t rounds = 3000;
 #else
 constexpr uint64_t rounds = 200;
 #endif
+
+constexpr const char* axial = R"(1\0\0\0\1\0)";
 
 std::string mutated(std::string bytes, Random& random) {
   // clang-format off
@@ -83,11 +87,6 @@ void fuzz(const std::string& name, const std::string& bytes) {
   fuzz(scratch / name);
 }
 
-template <class T>
-std::string bytes_of(std::initializer_list<T> values) {
-  return {reinterpret_cast<const char*>(values.begin()), values.size() * sizeof(T)};
-}
-
 TEST(ScanFuzz, Npy) {
   const Scratch scratch;
   write_npy(scratch / "a.npy", sample_stack({2, 2, 2}));
@@ -132,19 +131,6 @@ TEST(ScanFuzz, ClassicDicom) {
   fuzz(scratch / "0002.dcm");
 }
 
-// In explicit little endian. A sequence has one item for each of its values.
-std::string element(uint16_t group, uint16_t number, const std::string& vr, const std::vector<std::string>& values) {
-  const std::string start = bytes_of({group, number}) + vr;
-  if (vr != "SQ" && vr != "OB") {
-    const std::string padded = values[0] + std::string(values[0].size() % 2, vr == "UI" ? '\0' : ' ');
-    return start + bytes_of({static_cast<uint16_t>(padded.size())}) + padded;
-  }
-  std::string items = start + "\0\0\xff\xff\xff\xff"s;
-  for (const std::string& item : values)
-    items += bytes_of<uint32_t>({0xe000fffe, static_cast<uint32_t>(item.size())}) + item;
-  return items + bytes_of<uint32_t>({0xe0ddfffe, 0});
-}
-
 TEST(ScanFuzz, EnhancedDicomInRle) {
   std::vector<std::string> groups;
   std::vector<std::string> fragments{""};
@@ -153,19 +139,122 @@ TEST(ScanFuzz, EnhancedDicomInRle) {
                      element(0x20, 0x9113, "SQ", {element(0x20, 0x32, "DS", {R"(0\0\)" + std::to_string(frame % 3)})}));
     fragments.push_back(bytes_of({1, 64}) + std::string(56, '\0') + "\xfd\x07");
   }
-  const auto word = [](uint16_t number, uint16_t value) { return element(0x28, number, "US", {bytes_of({value})}); };
-  fuzz("a.dcm", std::string(128, '\0') + "DICM" + element(2, 0, "UL", {bytes_of({28})}) +
-                    element(2, 0x10, "UI", {"1.2.840.10008.1.2.5"}) + element(0x20, 0x37, "DS", {R"(1\0\0\0\1\0)"}) +
-                    word(2, 1) + element(0x28, 4, "CS", {"MONOCHROME2"}) + element(0x28, 8, "IS", {"6"}) +
-                    word(0x10, 2) + word(0x11, 2) + word(0x100, 8) + word(0x101, 6) + word(0x102, 6) + word(0x103, 1) +
-                    element(0x5200, 0x9230, "SQ", groups) + element(0x7fe0, 0x10, "OB", fragments));
+  fuzz("a.dcm", dicom_file(element(0x20, 0x37, "DS", {axial}) + pixel_layout(6, 2, 8) +
+                               element(0x5200, 0x9230, "SQ", groups) + element(0x7fe0, 0x10, "OB", fragments),
+                           "1.2.840.10008.1.2.5"));
+}
+
+std::string csa_entry(std::string name, const std::vector<std::string>& values) {
+  name.resize(64);
+  std::string entry = name + bytes_of({1, 0, 0, static_cast<int>(values.size()), 77});
+  for (const std::string& value : values) entry.append(bytes_of({4, 4, 77, 4})).append(value).append(3, '\0');
+  return entry;
+}
+
+std::string diffusion_mosaic() {
+  const std::string csa = "SV10\4\3\2\1" + bytes_of({3, 77}) + csa_entry("B_value", {"5"}) +
+                          csa_entry("NumberOfImagesInMosaic", {"3"}) + csa_entry("SliceNormalVector", {"0", "0", "1"});
+  const std::string mapping =
+      element(0x40, 0x9224, "FD", {bytes_of({1.0})}) + element(0x40, 0x9225, "FD", {bytes_of({2.0})});
+  return dicom_file(element(8, 8, "CS", {R"(ORIGINAL\PRIMARY\DIFFUSION\MOSAIC)"}) + element(0x18, 0x88, "DS", {"2"}) +
+                    element(0x20, 0x32, "DS", {R"(0\0\0)"}) + element(0x20, 0x37, "DS", {axial}) +
+                    pixel_layout(1, 4, 8) + word(0x28, 0x120, '0') + element(0x29, 0x10, "LO", {"SIEMENS CSA HEADER"}) +
+                    element(0x29, 0x1010, "OB", {csa}) + element(0x40, 0x9096, "SQ", {mapping}) +
+                    element(0x7fe0, 0x10, "OB", {"0123456789abcdef"}));
+}
+
+TEST(ScanFuzz, Mosaic) { fuzz("a.dcm", diffusion_mosaic()); }
+
+TEST(ScanFuzz, GzippedDicom) {
+  const Scratch scratch;
+  const std::string bytes = diffusion_mosaic();
+  gzFile file = gzopen((scratch / "a.dcm.gz").c_str(), "wb");
+  gzwrite(file, bytes.data(), bytes.size());
+  gzclose(file);
+  fuzz(scratch / "a.dcm.gz");
+}
+
+TEST(ScanFuzz, ZipArchives) {
+  const Scratch scratch;
+  write_npy(scratch / "a.npy", sample_stack({2, 2, 2}));
+  fuzz("a.npz", zip_archive({{"image.npy", read_file(scratch / "a.npy")}}));
+  fuzz("a.zip", zip_archive({{"export/a.dcm", diffusion_mosaic()}, {"notes.txt", "none"}}));
+}
+
+// A mask must then fit a prepared stack, or be refused.
+void fuzz_mask(const std::string& name, const std::string& sound) {
+  const Scratch scratch;
+  Volume scan = sample_stack({8, 8, 3});
+  scan.grid.affine = {{{-1, 0, 0, 0}, {0, -1, 0, 0}, {0, 0, 2, 0}}};
+  const Provenance image = prepare(scan, {.size = 8, .spacing = {}, .slice_axis = {}}).provenance;
+  std::string voxels;
+  const auto failure_with = [&](const std::string& bytes) {
+    fs::remove(scratch / name);
+    std::ofstream(scratch / name, std::ios::binary) << bytes;
+    return error_of([&] {
+      const PreparedStack mask = prepare_mask(read_mask(scratch / name, scan.grid, {}), image, 8);
+      voxels = mask.voxels;
+      EXPECT_EQ(std::ssize(voxels), 8 * 8 * 3 * mask.bytes_per_voxel);
+    });
+  };
+  const std::string failure = failure_with(sound);
+  if (failure.find("-DMRI_WITH_") != std::string::npos) GTEST_SKIP() << failure;
+  ASSERT_EQ(failure, "no error");
+  ASSERT_TRUE(voxels.find('\1') != std::string::npos && voxels.find('\2') != std::string::npos);
+  uint64_t refused = 0;
+  for (uint64_t round = 0; round < rounds && !::testing::Test::HasFailure(); ++round) {
+    SCOPED_TRACE(round);
+    Random random{sound.size(), round};
+    refused += failure_with(mutated(sound, random)) == "no error" ? 0 : 1;
+  }
+  EXPECT_GT(refused, 0);
+}
+
+TEST(MaskFuzz, DicomSeg) {
+  std::vector<std::string> segments;
+  std::vector<std::string> frames;
+  for (const uint16_t number : {1, 2}) {
+    segments.push_back(word(0x62, 4, number) + element(0x62, 5, "LO", {number == 1 ? "organ" : "lesion"}));
+    frames.push_back(element(0x20, 0x9113, "SQ", {element(0x20, 0x32, "DS", {number == 1 ? R"(1\1\0)" : R"(2\1\4)"})}) +
+                     element(0x62, 0xa, "SQ", {word(0x62, 0xb, number)}));
+  }
+  for (const auto& [type, bits, pixels] : {std::tuple("BINARY", 1, "\xff\xff\x01"s),
+                                           {"FRACTIONAL", 8, std::string(18, '\xc0')},
+                                           {"LABELMAP", 8, std::string(9, '\1') + std::string(9, '\2')}}) {
+    fuzz_mask("a.dcm",
+              dicom_file(element(8, 0x16, "UI", {"1.2.840.10008.5.1.4.1.1.66.4"}) + element(0x18, 0x88, "DS", {"2"}) +
+                         element(0x20, 0x37, "DS", {axial}) + pixel_layout(2, 3, bits) +
+                         element(0x62, 1, "CS", {type}) + element(0x62, 2, "SQ", segments) +
+                         element(0x5200, 0x9230, "SQ", frames) + element(0x7fe0, 0x10, "OB", {pixels})));
+  }
+}
+
+TEST(MaskFuzz, StructureSet) {
+  std::vector<std::string> names;
+  std::vector<std::string> drawings;
+  for (const auto& [number, points] :
+       {std::pair("1", R"(0.5\0.5\0\6.5\0.5\0\6.5\5\0\1\6\0)"), {"2", R"(1\1\2\5\1\2\3\6.25\2)"}}) {
+    names.push_back(element(0x3006, 0x22, "IS", {number}) + element(0x3006, 0x26, "LO", {"GTV"s + number}));
+    const std::string contour = element(0x3006, 0x42, "CS", {"CLOSED_PLANAR"}) + element(0x3006, 0x50, "DS", {points});
+    drawings.push_back(element(0x3006, 0x40, "SQ", {contour}) + element(0x3006, 0x84, "IS", {number}));
+  }
+  fuzz_mask("a.dcm", dicom_file(element(8, 0x16, "UI", {"1.2.840.10008.5.1.4.1.1.481.3"}) +
+                                element(0x3006, 0x20, "SQ", names) + element(0x3006, 0x39, "SQ", drawings)));
+}
+
+TEST(MaskFuzz, LayersOfSlicer) {
+  fuzz_mask("a.seg.nrrd",
+            "NRRD0004\ntype: uchar\ndimension: 4\nspace: LPS\nsizes: 2 2 2 1\nkinds: list domain domain domain\n"
+            "space directions: none (1,0,0) (0,1,0) (0,0,2)\nspace units: \"mm\" \"mm\" \"mm\"\nspace origin: (2,3,2)\n"
+            "encoding: raw\nSegment0_Name:=organ\nSegment0_Layer:=0\nSegment0_LabelValue:=1\nSegment1_Name:=lesion\n"
+            "Segment1_Layer:=1\nSegment1_LabelValue:=1\n\n\1\0\1\1\1\0\0\0"s);
 }
 
 TEST(ScanFuzz, Selectors) {
   for (uint64_t round = 0; round < rounds; ++round) {
     Random random{round};
     error_of([&] {
-      const Selector selector = Selector::parse(mutated("description=*t?2*,type=M,plane=axial,echo=12", random));
+      const Selector selector = Selector::parse(mutated("description=*t?2*,type=M,plane=axial,echo=12,b=800", random));
       EXPECT_TRUE(Selector::parse(selector.text()) == selector) << selector.text();
     });
   }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tests/support/scratch.h"
+#include "tests/volumes/file_bytes.h"
 #include "tests/volumes/mutation.h"
 #include "volumes/src/layouts/roster.h"
 #include "volumes/src/support/files.h"
@@ -137,6 +138,48 @@ TEST_F(Tables, OnlyTheSplitsAskedForAreKeptWithRowsThatMayBelongToThem) {
   EXPECT_THAT(roster.entries[1].problems.at(0).text, HasSubstr("row 4: exam c has \"vallid\""));
   request.splits = {Split::test};
   EXPECT_THAT(error_of([&] { read("id,path,split,y\na,a,train,0\nb,b,valid,1\n"); }), HasSubstr("No exam is in test"));
+}
+
+TEST_F(Tables, FuzzedWorkbooksAndUnicodeTextGiveRowsOrAnError) {
+  const testing::NamedFiles parts = {
+      {"xl/_rels/workbook.xml.rels",
+       R"(<R><R Id="a" Type="/worksheet" Target="a.xml"/><R Type="/sharedStrings" Target="s.xml"/>)"
+       R"(<R Type="/styles" Target="f.xml"/></R>)"},
+      {"xl/workbook.xml", R"(<w><workbookPr date1904="1"/><sheet name="exams" id="a"/></w>)"},
+      {"xl/s.xml", "<s><si><t>id</t></si><si><r><t>d_x0061_</t></r><r><t>y</t></r></si></s>"},
+      {"xl/f.xml", R"(<s><numFmt numFmtId="164" formatCode="0000"/><cellXfs><xf numFmtId="164"/><xf numFmtId="14"/>)"
+                   "</cellXfs></s>"},
+      {"xl/a.xml", R"(<s><row r="1"><c r="A1" t="s"><v>0</v></c><c t="s"><v>1</v></c></row><row r="2">)"
+                   R"(<c r="A2" s="0"><v>7</v></c><c r="B2" s="1"><v>31</v></c></row>)"
+                   R"(<row><c t="inlineStr"><is><t>x</t></is></c></row><mergeCell ref="B2:B3"/></s>)"}};
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : std::string("id\tday\r\n0007\t1904-02-01\r\nx\t1904-02-01\r\n")) utf16 += {letter, '\0'};
+  std::vector<CsvRow> rows;
+  const auto failure_with = [&](const std::string& bytes) {
+    testing::replace_file(scratch / "exams", bytes);
+    return testing::error_of([&] { rows = Table(scratch / "exams", "id").rows(); });
+  };
+  for (const std::string& sound : {utf16, testing::zip_archive(parts)}) {
+    const std::string failure = failure_with(sound);
+    if (failure.find("-DMRI_WITH_") != std::string::npos) GTEST_SKIP() << failure;
+    ASSERT_EQ(failure, "no error");
+    EXPECT_THAT(rows.at(0).cells, ::testing::ElementsAre("0007", "1904-02-01"));
+    EXPECT_THAT(rows.at(1).cells, ::testing::ElementsAre("x", "1904-02-01"));
+  }
+  for (uint64_t round = 0; round < testing::mutation_rounds; ++round) {
+    Random random{round};
+    const auto damaged = [&](const std::string& bytes) { return testing::mutated(bytes, "0123456789AZ-e.", random); };
+    // Most damage goes inside the archive, whose checksums would otherwise keep it from the XML.
+    testing::NamedFiles changed = parts;
+    std::string& part = changed[round % parts.size()].second;
+    part = damaged(part);
+    const std::string failure = failure_with(round % 8 == 0   ? damaged(utf16)
+                                             : round % 8 == 1 ? damaged(testing::zip_archive(parts))
+                                                              : testing::zip_archive(changed));
+    if (failure != "no error") {
+      ASSERT_THAT(failure, HasSubstr(scratch.path().string())) << round;
+    }
+  }
 }
 
 // Any other exception, or a sanitizer's report, fails the test.

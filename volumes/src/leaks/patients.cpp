@@ -5,29 +5,17 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <locale>
 #include <map>
 #include <numeric>
 #include <ranges>
 #include <set>
 #include <unordered_map>
 
+#include "volumes/src/support/letter_case.h"
 #include "volumes/src/tables/cells.h"
 
 namespace mri {
 namespace {
-
-// Knows the letters of every alphabet, where the system has that locale.
-const std::locale& unicode_locale() {
-  static const std::locale locale = [] {
-    try {
-      return std::locale("C.UTF-8");
-    } catch (const std::runtime_error&) {
-      return std::locale::classic();
-    }
-  }();
-  return locale;
-}
 
 // Spaces, marks of no width, and dashes.
 bool is_gap(char32_t c) {
@@ -37,13 +25,8 @@ bool is_gap(char32_t c) {
 
 // In lower case, with a plain space for each gap.
 std::string folded(std::string_view name) {
-  if (std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; }) || !is_utf8(name)) {
-    std::string text(name);
-    for (char& c : text) c = is_gap(static_cast<unsigned char>(c)) ? ' ' : std::tolower(c, std::locale::classic());
-    return text;
-  }
-  std::u32string text = std::filesystem::path(std::u8string(name.begin(), name.end())).u32string();
-  for (char32_t& c : text) c = is_gap(c) ? U' ' : std::tolower(static_cast<wchar_t>(c), unicode_locale());
+  std::u32string text = caseless(name);
+  std::ranges::replace_if(text, is_gap, U' ');
   const std::u8string bytes = std::filesystem::path(text).u8string();
   return {bytes.begin(), bytes.end()};
 }
