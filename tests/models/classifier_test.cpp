@@ -67,7 +67,7 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
 
   at::Tensor gradient(const Batch& batch) {
     return joined(torch::autograd::grad(
-        {make_classification(dataset.manifest, true, at::kCPU)->loss(model.forward(batch), batch)},
+        {make_classification(dataset.manifest, {}, at::kCPU)->loss(model.forward(batch), batch)},
         model.parameters()));
   }
 
