@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/command.h"
-#include "mri/volumes/error.h"
-#include "volumes/src/cache/prune.h"
+#include "mri/base/error.h"
+#include "volumes/internal/cache/prune.h"
 
 namespace mri {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "mri/volumes/log.h"
-#include "volumes/src/support/option.h"
+#include "mri/base/log.h"
+#include "base/internal/option.h"
 
 namespace mri {
 

@@ -1,4 +1,4 @@
-#include "volumes/src/scans/convert.h"
+#include "volumes/internal/scans/convert.h"
 
 #include <iostream>
 #include <memory>

@@ -8,9 +8,9 @@
 #include "apps/command.h"
 #include "mri/train/fit.h"
 #include "mri/train/predict.h"
-#include "mri/volumes/error.h"
-#include "train/src/options.h"
-#include "train/src/statistics/format.h"
+#include "mri/base/error.h"
+#include "train/internal/options/options.h"
+#include "train/internal/statistics/format.h"
 
 namespace mri {
 namespace {

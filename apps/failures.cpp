@@ -8,7 +8,7 @@
 #include <iostream>
 #include <system_error>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {

@@ -4,7 +4,7 @@
 #include <streambuf>
 #include <string>
 
-#include "volumes/src/support/option.h"
+#include "base/internal/option.h"
 
 // Failures of the machine, as opposed to the input.
 

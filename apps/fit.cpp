@@ -10,9 +10,9 @@
 #include <memory>
 
 #include "apps/command.h"
-#include "train/src/options.h"
-#include "train/src/profile.h"
-#include "train/src/summary.h"
+#include "train/internal/options/options.h"
+#include "train/internal/profile.h"
+#include "train/src/loop/summary.h"
 
 namespace mri {
 namespace {

@@ -2,9 +2,9 @@
 #include <memory>
 
 #include "apps/command.h"
-#include "batching/src/plan_options.h"
-#include "volumes/src/data_options.h"
-#include "volumes/src/inspect/inspection.h"
+#include "batching/internal/plan_options.h"
+#include "volumes/internal/options/data_options.h"
+#include "volumes/internal/inspect/inspection.h"
 
 namespace mri {
 namespace {

@@ -8,10 +8,10 @@
 
 #include "apps/command.h"
 #include "apps/failures.h"
-#include "mri/volumes/console_log.h"
-#include "mri/volumes/error.h"
-#include "volumes/src/support/config.h"
-#include "volumes/src/support/files.h"
+#include "mri/base/console_log.h"
+#include "mri/base/error.h"
+#include "base/internal/config.h"
+#include "base/internal/files.h"
 
 namespace mri {
 namespace {

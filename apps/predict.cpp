@@ -7,8 +7,8 @@
 
 #include "apps/command.h"
 #include "mri/train/fit.h"
-#include "train/src/options.h"
-#include "train/src/run/predictions.h"
+#include "train/internal/options/options.h"
+#include "train/internal/statistics/predictions.h"
 
 namespace mri {
 namespace {

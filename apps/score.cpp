@@ -8,12 +8,12 @@
 #include <ranges>
 
 #include "apps/command.h"
-#include "train/src/options.h"
-#include "train/src/run/results.h"
-#include "train/src/statistics/format.h"
-#include "train/src/statistics/thresholds.h"
-#include "train/src/statistics/validation.h"
-#include "volumes/src/tables/cells.h"
+#include "train/internal/options/options.h"
+#include "train/internal/run/results.h"
+#include "train/internal/statistics/format.h"
+#include "train/internal/statistics/thresholds.h"
+#include "train/internal/statistics/validation.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

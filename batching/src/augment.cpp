@@ -1,9 +1,9 @@
-#include "batching/src/augment.h"
+#include "batching/internal/augment.h"
 
 #include <cmath>
 #include <numbers>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {

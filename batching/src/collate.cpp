@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "batching/src/augment.h"
-#include "batching/src/cuda/cuda.h"
-#include "batching/src/sampling.h"
+#include "batching/internal/augment.h"
+#include "device/internal/cuda/cuda.h"
+#include "batching/internal/sampling.h"
 
 namespace mri {
 namespace {
@@ -27,7 +27,7 @@ Collator::Collator(const Dataset& dataset, const std::vector<int>& exams, const 
       series_(std::ssize(dataset.manifest.series)),
       labels_(std::ssize(dataset.manifest.labels)),
       channels_(options.adjacent && !options.features.defined() ? 3 : 1),
-      bank_(dataset, exams, options) {
+      store_(dataset, exams, options) {
   for (const int exam : exams) all_slices_ += depth_of(dataset.stacks[exam]).slices;
 }
 
@@ -64,7 +64,7 @@ HostBatch Collator::collate(const Pack& pack, int epoch) const {
   const int64_t pictures = host.slices * channels_;
   host.integers = host_tensor({pictures + host.slices + 2 * stacks + host.real_slices}, at::kLong, options_.device);
   host.reals = host_tensor({pictures * slice_transform_floats + slots * (labels_ + 1)}, at::kFloat, options_.device);
-  if (bank_.streams()) host.staged = bank_.staging(stored_slices);
+  if (store_.streams()) host.staged = store_.staging(stored_slices);
 
   auto* rows = host.integers.data_ptr<int64_t>();
   int64_t* owners = rows + pictures;
@@ -95,8 +95,8 @@ HostBatch Collator::collate(const Pack& pack, int epoch) const {
       depths[owner] = depth;
       if (depth == 0) continue;
       const int64_t first_row =
-          bank_.streams() ? std::exchange(staged, staged + stack.depth) : bank_.resident_row(exam, series);
-      if (bank_.streams()) bank_.stage(exam, series, host.staged, first_row);
+          store_.streams() ? std::exchange(staged, staged + stack.depth) : store_.resident_row(exam, series);
+      if (store_.streams()) store_.stage(exam, series, host.staged, first_row);
       Random random{options_.seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(exam),
                     static_cast<uint64_t>(series)};
       std::fill_n(transforms + slice * channels_, depth * channels_, draw_transform(stack, options_.augment, random));
@@ -141,8 +141,8 @@ Collator::Uploaded Collator::upload(HostBatch host) const {
                     .weights = reals[2],
                     .exams = std::move(host.exams),
                     .real_slices = host.real_slices},
-          .voxels = bank_.streams() ? StoredRows{to_device(host.staged.slices), to_device(host.staged.masks)}
-                                    : bank_.resident(),
+          .voxels = store_.streams() ? StoredRows{to_device(host.staged.slices), to_device(host.staged.masks)}
+                                    : store_.resident(),
           .rows = integers[0],
           .transforms = reals[0].view({pictures, slice_transform_floats})};
 }

@@ -2,13 +2,13 @@
 
 #include <vector>
 
-#include "batching/src/bank.h"
+#include "batching/internal/slice_store.h"
 
 namespace mri {
 
 /// A batch before it goes to the device. Its tables share two tensors, so that they take two copies.
 struct HostBatch {
-  at::Tensor integers;  ///< rows of the bank, owners, offsets, depths, unpadded
+  at::Tensor integers;  ///< rows of the store, owners, offsets, depths, unpadded
   at::Tensor reals;     ///< transforms, labels, weights
   StoredRows staged;    ///< undefined when all slices are resident
   std::vector<int> exams;
@@ -35,7 +35,7 @@ class Collator {
   };
   [[nodiscard]] Uploaded upload(HostBatch host) const;
 
-  [[nodiscard]] const Bank& bank() const { return bank_; }
+  [[nodiscard]] const SliceStore& store() const { return store_; }
 
  private:
   [[nodiscard]] int64_t with_filler(int64_t slices) const;
@@ -46,7 +46,7 @@ class Collator {
   int64_t series_;
   int64_t labels_;
   int64_t channels_;
-  Bank bank_;
+  SliceStore store_;
   int64_t all_slices_ = 0;
 };
 

@@ -3,11 +3,11 @@
 #include <chrono>
 
 #include "batching/src/collate.h"
-#include "batching/src/cuda/cuda.h"
+#include "device/internal/cuda/cuda.h"
 #include "batching/src/prefetcher.h"
 #include "batching/src/render/render.h"
-#include "batching/src/sampling.h"
-#include "mri/volumes/error.h"
+#include "batching/internal/sampling.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {
@@ -24,7 +24,7 @@ struct Loader::State {
         exams(std::move(chosen)),
         planner(deepest_samples(dataset, exams, options.sampling), options.plan),
         collator(dataset, exams, planner, options),
-        render(checked_render(fused_render(options.device), collator.bank().options(), collator.bank().size(),
+        render(checked_render(fused_render(options.device), collator.store().options(), collator.store().size(),
                               options.precision, log)),
         epoch(options.first_epoch),
         plan(plan_of(epoch)),

@@ -5,9 +5,9 @@
 #include <deque>
 #include <numeric>
 
-#include "batching/src/plan_options.h"
-#include "mri/volumes/error.h"
-#include "volumes/src/support/random.h"
+#include "batching/internal/plan_options.h"
+#include "mri/base/error.h"
+#include "base/internal/random.h"
 
 namespace mri {
 namespace {

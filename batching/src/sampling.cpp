@@ -1,9 +1,9 @@
-#include "batching/src/sampling.h"
+#include "batching/internal/sampling.h"
 
 #include <algorithm>
 #include <numeric>
 
-#include "volumes/src/support/random.h"
+#include "base/internal/random.h"
 
 namespace mri {
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "tests/support/scratch.h"
-#include "volumes/src/support/random.h"
+#include "base/internal/random.h"
 
 namespace mri {
 namespace {

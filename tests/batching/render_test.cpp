@@ -1,6 +1,6 @@
 #include "batching/src/render/render.h"
 
-#include "batching/src/augment.h"
+#include "batching/internal/augment.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
 
@@ -14,24 +14,24 @@ constexpr int size = 21;
 struct RenderTest : ::testing::TestWithParam<at::ScalarType> {
   RenderTest() {
     at::manual_seed(1);
-    bank = at::randint(GetParam() == at::kByte ? 0 : -255, 256, {5, size, size}, GetParam());
+    store = at::randint(GetParam() == at::kByte ? 0 : -255, 256, {5, size, size}, GetParam());
     const AugmentOptions wild{.rotation = 180, .shift = 0.5, .scale = 0.5, .contrast = 0.5};
     const CachedStack stack{.file = {}, .scale = 1.0F / 255, .offset = -0.1F};
     for (uint64_t i = 0; i < 30; ++i)
       draws.push_back(draw_transform(stack, i == 0 ? AugmentOptions{.enabled = false} : wild, Random{i}));
     rows = at::randint(5, {30}, at::kLong);
     transforms = at::from_blob(draws.data(), {30, slice_transform_floats});
-    expected = render_plain(bank, rows, transforms, at::kFloat);
+    expected = render_plain(store, rows, transforms, at::kFloat);
   }
 
   std::vector<SliceTransform> draws;
-  at::Tensor bank, rows, transforms, expected;
+  at::Tensor store, rows, transforms, expected;
 };
 
 TEST_P(RenderTest, CpuKernelEqualsGridSample) {
-  EXPECT_LT(largest_gap(fused_render(at::kCPU)(bank, rows, transforms, at::kFloat), expected), 1e-4);
-  const at::Tensor rounded = fused_render(at::kCPU)(bank, rows, transforms, at::kBFloat16);
-  EXPECT_TRUE(rounded.equal(fused_render(at::kCPU)(bank, rows, transforms, at::kFloat).to(at::kBFloat16)));
+  EXPECT_LT(largest_gap(fused_render(at::kCPU)(store, rows, transforms, at::kFloat), expected), 1e-4);
+  const at::Tensor rounded = fused_render(at::kCPU)(store, rows, transforms, at::kBFloat16);
+  EXPECT_TRUE(rounded.equal(fused_render(at::kCPU)(store, rows, transforms, at::kFloat).to(at::kBFloat16)));
 }
 
 TEST_P(RenderTest, CudaKernelsPixelFunctionEqualsGridSample) {
@@ -43,7 +43,7 @@ TEST_P(RenderTest, CudaKernelsPixelFunctionEqualsGridSample) {
       *out++ = warp_pixel(draw, source, size, pixel % size, pixel / size);
   };
   for (int64_t i = 0; i < rows.size(0); ++i) {
-    const at::Tensor slice = bank[rows[i].item<int64_t>()];
+    const at::Tensor slice = store[rows[i].item<int64_t>()];
     if (GetParam() == at::kByte) {
       render(slice.const_data_ptr<uint8_t>(), draws[i]);
     } else {
@@ -61,9 +61,9 @@ TEST(Render, AFaultyKernelIsReplacedWithAWarning) {
     EXPECT_EQ(checked_render(fused_render(at::kCPU), at::kByte, 512, precision, log), fused_render(at::kCPU));
   }
   EXPECT_EQ(log.warnings, "");
-  const Render ignores_rows = [](const at::Tensor& bank, const at::Tensor& rows, const at::Tensor& transforms,
+  const Render ignores_rows = [](const at::Tensor& store, const at::Tensor& rows, const at::Tensor& transforms,
                                  at::ScalarType precision) {
-    return render_plain(bank, rows * 0, transforms, precision);
+    return render_plain(store, rows * 0, transforms, precision);
   };
   EXPECT_EQ(checked_render(ignores_rows, at::kByte, 32, at::kFloat, log), &render_plain);
   EXPECT_THAT(log.warnings, HasSubstr("plain path"));

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "mri/batching/plan.h"
-#include "train/src/pass_figures.h"
-#include "volumes/src/support/random.h"
+#include "train/src/tasks/pass_figures.h"
+#include "base/internal/random.h"
 
 int main() {
   mri::Random random{0};

@@ -4,8 +4,8 @@
 
 #include <iostream>
 
-#include "mri/volumes/error.h"
-#include "mri/volumes/log.h"
+#include "mri/base/error.h"
+#include "mri/base/log.h"
 
 namespace mri::testing {
 

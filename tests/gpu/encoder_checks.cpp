@@ -1,4 +1,4 @@
-#include "batching/src/cuda/layer_job.h"
+#include "device/internal/cuda/layer_job.h"
 #include "tests/gpu/training.h"
 
 namespace mri::testing {

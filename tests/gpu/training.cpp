@@ -2,7 +2,7 @@
 
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/tensors.h"
-#include "train/src/defaults.h"
+#include "train/src/loop/defaults.h"
 
 namespace mri::testing {
 namespace {

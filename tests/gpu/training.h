@@ -2,10 +2,10 @@
 
 // Short trainings, and how far two of them may differ.
 
-#include "models/src/fusion.h"
+#include "models/internal/fusion/fusion.h"
 #include "tests/gpu/check_list.h"
 #include "tests/gpu/rounding.h"
-#include "train/src/trainer.h"
+#include "train/src/step/trainer.h"
 
 namespace mri::testing {
 

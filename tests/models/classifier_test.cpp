@@ -1,13 +1,13 @@
 #include "mri/models/classifier.h"
 
-#include "models/src/pooling.h"
-#include "models/src/unet.h"
-#include "models/src/weights.h"
+#include "models/internal/layers/pooling.h"
+#include "models/src/encoders/unet.h"
+#include "models/internal/files/weights.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/task/classification.h"
+#include "train/src/tasks/classification.h"
 
 namespace mri::testing {
 namespace {

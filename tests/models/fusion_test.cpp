@@ -1,4 +1,4 @@
-#include "models/src/fusion.h"
+#include "models/internal/fusion/fusion.h"
 
 #include <map>
 

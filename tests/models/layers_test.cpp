@@ -1,4 +1,4 @@
-#include "models/src/layers.h"
+#include "models/internal/layers/layers.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <gtest/gtest.h>

@@ -4,9 +4,9 @@
 
 #include <c10/util/ScopeExit.h>
 
-#include "batching/src/cuda/layer_job.h"
-#include "models/src/fusion.h"
-#include "train/src/hardware.h"
+#include "device/internal/cuda/layer_job.h"
+#include "models/internal/fusion/fusion.h"
+#include "train/src/step/hardware.h"
 
 namespace mri::testing {
 

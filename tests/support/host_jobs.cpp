@@ -3,7 +3,7 @@
 #include <c10/util/BFloat16.h>
 #include <c10/util/Half.h>
 
-#include "batching/src/cuda/layer_job.h"
+#include "device/internal/cuda/layer_job.h"
 
 namespace mri::testing {
 

@@ -6,9 +6,9 @@
 
 #include "mri/volumes/dataset.h"
 #include "mri/volumes/write.h"
-#include "volumes/src/cache/entry.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/random.h"
+#include "volumes/internal/cache/entry.h"
+#include "base/internal/files.h"
+#include "base/internal/random.h"
 
 namespace mri::testing {
 

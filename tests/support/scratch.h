@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <string>
 
-#include "mri/volumes/error.h"
-#include "mri/volumes/log.h"
+#include "mri/base/error.h"
+#include "mri/base/log.h"
 
 namespace mri::testing {
 

@@ -3,7 +3,7 @@
 #include "mri/train/score.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
-#include "volumes/src/support/random.h"
+#include "base/internal/random.h"
 
 namespace mri::testing {
 namespace {

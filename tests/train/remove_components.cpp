@@ -2,9 +2,9 @@
 //
 //   remove_components FILE LEAST      FILE holds `classes` and `owners`, and gets `classes` and `values_copied_back`
 
-#include "models/src/safetensors.h"
+#include "models/internal/files/safetensors.h"
 #include "tests/support/stand_in.h"
-#include "train/src/task/components.h"
+#include "train/src/tasks/components.h"
 
 int main(int argc, char** argv) {
   if (argc != 3) return 1;

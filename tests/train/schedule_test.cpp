@@ -1,4 +1,4 @@
-#include "train/src/schedule.h"
+#include "train/src/step/schedule.h"
 
 #include <gmock/gmock.h>
 

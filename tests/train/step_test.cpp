@@ -1,7 +1,7 @@
 #include <torch/nn/utils/clip_grad.h>
 #include <torch/optim/adamw.h>
 
-#include "models/src/weights.h"
+#include "models/internal/files/weights.h"
 #include "mri/models/classifier.h"
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/scratch.h"

@@ -1,11 +1,11 @@
-#include "train/src/trainer.h"
+#include "train/src/step/trainer.h"
 
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/defaults.h"
+#include "train/src/loop/defaults.h"
 
 namespace mri::testing {
 namespace {

@@ -6,8 +6,8 @@
 #include "mri/volumes/write.h"
 #include "tests/support/scratch.h"
 #include "tests/volumes/mutation.h"
-#include "volumes/src/cache/entry.h"
-#include "volumes/src/support/files.h"
+#include "volumes/internal/cache/entry.h"
+#include "base/internal/files.h"
 
 namespace mri {
 namespace {

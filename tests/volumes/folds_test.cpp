@@ -1,10 +1,10 @@
-#include "volumes/src/layouts/folds.h"
+#include "volumes/internal/layouts/folds.h"
 
 #include <map>
 #include <set>
 
 #include "tests/support/scratch.h"
-#include "volumes/src/support/random.h"
+#include "base/internal/random.h"
 
 namespace mri::testing {
 namespace {

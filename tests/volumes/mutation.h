@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "volumes/src/support/random.h"
+#include "base/internal/random.h"
 
 namespace mri::testing {
 

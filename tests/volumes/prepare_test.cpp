@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "volumes/src/prepare/prepared.h"
-#include "volumes/src/support/random.h"
+#include "volumes/internal/prepare/prepared.h"
+#include "base/internal/random.h"
 
 namespace mri {
 namespace {

@@ -12,8 +12,8 @@
 #include "tests/volumes/file_bytes.h"
 #include "tests/volumes/scan_samples.h"
 #include "volumes/src/prepare/mask.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/random.h"
+#include "base/internal/files.h"
+#include "base/internal/random.h"
 
 namespace mri::testing {
 namespace {

@@ -9,7 +9,7 @@
 #include "tests/support/scratch.h"
 #include "tests/volumes/scan_samples.h"
 #include "volumes/src/scans/sources.h"
-#include "volumes/src/support/files.h"
+#include "base/internal/files.h"
 
 namespace mri::testing {
 namespace {

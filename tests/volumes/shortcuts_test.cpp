@@ -1,8 +1,8 @@
-#include "volumes/src/inspect/shortcuts.h"
+#include "volumes/internal/inspect/shortcuts.h"
 
 #include <gmock/gmock.h>
 
-#include "volumes/src/support/random.h"
+#include "base/internal/random.h"
 
 namespace mri {
 namespace {

@@ -8,9 +8,9 @@
 #include "tests/support/scratch.h"
 #include "tests/volumes/file_bytes.h"
 #include "tests/volumes/mutation.h"
-#include "volumes/src/layouts/roster.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/tables/table.h"
+#include "volumes/internal/layouts/roster.h"
+#include "base/internal/files.h"
+#include "volumes/internal/tables/table.h"
 
 namespace mri {
 namespace {

@@ -2,19 +2,19 @@
 
 #include <fmt/format.h>
 
-#include "models/src/safetensors.h"
-#include "train/src/course.h"
-#include "train/src/defaults.h"
-#include "train/src/fairness.h"
-#include "train/src/features.h"
+#include "models/internal/files/safetensors.h"
+#include "train/src/loop/training_loop.h"
+#include "train/src/loop/defaults.h"
+#include "train/src/run/fairness.h"
+#include "train/src/loop/features.h"
 #include "train/src/report/report.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
 #include "train/src/run/origin.h"
 #include "train/src/run/run_folder.h"
-#include "train/src/summary.h"
-#include "volumes/src/layouts/folds.h"
-#include "volumes/src/support/hash.h"
+#include "train/src/loop/summary.h"
+#include "volumes/internal/layouts/folds.h"
+#include "base/internal/hash.h"
 
 namespace mri {
 namespace {
@@ -51,13 +51,13 @@ class FollowerLog : public Log {
   int rank_;
 };
 
-void check_agreement(const Team& team, const Course& course, const Dataset& dataset) {
-  if (team.size == 1) return;
+void check_agreement(const ProcessGroup& group, const TrainingLoop& course, const Dataset& dataset) {
+  if (group.size == 1) return;
   const Checkpoint& start = course.progress();
   const auto hash =
       static_cast<int64_t>(hash_of(fmt::format("{}{}{} {}", deciding_options(course.trainer().options()),
                                                format_exam_list(dataset), start.schedule.epochs_done, start.pack)));
-  if (team.max(team.max(hash) == hash ? 0 : 1) != 0)
+  if (group.max(group.max(hash) == hash ? 0 : 1) != 0)
     throw Error(
         "The processes differ in their options, precision, data or checkpoint. All must see the same data and run "
         "folder, on like devices.");
@@ -90,23 +90,23 @@ bool must_restore_weights(const fs::path& run, const std::vector<int>& folds, Lo
 }
 
 FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options,
-                    const Team& team, Log& console, const Extensions& extensions) {
+                    const ProcessGroup& group, Log& console, const Extensions& extensions) {
   Log quiet;
-  FollowerLog follower(console, team.rank);
-  Log& log = team.leads() ? console : quiet;
+  FollowerLog follower(console, group.rank);
+  Log& log = group.leads() ? console : quiet;
   if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
-  RunFolder folder(out, options, team.leads(), log);
-  // One process must not leave the others waiting, so a team stops only after an update.
-  StoppableLog early(log, team.size == 1 ? extensions.should_stop : nullptr);
-  resolve_defaults(options, log, team.size);
+  RunFolder folder(out, options, group.leads(), log);
+  // One process must not leave the others waiting, so a group stops only after an update.
+  StoppableLog early(log, group.size == 1 ? extensions.should_stop : nullptr);
+  resolve_defaults(options, log, group.size);
   // Before the data, which can take minutes to read.
   if (!folder.resumes()) folder.set_first_weights_history(history_of_first_weights(first_weights(options, early), log));
-  auto [dataset, hardware] = prepare_fit(open, options, team, early);
+  auto [dataset, hardware] = prepare_fit(open, options, group, early);
   folder.check_data(dataset);
   if (const std::optional<FitResult> result = folder.finished(options);
       result && !must_restore_weights(out, folds_of(dataset.manifest), log)) {
     log.note(fmt::format("{} has finished already. A higher --epochs would extend it.", out.string()));
-    return team.leads() ? *result : FitResult{};
+    return group.leads() ? *result : FitResult{};
   }
 
   // Only these runs go back to the first weights after a checkpoint.
@@ -114,7 +114,7 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
     folder.check_first_weights(options.weights, hash_of(read_safetensors(first_weights(options, early)).tensors));
 
   std::optional<RunOrigin> origin;
-  if (team.leads()) {
+  if (group.leads()) {
     const ScanHistory inherited = folder.first_weights_history();
     origin.emplace(dataset, options, inherited, check_for_leaks(dataset, inherited, open, request_for(options), early));
   }
@@ -127,8 +127,8 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
   for (const std::optional<int> fold : folds.empty() ? std::vector<std::optional<int>>(1)
                                                      : std::vector<std::optional<int>>(folds.begin(), folds.end())) {
     const Dataset part = with_fold_held_out(dataset, fold);
-    Course course(part, options, hardware, start, out, fold, team.leads() ? log : follower);
-    check_agreement(team, course, dataset);
+    TrainingLoop course(part, options, hardware, start, out, fold, group.leads() ? log : follower);
+    check_agreement(group, course, dataset);
     // What the first fold resolved holds for all.
     options = course.trainer().options();
     if (result.models.empty()) folder.begin(data, options, dataset);
@@ -136,7 +136,7 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
     validation.insert(course.progress().kept_rows.begin(), course.progress().kept_rows.end());
     folder.gather_metrics(folds);
   }
-  if (!team.leads()) return {};
+  if (!group.leads()) return {};
 
   const std::unique_ptr<Task> task = make_task(dataset, options, at::kCPU);
   result.metric = task->names().metric;
@@ -147,15 +147,15 @@ FitResult train_run(const OpenDataset& open, const fs::path& data, const fs::pat
   return folder.finish();
 }
 
-FitResult fit_in_team(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options, Log& log,
+FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options, Log& log,
                       const Extensions& extensions) {
-  const Team team = Team::launched();
+  const ProcessGroup group = ProcessGroup::launched();
   try {
-    return with_plain_errors([&] { return train_run(open, data, out, std::move(options), team, log, extensions); });
+    return with_plain_errors([&] { return train_run(open, data, out, std::move(options), group, log, extensions); });
   } catch (const Stopped&) {
     throw;
   } catch (...) {
-    team.fail();
+    group.fail();
     throw;
   }
 }
@@ -170,8 +170,8 @@ DatasetRequest request_for(const FitOptions& options) {
           .threads = options.runtime.threads.value_or(0)};
 }
 
-std::pair<Dataset, Hardware> prepare_fit(const OpenDataset& open, FitOptions& options, const Team& team, Log& log) {
-  const Hardware hardware = choose_hardware(options.runtime, log, team);
+std::pair<Dataset, Hardware> prepare_fit(const OpenDataset& open, FitOptions& options, const ProcessGroup& group, Log& log) {
+  const Hardware hardware = choose_hardware(options.runtime, log, group);
   Dataset dataset = open(request_for(options), log);
   introduce_data(dataset, options, log);
   return {std::move(dataset), hardware};
@@ -185,12 +185,12 @@ Dataset with_fold_held_out(Dataset dataset, std::optional<int> fold) {
 }
 
 FitResult fit(const fs::path& data, const fs::path& out, FitOptions options, Log& log, const Extensions& extensions) {
-  return fit_in_team(std::bind_front(open_dataset, data), data, out, std::move(options), log, extensions);
+  return fit_in_group(std::bind_front(open_dataset, data), data, out, std::move(options), log, extensions);
 }
 
 FitResult fit(const Manifest& manifest, const VolumeSource& source, const fs::path& out, FitOptions options, Log& log,
               const Extensions& extensions) {
-  return fit_in_team(std::bind_front(make_dataset, manifest, source), {}, out, std::move(options), log, extensions);
+  return fit_in_group(std::bind_front(make_dataset, manifest, source), {}, out, std::move(options), log, extensions);
 }
 
 }  // namespace mri

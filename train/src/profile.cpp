@@ -1,15 +1,15 @@
-#include "train/src/profile.h"
+#include "train/internal/profile.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
-#include "train/src/defaults.h"
-#include "train/src/features.h"
+#include "train/src/loop/defaults.h"
+#include "train/src/loop/features.h"
 #include "train/src/fit.h"
-#include "train/src/trainer.h"
-#include "volumes/src/layouts/folds.h"
+#include "train/src/step/trainer.h"
+#include "volumes/internal/layouts/folds.h"
 
 namespace mri {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "batching/src/render/warp_pixel.h"
+#include "device/internal/cuda/warp_pixel.h"
 
 namespace mri {
 

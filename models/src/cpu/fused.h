@@ -3,7 +3,7 @@
 // A Unit's work on a CPU, in fewer passes over memory than libtorch's separate operations take.
 
 #include "models/src/cpu/kernels.h"
-#include "models/src/layers.h"
+#include "models/internal/layers/layers.h"
 
 namespace mri::cpu {
 

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "models/src/encoders/encoders.h"
-#include "mri/volumes/error.h"
+#include "models/internal/encoders/registry.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "models/src/encoders/encoders.h"
+#include "models/internal/encoders/registry.h"
 
 namespace mri {
 namespace {

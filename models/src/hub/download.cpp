@@ -1,6 +1,6 @@
 #include "models/src/hub/download.h"
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 
 #ifdef MRI_WITH_CURL
 
@@ -13,8 +13,8 @@
 #include <memory>
 #include <thread>
 
-#include "volumes/src/support/environment.h"
-#include "volumes/src/tables/cells.h"
+#include "base/internal/environment.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

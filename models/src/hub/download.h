@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "mri/volumes/log.h"
+#include "mri/base/log.h"
 
 namespace mri {
 

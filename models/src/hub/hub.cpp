@@ -1,6 +1,6 @@
 // The cache is laid out as huggingface_hub lays it out, so that each finds what the other downloaded.
 
-#include "models/src/hub/hub.h"
+#include "models/internal/hub/hub.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -10,12 +10,12 @@
 #include <nlohmann/json.hpp>
 
 #include "models/src/hub/download.h"
-#include "mri/volumes/error.h"
-#include "volumes/src/support/environment.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/hash.h"
-#include "volumes/src/support/sha256.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "base/internal/environment.h"
+#include "base/internal/files.h"
+#include "base/internal/hash.h"
+#include "base/internal/sha256.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -5,11 +5,11 @@
 #include <cmath>
 
 #include "train/src/report/sections.h"
-#include "train/src/statistics/area.h"
-#include "train/src/statistics/format.h"
-#include "volumes/src/cache/entry.h"
-#include "volumes/src/layouts/folds.h"
-#include "volumes/src/leaks/patients.h"
+#include "train/src/statistics/auc.h"
+#include "train/internal/statistics/format.h"
+#include "volumes/internal/cache/entry.h"
+#include "volumes/internal/layouts/folds.h"
+#include "volumes/internal/layouts/patients.h"
 
 namespace mri {
 namespace {
@@ -55,7 +55,7 @@ class Baselines {
   [[nodiscard]] Estimate by_amount(size_t label, double Facts::* amount) const {
     return validate(label, [&](const std::vector<int>& train) -> Scorer {
       const Ranking seen(cases_of(train, label, 0, [&](const Facts& facts) { return facts.*amount; }));
-      const double sign = seen.has_pairs() && Area(seen).value < 0.5 ? -1 : 1;
+      const double sign = seen.has_pairs() && Auc(seen).value < 0.5 ? -1 : 1;
       return [=](const Facts& facts) { return sign * (facts.*amount); };
     });
   }
@@ -100,7 +100,7 @@ class Baselines {
       std::ranges::copy(cases_of(parts_[fold].valid, label, fold, learn(parts_[fold].train)),
                         std::back_inserter(cases));
     LabelScore result;
-    if (const Ranking ranking(std::move(cases)); ranking.has_pairs()) estimate_area(ranking, result);
+    if (const Ranking ranking(std::move(cases)); ranking.has_pairs()) estimate_auc(ranking, result);
     return result.auc;
   }
 

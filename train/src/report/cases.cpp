@@ -5,15 +5,15 @@
 
 #include <algorithm>
 
-#include "train/src/explain/evidence.h"
-#include "train/src/explain/pictures.h"
-#include "train/src/inference.h"
+#include "train/src/inference/evidence.h"
+#include "train/src/inference/pictures.h"
+#include "train/src/inference/inference.h"
 #include "train/src/run/layout.h"
-#include "train/src/run/predictions.h"
-#include "train/src/run/results.h"
-#include "train/src/summary.h"
-#include "train/src/task/segmentation.h"
-#include "volumes/src/support/png.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/internal/run/results.h"
+#include "train/src/loop/summary.h"
+#include "train/src/tasks/segmentation.h"
+#include "base/internal/png.h"
 
 namespace mri {
 namespace {

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "train/src/report/sections.h"
-#include "train/src/summary.h"
-#include "volumes/src/cache/entry.h"
-#include "volumes/src/tables/cells.h"
+#include "train/src/loop/summary.h"
+#include "volumes/internal/cache/entry.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

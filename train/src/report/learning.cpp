@@ -4,7 +4,7 @@
 
 #include "train/src/report/plot.h"
 #include "train/src/report/sections.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "train/src/options.h"
+#include "train/internal/options/options.h"
 #include "train/src/report/sections.h"
 
 namespace mri {

@@ -2,8 +2,8 @@
 
 #include "report_templates.h"
 #include "train/src/report/sections.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/tables/csv.h"
+#include "base/internal/files.h"
+#include "volumes/internal/tables/csv.h"
 
 namespace mri {
 namespace {

@@ -7,15 +7,15 @@
 #include <sstream>
 
 #include "train/src/fit.h"
-#include "train/src/options.h"
+#include "train/internal/options/options.h"
 #include "train/src/report/cases.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
-#include "train/src/run/predictions.h"
-#include "train/src/run/results.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/internal/run/results.h"
 #include "train/src/statistics/caveats.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/hash.h"
+#include "base/internal/files.h"
+#include "base/internal/hash.h"
 
 namespace mri {
 namespace {

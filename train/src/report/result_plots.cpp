@@ -4,7 +4,7 @@
 
 #include "train/src/report/plot.h"
 #include "train/src/report/sections.h"
-#include "train/src/statistics/area.h"
+#include "train/src/statistics/auc.h"
 #include "train/src/statistics/curves.h"
 
 namespace mri {
@@ -18,7 +18,7 @@ Json result_plots(const ScoredTable& table) {
     if (!ranking.has_pairs()) continue;
     const std::string& name = table.given().labels[label];
     Curve& rates = roc.curves.emplace_back(
-        Curve{fmt::format("{}, AUC {:.3f}", name, Area(ranking).value), roc_curve(ranking), label});
+        Curve{fmt::format("{}, AUC {:.3f}", name, Auc(ranking).value), roc_curve(ranking), label});
     const Band band = roc_band(ranking);
     rates.band = band.high;
     rates.band.insert(rates.band.end(), band.low.rbegin(), band.low.rend());

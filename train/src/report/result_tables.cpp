@@ -4,8 +4,8 @@
 
 #include "train/src/report/sections.h"
 #include "train/src/statistics/figures.h"
-#include "train/src/statistics/format.h"
-#include "volumes/src/support/files.h"
+#include "train/internal/statistics/format.h"
+#include "base/internal/files.h"
 
 namespace mri {
 namespace {

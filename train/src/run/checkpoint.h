@@ -1,9 +1,9 @@
 #pragma once
 
-#include "models/src/safetensors.h"
-#include "mri/volumes/log.h"
-#include "train/src/pass_figures.h"
-#include "train/src/schedule.h"
+#include "models/internal/files/safetensors.h"
+#include "mri/base/log.h"
+#include "train/src/tasks/pass_figures.h"
+#include "train/src/step/schedule.h"
 
 namespace mri {
 

@@ -8,11 +8,11 @@
 #include <map>
 #include <ranges>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/leaks/patients.h"
-#include "volumes/src/support/hash.h"
-#include "volumes/src/tables/cells.h"
-#include "volumes/src/tables/table.h"
+#include "mri/base/error.h"
+#include "volumes/internal/layouts/patients.h"
+#include "base/internal/hash.h"
+#include "volumes/internal/tables/cells.h"
+#include "volumes/internal/tables/table.h"
 
 namespace mri {
 namespace {

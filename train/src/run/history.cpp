@@ -4,8 +4,8 @@
 
 #include "train/src/run/events.h"
 #include "train/src/run/layout.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/tables/cells.h"
+#include "base/internal/files.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "train/src/pass_figures.h"
+#include "train/src/tasks/pass_figures.h"
 
 namespace mri {
 

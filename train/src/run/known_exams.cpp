@@ -3,7 +3,7 @@
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
 #include "train/src/statistics/caveats.h"
-#include "volumes/src/leaks/patients.h"
+#include "volumes/internal/layouts/patients.h"
 
 namespace mri {
 namespace {

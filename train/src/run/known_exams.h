@@ -1,7 +1,7 @@
 #pragma once
 
 #include "mri/train/score.h"
-#include "volumes/src/leaks/seen_scans.h"
+#include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
 

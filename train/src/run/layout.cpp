@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "volumes/src/support/files.h"
+#include "base/internal/files.h"
 
 namespace mri {
 

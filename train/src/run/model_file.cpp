@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "models/src/weights.h"
-#include "mri/volumes/error.h"
-#include "train/src/options.h"
+#include "models/internal/files/weights.h"
+#include "mri/base/error.h"
+#include "train/internal/options/options.h"
 #include "train/src/run/layout.h"
-#include "train/src/task/task.h"
-#include "volumes/src/support/config.h"
+#include "train/src/tasks/task.h"
+#include "base/internal/config.h"
 
 namespace mri {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/src/safetensors.h"
+#include "models/internal/files/safetensors.h"
 #include "mri/models/model.h"
 #include "mri/train/options.h"
 

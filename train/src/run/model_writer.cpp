@@ -6,7 +6,7 @@
 #include "train/src/run/history.h"
 #include "train/src/run/model_file.h"
 #include "train/src/step/learner.h"
-#include "volumes/src/support/files.h"
+#include "base/internal/files.h"
 
 namespace mri {
 

@@ -4,7 +4,7 @@
 
 #include "train/src/run/checkpoint.h"
 #include "train/src/run/origin.h"
-#include "train/src/task/task.h"
+#include "train/src/tasks/task.h"
 
 namespace mri {
 

@@ -4,7 +4,7 @@
 
 #include "mri/train/options.h"
 #include "mri/train/score.h"
-#include "volumes/src/leaks/seen_scans.h"
+#include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
 

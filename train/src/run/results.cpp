@@ -1,20 +1,20 @@
-#include "train/src/run/results.h"
+#include "train/internal/run/results.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "train/src/options.h"
+#include "train/internal/options/options.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
-#include "train/src/run/predictions.h"
-#include "train/src/statistics/area.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/src/statistics/auc.h"
 #include "train/src/statistics/caveats.h"
-#include "train/src/statistics/thresholds.h"
-#include "train/src/summary.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/tables/cells.h"
+#include "train/internal/statistics/thresholds.h"
+#include "train/src/loop/summary.h"
+#include "base/internal/files.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -98,7 +98,7 @@ void score_run(const fs::path& run, const FitOptions& options, FitResult& result
     const ScoredTable table(predictions);
     for (size_t label = 0; label < predictions.labels.size(); ++label) {
       const Ranking ranking = table.ranking(label);
-      result.scores.push_back(ranking.has_pairs() ? std::optional(Area(ranking).value) : std::nullopt);
+      result.scores.push_back(ranking.has_pairs() ? std::optional(Auc(ranking).value) : std::nullopt);
     }
     result.caveats = predictions.caveats;
   }

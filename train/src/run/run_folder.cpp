@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <set>
 
-#include "train/src/options.h"
+#include "train/internal/options/options.h"
 #include "train/src/run/exam_list.h"
-#include "train/src/run/results.h"
-#include "volumes/src/support/config.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/tables/csv.h"
+#include "train/internal/run/results.h"
+#include "base/internal/config.h"
+#include "base/internal/files.h"
+#include "volumes/internal/tables/csv.h"
 
 namespace mri {
 namespace {

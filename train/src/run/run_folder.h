@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "train/src/run/layout.h"
-#include "volumes/src/leaks/seen_scans.h"
+#include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
 

@@ -9,8 +9,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/cache/entry.h"
+#include "mri/base/error.h"
+#include "volumes/internal/cache/entry.h"
 
 namespace mri {
 namespace {

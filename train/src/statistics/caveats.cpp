@@ -7,8 +7,8 @@
 #include <ranges>
 
 #include "train/src/statistics/intervals.h"
-#include "volumes/src/leaks/patients.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/layouts/patients.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "volumes/src/layouts/labels.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -5,10 +5,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "mri/volumes/error.h"
-#include "train/src/statistics/area.h"
+#include "mri/base/error.h"
+#include "train/src/statistics/auc.h"
 #include "train/src/statistics/scored_table.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -106,7 +106,7 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
   const ScoredTable second(paired);
   for (size_t label = 0; label < paired.labels.size(); ++label) {
     const Ranking ranking = first.ranking(label);
-    result.labels.push_back(ranking.has_pairs() ? test_areas(ranking, second.ranking(label)) : Difference{});
+    result.labels.push_back(ranking.has_pairs() ? test_aucs(ranking, second.ranking(label)) : Difference{});
     result.labels.back().label = result.shared.labels[label];
   }
   return result;

@@ -5,7 +5,7 @@
 #include <map>
 #include <numbers>
 
-#include "train/src/statistics/area.h"
+#include "train/src/statistics/auc.h"
 #include "train/src/statistics/intervals.h"
 
 namespace mri {
@@ -60,10 +60,10 @@ Points roc_curve(const Ranking& ranking) {
 Band roc_band(const Ranking& ranking) {
   constexpr int places = 100, angles = 12;
   const Points curve = roc_curve(ranking);
-  const Area area(ranking);
-  const double widening = widening_for_folds(ranking, area.value);
-  const double negatives = effective_count(area.weights[0]) / widening;
-  const double positives = effective_count(area.weights[1]) / widening;
+  const Auc ranked(ranking);
+  const double widening = widening_for_folds(ranking, ranked.value);
+  const double negatives = effective_count(ranked.weights[0]) / widening;
+  const double positives = effective_count(ranked.weights[1]) / widening;
   Band band;
   for (int place = 0; place <= places; ++place) {
     const double x = 1.0 * place / places;

@@ -3,7 +3,7 @@
 
 #include "mri/train/segment.h"
 #include "train/src/statistics/intervals.h"
-#include "volumes/src/leaks/patients.h"
+#include "volumes/internal/layouts/patients.h"
 
 namespace mri {
 

@@ -1,4 +1,4 @@
-#include "train/src/statistics/format.h"
+#include "train/internal/statistics/format.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/figures.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/src/statistics/area.h"
+#include "train/src/statistics/auc.h"
 #include "train/src/statistics/curves.h"
 #include "train/src/statistics/figures.h"
 #include "train/src/statistics/intervals.h"
@@ -57,7 +57,7 @@ LabelScore score_of(const std::string& label, const Ranking& ranking, std::optio
   LabelScore score{
       .label = label, .positives = ranking.positives, .negatives = ranking.negatives, .threshold = threshold};
   if (ranking.has_pairs()) {
-    estimate_area(ranking, score);
+    estimate_auc(ranking, score);
     score.average_precision = average_precision(ranking);
   }
   score.sensitivity = share_called_rightly(ranking, [](const Ranking::Case& one) { return one.positive; });

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "train/src/statistics/area.h"
+#include "train/src/statistics/auc.h"
 #include "train/src/statistics/figures.h"
 #include "train/src/statistics/intervals.h"
 
@@ -103,22 +103,22 @@ Estimate from_shifts(double value, const std::vector<double>& shifts, const Supp
 }
 
 // Also sets the widening, which depends on the AUC.
-Estimate mean_area(const ScoredTable& table, const ClassLabels& classes, const std::vector<int>& rows,
+Estimate mean_auc(const ScoredTable& table, const ClassLabels& classes, const std::vector<int>& rows,
                    Support& support) {
-  std::vector<Area> areas;
+  std::vector<Auc> aucs;
   for (const size_t label : classes.labels) {
-    if (const Ranking ranking = table.ranking(label, rows); ranking.has_pairs()) areas.emplace_back(ranking);
+    if (const Ranking ranking = table.ranking(label, rows); ranking.has_pairs()) aucs.emplace_back(ranking);
   }
-  const auto count = static_cast<double>(areas.size());
+  const auto count = static_cast<double>(aucs.size());
   double mean = 0;
   std::vector<double> shifts;
-  for (const Area& area : areas) {
-    mean += area.value / count;
-    shifts.resize(area.shifts.size());
-    for (size_t patient = 0; patient < shifts.size(); ++patient) shifts[patient] += area.shifts[patient] / count;
+  for (const Auc& ranked : aucs) {
+    mean += ranked.value / count;
+    shifts.resize(ranked.shifts.size());
+    for (size_t patient = 0; patient < shifts.size(); ++patient) shifts[patient] += ranked.shifts[patient] / count;
   }
-  support.widening = widening_for_folds(table.ranking(classes.labels[0], rows), areas.empty() ? 0.5 : mean);
-  return areas.empty() ? Estimate{} : from_shifts(std::min(mean, 1.0), shifts, support);
+  support.widening = widening_for_folds(table.ranking(classes.labels[0], rows), aucs.empty() ? 0.5 : mean);
+  return aucs.empty() ? Estimate{} : from_shifts(std::min(mean, 1.0), shifts, support);
 }
 
 TargetScore score_target(const ScoredTable& table, const ClassLabels& classes, const std::vector<int>& rows) {
@@ -144,7 +144,7 @@ TargetScore score_target(const ScoredTable& table, const ClassLabels& classes, c
   if (patients.empty()) return score;
 
   Support support = support_of(patients, count);
-  score.auc = mean_area(table, classes, rows, support);
+  score.auc = mean_auc(table, classes, rows, support);
   score.accuracy = share_over_patients(right, support.widening);
   Margins margins(count);
   for (const std::vector<Verdict>& own : patients) margins.add(own, 1);

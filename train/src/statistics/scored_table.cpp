@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "mri/volumes/error.h"
-#include "train/src/statistics/thresholds.h"
-#include "volumes/src/leaks/patients.h"
+#include "mri/base/error.h"
+#include "train/internal/statistics/thresholds.h"
+#include "volumes/internal/layouts/patients.h"
 
 namespace mri {
 namespace {

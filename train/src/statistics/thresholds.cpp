@@ -1,4 +1,4 @@
-#include "train/src/statistics/thresholds.h"
+#include "train/internal/statistics/thresholds.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,8 +7,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

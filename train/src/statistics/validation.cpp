@@ -1,14 +1,14 @@
-#include "train/src/statistics/validation.h"
+#include "train/internal/statistics/validation.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <unordered_set>
 
-#include "mri/volumes/error.h"
-#include "train/src/statistics/thresholds.h"
-#include "volumes/src/leaks/patients.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "train/internal/statistics/thresholds.h"
+#include "volumes/internal/layouts/patients.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -1,6 +1,6 @@
 #include "train/src/step/filler.h"
 
-#include "models/src/layers.h"
+#include "models/internal/layers/layers.h"
 
 namespace mri {
 namespace {

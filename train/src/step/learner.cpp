@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "models/src/weights.h"
+#include "models/internal/files/weights.h"
 
 namespace mri {
 namespace {

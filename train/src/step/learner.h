@@ -5,7 +5,7 @@
 
 #include "mri/models/model.h"
 #include "mri/train/extensions.h"
-#include "train/src/hardware.h"
+#include "train/src/step/hardware.h"
 #include "train/src/step/optimizer.h"
 
 namespace mri {

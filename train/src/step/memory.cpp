@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "train/src/host.h"
+#include "device/internal/host.h"
 
 namespace mri {
 namespace {
@@ -94,7 +94,7 @@ Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& har
   learner.model.train();
   if (hardware.device.is_cpu()) {
     const double room =
-        limit_gb ? *limit_gb * 1e9 : static_cast<double>(available_host_bytes()) / hardware.team.size_on_host;
+        limit_gb ? *limit_gb * 1e9 : static_cast<double>(available_host_bytes()) / hardware.group.size_on_host;
     return estimate_on_cpu(learner.model, shape, hardware, room - static_cast<double>(reserved_bytes));
   }
   if (!hardware.device.is_cuda()) return [](int64_t /*slices*/) { return true; };

@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "models/src/safetensors.h"
+#include "models/internal/files/safetensors.h"
 
 namespace mri {
 

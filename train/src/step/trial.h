@@ -4,7 +4,7 @@
 
 #include <ATen/core/Generator.h>
 
-#include "train/src/hardware.h"
+#include "train/src/step/hardware.h"
 
 namespace mri {
 

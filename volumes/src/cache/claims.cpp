@@ -13,7 +13,7 @@
 #include <random>
 #include <system_error>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 
 namespace mri {
 

@@ -1,4 +1,4 @@
-#include "volumes/src/cache/entry.h"
+#include "volumes/internal/cache/entry.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -11,11 +11,11 @@
 #include <system_error>
 #include <type_traits>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/cache/folder.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/hash.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "volumes/internal/cache/folder.h"
+#include "base/internal/files.h"
+#include "base/internal/hash.h"
+#include "volumes/internal/tables/cells.h"
 
 // An entry is a header, the voxels, and the remarks, each a letter for its kind and a text that ends in NUL.
 

@@ -7,14 +7,14 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/cache/agreement.h"
 #include "volumes/src/cache/claims.h"
-#include "volumes/src/cache/folder.h"
+#include "volumes/internal/cache/folder.h"
 #include "volumes/src/cache/stamp.h"
 #include "volumes/src/scans/sources.h"
-#include "volumes/src/support/hash.h"
-#include "volumes/src/support/workers.h"
+#include "base/internal/hash.h"
+#include "base/internal/workers.h"
 
 namespace mri {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "volumes/src/cache/entry.h"
-#include "volumes/src/layouts/roster.h"
+#include "volumes/internal/cache/entry.h"
+#include "volumes/internal/layouts/roster.h"
 
 namespace mri {
 

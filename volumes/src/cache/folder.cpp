@@ -1,10 +1,10 @@
-#include "volumes/src/cache/folder.h"
+#include "volumes/internal/cache/folder.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/support/environment.h"
+#include "mri/base/error.h"
+#include "base/internal/environment.h"
 
 namespace mri {
 

@@ -1,4 +1,4 @@
-#include "volumes/src/cache/prune.h"
+#include "volumes/internal/cache/prune.h"
 
 #include <fmt/format.h>
 #include <sys/stat.h>
@@ -7,10 +7,10 @@
 #include <ctime>
 #include <vector>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/cache/claims.h"
-#include "volumes/src/cache/folder.h"
-#include "volumes/src/support/files.h"
+#include "volumes/internal/cache/folder.h"
+#include "base/internal/files.h"
 
 namespace mri {
 namespace {

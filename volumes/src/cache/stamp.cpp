@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "volumes/src/scans/sources.h"
-#include "volumes/src/support/hash.h"
+#include "base/internal/hash.h"
 
 namespace mri {
 namespace {

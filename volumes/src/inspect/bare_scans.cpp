@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <map>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/layouts/scan_names.h"
 #include "volumes/src/layouts/selection.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/workers.h"
-#include "volumes/src/tables/csv.h"
+#include "base/internal/files.h"
+#include "base/internal/workers.h"
+#include "volumes/internal/tables/csv.h"
 
 namespace mri {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/png.h"
+#include "mri/base/error.h"
+#include "base/internal/files.h"
+#include "base/internal/png.h"
 
 namespace mri {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "volumes/src/survey.h"
+#include "volumes/internal/dataset/survey.h"
 
 namespace mri {
 

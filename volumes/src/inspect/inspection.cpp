@@ -1,4 +1,4 @@
-#include "volumes/src/inspect/inspection.h"
+#include "volumes/internal/inspect/inspection.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,13 +6,13 @@
 #include <cmath>
 #include <set>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/inspect/bare_scans.h"
 #include "volumes/src/inspect/contact_sheet.h"
-#include "volumes/src/inspect/shortcuts.h"
-#include "volumes/src/leaks/seen_scans.h"
-#include "volumes/src/support/config.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/inspect/shortcuts.h"
+#include "volumes/internal/leaks/seen_scans.h"
+#include "base/internal/config.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

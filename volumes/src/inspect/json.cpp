@@ -3,8 +3,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "volumes/src/inspect/inspection.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/inspect/inspection.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

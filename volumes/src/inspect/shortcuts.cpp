@@ -1,4 +1,4 @@
-#include "volumes/src/inspect/shortcuts.h"
+#include "volumes/internal/inspect/shortcuts.h"
 
 #include <fmt/format.h>
 
@@ -9,8 +9,8 @@
 #include <map>
 #include <numbers>
 
-#include "volumes/src/support/hash.h"
-#include "volumes/src/tables/cells.h"
+#include "base/internal/hash.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

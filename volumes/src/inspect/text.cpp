@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "volumes/src/inspect/inspection.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/inspect/inspection.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

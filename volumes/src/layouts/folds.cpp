@@ -1,4 +1,4 @@
-#include "volumes/src/layouts/folds.h"
+#include "volumes/internal/layouts/folds.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -10,9 +10,9 @@
 #include <set>
 #include <tuple>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/support/hash.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "base/internal/hash.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

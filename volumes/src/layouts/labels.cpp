@@ -7,9 +7,9 @@
 #include <cmath>
 #include <map>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/support/letter_case.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "base/internal/letter_case.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <set>
 
-#include "volumes/src/layouts/roster.h"
-#include "volumes/src/tables/table.h"
+#include "volumes/internal/layouts/roster.h"
+#include "volumes/internal/tables/table.h"
 
 namespace mri {
 

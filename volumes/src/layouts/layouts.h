@@ -1,6 +1,6 @@
 #pragma once
 
-#include "volumes/src/layouts/roster.h"
+#include "volumes/internal/layouts/roster.h"
 
 // The layouts that read_roster() chooses among.
 

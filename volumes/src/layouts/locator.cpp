@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <set>
 
-#include "volumes/src/layouts/roster.h"
+#include "volumes/internal/layouts/roster.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/zeros.h"
-#include "volumes/src/tables/table.h"
+#include "volumes/internal/tables/table.h"
 
 namespace mri {
 

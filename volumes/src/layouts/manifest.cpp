@@ -5,12 +5,12 @@
 #include <cmath>
 #include <map>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/locator.h"
-#include "volumes/src/support/letter_case.h"
-#include "volumes/src/tables/cells.h"
+#include "base/internal/letter_case.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

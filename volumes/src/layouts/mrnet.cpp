@@ -6,12 +6,12 @@
 #include <cmath>
 #include <map>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/zeros.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

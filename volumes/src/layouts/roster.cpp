@@ -1,4 +1,4 @@
-#include "volumes/src/layouts/roster.h"
+#include "volumes/internal/layouts/roster.h"
 
 #include <fmt/format.h>
 
@@ -6,14 +6,14 @@
 #include <cmath>
 #include <set>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/splits.h"
-#include "volumes/src/leaks/patient_column.h"
-#include "volumes/src/leaks/patients.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/src/layouts/patient_column.h"
+#include "volumes/internal/layouts/patients.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "volumes/src/layouts/roster.h"
+#include "volumes/internal/layouts/roster.h"
 
 namespace mri {
 

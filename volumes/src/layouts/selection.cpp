@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 

@@ -7,9 +7,9 @@
 #include <map>
 #include <ranges>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/layouts/folds.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "volumes/internal/layouts/folds.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

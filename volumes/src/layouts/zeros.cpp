@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "volumes/src/layouts/roster.h"
+#include "volumes/internal/layouts/roster.h"
 
 namespace mri {
 

@@ -1,4 +1,4 @@
-#include "volumes/src/leaks/seen_scans.h"
+#include "volumes/internal/leaks/seen_scans.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -11,12 +11,12 @@
 #include <span>
 #include <sstream>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/data_options.h"
-#include "volumes/src/support/config.h"
-#include "volumes/src/support/hash.h"
-#include "volumes/src/tables/cells.h"
-#include "volumes/src/tables/table.h"
+#include "mri/base/error.h"
+#include "volumes/internal/options/data_options.h"
+#include "base/internal/config.h"
+#include "base/internal/hash.h"
+#include "volumes/internal/tables/cells.h"
+#include "volumes/internal/tables/table.h"
 
 namespace mri {
 namespace {

@@ -1,4 +1,4 @@
-#include "volumes/src/masks/classes.h"
+#include "volumes/internal/masks/classes.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -8,9 +8,9 @@
 #include <map>
 #include <sstream>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/support/letter_case.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "base/internal/letter_case.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 

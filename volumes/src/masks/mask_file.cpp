@@ -6,7 +6,7 @@
 #include <set>
 #include <span>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "mri/volumes/read.h"
 #include "volumes/src/masks/slicer.h"
 #include "volumes/src/masks/whole_values.h"

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "mri/volumes/volume.h"
-#include "volumes/src/masks/classes.h"
+#include "volumes/internal/masks/classes.h"
 
 namespace mri {
 

@@ -7,8 +7,8 @@
 #include <map>
 #include <ranges>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "mri/volumes/dataset.h"
-#include "volumes/src/masks/classes.h"
+#include "volumes/internal/masks/classes.h"
 
 // Annotation tools number segments as they are drawn, so across a data set only their names can be trusted.
 

@@ -8,7 +8,7 @@
 #include "volumes/src/masks/whole_values.h"
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/text_header.h"
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

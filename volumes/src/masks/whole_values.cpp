@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 
 namespace mri {
 

@@ -6,11 +6,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "mri/volumes/write.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/random.h"
-#include "volumes/src/support/workers.h"
+#include "base/internal/files.h"
+#include "base/internal/random.h"
+#include "base/internal/workers.h"
 
 namespace mri {
 namespace {

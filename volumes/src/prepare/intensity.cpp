@@ -5,7 +5,7 @@
 #include <cmath>
 #include <utility>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {

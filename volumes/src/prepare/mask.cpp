@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/prepare/carry.h"
 
 namespace mri {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "volumes/src/masks/mask_file.h"
-#include "volumes/src/prepare/prepared.h"
+#include "volumes/internal/prepare/prepared.h"
 
 namespace mri {
 

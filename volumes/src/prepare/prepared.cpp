@@ -1,4 +1,4 @@
-#include "volumes/src/prepare/prepared.h"
+#include "volumes/internal/prepare/prepared.h"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/prepare/intensity.h"
 #include "volumes/src/prepare/orientation.h"
 #include "volumes/src/prepare/padding.h"

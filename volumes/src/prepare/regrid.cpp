@@ -1,4 +1,4 @@
-#include "volumes/src/prepare/regrid.h"
+#include "volumes/internal/prepare/regrid.h"
 
 #include "volumes/src/prepare/nearest.h"
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "volumes/src/support/zip.h"
+#include "base/internal/zip.h"
 
 namespace mri::scans {
 

@@ -1,4 +1,4 @@
-#include "volumes/src/scans/convert.h"
+#include "volumes/internal/scans/convert.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,10 +7,10 @@
 #include <map>
 #include <set>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "mri/volumes/write.h"
 #include "volumes/src/scans/formats.h"
-#include "volumes/src/support/workers.h"
+#include "base/internal/workers.h"
 
 namespace mri {
 namespace {

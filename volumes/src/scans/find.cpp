@@ -6,7 +6,7 @@
 #include <set>
 #include <utility>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/scalars.h"

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "mri/volumes/write.h"
 #include "volumes/src/scans/annotation.h"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <sstream>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/scans/array_file.h"
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/nifti_layout.h"

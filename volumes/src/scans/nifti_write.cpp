@@ -4,7 +4,7 @@
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/nifti_layout.h"
 #include "volumes/src/scans/vector3.h"
-#include "volumes/src/support/files.h"
+#include "base/internal/files.h"
 
 namespace mri {
 namespace scans {

@@ -6,7 +6,7 @@
 #include "mri/volumes/write.h"
 #include "volumes/src/scans/array_file.h"
 #include "volumes/src/scans/byte_stream.h"
-#include "volumes/src/support/files.h"
+#include "base/internal/files.h"
 
 namespace mri {
 

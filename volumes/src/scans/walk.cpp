@@ -6,7 +6,7 @@
 #include <set>
 
 #include "volumes/src/scans/formats.h"
-#include "volumes/src/support/zip.h"
+#include "base/internal/zip.h"
 
 namespace mri::scans {
 namespace {

@@ -1,4 +1,4 @@
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 #include <fmt/format.h>
 
@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <limits>
 
-#include "volumes/src/support/letter_case.h"
+#include "base/internal/letter_case.h"
 
 namespace mri {
 namespace {

@@ -1,12 +1,12 @@
-#include "volumes/src/tables/csv.h"
+#include "volumes/internal/tables/csv.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <optional>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -1,15 +1,15 @@
-#include "volumes/src/tables/table.h"
+#include "volumes/internal/tables/table.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "mri/volumes/error.h"
-#include "volumes/src/support/encoding.h"
-#include "volumes/src/support/files.h"
-#include "volumes/src/support/letter_case.h"
-#include "volumes/src/tables/cells.h"
+#include "mri/base/error.h"
+#include "base/internal/encoding.h"
+#include "base/internal/files.h"
+#include "base/internal/letter_case.h"
+#include "volumes/internal/tables/cells.h"
 #include "volumes/src/tables/workbook.h"
 
 namespace mri {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "volumes/src/tables/csv.h"
+#include "volumes/internal/tables/csv.h"
 #include "volumes/src/tables/workbook_cells.h"
 #include "volumes/src/tables/xml.h"
 

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "volumes/src/tables/cells.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {

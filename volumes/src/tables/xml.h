@@ -3,7 +3,7 @@
 #include <functional>
 #include <string_view>
 
-#include "volumes/src/support/zip.h"
+#include "base/internal/zip.h"
 
 namespace mri {
 

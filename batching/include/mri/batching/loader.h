@@ -10,7 +10,7 @@
 #include "mri/batching/batch.h"
 #include "mri/batching/plan.h"
 #include "mri/volumes/dataset.h"
-#include "mri/volumes/log.h"
+#include "mri/base/log.h"
 
 namespace mri {
 

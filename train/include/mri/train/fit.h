@@ -8,8 +8,8 @@
 #include "mri/train/extensions.h"
 #include "mri/train/options.h"
 #include "mri/volumes/dataset.h"
-#include "mri/volumes/error.h"
-#include "mri/volumes/log.h"
+#include "mri/base/error.h"
+#include "mri/base/log.h"
 
 namespace mri {
 

@@ -7,7 +7,7 @@
 
 #include "mri/train/options.h"
 #include "mri/train/score.h"
-#include "mri/volumes/log.h"
+#include "mri/base/log.h"
 
 namespace mri {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mri/volumes/cache.h"
-#include "mri/volumes/log.h"
+#include "mri/base/log.h"
 #include "mri/volumes/manifest.h"
 #include "mri/volumes/prepare.h"
 #include "mri/volumes/volume.h"

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "mri/volumes/log.h"
+#include "mri/base/log.h"
 
 namespace mri {
 

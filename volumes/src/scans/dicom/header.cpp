@@ -5,7 +5,7 @@
 #include <dcmtk/dcmdata/dcuid.h>
 #include <fmt/format.h>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/scans/dicom/layout.h"
 #include "volumes/src/scans/dicom/mosaic.h"
 #include "volumes/src/scans/dicom/values.h"

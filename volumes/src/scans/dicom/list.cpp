@@ -8,7 +8,7 @@
 #include <map>
 #include <set>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/scans/dicom/stacking.h"
 #include "volumes/src/scans/formats.h"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/scans/dicom/placing.h"
 
 namespace mri::scans::dicom {

@@ -12,7 +12,7 @@
 #define XXH_NO_XXH3
 #include <xxhash.h>
 
-#include "mri/volumes/error.h"
+#include "mri/base/error.h"
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/dicom/vendor_tags.h"
 

@@ -1,0 +1,62 @@
+#pragma once
+
+// The one seam to CUDA. A build without it links absent.cpp, where only built() and device_count() may be called.
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <string>
+
+namespace mri::cuda {
+
+struct LayerJob;
+
+bool built();
+int device_count();
+
+struct Card {
+  std::string name;
+  bool has_bf16 = false;
+  bool has_fast_fp16 = false;
+  std::string uuid = {};  ///< the same in every process that sees this card, under whatever number
+};
+
+Card card(at::Device device);
+/// Makes `device` the current one. Without `tf32`, fp32 means fp32.
+void select(at::Device device, bool tf32);
+int64_t free_bytes(at::Device device);
+/// Makes allocations past `bytes` fail as if the card were that small.
+void limit_memory(at::Device device, int64_t bytes);
+void release_cached_memory();
+void synchronize();
+/// While on, anything that makes the host wait for the device throws.
+void forbid_synchronization(bool forbid);
+
+/// As render_plain, but returns [n, size, size].
+at::Tensor render(const at::Tensor& store, const at::Tensor& rows, const at::Tensor& transforms,
+                  at::ScalarType precision);
+
+/// On the current device and stream.
+void run_layer(const LayerJob& job);
+
+/// ReLU(conv2d + bias + residual) as one operation of cuDNN's. `residual` may be undefined.
+at::Tensor convolve_and_rectify(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                                const at::Tensor& residual, int64_t stride, int64_t padding);
+
+/// Copies a pinned tensor on a side stream, so that it overlaps the steps before it. The current stream waits for it.
+at::Tensor upload(const at::Tensor& pinned, at::Device device);
+
+/// Returns a function to call once a step. It holds the host back when that is `steps` ahead of the device, which
+/// bounds the buffers in flight and the wait for a stop, and still leaves the device work to do.
+std::function<void()> limit_lead(int steps);
+
+/// Runs `work` a few times to warm it up, captures it as a graph, and returns the function that replays it. If
+/// `work` waits for the device or cannot be captured, it throws, and the device is fit for use.
+std::function<void()> capture(const std::function<void()>& work);
+
+/// Joins the processes' GPUs through NCCL, and returns a function that sums a float32 tensor over them in place, on the
+/// current stream. `broadcast` must give every rank the bytes that rank 0 passes. A later fault in the network ends
+/// the process, which may by then be waiting for the device.
+std::function<void(const at::Tensor&)> connect(int rank, int ranks, const std::function<void(void*, int)>& broadcast);
+
+}  // namespace mri::cuda

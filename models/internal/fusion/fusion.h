@@ -1,0 +1,32 @@
+#pragma once
+
+#include "models/internal/layers/layers.h"
+#include "mri/base/log.h"
+
+namespace mri {
+
+namespace cuda {
+struct LayerJob;
+}
+
+/// The ways in which a Unit may save passes over memory. Each gives the plain operations' result, but for rounding.
+struct Fusion {
+  bool layers = true;   ///< bias, shortcut and ReLU together
+  bool pooling = true;  ///< bias, max pool and ReLU together
+
+  /// Our kernels for tensors on `device`: cuda::run_layer, or a test's stand-in. Without them, only a CPU fuses.
+  void (*run_job)(const cuda::LayerJob&) = nullptr;
+  c10::DeviceType device = c10::DeviceType::CUDA;
+  /// Takes the forward pass of `layers` into the convolution: cuda::convolve_and_rectify, or a test's stand-in.
+  at::Tensor (*convolve_and_rectify)(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
+                                     const at::Tensor& residual, int64_t stride, int64_t padding) = nullptr;
+};
+
+/// What this thread's forward passes use.
+Fusion& current_fusion();
+
+/// The parts of `wanted` that agree with the plain operations on this device, forward and backward. It warns of each
+/// that does not.
+Fusion checked_fusion(Fusion wanted, at::Device device, at::ScalarType precision, Log& log);
+
+}  // namespace mri

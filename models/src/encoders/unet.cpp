@@ -1,0 +1,70 @@
+#include "models/src/encoders/unet.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <fmt/format.h>
+
+#include "models/internal/layers/layers.h"
+
+namespace mri {
+namespace {
+
+constexpr std::array<int64_t, 3> widths = {16, 32, 64};
+
+struct Level {
+  Level(torch::nn::Module& parent, int64_t in, int64_t out, const Builder& build)
+      : first(build.normalised(parent, "conv1", "bn1", {in, out, 3, 1, 1})),
+        second(build.normalised(parent, "conv2", "bn2", {out, out, 3, 1, 1})) {}
+
+  at::Tensor operator()(const at::Tensor& maps) const { return second(first(maps)); }
+
+  Unit first, second;
+};
+
+class UNet : public Model {
+ public:
+  UNet(int64_t channels, int64_t classes, const Builder& build) {
+    int64_t in = channels;
+    for (const int64_t width : widths) {
+      down_.emplace_back(Builder::group(*this, fmt::format("down{}", down_.size() + 1)), std::exchange(in, width),
+                         width, build);
+    }
+    for (auto width = widths.rbegin() + 1; width != widths.rend(); ++width) {
+      up_.emplace_back(Builder::group(*this, fmt::format("up{}", up_.size() + 1)), std::exchange(in, *width) + *width,
+                       *width, build);
+    }
+    head_ = register_module("head", std::make_shared<Linear>(in, 1 + classes, build.generator));
+    // Most of any slice is background, and starting there spares the first epoch learning that.
+    head_->bias.detach().slice(0, 1).fill_(-3);
+  }
+
+  at::Tensor forward(const Batch& batch) override {
+    std::vector<at::Tensor> skipped;
+    at::Tensor maps = without_blanks(batch).slices;
+    for (const Level& level : down_) {
+      maps = level(skipped.empty() ? maps : at::max_pool2d(maps, 2));
+      skipped.push_back(maps);
+    }
+    for (const Level& level : up_) {
+      skipped.pop_back();
+      maps = level(at::cat({at::upsample_nearest2d(maps, skipped.back().sizes().slice(2)), skipped.back()}, 1));
+    }
+    // Class by class, which is the layout in which a CPU vectorises the softmax.
+    const at::Tensor pixels = maps.flatten(2).to(at::kFloat);
+    const at::Tensor logits =
+        at::baddbmm(head_->bias.unsqueeze(1), head_->weight.expand({maps.size(0), -1, -1}), pixels);
+    return logits.unflatten(2, maps.sizes().slice(2));
+  }
+
+ private:
+  std::vector<Level> down_, up_;
+  std::shared_ptr<Linear> head_;
+};
+
+}  // namespace
+
+std::shared_ptr<Model> make_unet(const ModelOptions& options, int64_t classes, uint64_t seed) {
+  at::Generator generator = at::detail::createCPUGenerator(seed);
+  return std::make_shared<UNet>(options.adjacent ? 3 : 1, classes, Builder{generator, options.freeze_norm});
+}
+
+}  // namespace mri

@@ -1,0 +1,20 @@
+#pragma once
+
+// Scores as `score` and `evaluate` print them.
+
+#include "mri/train/score.h"
+#include "mri/train/segment.h"
+#include "mri/base/log.h"
+
+namespace mri {
+
+/// Three decimals, or "undefined".
+std::string format_figure(std::optional<double> value);
+/// Such as "0.812 (0.744 to 0.866)".
+std::string format_estimate(const Estimate& estimate);
+
+/// `comparison` may be null; if not, `predictions` are its shared ones. Caveats go to `log` as warnings.
+std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log);
+std::string format_scores(const Segmentations& segmentations, bool json, Log& log);
+
+}  // namespace mri

@@ -1,0 +1,128 @@
+#include "mri/train/predict.h"
+
+#include <ATen/ATen.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "train/src/inference/inference.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/internal/run/results.h"
+#include "train/src/statistics/scored_table.h"
+#include "train/internal/statistics/thresholds.h"
+#include "train/src/tasks/calibration_metadata.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+// [models, exams, labels] on the host, and the exams in that order.
+std::pair<at::Tensor, std::vector<int>> all_logits(const Inference& inference, Log& log) {
+  const at::NoGradGuard no_grad;
+  std::vector<at::Tensor> parts;
+  std::vector<int> order;
+  for_each_batch(inference.dataset, inference.exams, inference.evaluation, "Predicting", log, [&](const Batch& batch) {
+    std::vector<at::Tensor> logits;
+    logits.reserve(inference.models.size());
+    for (const SavedModel& saved : inference.models)
+      logits.push_back(saved.model->forward(batch).narrow(0, 0, std::ssize(batch.exams)));
+    parts.push_back(at::stack(logits));
+    order.insert(order.end(), batch.exams.begin(), batch.exams.end());
+  });
+  return {at::cat(parts, 1).cpu().to(at::kDouble), order};
+}
+
+// The run's validation exams, each with the probabilities that its own model gives it now.
+Predictions validation_of(const fs::path& run, const std::vector<StoredCalibration>& models,
+                          const std::vector<std::string>& labels) {
+  const bool kept = fs::is_directory(run) || run.filename() == "best.safetensors";
+  const fs::path file = (fs::is_directory(run) ? run : run.parent_path()) / "predictions.csv";
+  if (!kept || !fs::exists(file)) {
+    throw Error(fmt::format(
+        "Choosing a threshold needs the validation exams' predictions.csv, which {} does not come with. Give the run "
+        "folder, or a --threshold.",
+        run.string()));
+  }
+  Predictions validation = read_results(file);
+  const auto folds = rows_by_fold(validation);
+  if (folds.size() != models.size() || validation.labels.size() != labels.size())
+    throw Error(fmt::format("{} has other folds or labels than the weights beside it.", file.string()));
+  auto model = models.begin();
+  for (const auto& [fold, rows] : folds) {
+    for (const int row : rows)
+      validation.probabilities[row] = model->calibration.probabilities_of(validation.logits[row]);
+    ++model;
+  }
+  return validation;
+}
+
+// One model's weights hold its thresholds. Those of several, and those that the user asks for, are chosen here.
+std::vector<std::optional<double>> thresholds_for(const fs::path& run, const std::vector<StoredCalibration>& models,
+                                                  const std::vector<std::string>& labels,
+                                                  const ThresholdOptions& options) {
+  const auto rules = parse_rules(options, labels);
+  std::vector<std::optional<double>> thresholds = models.front().thresholds;
+  std::vector<std::optional<double>> chosen;
+  for (size_t label = 0; label < labels.size(); ++label) {
+    if (rules[label] && rules[label]->kind == ThresholdRule::Kind::fixed) {
+      thresholds[label] = rules[label]->value;
+    } else if (rules[label] || models.size() > 1) {
+      if (chosen.empty()) {
+        Predictions validation = validation_of(run, models, labels);
+        set_rules(validation, options);
+        chosen = thresholds_on(validation, validation.probabilities, every_row(validation));
+      }
+      thresholds[label] = chosen[label];
+    }
+  }
+  return thresholds;
+}
+
+Predictions predict_with(const Inference& inference, const fs::path& run, const ThresholdOptions& thresholds,
+                         Log& log) {
+  if (inference.trained().data.segment)
+    throw Error(fmt::format("{} segments, so it gives masks and no probabilities.", run.string()));
+  const Manifest& manifest = inference.dataset.manifest;
+  const size_t labels = manifest.labels.size();
+  const size_t models = inference.models.size();
+  const std::vector zeros(manifest.exams.size(), std::vector<double>(labels));
+  Predictions predictions{manifest.labels,   manifest.exams,   zeros, zeros,          manifest.groups, {},
+                          inference.caveats, manifest.targets, {},    inference.notes};
+  check_group_names(manifest);
+  for (Exam& exam : predictions.exams) exam.fold = models == 1 ? std::optional(0) : std::nullopt;
+  std::vector<StoredCalibration> calibrations;
+  calibrations.reserve(models);
+  for (const SavedModel& saved : inference.models)
+    calibrations.push_back(read_calibration(saved.metadata, predictions));
+  predictions.thresholds = thresholds_for(run, calibrations, manifest.labels, thresholds);
+
+  const auto [logits, order] = all_logits(inference, log);
+  const double* row = logits.const_data_ptr<double>();
+  for (const StoredCalibration& model : calibrations) {
+    for (const int exam : order) {
+      const std::vector<double> own(row, row + labels);
+      row += labels;
+      const std::vector<double> probabilities = model.calibration.probabilities_of(own);
+      for (size_t label = 0; label < labels; ++label) {
+        if (!std::isfinite(own[label]))
+          throw Error(
+              fmt::format("The logit of exam {} is not finite. Try --precision fp32.", manifest.exams[exam].id));
+        predictions.logits[exam][label] += own[label] / static_cast<double>(models);
+        predictions.probabilities[exam][label] += probabilities[label] / static_cast<double>(models);
+      }
+    }
+  }
+  return predictions;
+}
+
+}  // namespace
+
+Predictions predict(const fs::path& run, const fs::path& data, PredictOptions options, Log& log) {
+  const ThresholdOptions thresholds = options.thresholds;
+  return with_plain_errors(
+      [&] { return predict_with(Inference(run, data, std::move(options), log), run, thresholds, log); });
+}
+
+}  // namespace mri

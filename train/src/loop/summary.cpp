@@ -1,0 +1,146 @@
+#include "train/src/loop/summary.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "batching/internal/augment.h"
+#include "mri/base/error.h"
+#include "train/src/run/fairness.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/internal/statistics/format.h"
+#include "train/internal/statistics/thresholds.h"
+
+namespace mri {
+namespace {
+
+void introduce_labels(const Manifest& manifest, const std::vector<int>& train, const std::vector<int>& valid,
+                      Log& log) {
+  for (size_t label = 0; label < manifest.labels.size(); ++label) {
+    const std::string& name = manifest.labels[label];
+    const ClassCounts in_train = count_classes(manifest, train, label);
+    const ClassCounts in_valid = count_classes(manifest, valid, label);
+    if (in_train.positives == 0 || in_train.negatives == 0) {
+      throw Error(
+          fmt::format("Label \"{}\" has {} positive and {} negative training exams, and learning needs both. "
+                      "Choose other labels with --task.",
+                      name, in_train.positives, in_train.negatives));
+    }
+    if (valid.empty()) {
+      log.note(fmt::format("Label {}: {} of {} positive", name, in_train.positives,
+                           in_train.positives + in_train.negatives));
+      continue;
+    }
+    log.note(fmt::format("Label {}: {} of {} positive in train, {} of {} in valid", name, in_train.positives,
+                         in_train.positives + in_train.negatives, in_valid.positives,
+                         in_valid.positives + in_valid.negatives));
+    if (in_valid.positives == 0 || in_valid.negatives == 0) {
+      log.warn(fmt::format("The validation exams lack a class of \"{}\", so its AUC is undefined.", name));
+    }
+  }
+}
+
+void introduce_series(const Dataset& dataset, size_t series, const AugmentOptions& augment, Log& log) {
+  std::vector<int> depths;
+  std::set<std::string> mirrored;
+  for (const std::vector<CachedStack>& stacks : dataset.stacks) {
+    if (stacks[series].depth == 0) continue;
+    depths.push_back(stacks[series].depth);
+    if (augment.enabled && augment.flip != Flip::none) mirrored.insert(mirrored_by(augment.flip, stacks[series].plane));
+  }
+  const std::string& name = dataset.manifest.series[series];
+  if (depths.empty()) throw Error(fmt::format("No exam has series \"{}\". Choose others with --series.", name));
+  std::ranges::sort(depths);
+  std::string line = fmt::format("Series {}: {} stacks, depth {} to {}, median {}", name, depths.size(), depths.front(),
+                                 depths.back(), depths[depths.size() / 2]);
+  if (!mirrored.empty())
+    line += fmt::format("; random flips mirror {} (--flip none stops that)", fmt::join(mirrored, ", or "));
+  log.note(line);
+}
+
+}  // namespace
+
+ClassCounts count_classes(const Manifest& manifest, const std::vector<int>& exams, size_t label) {
+  ClassCounts counts;
+  for (const int exam : exams) {
+    counts.negatives += is_negative(manifest.exams[exam].labels[label]) ? 1 : 0;
+    counts.positives += is_positive(manifest.exams[exam].labels[label]) ? 1 : 0;
+  }
+  return counts;
+}
+
+void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log) {
+  const Manifest& manifest = dataset.manifest;
+  const std::vector<int> train = exams_in(manifest, Split::train);
+  const std::vector<int> valid = exams_in(manifest, Split::valid);
+  const bool in_folds = options.data.folds > 0;
+  if (train.empty() || (valid.empty() && !in_folds)) {
+    throw Error(
+        fmt::format("There are {} train and {} valid exams, and a run needs both. Mark some in the split column, "
+                    "or remove that column to hold out a fifth.",
+                    train.size(), valid.size()));
+  }
+  const size_t test = exams_in(manifest, Split::test).size();
+  log.note(fmt::format("Exams: {} {}{}", train.size(),
+                       in_folds ? "in the folds" : fmt::format("train, {} valid", valid.size()),
+                       test > 0 ? fmt::format(", {} test (not used)", test) : ""));
+  check_group_names(manifest);
+  parse_rules(options.thresholds, manifest.labels);
+  introduce_labels(manifest, train, valid, log);
+  if (validates_blindly(dataset)) {
+    log.warn(
+        "No validation exam has a known label, so nothing can choose an epoch. The last one is kept, uncalibrated, "
+        "and --keep best, --patience and a plateau have no effect.");
+  }
+  if (options.data.segment) log.note(fmt::format("Masks: classes {}", fmt::join(dataset.mask_values, ", ")));
+  for (size_t series = 0; series < manifest.series.size(); ++series)
+    introduce_series(dataset, series, options.augment, log);
+}
+
+std::string describe_model(const FitOptions& options, int64_t parameters) {
+  const LearningOptions& learning = options.learning;
+  const bool two_rates = learning.encoder_lr && learning.encoder_lr != learning.lr && !options.model.freeze_encoder;
+  return fmt::format("Model: {} parameters to learn, from {}; learning rate {}{}", parameters,
+                     options.weights == "none" ? "random weights" : options.weights, *learning.lr,
+                     two_rates ? fmt::format(", and {} in the encoder", *learning.encoder_lr) : "");
+}
+
+std::string describe_batching(const Planner& planner, const FitOptions& options, bool resident) {
+  const Plan plan = planner.plan(options.learning.seed, 1);
+  std::string how = fmt::format("{}, {} exams a step", planner.batching() == Batching::bucketed ? "bucketed" : "padded",
+                                planner.slots());
+  if (planner.batching() == Batching::packed) {
+    how = fmt::format("packed, up to {} slices a step (about {:.1f} exams)", planner.slice_budget(),
+                      planner.exams_per_pack());
+    const auto overlong = std::ranges::count_if(
+        plan, [&](const Pack& pack) { return planner.real_slices(pack) > planner.slice_budget(); });
+    if (overlong > 0) how += fmt::format(", {} deeper exams whole in steps of their own", overlong);
+  }
+  return fmt::format("Batches: {}, {} steps an epoch, {:.1f}% padding; stacks {}", how, plan.size(),
+                     100 * planner.padding_fraction(plan),
+                     resident ? "resident on the device" : "streamed from the cache");
+}
+
+std::string format_by_label(const std::vector<std::string>& labels, const Scores& scores) {
+  std::vector<std::string> parts;
+  parts.reserve(labels.size());
+  for (size_t i = 0; i < labels.size(); ++i) parts.push_back(fmt::format("{} {}", labels[i], format_figure(scores[i])));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string epoch_line(const EpochFigures& figures, const std::string& title, const ScoreNames& names) {
+  const auto of = [&](const PassFigures& pass) {
+    std::string text =
+        fmt::format("loss {:.3f}, {} {}", pass.loss, names.metric, format_by_label(names.labels, pass.scores));
+    for (const auto& [name, value] : pass.custom) text += fmt::format(", {} {:.3f}", name, value);
+    return text;
+  };
+  const PassFigures& train = figures.train;
+  return fmt::format("{}: train {} | valid {} | {:.1f} s, {:.0f} slices/s, {:.1f}% waiting for data", title, of(train),
+                     of(figures.valid), figures.seconds, train.real_slices / train.seconds,
+                     100 * (train.seconds_waited + figures.valid.seconds_waited) / figures.seconds);
+}
+
+}  // namespace mri

@@ -1,0 +1,201 @@
+#include "train/internal/options/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "batching/internal/augment.h"
+#include "batching/internal/plan_options.h"
+#include "batching/internal/sampling.h"
+#include "train/src/loop/defaults.h"
+#include "volumes/internal/options/data_options.h"
+#include "base/internal/config.h"
+#include "base/internal/files.h"
+
+namespace mri {
+namespace {
+
+Options describe(ModelOptions& options) {
+  return {
+      choice_option(
+          "encoder", options.encoder,
+          {"auto", "small", "alexnet", "resnet18", "resnet34", "resnet50", "dinov2", "resnet3d", "unet", "custom"},
+          "The network that sees each slice; auto: as --weights names it, else resnet18, or unet with --segment"),
+      flag_option("adjacent", options.adjacent, "Give each slice its two neighbours as channels"),
+      choice_option("pooling", options.pooling, {"max", "mean", "attention"}, "Over a stack's slices"),
+      choice_option("spatial-pooling", options.spatial_pooling, {"max", "mean"}, "Within a slice"),
+  };
+}
+
+Options describe_first_weights(FitOptions& options) {
+  Option weights = text_option("weights", options.weights, "none|FILE|HUB_NAME",
+                               "The encoder's first weights; auto: pretrained ones where the encoder has any");
+  weights.kind = Option::Kind::path_or_name;
+  return {
+      weights,
+      choice_option("norm", options.norm, {"auto", "live", "frozen"},
+                    "BatchNorm's statistics; auto: frozen with weights"),
+      flag_option("freeze-encoder", options.model.freeze_encoder,
+                  "Train only the head; with --augment 0, on cached features"),
+  };
+}
+
+template <class Field>
+Option min_component_option(Field& field) {
+  return integer_option("min-component", field, {0, 1 << 30},
+                        "Remove connected pieces of fewer voxels from predicted masks");
+}
+
+Option preset_option(FitOptions& options) {
+  Option option = choice_option(
+      "preset", preset_names, {}, [&options](size_t index) { apply_preset(preset_names[index], options); },
+      "A set of options, which a config file and flags override");
+  option.kind = Option::Kind::preset;
+  option.get = [] { return Option::Value(); };
+  return option;
+}
+
+Options describe(LearningOptions& options) {
+  return {
+      integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
+      real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights"),
+      real_option("encoder-lr", options.encoder_lr, {0, 10}, "The encoder's own rate; default: --lr if that is given"),
+      choice_option("lr-scheduler", options.scheduler, {"cosine", "plateau", "step", "constant"}, "How the rate falls"),
+      real_option("gamma", options.gamma, {0, 1}, "The factor of plateau and step"),
+      integer_option("lr-step", options.lr_step, {1, 1'000'000}, "Epochs between steps, or the length of a plateau"),
+      real_option("warmup", options.warmup, {0, 1e6}, "Epochs over which the rate rises from 0"),
+      real_option("weight-decay", options.weight_decay, {0, 100}, "AdamW's decoupled decay"),
+      real_option("clip-norm", options.clip_norm, {0, 1e9}, "Shorten longer gradients to this length; 0: never"),
+      real_option("ema", options.ema, {0, 0.99999},
+                  "Validate and save a moving average of the weights, with this decay; 0: none"),
+      integer_option("patience", options.patience, {0, 1'000'000},
+                     "Stop after this many epochs without a better one; 0: never"),
+      choice_option("keep", options.keep, {"best", "last", "auto"},
+                    "The epoch to predict with; auto: best, but last with --folds and no --patience, which is fair"),
+      flag_option("balance-classes", options.balance_classes, "Weigh each label's classes equally in the loss"),
+      integer_option("accumulate", options.accumulate, {1, 65536},
+                     "Steps whose gradients one update sums; default: one for each process"),
+      integer_option("seed", options.seed, {0, std::numeric_limits<int>::max()},
+                     "Fixes weights, order and augmentation"),
+  };
+}
+
+Options describe(RuntimeOptions& options) {
+  return {
+      text_option("device", options.device, "auto|cpu|cuda[:N]", "Where to compute"),
+      choice_option("precision", options.precision, {"auto", "fp32", "bf16", "fp16", "tf32"},
+                    "Of the encoder; tf32: fp32 with a GPU's faster, rounded products"),
+      integer_option("threads", options.threads, {1, 1024},
+                     "Threads that compute and fill the cache; default: all cores"),
+      integer_option("workers", options.workers, {0, 256}, "Threads that read ahead; never changes a result"),
+      choice_option("storage", options.storage, {"auto", "resident", "streamed"},
+                    "Keep all stacks on the device, or not"),
+      path_option("cache", options.cache, "DIR", "Where prepared stacks are kept; default: ~/.cache/mri-train"),
+      flag_option("fuse-layers", options.fuse_layers, "Apply a convolution's bias, shortcut and ReLU in one pass"),
+      flag_option("fuse-pooling", options.fuse_pooling, "Apply a convolution's bias, max pool and ReLU in one pass"),
+      flag_option("round-packs", options.round_packs,
+                  "On a GPU, fill odd packs up to a few sizes, unless BatchNorm is live"),
+  };
+}
+
+Options describe_fit_plan(FitOptions& options) {
+  Options plan = describe(options.plan);
+  Option& budget = *std::ranges::find(plan, "slice-budget", &Option::name);
+  budget.placeholder = "N|auto";
+  budget.help += ". auto: lower it until a step fits in memory, and accumulate";
+  budget.set = [set = budget.set, &options](const Option::Words& words) {
+    set(words);
+    options.shrink_to_fit = !options.plan.slice_budget;
+  };
+  return plan;
+}
+
+}  // namespace
+
+Options describe(ThresholdOptions& options) {
+  return {
+      list_option("threshold", options.threshold, "[LABEL:]X,...", "Call an exam positive from this probability up"),
+      list_option("sensitivity", options.sensitivity, "[LABEL:]X,...",
+                  "Take the threshold that reaches this sensitivity on validation exams"),
+      list_option("specificity", options.specificity, "[LABEL:]X,...", "Likewise, for this specificity"),
+  };
+}
+
+std::vector<OptionGroup> describe(FitOptions& options) {
+  return {
+      {"Run",
+       {preset_option(options),
+        real_option("checkpoint-minutes", options.checkpoint_minutes, {0, 1e6},
+                    "The longest time between checkpoints within an epoch"),
+        flag_option("report", options.report, "Write report.html at the end")}},
+      {"Data", describe_targets(options.data) + Options{describe_folds(options.data)} + describe_layout(options.data)},
+      {"Preparation", describe(options.prepare)},
+      {"Model", describe(options.model) + describe_first_weights(options) +
+                    Options{min_component_option(options.min_component)}},
+      {"Batching", describe_fit_plan(options)},
+      {"Learning", describe(options.learning)},
+      {"Thresholds", describe(options.thresholds)},
+      {"Augmentation", describe(options.augment) + describe(options.sampling)},
+      {"Hardware", describe(options.runtime) +
+                       Options{real_option("memory", options.memory_gb, {0.001, 1e6},
+                                           "GB of the device's memory to use; default: what is free"),
+                               flag_option("cuda-graph", options.cuda_graph, "Replay full packs as a CUDA graph")}},
+  };
+}
+
+std::vector<OptionGroup> describe(PredictOptions& options) {
+  // Split::unassigned, the first enumerator, stands for "all" here.
+  Option split = choice_option(
+      "split", {"all", "train", "valid", "test"},
+      [&options] { return static_cast<size_t>(options.split.value_or(Split::unassigned)); },
+      [&options](size_t index) {
+        options.split = index == 0 ? std::nullopt : std::optional(static_cast<Split>(index));
+      },
+      "Which exams");
+  return {
+      {"Data", Options{split} + describe_layout(options.data)},
+      {"Thresholds", describe(options.thresholds)},
+      {"Masks", {min_component_option(options.min_component)}},
+      {"Batching", describe(options.plan)},
+      {"Hardware", describe(options.runtime)},
+  };
+}
+
+Options describe_model_file(FitOptions& options) {
+  // These say what a label and a series mean, whichever table they come from.
+  Options meaning = describe_layout(options.data);
+  std::erase_if(meaning, [](const Option& option) {
+    return option.name != "select" && option.name != "positive" && option.name != "negative" &&
+           option.name != "unknown";
+  });
+  return describe_targets(options.data) + meaning + describe(options.prepare) + describe(options.model) +
+         Options{min_component_option(options.min_component)};
+}
+
+std::string format_options(FitOptions options) {
+  std::string text = fmt::format("format-version = {}\n", config_version);
+  for (const OptionGroup& group : describe(options)) {
+    if (const std::string lines = format_config(group.options); !lines.empty())
+      text += fmt::format("\n# {}\n{}", group.title, lines);
+  }
+  return text;
+}
+
+FitOptions read_options(const std::filesystem::path& file) {
+  FitOptions options;
+  apply_config(read_file(file), file, all_of(describe(options)));
+  return options;
+}
+
+void inherit_layout(DataOptions& options, DataOptions run) {
+  DataOptions untouched;
+  const Options own = describe_layout(options);
+  const Options defaults = describe_layout(untouched);
+  const Options inherited = describe_layout(run);
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (own[i].get() == defaults[i].get()) apply_config(format_config({inherited[i]}), {}, own);
+  }
+}
+
+}  // namespace mri

@@ -1,0 +1,176 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <sstream>
+#include <unordered_set>
+
+#include "mri/base/error.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/src/statistics/caveats.h"
+#include "volumes/internal/tables/cells.h"
+#include "volumes/internal/tables/table.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> names_before(const Table& table, std::string_view suffix) {
+  std::vector<std::string> names;
+  for (const std::string& column : table.columns()) {
+    if (name_key(column).ends_with(suffix))
+      names.emplace_back(trimmed(column.substr(0, column.size() - suffix.size())));
+  }
+  return names;
+}
+
+// Folds that are words, such as sites, get numbers below 0.
+std::optional<int> read_fold(std::string_view cell, std::map<std::string, int>& words) {
+  if (cell.empty()) return std::nullopt;
+  const std::optional<double> number = parse_number(cell);
+  if (number >= 0.0 && number < 1e9 && *number == std::floor(*number)) return static_cast<int>(*number);
+  if (is_unknown(cell)) return std::nullopt;
+  return words.try_emplace(name_key(cell), -1 - static_cast<int>(words.size())).first->second;
+}
+
+std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>& by) {
+  const std::optional<size_t> id = table.find("id");
+  const std::optional<size_t> patient = table.find("patient");
+  const std::optional<size_t> fold = table.find("fold");
+  std::vector<size_t> groups;
+  groups.reserve(by.size());
+  for (const std::string& name : by) groups.push_back(table.require(name, "--by"));
+  std::map<std::string, int> fold_words;
+  std::vector<Exam> exams;
+  exams.reserve(table.rows().size());
+  std::unordered_set<std::string_view> seen(table.rows().size());
+  for (const CsvRow& row : table.rows()) {
+    Exam& exam = exams.emplace_back();
+    exam.id = cell_at(row, id);
+    std::string fault = table.shape_fault(row);
+    if (!seen.insert(cell_at(row, id)).second) fault = "has the id of an earlier row. Give each exam one row.";
+    if (!fault.empty()) throw Error(fmt::format("{}: exam {} {}", table.where(row), shown(exam.id), fault));
+    exam.patient = is_unknown(cell_at(row, patient)) ? exam.id : cell_at(row, patient);
+    exam.fold = read_fold(cell_at(row, fold), fold_words);
+    for (const size_t column : groups) exam.groups.emplace_back(cell_at(row, column));
+  }
+  return exams;
+}
+
+// NaN for an empty cell or an absent column.
+double read_number(const Table& table, const CsvRow& row, std::optional<size_t> column, bool is_share) {
+  const std::string_view cell = cell_at(row, column);
+  if (const std::optional<double> number = parse_number(cell)) {
+    if (!is_share || (*number >= 0 && *number <= 1)) return *number;
+  } else if (is_unknown(cell)) {
+    return NAN;
+  } else if (!is_share && find_name({"inf", "-inf"}, cell)) {
+    return cell.starts_with('-') ? -INFINITY : INFINITY;
+  }
+  throw Error(fmt::format("{} has {} in column {}. Use a number{}.", table.where(row), shown(cell),
+                          shown(table.columns()[*column]), is_share ? " from 0 to 1" : ""));
+}
+
+void read_label(const Table& table, const std::string& label, Predictions& predictions) {
+  const size_t truths = table.require(label + "_true", "its truth");
+  const std::optional<size_t> logits = table.find(label + "_logit");
+  const std::optional<size_t> probabilities =
+      logits ? table.find(label + "_prob") : table.require(label + "_prob", "or _logit");
+  const DataOptions usual;
+  for (size_t place = 0; place < table.rows().size(); ++place) {
+    const CsvRow& row = table.rows()[place];
+    const std::optional<float> word = parse_label(cell_at(row, truths), usual);
+    const float truth = word ? *word : static_cast<float>(read_number(table, row, truths, true));
+    double logit = read_number(table, row, logits, false);
+    double probability = read_number(table, row, probabilities, true);
+    if (std::isnan(probability)) probability = sigmoid(logit);
+    if (std::isnan(logit)) logit = logit_of(probability);
+    if (std::isnan(logit) && !std::isnan(truth))
+      throw Error(fmt::format("{} has a truth and no prediction for {}. Fill it in, or delete the row.",
+                              table.where(row), shown(label)));
+    predictions.exams[place].labels.push_back(truth);
+    predictions.logits[place].push_back(logit);
+    predictions.probabilities[place].push_back(probability);
+  }
+}
+
+// A threshold that `predict` recorded was not chosen on these exams.
+ThresholdRule read_rule(const Table& table, const std::string& label) {
+  const std::optional<size_t> column = table.find(label + "_threshold");
+  if (!column || table.rows().empty()) return {};
+  const auto value_in = [&](const CsvRow& row) { return parse_number(cell_at(row, column)); };
+  const std::optional<double> first = value_in(table.rows().front());
+  const bool constant = first && std::ranges::count(table.rows(), first, value_in) == std::ssize(table.rows());
+  return constant ? ThresholdRule{ThresholdRule::Kind::fixed, *first} : ThresholdRule{};
+}
+
+template <class Results>
+void read_notes(const Table& table, Results& results) {
+  const std::optional<size_t> caveats = table.find(caveats_column);
+  const std::optional<size_t> outside = table.find(outside_column);
+  for (size_t place = 0; place < results.exams.size(); ++place) {
+    const CsvRow& row = table.rows()[place];
+    if (cell_at(row, caveats).empty() && cell_at(row, outside).empty()) continue;
+    ExamNote& note = results.notes[results.exams[place].id];
+    note.outside_training = trimmed(cell_at(row, outside));
+    std::istringstream words{std::string(cell_at(row, caveats))};
+    for (std::string word; words >> word;) note.caveats.push_back(word);
+  }
+  results.caveats = explain_notes(results.exams, results.notes);
+}
+
+void read_called_classes(const Table& table, const Target& target, Predictions& predictions) {
+  const std::optional<size_t> column = table.find(target.name + "_class");
+  for (size_t place = 0; column && place < predictions.exams.size(); ++place) {
+    const CsvRow& row = table.rows()[place];
+    const std::string_view cell = trimmed(cell_at(row, column));
+    const std::vector<std::string>& classes = target.classes;
+    auto found = std::ranges::find(classes, cell);
+    if (found == classes.end()) found = std::ranges::find(classes, name_key(cell), name_key);
+    if (found == classes.end() && parse_number(cell))
+      found = std::ranges::find(classes, parse_number(cell), parse_number);
+    if (found != classes.end()) {
+      predictions.notes[predictions.exams[place].id].classes[target.name] = *found;
+    } else if (!is_unknown(cell)) {
+      throw Error(fmt::format("{} has {} in column {}. Use one of {}.", table.where(row), shown(cell),
+                              shown(table.columns()[*column]), fmt::join(classes, ", ")));
+    }
+  }
+}
+
+}  // namespace
+
+Predictions read_predictions(const fs::path& file, const std::vector<std::string>& by) {
+  const Table table(file, "id");
+  Predictions predictions{.labels = names_before(table, "_true"), .groups = by};
+  if (predictions.labels.empty()) {
+    throw Error(fmt::format("{} has no column <label>_true beside <label>_logit or <label>_prob. Its columns are: {}.",
+                            file.string(), fmt::join(table.columns(), ", ")));
+  }
+  predictions.exams = read_exams(table, by);
+  predictions.logits.resize(predictions.exams.size());
+  predictions.probabilities.resize(predictions.exams.size());
+  for (const std::string& label : predictions.labels) {
+    read_label(table, label, predictions);
+    predictions.rules.push_back(read_rule(table, label));
+  }
+  read_notes(table, predictions);
+  predictions.targets = infer_targets(predictions, names_before(table, "_class"));
+  for (const Target& target : predictions.targets) read_called_classes(table, target, predictions);
+  return predictions;
+}
+
+Segmentations read_segmentations(const fs::path& file) {
+  const Table table(file, "id");
+  Segmentations result{names_before(table, "_dice"), read_exams(table, {})};
+  for (const CsvRow& row : table.rows()) {
+    result.dice.emplace_back();
+    for (const std::string& name : result.classes)
+      result.dice.back().push_back(parse_number(cell_at(row, table.find(name + "_dice"))));
+  }
+  read_notes(table, result);
+  return result;
+}
+
+}  // namespace mri

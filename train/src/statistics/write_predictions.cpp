@@ -1,0 +1,143 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "mri/base/error.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/src/statistics/class_labels.h"
+#include "base/internal/files.h"
+#include "volumes/internal/tables/cells.h"
+#include "volumes/internal/tables/csv.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Column {
+  std::string name;
+  std::function<std::string(size_t row)> cell;
+};
+
+using Columns = std::vector<Column>;
+
+std::string number_cell(const auto& number) { return number ? fmt::to_string(*number) : ""; }
+
+Columns exam_columns(const std::vector<Exam>& exams) {
+  return {{"id", [&](size_t row) { return csv_cell(exams[row].id); }},
+          {"patient", [&](size_t row) { return csv_cell(exams[row].patient); }},
+          {"fold", [&](size_t row) { return number_cell(exams[row].fold); }}};
+}
+
+// `caveats` is there only if an exam has one.
+void add_note_columns(Columns& columns, const std::vector<Exam>& exams, const ExamNotes& notes, bool of_new_exams) {
+  const auto note_of = [&](size_t row) { return notes.contains(exams[row].id) ? notes.at(exams[row].id) : ExamNote{}; };
+  bool any_outside = false;
+  bool any_caveat = false;
+  for (size_t row = 0; row < exams.size(); ++row) {
+    any_outside = any_outside || !note_of(row).outside_training.empty();
+    any_caveat = any_caveat || !note_of(row).caveats.empty();
+  }
+  if (of_new_exams || any_outside)
+    columns.push_back({outside_column, [=](size_t row) { return csv_cell(note_of(row).outside_training); }});
+  if (any_caveat) {
+    columns.push_back(
+        {caveats_column, [=](size_t row) { return csv_cell(fmt::to_string(fmt::join(note_of(row).caveats, " "))); }});
+  }
+}
+
+void add_call_columns(Columns& columns, const Predictions& table) {
+  std::vector<bool> is_class(table.labels.size());
+  for (const ClassLabels& classes : class_labels_of(table)) {
+    for (const size_t label : classes.labels) is_class[label] = true;
+    columns.push_back({classes.target.name + "_class", [&table, classes](size_t row) {
+                         return csv_cell(classes.target.classes[highest_class(classes, table.probabilities[row])]);
+                       }});
+  }
+  for (size_t label = 0; label < table.thresholds.size(); ++label) {
+    const std::optional<double> threshold = table.thresholds[label];
+    const auto call = [&table, label, threshold](size_t row) {
+      return !threshold ? "" : table.probabilities[row][label] >= *threshold ? "1" : "0";
+    };
+    if (!is_class.at(label)) columns.push_back({table.labels[label] + "_call", call});
+    columns.push_back({table.labels[label] + "_threshold", [threshold](size_t) { return number_cell(threshold); }});
+  }
+}
+
+std::string as_csv(const Columns& columns, size_t rows) {
+  std::string text;
+  for (const Column& column : columns) text += csv_cell(column.name) + (&column == &columns.back() ? '\n' : ',');
+  for (size_t row = 0; row < rows; ++row) {
+    for (const Column& column : columns) text += column.cell(row) + (&column == &columns.back() ? '\n' : ',');
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string format_table(const Predictions& table) {
+  Columns columns = exam_columns(table.exams);
+  for (size_t label = 0; label < table.labels.size(); ++label) {
+    const std::string& name = table.labels[label];
+    columns.push_back({name + "_true", [&table, label](size_t row) {
+                         const float truth = table.exams[row].labels.at(label);
+                         return std::isnan(truth) ? "" : fmt::to_string(truth);
+                       }});
+    for (const auto& [suffix, values] : {std::pair("_logit", &table.logits), {"_prob", &table.probabilities}})
+      columns.push_back(
+          {name + suffix, [of = values, label](size_t row) { return fmt::to_string(of->at(row).at(label)); }});
+  }
+  for (size_t group = 0; group < table.groups.size(); ++group) {
+    // Every table has these two already.
+    if (find_name({"patient", "fold"}, table.groups[group])) continue;
+    columns.push_back(
+        {table.groups[group], [&table, group](size_t row) { return csv_cell(table.exams[row].groups.at(group)); }});
+  }
+  add_call_columns(columns, table);
+  add_note_columns(columns, table.exams, table.notes, !table.thresholds.empty());
+  return as_csv(columns, table.exams.size());
+}
+
+std::string format_table(const Segmentations& table, const std::vector<std::string>& files) {
+  Columns columns = exam_columns(table.exams);
+  if (!files.empty()) columns.push_back({"mask", [&](size_t row) { return csv_cell(files[row]); }});
+  for (size_t number = 0; number < table.classes.size(); ++number)
+    columns.push_back({table.classes[number] + "_dice",
+                       [&table, number](size_t row) { return number_cell(table.dice[row][number]); }});
+  add_note_columns(columns, table.exams, table.notes, !files.empty());
+  return as_csv(columns, table.exams.size());
+}
+
+void check_group_names(const Manifest& manifest) {
+  std::vector<std::string> ours = {outside_column, caveats_column};
+  for (const Target& target : manifest.targets)
+    ours.push_back(target.name + (target.classes.empty() ? "_call" : "_class"));
+  for (const std::string& label : manifest.labels) ours.push_back(label + "_threshold");
+  for (const std::string& group : manifest.groups) {
+    if (find_name(ours, group))
+      throw Error(
+          fmt::format("--by {} has the name of a column that tables of predictions have. Rename it.", shown(group)));
+  }
+}
+
+void write_predictions(const fs::path& file, const Predictions& predictions) {
+  make_folder(file.parent_path());
+  write_file(file, {format_table(predictions)});
+}
+
+void check_predictions_target(const fs::path& file) {
+  if (!fs::exists(file) || (fs::is_regular_file(file) && fs::is_empty(file))) return;
+  std::string header(4096, ' ');
+  if (fs::is_regular_file(file)) std::ifstream(file).read(header.data(), std::ssize(header));
+  const bool ours = header.starts_with("id,patient,fold,") && header.find("_logit") != std::string::npos;
+  if (!ours)
+    throw Error(fmt::format("{} exists and is not a table of predictions. Choose another --out.", file.string()));
+  if (file.filename() == "predictions.csv" && fs::exists(file.parent_path() / "metrics.jsonl")) {
+    throw Error(fmt::format("{} holds a run's validation results. Choose another --out.", file.string()));
+  }
+}
+
+}  // namespace mri

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "mri/volumes/manifest.h"
+#include "mri/volumes/prepare.h"
+#include "base/internal/option.h"
+
+namespace mri {
+
+/// Which labels and series. They are stored with the weights, and `predict` cannot change them.
+Options describe_targets(DataOptions& options);
+Option describe_folds(DataOptions& options);
+/// How tables and scans are found. `predict` and `evaluate` take these too, for data that is laid out differently.
+Options describe_layout(DataOptions& options);
+Options describe(PrepareOptions& options);
+
+}  // namespace mri

@@ -1,0 +1,136 @@
+#include "mri/volumes/dataset.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <ranges>
+
+#include "mri/base/error.h"
+#include "volumes/src/cache/masks.h"
+#include "volumes/internal/layouts/folds.h"
+#include "volumes/src/layouts/labels.h"
+#include "volumes/src/layouts/scan_folder.h"
+#include "volumes/internal/dataset/survey.h"
+#include "volumes/internal/tables/cells.h"
+
+namespace mri {
+namespace {
+
+// A remark on each of a thousand exams would bury everything else.
+void tell(const std::vector<std::string>& lines, size_t most, Log& log, void (Log::*say)(std::string_view)) {
+  for (const std::string& line : lines | std::views::take(most)) (log.*say)(line);
+  if (lines.size() > most)
+    (log.*say)(fmt::format("{} more like these. `mri-train inspect` lists them all.", lines.size() - most));
+}
+
+std::string joined(const std::vector<Problem>& problems, std::string_view separator) {
+  return fmt::to_string(fmt::join(problems | std::views::transform(&Problem::text), separator));
+}
+
+void require_labels(const Roster& roster, const std::filesystem::path& data) {
+  if (roster.labels.empty()) {
+    throw Error(
+        fmt::format("{} has no label to learn. Give it a column of 0 and 1, or name a column with --task and its "
+                    "values with --positive and --negative.",
+                    data.string()));
+  }
+  for (size_t label = 0; label < roster.labels.size(); ++label) {
+    const auto is_empty = [&](const RosterEntry& entry) {
+      return std::isnan(entry.exam.labels[label]) && entry.problems.empty();
+    };
+    if (std::ranges::all_of(roster.entries, is_empty)) {
+      throw Error(fmt::format("{} gives label \"{}\" for no exam. Fill it in, or choose others with --task.",
+                              data.string(), roster.labels[label]));
+    }
+  }
+}
+
+void refuse_bad_exams(const Roster& roster, bool skip_bad) {
+  std::string list;
+  size_t bad = 0;
+  for (const RosterEntry& entry : roster.entries) {
+    if (entry.problems.empty()) continue;
+    ++bad;
+    list += fmt::format("\n  {}", joined(entry.problems, "\n  "));
+  }
+  const bool none_left = bad == roster.entries.size();
+  if (bad == 0 || (skip_bad && !none_left)) return;
+  throw Error(fmt::format("{} of {} exams {} a problem:{}{}", bad, roster.entries.size(), bad == 1 ? "has" : "have",
+                          list, none_left ? "" : "\nMend these, or go on without them with --skip-bad."));
+}
+
+Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
+  tell(found.notes, 3, log, &Log::note);
+  tell(found.warnings, 20, log, &Log::warn);
+  std::vector<std::string> doubts;
+  std::ranges::transform(std::views::values(found.doubts), std::back_inserter(doubts), &Problem::text);
+  tell(doubts, 20, log, &Log::warn);
+  refuse_bad_exams(found.roster, request.data.skip_bad);
+
+  Dataset dataset{{found.roster.series, found.roster.labels, {}, found.roster.targets, found.roster.groups}, {}, {}};
+  for (size_t exam = 0; exam < found.stacks.size(); ++exam) {
+    RosterEntry& entry = found.roster.entries[exam];
+    if (!entry.problems.empty()) {
+      dataset.skipped.push_back({entry.exam.id, joined(entry.problems, " ")});
+      log.warn(fmt::format("Skipped: {}", dataset.skipped.back().reason));
+      continue;
+    }
+    dataset.manifest.exams.push_back(std::move(entry.exam));
+    std::vector<CachedStack>& stacks = dataset.stacks.emplace_back();
+    for (CacheEntry& cached : found.stacks[exam]) stacks.push_back(std::move(cached.stack));
+    if (request.data.segment) dataset.masks.push_back(found.masks[exam]);
+  }
+  if (request.data.segment) find_mask_classes(dataset, request, log);
+  if (request.data.folds > 0 && request.purpose == Purpose::fit)
+    assign_folds(dataset.manifest, request.data.folds, log);
+  return dataset;
+}
+
+}  // namespace
+
+Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
+  const bool may_hold_exams = request.purpose == Purpose::predict && !is_data_set(data) &&
+                              (is_directory(data) || (name_key(data.extension().string()) == ".zip" && exists(data)));
+  std::optional<Roster> scans = may_hold_exams ? read_scan_folder(data, request, log) : std::nullopt;
+  Roster roster = scans ? std::move(*scans) : read_roster(data, request, log);
+  if (request.purpose == Purpose::fit && !request.data.segment) require_labels(roster, data);
+  return accept(survey(std::move(roster), request, log), request, log);
+}
+
+Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log) {
+  if (manifest.series.empty()) manifest.series = {std::string(lone_series)};
+  if (request.data.segment) throw Error("Masks come from a manifest's mask column only.");
+  if (manifest.targets.empty()) {
+    for (const std::string& label : manifest.labels) manifest.targets.push_back({label});
+  }
+  if (labels_of(manifest.targets) != manifest.labels)
+    throw Error("A manifest's labels must be labels_of() its targets.");
+  check_groups(manifest.groups, manifest.targets);
+  Roster roster{manifest.series, manifest.labels, {}, manifest.targets, manifest.groups};
+  std::map<std::string, size_t> place_of;
+  for (Exam& exam : manifest.exams) {
+    if (exam.labels.size() != manifest.labels.size() || exam.groups.size() != manifest.groups.size() ||
+        std::ranges::any_of(exam.labels, [](float label) { return label < 0 || label > 1; })) {
+      throw Error(
+          fmt::format("Exam {} must have a value from 0 to 1, or NaN, for each of the manifest's {} labels, and one "
+                      "for each group.",
+                      exam.id, manifest.labels.size()));
+    }
+    if (exam.patient.empty()) exam.patient = exam.id;
+    if (request.data.folds == 0 || exam.split == Split::test) exam.fold.reset();
+    place_of[exam.id] = roster.entries.size();
+    roster.entries.push_back({.exam = std::move(exam), .scans = std::vector<ScanRef>(manifest.series.size())});
+  }
+  settle(roster, request, log);
+  // Settling may have left exams out.
+  std::vector<size_t> places;
+  places.reserve(roster.entries.size());
+  for (const RosterEntry& entry : roster.entries) places.push_back(place_of.at(entry.exam.id));
+  const VolumeSource settled = [&](size_t exam, size_t series) { return source(places[exam], series); };
+  return accept(survey(std::move(roster), request, log, settled), request, log);
+}
+
+}  // namespace mri

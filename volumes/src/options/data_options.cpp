@@ -1,0 +1,60 @@
+#include "volumes/internal/options/data_options.h"
+
+namespace mri {
+
+Options describe_targets(DataOptions& options) {
+  return {
+      list_option("task", options.labels, "A,B", "The labels to learn; default: all").also({"-t"}),
+      list_option("series", options.series, "A,B", "The series to use; default: all").also({"--plane", "-p"}),
+      list_option("classes", options.classes, "[LABEL:]A,B,C",
+                  "The classes of graded labels, or the values or names of masks; default: those that the data has"),
+      flag_option("segment", options.segment, "Learn the mask column instead of labels"),
+  };
+}
+
+Option describe_folds(DataOptions& options) {
+  return integer_option("folds", options.folds, {0, 1000},
+                        "Cross-validate over so many folds of all but the test exams");
+}
+
+Options describe_layout(DataOptions& options) {
+  return {
+      flag_option("skip-bad", options.skip_bad, "Go on without the exams that have a problem, and record which"),
+      list_option("select", options.select, "[SERIES:]KEY=VALUE,...",
+                  "Which stack, where a path holds several: by description, type, plane, b, series, echo or volume"),
+      list_option("positive", options.positive, "A,B", "Values of a label that count as 1"),
+      list_option("negative", options.negative, "A,B", "Values of a label that count as 0"),
+      list_option("unknown", options.unknown, "A,B", "Values of a label, such as -1, that count as an empty cell"),
+      list_option("by", options.by, "A,B", "Columns, such as site or sex, to break the results down by"),
+      text_option("encoding", options.encoding, "NAME",
+                  "Of tables without a byte-order mark, such as windows-1252; default: UTF-8"),
+      text_option("sheet", options.sheet, "NAME", "Of a workbook; default: the first with the column of ids"),
+      text_option("id-column", options.id_column, "NAME", "The column of exam ids"),
+      text_option("path-column", options.path_column, "NAME", "The column of paths, or the prefix of several"),
+      text_option("patient-column", options.patient_column, "NAME", "The column of patients"),
+      text_option("split-column", options.split_column, "NAME", "The column of train, valid and test"),
+      text_option("path-pattern", options.path_pattern, "PATTERN",
+                  "Where scans lie, relative to the table, such as train/{id}/{series}"),
+      text_option("series-table", options.series_table, "FILE",
+                  "A table with one row a series, relative to the table of labels"),
+      text_option("series-column", options.series_column, "NAME", "The column of series names in that table"),
+      choice_option("repeated-series", options.repeated_series, {"refuse", "first"},
+                    "When that table gives an exam the same series twice"),
+  };
+}
+
+Options describe(PrepareOptions& options) {
+  Option plane = choice_option("slice-plane", options.slice_plane, {"auto", "axial", "coronal", "sagittal"},
+                               "Cut every stack in this plane; auto: as acquired or stored");
+  plane.get = [&options, get = plane.get] { return options.slice_plane == Plane::unknown ? Option::Value() : get(); };
+  return {
+      integer_option("size", options.size, {8, 2048}, "Pixels a side"),
+      real_option("spacing", options.spacing, {0.01, 100}, "Resample to this many mm a pixel, then crop or pad"),
+      choice_option("fit", options.fit, {"scale", "crop"},
+                    "Without --spacing: scale a slice to fit, or take its centre"),
+      integer_option("slice-axis", options.slice_axis, {0, 2}, "The file's axis that runs across slices"),
+      plane,
+  };
+}
+
+}  // namespace mri
