@@ -3,11 +3,10 @@
 #include <cmath>
 #include <iostream>
 #include <memory>
-#include <nlohmann/json.hpp>
 
 #include "apps/command.h"
 #include "mri/base/error.h"
-#include "volumes/internal/cache/prune.h"
+#include "volumes/internal/inspect/cache_usage.h"
 
 namespace mri {
 namespace {
@@ -18,29 +17,11 @@ struct CacheSettings {
   bool json = false;
 };
 
-std::string in_gb(int64_t bytes) { return fmt::format("{:.3f} GB", static_cast<double>(bytes) / 1e9); }
-
-void print(const CacheUsage& usage, const CacheSettings& settings) {
-  nlohmann::ordered_json json{{"folder", usage.folder.string()}, {"bytes", usage.bytes()}, {"jobs", usage.jobs}};
-  std::string text =
-      fmt::format("{}: {}, with {} running job(s)\n", usage.folder.string(), in_gb(usage.bytes()), usage.jobs);
-  const auto add = [&](const char* name, const CacheShare& share) {
-    json[name] = {{"files", share.files}, {"bytes", share.bytes}};
-    text += fmt::format("  {:<9}{:>9} files {:>13}\n", name, share.files, in_gb(share.bytes));
-  };
-  add("stacks", usage.stacks);
-  add("masks", usage.masks);
-  add("features", usage.features);
-  add("in_use", usage.in_use);
-  if (settings.prune_to_gb) add("removed", usage.removed);
-  std::cout << (settings.json ? json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n' : text);
-}
-
 int run_cache(const CacheSettings& settings, Log& log) {
   std::optional<int64_t> most_bytes;
   if (settings.prune_to_gb) most_bytes = std::llround(*settings.prune_to_gb * 1e9);
   const CacheUsage usage = review_cache(settings.folder, most_bytes);
-  print(usage, settings);
+  std::cout << format_cache_usage(usage, settings.prune_to_gb.has_value(), settings.json);
   if (usage.not_removable.files > 0) {
     throw Error(fmt::format("{} files in {} could not be removed. It is read-only, or they are another user's.",
                             usage.not_removable.files, usage.folder.string()));
@@ -50,7 +31,7 @@ int run_cache(const CacheSettings& settings, Log& log) {
   return 0;
 }
 
-const RegisterCommand registered([] {
+const RegisterCommand cache_registered([] {
   const auto settings = std::make_shared<CacheSettings>();
   return Command{
       .name = "cache",

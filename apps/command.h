@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "mri/base/log.h"
 #include "base/internal/option.h"
+#include "mri/base/given_options.h"
+#include "mri/base/log.h"
 
 namespace mri {
 
@@ -28,6 +29,7 @@ struct Command {
   std::function<int(Log&)> run;
   /// Whether --config is offered. The file may be written for `fit`, whose other options are then passed over.
   bool takes_config = false;
+  std::optional<GivenOptions>* given = nullptr;  ///< if set, it is told which options the user named
 };
 
 /// A command's file defines one of these at namespace scope, so a command that is built out is simply absent.

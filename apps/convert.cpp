@@ -36,7 +36,7 @@ Command make_convert() {
   };
 }
 
-const RegisterCommand registered(make_convert);
+const RegisterCommand convert_registered(make_convert);
 
 }  // namespace
 }  // namespace mri

@@ -6,23 +6,23 @@
 #include <memory>
 
 #include "apps/command.h"
+#include "mri/base/error.h"
 #include "mri/train/fit.h"
 #include "mri/train/predict.h"
-#include "mri/base/error.h"
 #include "train/internal/options/options.h"
 #include "train/internal/statistics/format.h"
 
 namespace mri {
 namespace {
 
-struct Arguments {
+struct EvaluateArguments {
   std::filesystem::path run;
   std::filesystem::path data;
   PredictOptions options;
   bool json = false;
 };
 
-int run(const Arguments& arguments, Log& log) {
+int run_evaluate(const EvaluateArguments& arguments, Log& log) {
   keep_freed_memory();
   const auto print = [&](const auto& results, bool any_known, const auto&... more) {
     if (!any_known)
@@ -37,13 +37,14 @@ int run(const Arguments& arguments, Log& log) {
   }
   const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
   const auto has_label = [](const Exam& exam) {
-    return std::ranges::any_of(exam.labels, [](float label) { return !std::isnan(label); });
+    const auto is_known = [](double value) { return !std::isnan(value); };
+    return std::ranges::any_of(exam.labels, is_known) || std::ranges::any_of(exam.values, is_known);
   };
   return print(predictions, std::ranges::any_of(predictions.exams, has_label), nullptr);
 }
 
-const RegisterCommand registered([] {
-  const auto arguments = std::make_shared<Arguments>();
+const RegisterCommand evaluate_registered([] {
+  const auto arguments = std::make_shared<EvaluateArguments>();
   std::vector<OptionGroup> groups = describe(arguments->options);
   groups.push_back({"Output", {flag_option("json", arguments->json, "Print JSON")}});
   return Command{.name = "evaluate",
@@ -51,8 +52,9 @@ const RegisterCommand registered([] {
                  .arguments = {{"RUN", &arguments->run, "A run folder, or one of its weight files"},
                                {"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"}},
                  .groups = groups,
-                 .run = [arguments](Log& log) { return run(*arguments, log); },
-                 .takes_config = true};
+                 .run = [arguments](Log& log) { return run_evaluate(*arguments, log); },
+                 .takes_config = true,
+                 .given = &arguments->options.given};
 });
 
 }  // namespace

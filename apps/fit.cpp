@@ -10,14 +10,17 @@
 #include <memory>
 
 #include "apps/command.h"
+#include "models/internal/aggregators/registry.h"
+#include "models/internal/encoders/registry.h"
 #include "train/internal/options/options.h"
 #include "train/internal/profile.h"
-#include "train/src/loop/summary.h"
+#include "train/internal/statistics/format.h"
+#include "train/internal/statistics/target_kinds.h"
 
 namespace mri {
 namespace {
 
-struct Arguments {
+struct FitArguments {
   std::filesystem::path data;
   std::filesystem::path out;
   FitOptions options;
@@ -48,15 +51,17 @@ void catch_signals() {
   }
 }
 
-void print_result(const FitResult& result, const Arguments& arguments) {
+void print_result(const FitResult& result, const FitArguments& arguments) {
   const bool in_folds = result.models.size() > 1;
+  const bool mixed = std::ranges::count(result.metrics, result.metric) < std::ssize(result.metrics);
   for (const ModelResult& model : result.models) {
     std::cout << fmt::format("{} epoch{}: {} of {}\n", result.chose_epoch ? "Best" : "Kept",
                              in_folds ? fmt::format(" of fold {}", model.fold) : "", model.kept_epoch,
                              model.epochs_run);
   }
-  std::cout << fmt::format("{} {}: {}\n", in_folds ? "Out-of-fold" : "Validation", result.metric,
-                           format_by_label(result.labels, result.scores));
+  std::cout << fmt::format(
+      "{}{}: {}\n", in_folds ? "Out-of-fold" : "Validation", mixed ? "" : " " + result.metric,
+      format_by_label(result.labels, result.scores, mixed ? result.metrics : std::vector<std::string>()));
   for (const std::string& caveat : result.caveats) std::cout << caveat << '\n';
   for (const std::filesystem::path& file : result.files) std::cout << fmt::format("Wrote {}\n", file.string());
   if (result.test_exams > 0) {
@@ -69,7 +74,7 @@ void print_result(const FitResult& result, const Arguments& arguments) {
                            arguments.options.data.segment ? "masks" : "predictions.csv");
 }
 
-int run(const Arguments& arguments, Log& log) {
+int run_fit(const FitArguments& arguments, Log& log) {
   keep_freed_memory();
   if (arguments.profile) {
     std::cout << profile(arguments.data, arguments.options, log);
@@ -89,9 +94,16 @@ int run(const Arguments& arguments, Log& log) {
   }
 }
 
-const RegisterCommand registered([] {
-  const auto arguments = std::make_shared<Arguments>();
-  std::vector<OptionGroup> groups = describe(arguments->options);
+Choices registered_choices() {
+  Choices choices{target_choices().targets, encoders().names(), aggregators().names()};
+  choices.encoders.insert(choices.encoders.begin(), "auto");
+  choices.encoders.insert(choices.encoders.end(), {"unet", "custom"});
+  return choices;
+}
+
+const RegisterCommand fit_registered([] {
+  const auto arguments = std::make_shared<FitArguments>();
+  std::vector<OptionGroup> groups = describe(arguments->options, registered_choices());
   groups.front().options.push_back(
       flag_option("resume", arguments->options.resume, "Go on from the run's last checkpoint, if there is one"));
   groups.push_back({"Diagnosis",
@@ -103,8 +115,9 @@ const RegisterCommand registered([] {
       .arguments = {{"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"},
                     {"--out", &arguments->out, "The run folder to create; required, except with --profile", false}},
       .groups = groups,
-      .run = [arguments](Log& log) { return run(*arguments, log); },
-      .takes_config = true};
+      .run = [arguments](Log& log) { return run_fit(*arguments, log); },
+      .takes_config = true,
+      .given = &arguments->options.given};
 });
 
 }  // namespace

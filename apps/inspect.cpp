@@ -3,8 +3,8 @@
 
 #include "apps/command.h"
 #include "batching/internal/plan_options.h"
-#include "volumes/internal/options/data_options.h"
 #include "volumes/internal/inspect/inspection.h"
+#include "volumes/internal/options/data_options.h"
 
 namespace mri {
 namespace {
@@ -70,7 +70,7 @@ Command inspect_command() {
           true};
 }
 
-const RegisterCommand registered(inspect_command);
+const RegisterCommand inspect_registered(inspect_command);
 
 }  // namespace
 }  // namespace mri

@@ -8,10 +8,10 @@
 
 #include "apps/command.h"
 #include "apps/failures.h"
-#include "mri/base/console_log.h"
-#include "mri/base/error.h"
 #include "base/internal/config.h"
 #include "base/internal/files.h"
+#include "mri/base/console_log.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {
@@ -68,19 +68,23 @@ void apply(const CLI::App& app, const Command& command, const Options& other_com
     if (argument.value->empty()) throw Error(fmt::format("{} is empty. Give a path.", argument.name));
   }
   Options options = all_of(command.groups);
+  GivenOptions given;
   const auto set_from_flags = [&](const Option& option) {
     const Option::Words& words = app.get_option("--" + option.name)->results();
-    if (!words.empty()) option.set(option.kind == Option::Kind::list ? words : Option::Words{words.back()});
-    return !words.empty();
+    if (words.empty()) return false;
+    option.set(option.kind == Option::Kind::list ? words : Option::Words{words.back()});
+    given.as_flags.insert(option.name);
+    return true;
   };
   // A preset on the command line comes first, in place of the file's.
   std::erase_if(options,
                 [&](const Option& option) { return option.kind == Option::Kind::preset && set_from_flags(option); });
   if (command.takes_config && app.count("--config") > 0) {
     const std::filesystem::path file = app.get_option("--config")->results().front();
-    apply_config(read_file(file), file, options, other_commands);
+    given.in_file = apply_config(read_file(file), file, options, other_commands);
   }
   for (const Option& option : options) set_from_flags(option);
+  if (command.given != nullptr) *command.given = given;
 }
 
 // The arguments last first, as CLI11 wants them, with --batch_size spelt --batch-size.
@@ -103,7 +107,7 @@ std::vector<std::string> normalised_arguments(int argc, char** argv) {
   return words;
 }
 
-int run(int argc, char** argv) {
+int run_command(int argc, char** argv) {
   std::vector<Command> commands;
   for (const auto make : registry()) commands.push_back(make());
   std::ranges::sort(commands, {}, &Command::name);
@@ -150,7 +154,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     mri::CheckedOutput output;
-    const int status = mri::run(argc, argv);
+    const int status = mri::run_command(argc, argv);
     output.check();
     return status;
   } catch (const std::exception& failure) {

@@ -13,7 +13,7 @@
 namespace mri {
 namespace {
 
-struct Arguments {
+struct PredictArguments {
   std::filesystem::path run;
   std::filesystem::path data;
   std::filesystem::path out;
@@ -21,7 +21,7 @@ struct Arguments {
   PredictOptions options;
 };
 
-int run(const Arguments& arguments, Log& log) {
+int run_predict(const PredictArguments& arguments, Log& log) {
   keep_freed_memory();
   const auto told = [&](const auto& results) {
     for (const std::string& caveat : results.caveats) log.warn(caveat);
@@ -44,8 +44,8 @@ int run(const Arguments& arguments, Log& log) {
   return 0;
 }
 
-const RegisterCommand registered([] {
-  const auto arguments = std::make_shared<Arguments>();
+const RegisterCommand predict_registered([] {
+  const auto arguments = std::make_shared<PredictArguments>();
   std::vector<OptionGroup> groups = describe(arguments->options);
   groups.push_back({"Output",
                     {path_option("explain", arguments->explain, "DIR",
@@ -57,8 +57,9 @@ const RegisterCommand registered([] {
                     {"DATA", &arguments->data, "A manifest, a folder in MRNet's layout, a scan, or a folder of scans"},
                     {"--out", &arguments->out, "The CSV file to write, or for a segmentation the folder of masks"}},
       .groups = groups,
-      .run = [arguments](Log& log) { return run(*arguments, log); },
-      .takes_config = true};
+      .run = [arguments](Log& log) { return run_predict(*arguments, log); },
+      .takes_config = true,
+      .given = &arguments->options.given};
 });
 
 }  // namespace

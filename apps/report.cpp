@@ -7,7 +7,7 @@
 namespace mri {
 namespace {
 
-const RegisterCommand registered([] {
+const RegisterCommand report_registered([] {
   const auto run = std::make_shared<std::filesystem::path>();
   return Command{.name = "report",
                  .help = "Write a finished run's report.html, plots and tables",

@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Arguments {
+struct ScoreArguments {
   fs::path file;
   fs::path against;
   fs::path validation;
@@ -37,7 +37,7 @@ void name_unmatched(const std::vector<std::string>& ids, const fs::path& file, L
                        ids.size() > most_shown ? ", and more, which --json lists" : ""));
 }
 
-int run(const Arguments& arguments, Log& log) {
+int run_score(const ScoreArguments& arguments, Log& log) {
   Predictions predictions = read_results(arguments.file, arguments.by);
   if (arguments.validation.empty()) {
     set_rules(predictions, arguments.thresholds);
@@ -56,12 +56,14 @@ int run(const Arguments& arguments, Log& log) {
     if (!find_name(comparison.shared.labels, label))
       log.warn(fmt::format("Label {} is left out, since {} lacks it.", shown(label), arguments.against.string()));
   }
+  for (const Outcome& outcome : predictions.outcomes)
+    log.warn(fmt::format("{} is left out, since --against compares only labels.", shown(outcome.name())));
   std::cout << format_scores(comparison.shared, &comparison, arguments.json, log);
   return 0;
 }
 
-const RegisterCommand registered([] {
-  const auto arguments = std::make_shared<Arguments>();
+const RegisterCommand score_registered([] {
+  const auto arguments = std::make_shared<ScoreArguments>();
   const Options options = {
       path_option("against", arguments->against, "OTHER.csv",
                   "Test the AUC against another table's, on the same exams"),
@@ -74,7 +76,7 @@ const RegisterCommand registered([] {
       .help = "Work out the figures of a table of predictions, from any tool",
       .arguments = {{"FILE", &arguments->file, "A table with id, <label>_true, and <label>_prob or <label>_logit"}},
       .groups = {{"Options", options}, {"Thresholds", describe(arguments->thresholds)}},
-      .run = [arguments](Log& log) { return run(*arguments, log); }};
+      .run = [arguments](Log& log) { return run_score(*arguments, log); }};
 });
 
 }  // namespace

@@ -34,7 +34,7 @@ Command synth_command() {
           }};
 }
 
-const RegisterCommand registered(synth_command);
+const RegisterCommand synth_registered(synth_command);
 
 }  // namespace
 }  // namespace mri

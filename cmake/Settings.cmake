@@ -1,4 +1,4 @@
-# Compiler settings shared by every target, and mri_library().
+# Compiler settings shared by every target, mri_library() and mri_use_if_found().
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -35,36 +35,38 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
-# Headers that are no promise to users are included by their path from the root: "volumes/src/support/files.h".
+# Headers that are no promise to users are included by their path from the root: "base/internal/files.h".
 add_library(mri_internal INTERFACE)
 target_include_directories(mri_internal INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>")
 target_compile_definitions(mri_internal INTERFACE $<BUILD_INTERFACE:MRI_VERSION="${PROJECT_VERSION}">)
 target_link_libraries(mri_internal INTERFACE fmt::fmt $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> Threads::Threads)
 install(TARGETS mri_internal EXPORT mri)
 
-# Most of a small file's compile time goes on the same few templates. This adds the given sources to a target as one
-# unit, and sets `unit` to its path. Their file-local names must differ.
-function(mri_compile_together target first)
-  string(MAKE_C_IDENTIFIER "${first}" name)
-  set(file "${CMAKE_CURRENT_BINARY_DIR}/units/${name}.cpp")
-  # By their path from the root, so that ccache can serve another checkout.
-  cmake_path(RELATIVE_PATH CMAKE_CURRENT_SOURCE_DIR BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE folder)
-  set(lines ${first} ${ARGN})
-  list(TRANSFORM lines REPLACE ".+" "#include \"${folder}/\\0\"  // NOLINT(bugprone-suspicious-include)\n")
-  string(JOIN "" content ${lines})
-  file(CONFIGURE OUTPUT "${file}" CONTENT "${content}" @ONLY)
-  target_sources(${target} PRIVATE "${file}")
-  set(unit "${file}" PARENT_SCOPE)
-endfunction()
-
 # Declares mri::<name> for the current folder.
 function(mri_library name)
   add_library(mri_${name} STATIC ${ARGN})
   add_library(mri::${name} ALIAS mri_${name})
-  target_include_directories(mri_${name} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
   target_compile_features(mri_${name} PUBLIC cxx_std_20)
   set_target_properties(mri_${name} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS mri_${name} EXPORT mri INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-  install(DIRECTORY include/ TYPE INCLUDE)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/include")
+    target_include_directories(mri_${name} PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+    install(DIRECTORY include/ TYPE INCLUDE)
+  endif()
   target_link_libraries(mri_${name} PRIVATE mri_internal)
 endfunction()
+
+# Links mri_found::<name> and defines the option for the last unit, or else turns the option off.
+macro(mri_use_if_found target option name header)
+  if(${option})
+    mri_import(${name} ${header})
+    if(TARGET mri_found::${name})
+      target_link_libraries(${target} PRIVATE mri_found::${name})
+      mri_define(${option})
+    else()
+      message(STATUS "lib${name} was not found, so ${option} is off")
+      set(${option} OFF)
+      set(${option} OFF PARENT_SCOPE)
+    endif()
+  endif()
+endmacro()

@@ -1,16 +1,19 @@
-mri_library(models src/cpu/avx512_kernels.cpp src/cpu/kernels.cpp src/cpu/sparse_gradient.cpp
-  src/cpu/weight_gradient.cpp src/hub/download.cpp src/hub/hub.cpp)
-# Callers check the CPU first. These files share no inline function with others, so their instructions cannot leak out.
-set_source_files_properties(src/cpu/kernels.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma")
-set_source_files_properties(src/cpu/avx512_kernels.cpp PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512bf16")
-target_link_libraries(mri_models PUBLIC mri::batching)
-mri_use_torch(mri_models
-  src/classifier.cpp src/device_unit.cpp src/fusion.cpp src/layers.cpp src/pooling.cpp src/safetensors.cpp src/unet.cpp
-  src/weights.cpp src/encoders/dinov2.cpp src/encoders/encoders.cpp src/encoders/resnet.cpp)
-mri_use_torch(mri_models src/cpu/activation.cpp src/cpu/convolution.cpp)
+mri_library(models)
+target_link_libraries(mri_models PUBLIC mri::batching PRIVATE mri::device)
 
+mri_unit(mri_models networks arranges TORCH FILES
+  src/aggregators/*.cpp src/encoders/*.cpp src/files/*.cpp src/fusion/*.cpp src/layers/*.cpp src/networks/*.cpp
+  src/cpu/activation.cpp src/cpu/convolution.cpp)
+mri_unit(mri_models cpu_gradients computes FILES src/cpu/*_gradient.cpp)
+# Callers check the CPU first. These files share no inline function with others, so their instructions cannot leak out.
+mri_unit(mri_models avx2 computes FILES src/cpu/kernels.cpp)
+set_property(SOURCE "${unit}" APPEND PROPERTY COMPILE_OPTIONS "-mavx2;-mfma")
+mri_unit(mri_models avx512 computes FILES src/cpu/avx512_kernels.cpp)
+set_property(SOURCE "${unit}" APPEND PROPERTY COMPILE_OPTIONS "-mavx512f;-mavx512bw;-mavx512bf16")
+
+mri_unit(mri_models hub waits ALONE FILES src/hub/*.cpp)
 if(MRI_WITH_CURL)
   find_package(CURL REQUIRED)
   target_link_libraries(mri_models PRIVATE CURL::libcurl)
-  set_property(SOURCE src/hub/download.cpp APPEND PROPERTY COMPILE_DEFINITIONS MRI_WITH_CURL)
+  mri_define(MRI_WITH_CURL)
 endif()

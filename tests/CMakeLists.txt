@@ -3,27 +3,43 @@ find_package(ZLIB REQUIRED)
 include(GoogleTest)
 
 # Two programs, since linking is slow: one for all that needs no libtorch, and one for the rest.
-file(GLOB volumes_tests CONFIGURE_DEPENDS volumes/*.cpp)
-add_executable(data_tests ${volumes_tests} batching/plan_test.cpp batching/prefetcher_test.cpp)
+add_executable(data_tests)
+mri_share_header(data_tests)
+mri_unit(data_tests data_tests waits FILES volumes/*.cpp batching/plan_test.cpp batching/prefetcher_test.cpp)
 target_link_libraries(data_tests PRIVATE mri::batching mri_internal ZLIB::ZLIB GTest::gmock GTest::gtest_main)
-# The tests themselves do little work, and optimising them triples their compile time.
-target_compile_options(data_tests PRIVATE -O0)
 add_test(NAME data_tests COMMAND data_tests)
 
 if(MRI_WITH_TORCH)
   add_library(stand_in OBJECT)
-  mri_use_torch(stand_in support/stand_in.cpp)
+  mri_unit(stand_in stand_in waits TORCH FILES support/stand_in.cpp)
   target_link_libraries(stand_in PRIVATE mri_internal)
 
   add_executable(remove_components)
-  mri_use_torch(remove_components train/remove_components.cpp)
+  mri_unit(remove_components remove_components waits TORCH FILES train/remove_components.cpp)
   target_link_libraries(remove_components PRIVATE stand_in mri::train mri_internal)
 
-  add_executable(torch_tests train/schedule_test.cpp)
-  mri_use_torch(torch_tests
-    batching/loader_test.cpp batching/render_test.cpp models/classifier_test.cpp models/convolution_test.cpp
-    models/fusion_test.cpp models/layers_test.cpp)
-  mri_use_torch(torch_tests train/auc_test.cpp train/step_test.cpp train/trainer_test.cpp)
+  # mri-train, with a target, an encoder and an aggregator that it knows nothing of.
+  add_executable(mri-train-with-toys)
+  mri_unit(mri-train-with-toys toys waits TORCH FILES toys/*.cpp)
+  target_link_libraries(mri-train-with-toys PRIVATE mri_commands)
+
+  # A released program keeps building.
+  file(ARCHIVE_EXTRACT INPUT "${CMAKE_CURRENT_SOURCE_DIR}/stored_runs/76181f8.tar.xz" DESTINATION released PATTERNS samples)
+  file(GLOB released_samples "${CMAKE_CURRENT_BINARY_DIR}/released/samples/*.cpp")
+  foreach(source IN LISTS released_samples)
+    cmake_path(GET source STEM name)
+    add_executable(released_sample_${name})
+    if(name MATCHES "custom_encoder|own_loop")
+      mri_unit(released_sample_${name} released_${name} waits TORCH FILES ${source})
+    else()
+      mri_unit(released_sample_${name} released_${name} waits ALONE FILES ${source})
+    endif()
+    target_link_libraries(released_sample_${name} PRIVATE mri::train mri_internal)
+  endforeach()
+
+  add_executable(torch_tests)
+  mri_unit(torch_tests model_tests waits TORCH FILES batching/loader_test.cpp batching/render_test.cpp models/*.cpp)
+  mri_unit(torch_tests train_tests waits TORCH FILES train/*_test.cpp)
   target_link_libraries(torch_tests PRIVATE host_jobs stand_in mri::train mri_internal GTest::gmock GTest::gtest_main)
   add_test(NAME torch_tests COMMAND torch_tests)
 

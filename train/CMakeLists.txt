@@ -1,28 +1,35 @@
-mri_library(train src/report/page.cpp src/run/events.cpp src/team/team.cpp)
-target_link_libraries(mri_train PUBLIC mri::models)
-mri_compile_together(mri_train
-  src/defaults.cpp src/fairness.cpp src/host.cpp src/options.cpp src/schedule.cpp src/summary.cpp)
-mri_compile_together(mri_train
-  src/report/baselines.cpp src/report/data_summary.cpp src/report/learning.cpp src/report/methods.cpp
-  src/report/plot.cpp src/report/result_plots.cpp src/report/result_tables.cpp)
-mri_compile_together(mri_train
-  src/run/exam_list.cpp src/run/history.cpp src/run/known_exams.cpp src/run/layout.cpp src/run/origin.cpp
-  src/run/read_predictions.cpp src/run/results.cpp src/run/run_folder.cpp src/run/scan_summary.cpp
-  src/run/write_predictions.cpp src/task/calibration_metadata.cpp)
-mri_compile_together(mri_train
-  src/statistics/area.cpp src/statistics/calibration.cpp src/statistics/caveats.cpp src/statistics/class_labels.cpp
-  src/statistics/compare.cpp src/statistics/curves.cpp src/statistics/dice.cpp src/statistics/format.cpp
-  src/statistics/intervals.cpp src/statistics/ranking.cpp src/statistics/score.cpp src/statistics/score_classes.cpp
-  src/statistics/scored_table.cpp src/statistics/thresholds.cpp src/statistics/validation.cpp)
+# Options, statistics and a run's tables need no libtorch, so `score` does without it.
 find_package(Eigen3 REQUIRED)
-target_link_libraries(mri_train PRIVATE $<BUILD_LOCAL_INTERFACE:Eigen3::Eigen>)
-include(step.cmake)
-mri_use_torch(mri_train
-  src/course.cpp src/features.cpp src/fit.cpp src/run/checkpoint.cpp src/run/model_file.cpp src/run/model_writer.cpp
-  src/metrics/auc.cpp src/task/classification.cpp src/task/components.cpp src/task/segmentation.cpp src/task/task.cpp)
-mri_use_torch(mri_train
-  src/inference.cpp src/predict.cpp src/segment.cpp src/explain/evidence.cpp src/explain/explain.cpp
-  src/explain/pictures.cpp src/report/cases.cpp src/report/report.cpp)
+mri_library(statistics)
+mri_share_header(mri_statistics)
+target_include_directories(mri_statistics PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/models/include>")
+target_link_libraries(mri_statistics PUBLIC mri::batching PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
+set(from_registries src/options/applicability.cpp src/options/defaults.cpp)
+set(tables_of_runs src/run/exam_list.cpp src/run/layout.cpp src/run/results.cpp)
+mri_unit(mri_statistics statistics arranges FILES src/statistics/*.cpp EXCEPT src/statistics/format.cpp)
+mri_unit(mri_statistics options waits FILES src/options/*.cpp src/statistics/format.cpp ${tables_of_runs}
+  EXCEPT ${from_registries})
+
+if(NOT MRI_WITH_TORCH)
+  install(FILES "${PROJECT_SOURCE_DIR}/models/include/mri/models/model_options.h"
+    DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/mri/models)
+  return()
+endif()
+
+mri_library(train)
+target_link_libraries(mri_train PUBLIC mri::statistics mri::models PRIVATE mri::device)
+mri_unit(mri_train step arranges TORCH FILES src/step/*.cpp src/tasks/*.cpp EXCEPT src/tasks/*_metadata.cpp)
+set(with_tensors src/run/checkpoint.cpp src/run/lost_weights.cpp src/run/model_file.cpp src/run/model_writer.cpp
+  src/report/cases.cpp src/report/report.cpp)
+mri_unit(mri_train loop waits TORCH FILES src/*.cpp src/inference/*.cpp src/loop/*.cpp ${with_tensors})
+
+mri_unit(mri_train run waits ALONE FILES ${from_registries} src/report/*.cpp src/run/*.cpp src/tasks/*_metadata.cpp
+  EXCEPT ${with_tensors} ${tables_of_runs})
+if(MRI_WITH_TENSORBOARD)
+  find_package(Crc32c REQUIRED)
+  target_link_libraries(mri_train PRIVATE Crc32c::crc32c)
+  mri_define(MRI_WITH_TENSORBOARD)
+endif()
 
 # The report's templates are compiled in, so that the program needs no file beside it.
 foreach(file page.html table.html plot.svg)
@@ -32,16 +39,5 @@ foreach(file page.html table.html plot.svg)
 endforeach()
 configure_file(src/report/templates/templates.h.in generated/report_templates.h @ONLY)
 find_path(MRI_INJA_INCLUDE_DIR inja/inja.hpp REQUIRED)
-set_source_files_properties(src/report/page.cpp PROPERTIES
-  COMPILE_OPTIONS "-O1;-isystem${MRI_INJA_INCLUDE_DIR};-isystem${CMAKE_CURRENT_BINARY_DIR}/generated")
-
-if(MRI_WITH_MPI)
-  mri_import(mpi mpi.h REQUIRED)
-  target_link_libraries(mri_train PRIVATE mri_found::mpi)
-  set_source_files_properties(src/team/team.cpp PROPERTIES COMPILE_DEFINITIONS MRI_WITH_MPI)
-endif()
-if(MRI_WITH_TENSORBOARD)
-  find_package(Crc32c REQUIRED)
-  target_link_libraries(mri_train PRIVATE Crc32c::crc32c)
-  set_source_files_properties(src/run/events.cpp PROPERTIES COMPILE_DEFINITIONS MRI_WITH_TENSORBOARD)
-endif()
+set_property(SOURCE "${unit}" APPEND PROPERTY COMPILE_OPTIONS
+  "-isystem${MRI_INJA_INCLUDE_DIR};-isystem${CMAKE_CURRENT_BINARY_DIR}/generated")

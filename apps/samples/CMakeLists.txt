@@ -13,10 +13,10 @@ foreach(sample custom_encoder decathlon mrnet own_loop score_dicom)
 endforeach()
 
 # Within the toolkit's own build, the two that include libtorch share its precompiled header.
-if(COMMAND mri_use_torch)
+if(COMMAND mri_unit)
   foreach(sample custom_encoder own_loop)
     set_property(TARGET sample_${sample} PROPERTY SOURCES)
-    mri_use_torch(sample_${sample} ${sample}.cpp)
+    mri_unit(sample_${sample} ${sample} arranges TORCH FILES ${sample}.cpp)
     target_link_libraries(sample_${sample} PRIVATE mri_internal)
   endforeach()
 endif()

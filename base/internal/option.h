@@ -78,6 +78,9 @@ Option choice_option(std::string name, Enum& field, Option::Words choices, std::
       [&field](size_t index) { field = static_cast<Enum>(index); }, std::move(help));
 }
 
+/// It must be there.
+const Option& option_named(const Options& options, std::string_view name);
+
 Options operator+(Options first, const Options& second);
 Options all_of(const std::vector<OptionGroup>& groups);
 

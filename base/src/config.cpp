@@ -67,7 +67,7 @@ const Option* find_option(const Options& options, std::string key) {
 bool names_a_file(const std::string& word, const std::filesystem::path& folder) {
   const auto has_extension = [&](std::string_view extension) { return word.ends_with(extension); };
   return std::ranges::any_of(std::array{".safetensors", ".pt", ".pth", ".bin", ".ckpt"}, has_extension) ||
-         is_regular_file(folder / word);
+         is_regular_file(folder / word) || is_regular_file(folder / word / "config.toml");
 }
 
 std::string format_config(const Options& options) {
@@ -79,8 +79,8 @@ std::string format_config(const Options& options) {
   return text;
 }
 
-void apply_config(const std::string& toml, const std::filesystem::path& origin, const Options& options,
-                  const Options& ignored) {
+std::set<std::string> apply_config(const std::string& toml, const std::filesystem::path& origin, const Options& options,
+                                   const Options& ignored) {
   toml::table table;
   try {
     table = toml::parse(toml);
@@ -96,7 +96,7 @@ void apply_config(const std::string& toml, const std::filesystem::path& origin, 
   for (const auto& [key, node] : table) {
     const std::string name(key.str());
     if (name == "format-version") {
-      if (node.value<int>() != config_version)
+      if (const int version = node.value_or(0); version < 1 || version > config_version)
         throw at_line(node, "This format is newer than this mri-train. Use a newer mri-train.");
     } else if (const Option* option = find_option(options, name)) {
       settings.emplace(option, &node);
@@ -104,12 +104,24 @@ void apply_config(const std::string& toml, const std::filesystem::path& origin, 
       throw at_line(node, fmt::format("There is no option \"{}\". --help lists them.", name));
     }
   }
+  std::set<std::string> names;
   for (const auto& [option, node] : settings) {
+    names.insert(option->name);
     try {
       option->set(words_of(*node, *option, origin));
     } catch (const Error& error) {
       throw at_line(*node, error.what());
     }
+  }
+  return names;
+}
+
+void copy_value(const Option& from, const Option& to) {
+  if (const std::string line = format_config({from}); !line.empty()) {
+    apply_config(line, {}, {to});
+  } else if (from.get() != to.get()) {
+    const bool is_text = std::holds_alternative<std::string>(to.get()) && !to.placeholder.starts_with("auto|");
+    to.set(to.kind == Option::Kind::list ? Option::Words{} : Option::Words{is_text ? "" : "auto"});
   }
 }
 

@@ -9,8 +9,8 @@
 #include <sstream>
 #include <system_error>
 
-#include "mri/base/error.h"
 #include "base/internal/hash.h"
+#include "mri/base/error.h"
 
 namespace mri {
 

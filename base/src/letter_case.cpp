@@ -17,7 +17,8 @@ bool is_ascii(std::string_view text) {
 
 std::u32string caseless_bytes(std::string_view text) {
   std::u32string letters;
-  for (const unsigned char letter : text) letters += letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  for (const unsigned char letter : text)
+    letters.push_back(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
   return letters;
 }
 

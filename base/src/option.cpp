@@ -110,6 +110,10 @@ Option choice_option(std::string name, Option::Words choices, std::function<size
       [choices = std::move(choices), get = std::move(get)] { return choices.at(get()); }, set_word);
 }
 
+const Option& option_named(const Options& options, std::string_view name) {
+  return options.at(std::ranges::find(options, name, &Option::name) - options.begin());
+}
+
 Options operator+(Options first, const Options& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;

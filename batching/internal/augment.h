@@ -2,11 +2,11 @@
 
 #include <string>
 
+#include "base/internal/option.h"
+#include "base/internal/random.h"
 #include "device/internal/cuda/warp_pixel.h"
 #include "mri/batching/augment.h"
 #include "mri/volumes/cache.h"
-#include "base/internal/option.h"
-#include "base/internal/random.h"
 
 namespace mri {
 

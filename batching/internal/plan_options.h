@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mri/batching/plan.h"
 #include "base/internal/option.h"
+#include "mri/batching/plan.h"
 
 namespace mri {
 

@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "base/internal/option.h"
 #include "mri/batching/augment.h"
 #include "mri/batching/plan.h"
-#include "base/internal/option.h"
 
 namespace mri {
 

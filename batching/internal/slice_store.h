@@ -6,9 +6,6 @@
 
 namespace mri {
 
-/// libtorch recycles pinned blocks once their copy has finished, which makes them a ring.
-at::Tensor host_tensor(at::IntArrayRef shape, at::ScalarType type, at::Device destination);
-
 /// Cached slices as stored, one a row.
 struct StoredRows {
   at::Tensor slices;  ///< [rows, size, size] uint8 or int16

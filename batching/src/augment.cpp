@@ -3,14 +3,11 @@
 #include <cmath>
 #include <numbers>
 
+#include "batching/internal/input_scaling.h"
 #include "mri/base/error.h"
 
 namespace mri {
 namespace {
-
-// ImageNet's, averaged over its three channels. One pair for all three makes it exact to sum a first layer's kernels.
-constexpr double grey_mean = 0.449;
-constexpr double grey_deviation = 0.226;
 
 Flip anatomical_axis(Flip direction, Plane plane) {
   if (direction == Flip::horizontal) return plane == Plane::sagittal ? Flip::front_back : Flip::left_right;
@@ -58,7 +55,7 @@ SliceTransform draw_transform(const CachedStack& stack, const AugmentOptions& op
   const double sin = std::sin(angle) / zoom;
   const double mirror_x = flip == Flip::horizontal ? -1 : 1;
   const double mirror_y = flip == Flip::vertical ? -1 : 1;
-  const double gain = contrast / grey_deviation;
+  const double gain = contrast / batch_scaling.deviation;
   return {.xx = static_cast<float>(cos * mirror_x),
           .xy = static_cast<float>(-sin * mirror_x),
           .x0 = static_cast<float>(shift_x),
@@ -67,7 +64,7 @@ SliceTransform draw_transform(const CachedStack& stack, const AugmentOptions& op
           .y0 = static_cast<float>(shift_y),
           .scale = static_cast<float>(stack.scale * gain),
           .offset = static_cast<float>(stack.offset * gain),
-          .outside = static_cast<float>((0.5 * (1 - contrast) - grey_mean) / grey_deviation)};
+          .outside = static_cast<float>((0.5 * (1 - contrast) - batch_scaling.mean) / batch_scaling.deviation)};
 }
 
 std::string mirrored_by(Flip flip, Plane plane) {

@@ -6,8 +6,8 @@
 #include <limits>
 
 #include "batching/internal/augment.h"
-#include "device/internal/cuda/cuda.h"
 #include "batching/internal/sampling.h"
+#include "device/internal/memory.h"
 
 namespace mri {
 namespace {
@@ -17,17 +17,30 @@ constexpr double most_filler = 0.03;
 // cuDNN plans every convolution anew for each size, which takes the host longer than an eighth of a step takes a GPU.
 constexpr int64_t pack_sizes = 8;
 
+// Not by libtorch's fill_(), which may start a pool of threads.
+template <class Value>
+void fill(const at::Tensor& table, Value value) {
+  std::fill_n(table.data_ptr<Value>(), table.numel(), value);
+}
+
+// To blank slices in empty slots.
+void clear(const BatchTables& tables) {
+  const Batch& batch = tables.batch;
+  for (const BatchField& field : batch_fields) {
+    if (field.holds == BatchField::Holds::indices) fill(batch.*field.tensor, int64_t{0});
+    if (field.holds == BatchField::Holds::numbers) fill(batch.*field.tensor, std::numeric_limits<float>::quiet_NaN());
+  }
+  fill(batch.owners, batch.depths.size(0));
+  fill(batch.weights, 0.0F);
+  fill(tables.rows, int64_t{0});
+  std::fill_n(static_cast<SliceTransform*>(tables.transforms.data_ptr()), tables.rows.size(0), SliceTransform{});
+}
+
 }  // namespace
 
 Collator::Collator(const Dataset& dataset, const std::vector<int>& exams, const Planner& planner,
                    const LoaderOptions& options)
-    : dataset_(dataset),
-      planner_(planner),
-      options_(options),
-      series_(std::ssize(dataset.manifest.series)),
-      labels_(std::ssize(dataset.manifest.labels)),
-      channels_(options.adjacent && !options.features.defined() ? 3 : 1),
-      store_(dataset, exams, options) {
+    : dataset_(dataset), planner_(planner), options_(options), store_(dataset, exams, options) {
   for (const int exam : exams) all_slices_ += depth_of(dataset.stacks[exam]).slices;
 }
 
@@ -41,9 +54,10 @@ int64_t Collator::with_filler(int64_t slices) const {
   return std::min(all_slices_, (slices * pack_sizes + budget - 1) / budget * budget / pack_sizes);
 }
 
-HostBatch Collator::collate(const Pack& pack, int epoch) const {
-  const int64_t slots = planner_.slots();
-  const int64_t stacks = slots * series_;
+Collated Collator::collate(const Pack& pack, int epoch) const {
+  BatchShape shape = shape_for(dataset_, store_.size(), options_.adjacent && !options_.features.defined());
+  shape.slots = planner_.slots();
+  const int64_t channels = shape.channels;
   const bool packed = planner_.batching() == Batching::packed;
   std::vector<std::vector<CachedStack>> samples;
   ExamDepth all{.stacks = 0};
@@ -52,110 +66,66 @@ HostBatch Collator::collate(const Pack& pack, int epoch) const {
     const ExamDepth depth =
         depth_of(samples.emplace_back(sample_stacks(dataset_, exam, options_.sampling, options_.seed, epoch)));
     all = {all.slices + depth.slices, std::max(all.longest, depth.longest), all.stacks + depth.stacks};
-    for (int64_t series = 0; series < series_; ++series)
+    for (int64_t series = 0; series < shape.series; ++series)
       stored_slices += samples.back()[series].depth > 0 ? dataset_.stacks[exam][series].depth : 0;
   }
 
-  HostBatch host;
-  host.exams = pack;
-  host.slices = packed ? with_filler(all.slices) : int64_t{all.stacks} * all.longest;
-  host.real_slices = all.slices;
-  host.padded = !packed && host.slices > host.real_slices;
-  const int64_t pictures = host.slices * channels_;
-  host.integers = host_tensor({pictures + host.slices + 2 * stacks + host.real_slices}, at::kLong, options_.device);
-  host.reals = host_tensor({pictures * slice_transform_floats + slots * (labels_ + 1)}, at::kFloat, options_.device);
-  if (store_.streams()) host.staged = store_.staging(stored_slices);
+  shape.slices = packed ? with_filler(all.slices) : int64_t{all.stacks} * all.longest;
+  Collated host{.tables = {shape, all.slices, options_.device}, .padded = !packed && shape.slices > all.slices};
+  if (store_.streams()) host.voxels = store_.staging(stored_slices);
+  clear(host.tables);
+  Batch& batch = host.tables.batch;
+  batch.exams = pack;
 
-  auto* rows = host.integers.data_ptr<int64_t>();
-  int64_t* owners = rows + pictures;
-  int64_t* offsets = owners + host.slices;
-  int64_t* depths = offsets + stacks;
-  int64_t* unpadded = depths + stacks;
-  auto* transforms = static_cast<SliceTransform*>(host.reals.data_ptr());
-  float* labels = host.reals.data_ptr<float>() + pictures * slice_transform_floats;
-  float* weights = labels + slots * labels_;
-  // Everything starts as blank slices in empty slots.
-  std::fill_n(rows, host.integers.numel(), 0);
-  std::fill_n(owners, host.slices, stacks);
-  std::fill_n(transforms, pictures, SliceTransform{});
-  std::fill_n(labels, slots * labels_, std::numeric_limits<float>::quiet_NaN());
-  std::fill_n(weights, slots, 0.0F);
-
+  auto* rows = host.tables.rows.data_ptr<int64_t>();
+  auto* transforms = static_cast<SliceTransform*>(host.tables.transforms.data_ptr());
+  auto* unpadded = batch.unpadded.data_ptr<int64_t>();
   int64_t slice = 0;
   int64_t staged = 0;
   for (int64_t slot = 0; slot < std::ssize(pack); ++slot) {
     const int exam = pack[slot];
-    std::ranges::copy(dataset_.manifest.exams[exam].labels, labels + slot * labels_);
-    weights[slot] = 1;
-    for (int64_t series = 0; series < series_; ++series) {
+    std::ranges::copy(dataset_.manifest.exams[exam].labels, batch.labels.data_ptr<float>() + slot * shape.labels);
+    std::ranges::copy(dataset_.manifest.exams[exam].values, batch.values.data_ptr<float>() + slot * shape.values);
+    batch.weights.data_ptr<float>()[slot] = 1;
+    for (int64_t series = 0; series < shape.series; ++series) {
       const CachedStack& stack = dataset_.stacks[exam][series];
       const int depth = samples[slot][series].depth;
-      const int64_t owner = slot * series_ + series;
-      offsets[owner] = slice;
-      depths[owner] = depth;
+      const int64_t owner = slot * shape.series + series;
+      batch.offsets.data_ptr<int64_t>()[owner] = slice;
+      batch.depths.data_ptr<int64_t>()[owner] = depth;
       if (depth == 0) continue;
       const int64_t first_row =
           store_.streams() ? std::exchange(staged, staged + stack.depth) : store_.resident_row(exam, series);
-      if (store_.streams()) store_.stage(exam, series, host.staged, first_row);
+      if (store_.streams()) store_.stage(exam, series, host.voxels, first_row);
       Random random{options_.seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(exam),
                     static_cast<uint64_t>(series)};
-      std::fill_n(transforms + slice * channels_, depth * channels_, draw_transform(stack, options_.augment, random));
+      std::fill_n(transforms + slice * channels, depth * channels, draw_transform(stack, options_.augment, random));
       for (const int chosen : sample_slices(stack.depth, depth, random.bits())) {
-        for (int64_t channel = 0; channel < channels_; ++channel)
-          rows[slice * channels_ + channel] =
-              first_row + std::clamp<int64_t>(chosen + channel - channels_ / 2, 0, stack.depth - 1);
-        owners[slice] = owner;
+        for (int64_t channel = 0; channel < channels; ++channel)
+          rows[slice * channels + channel] =
+              first_row + std::clamp<int64_t>(chosen + channel - channels / 2, 0, stack.depth - 1);
+        batch.owners.data_ptr<int64_t>()[slice] = owner;
         *unpadded++ = slice++;
       }
       if (!packed) slice += all.longest - depth;
     }
   }
   // Filler repeats slices from all over the pack, so that BatchNorm's statistics hardly move.
-  for (int64_t filler = slice; filler < host.slices; ++filler) {
-    const int64_t source = (2 * (filler - slice) + 1) * slice / (2 * (host.slices - slice));
-    std::copy_n(rows + source * channels_, channels_, rows + filler * channels_);
-    std::copy_n(transforms + source * channels_, channels_, transforms + filler * channels_);
+  for (int64_t filler = slice; filler < shape.slices; ++filler) {
+    const int64_t source = (2 * (filler - slice) + 1) * slice / (2 * (shape.slices - slice));
+    std::copy_n(rows + source * channels, channels, rows + filler * channels);
+    std::copy_n(transforms + source * channels, channels, transforms + filler * channels);
   }
   return host;
 }
 
-Collator::Uploaded Collator::upload(HostBatch host) const {
-  const int64_t slots = planner_.slots();
-  const int64_t stacks = slots * series_;
-  const int64_t pictures = host.slices * channels_;
+Collated Collator::upload(const Collated& host) const {
   const at::Device device = options_.device;
-  const auto to_device = [&](const at::Tensor& tensor) {
-    if (!tensor.defined()) return tensor;
-    return device.is_cuda() ? cuda::upload(tensor, device) : tensor.to(device);
-  };
-  const auto integers =
-      to_device(host.integers).split_with_sizes({pictures, host.slices, stacks, stacks, host.real_slices});
-  const auto reals =
-      to_device(host.reals).split_with_sizes({pictures * slice_transform_floats, slots * labels_, slots});
-  return {.batch = {.slices = {},
-                    .owners = integers[1],
-                    .offsets = integers[2],
-                    .depths = integers[3],
-                    .unpadded = host.padded ? integers[4] : at::Tensor(),
-                    .labels = reals[1].view({slots, labels_}),
-                    .weights = reals[2],
-                    .exams = std::move(host.exams),
-                    .real_slices = host.real_slices},
-          .voxels = store_.streams() ? StoredRows{to_device(host.staged.slices), to_device(host.staged.masks)}
-                                    : store_.resident(),
-          .rows = integers[0],
-          .transforms = reals[0].view({pictures, slice_transform_floats})};
-}
-
-Batch without_blanks(Batch batch) {
-  const at::Tensor kept = std::exchange(batch.unpadded, {});
-  if (!kept.defined()) return batch;
-  // Through this view, slices stay channels-last.
-  batch.slices = batch.slices.movedim(1, -1).index_select(0, kept).movedim(-1, 1);
-  batch.owners = batch.owners.index_select(0, kept);
-  batch.offsets = batch.depths.cumsum(0) - batch.depths;
-  if (batch.masks.defined()) batch.masks = batch.masks.index_select(0, kept);
-  return batch;
+  Collated moved{host.tables.on(device), store_.resident(), host.padded};
+  if (store_.streams())
+    moved.voxels = {mri::upload(host.voxels.slices, device), mri::upload(host.voxels.masks, device)};
+  if (!host.padded) moved.tables.batch.unpadded = at::Tensor();
+  return moved;
 }
 
 }  // namespace mri

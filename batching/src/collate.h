@@ -3,17 +3,14 @@
 #include <vector>
 
 #include "batching/internal/slice_store.h"
+#include "batching/src/batch_tables.h"
 
 namespace mri {
 
-/// A batch before it goes to the device. Its tables share two tensors, so that they take two copies.
-struct HostBatch {
-  at::Tensor integers;  ///< rows of the store, owners, offsets, depths, unpadded
-  at::Tensor reals;     ///< transforms, labels, weights
-  StoredRows staged;    ///< undefined when all slices are resident
-  std::vector<int> exams;
-  int64_t slices = 0;
-  int64_t real_slices = 0;
+/// A batch whose slices are still to be rendered.
+struct Collated {
+  BatchTables tables;
+  StoredRows voxels = {};  ///< on the host: those that were staged, unless all are resident
   bool padded = false;
 };
 
@@ -25,15 +22,10 @@ class Collator {
 
   /// `pack` holds indices into the Dataset. Safe on several threads. It calls no parallel libtorch operation, which
   /// would start a second pool.
-  [[nodiscard]] HostBatch collate(const Pack& pack, int epoch) const;
+  [[nodiscard]] Collated collate(const Pack& pack, int epoch) const;
 
-  /// A batch whose tables are on the device, and what rendering its slices needs: a row and a transform a channel.
-  struct Uploaded {
-    Batch batch;
-    StoredRows voxels;
-    at::Tensor rows, transforms;
-  };
-  [[nodiscard]] Uploaded upload(HostBatch host) const;
+  /// The same on the device.
+  [[nodiscard]] Collated upload(const Collated& host) const;
 
   [[nodiscard]] const SliceStore& store() const { return store_; }
 
@@ -43,9 +35,6 @@ class Collator {
   const Dataset& dataset_;
   const Planner& planner_;
   const LoaderOptions& options_;
-  int64_t series_;
-  int64_t labels_;
-  int64_t channels_;
   SliceStore store_;
   int64_t all_slices_ = 0;
 };

@@ -2,11 +2,11 @@
 
 #include <chrono>
 
+#include "batching/internal/sampling.h"
 #include "batching/src/collate.h"
-#include "device/internal/cuda/cuda.h"
 #include "batching/src/prefetcher.h"
 #include "batching/src/render/render.h"
-#include "batching/internal/sampling.h"
+#include "device/internal/cuda/cuda.h"
 #include "mri/base/error.h"
 
 namespace mri {
@@ -52,7 +52,7 @@ struct Loader::State {
   }
 
   // A job without a batch marks the end of an epoch.
-  Prefetcher<std::optional<HostBatch>>::Job next_job() {
+  Prefetcher<std::optional<Collated>>::Job next_job() {
     if (next_pack >= std::ssize(plan)) {
       plan = plan_of(++epoch);
       next_pack = options.rank;
@@ -65,8 +65,11 @@ struct Loader::State {
     };
   }
 
-  [[nodiscard]] Batch finish(Collator::Uploaded uploaded) const {
-    auto& [batch, voxels, rows, transforms] = uploaded;
+  [[nodiscard]] Batch finish(Collated uploaded) const {
+    Batch& batch = uploaded.tables.batch;
+    const StoredRows& voxels = uploaded.voxels;
+    const at::Tensor& rows = uploaded.tables.rows;
+    const at::Tensor& transforms = uploaded.tables.transforms;
     if (options.features.defined()) {
       batch.slices = options.features.index_select(0, rows);
       return std::move(batch);
@@ -103,7 +106,7 @@ struct Loader::State {
   std::chrono::duration<double> waited{};
   std::function<void()> limit_lead;
 
-  Prefetcher<std::optional<HostBatch>> prefetcher;  // last, since its threads use the rest
+  Prefetcher<std::optional<Collated>> prefetcher;  // last, since its threads use the rest
 };
 
 Loader::Loader(const Dataset& dataset, std::vector<int> exams, const LoaderOptions& options, Log& log) {
@@ -124,12 +127,12 @@ std::optional<Batch> Loader::next(const std::function<void(std::string_view)>& l
   if (state.limit_lead) state.limit_lead();
 
   const auto start = std::chrono::steady_clock::now();
-  std::optional<HostBatch> host = state.prefetcher.take();
+  std::optional<Collated> host = state.prefetcher.take();
   state.waited += std::chrono::steady_clock::now() - start;
   if (!host) return std::nullopt;
   if (lap) lap("read");
 
-  Collator::Uploaded uploaded = state.collator.upload(std::move(*host));
+  Collated uploaded = state.collator.upload(*host);
   if (lap) lap("copy");
   Batch batch = state.finish(std::move(uploaded));
   if (lap) lap("augment");

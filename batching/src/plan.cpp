@@ -5,9 +5,9 @@
 #include <deque>
 #include <numeric>
 
+#include "base/internal/random.h"
 #include "batching/internal/plan_options.h"
 #include "mri/base/error.h"
-#include "base/internal/random.h"
 
 namespace mri {
 namespace {

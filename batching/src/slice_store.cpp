@@ -6,6 +6,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "device/internal/memory.h"
+
 namespace mri {
 namespace {
 
@@ -39,10 +41,6 @@ void copy_classes(const CachedStack& mask, const std::vector<int>& values, uint8
 }
 
 }  // namespace
-
-at::Tensor host_tensor(at::IntArrayRef shape, at::ScalarType type, at::Device destination) {
-  return at::empty(shape, at::TensorOptions(type).pinned_memory(destination.is_cuda()));
-}
 
 int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams) {
   int64_t voxels = 0;

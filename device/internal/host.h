@@ -8,6 +8,9 @@ namespace mri {
 /// Docker).
 int64_t available_host_bytes();
 
+/// As mri/train/fit.h describes it.
+void keep_freed_memory();
+
 /// Hands the heap's unused pages back to the system.
 void release_freed_memory();
 

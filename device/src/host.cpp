@@ -9,7 +9,6 @@
 #include <limits>
 #include <string>
 
-#include "mri/train/fit.h"
 #include "base/internal/workers.h"
 
 namespace mri {

@@ -1,7 +1,7 @@
 #include "device/internal/process_group.h"
 
-#include "mri/base/error.h"
 #include "base/internal/environment.h"
+#include "mri/base/error.h"
 
 #ifdef MRI_WITH_MPI
 #include <mpi.h>

@@ -6,8 +6,8 @@
 #include <numeric>
 #include <set>
 
-#include "tests/support/scratch.h"
 #include "base/internal/random.h"
+#include "tests/support/scratch.h"
 
 namespace mri {
 namespace {

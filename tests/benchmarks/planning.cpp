@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/internal/random.h"
 #include "mri/batching/plan.h"
 #include "train/src/tasks/pass_figures.h"
-#include "base/internal/random.h"
 
 int main() {
   mri::Random random{0};

@@ -38,7 +38,7 @@ def test_an_array_is_cached_as_stored(mri, tmp_path):
     voxels = noise("array", (3, 8, 8))
     save_npy(tmp_path / "a.npy", np.asfortranarray(voxels))
     inspect(mri, tmp_path / "a.npy", "--cache", tmp_path / "cache")
-    (entry,) = (tmp_path / "cache").iterdir()
+    (entry,) = (tmp_path / "cache").glob("*.stack")
     assert np.array_equal(np.fromfile(entry, np.uint8, voxels.size, offset=512), (voxels - voxels.min()).ravel())
 
 

@@ -50,7 +50,7 @@ def test_classes_soft_labels_and_gaps_give_pytorchs_loss(mri, tiny, tmp_path):
     assert metrics(run)[0]["valid_loss"] == pytest.approx((loss / (graded.sum() + known.sum())).item(), abs=1e-5)
 
     scores = figures(mri, "evaluate", run, data, "--split", "valid")["labels"]
-    assert list(scores) == [*classes, "soft"]
+    assert list(scores) == [*classes, "soft", "grade"]
     assert scores["soft"]["positives"] + scores["soft"]["negatives"] == (known & (soft != 0.5)).sum()
 
 
@@ -140,6 +140,6 @@ def test_signs_unknown_values_and_named_folds_go_through_a_run(mri, tiny, tmp_pa
     # The weights know what 9 means, also in another table.
     scores = figures(mri, "evaluate", run, write_table(tmp_path / "other.csv", trained))["labels"]
     for each in (scores, figures(mri, "score", run / "predictions.csv")["labels"]):
-        assert {name: (score["positives"], score["negatives"]) for name, score in each.items()} == {
+        assert {name: (score["positives"], score["negatives"]) for name, score in each.items() if name != "grade"} == {
             f"grade_{grade}": (8, 16) for grade in grades[:3]
         }

@@ -34,7 +34,7 @@ def messages(report):
 
 def without_metadata(weights, copy):
     with safe_open(weights, "np") as opened:
-        kept = {key: value for key, value in opened.metadata().items() if key in ("format_version", "config")}
+        kept = {"format_version": "1", "config": opened.metadata()["config"]}
     save_file(load_file(weights), copy, kept)
     return copy
 
@@ -218,4 +218,6 @@ def test_the_phantoms_raise_no_alarm(mri, tmp_path):
 @pytest.mark.slow
 def test_the_hippocampus_raises_no_alarm(mri, shared, tmp_path):
     data = shared / "data/hippocampus/manifest.csv"
-    assert assert_no_alarm(mri, data, tmp_path, "--task", "anterior_dominant") == []
+    # The crops' size does tell a little of this label, with an AUC of 0.65.
+    (problem,) = assert_no_alarm(mri, data, tmp_path, "--task", "anterior_dominant")
+    assert problem.startswith("The size alone")

@@ -27,24 +27,24 @@ def planted(shared, tmp_path_factory):
 
 
 def test_real_mri(mri, shared, tmp_path):
-    manifest, areas = shared / "data/hippocampus/manifest.csv", []
+    manifest, aucs = shared / "data/hippocampus/manifest.csv", []
     for seed in range(3):
         run, start = tmp_path / str(seed), time.perf_counter()
         mri("fit", manifest, "--task", "large", *SMALL, "--spacing", 1, "--epochs", 20, "--seed", seed, "--out", run)
         seconds = time.perf_counter() - start
         for split in ("valid", "test"):
-            areas.append(
+            aucs.append(
                 json.loads(mri("evaluate", run, manifest, "--split", split, "--json").stdout)["labels"]["large"]["auc"]
             )
-        print(f"hippocampus, seed {seed}: {seconds:.1f} s, valid {areas[-2]:.3f}, test {areas[-1]:.3f}")
-    assert mean(areas) >= 0.70
+        print(f"hippocampus, seed {seed}: {seconds:.1f} s, valid {aucs[-2]:.3f}, test {aucs[-1]:.3f}")
+    assert mean(aucs) >= 0.70
 
 
 def test_planted_lesions_are_found(mri, planted, tmp_path):
     mri("fit", planted, *SMALL, "--epochs", 15, "--out", tmp_path / "run")
-    area = metrics(tmp_path / "run")[-1]["valid_auc"]["acl"]
-    print(f"phantoms, last epoch: {area:.4f}")
-    assert area >= 0.95
+    auc = metrics(tmp_path / "run")[-1]["valid_auc"]["acl"]
+    print(f"phantoms, last epoch: {auc:.4f}")
+    assert auc >= 0.95
 
 
 def test_shuffled_labels_are_not_learned(mri, planted, tmp_path):
@@ -55,39 +55,37 @@ def test_shuffled_labels_are_not_learned(mri, planted, tmp_path):
         shuffled = random.Random(seed).sample(labels, len(labels))
         file.write_text("".join(f"{name},{label}\n" for name, label in zip(ids, shuffled, strict=True)))
     mri("fit", data, *SMALL, "--epochs", 15, "--out", tmp_path / "run")
-    area = metrics(tmp_path / "run")[-1]["valid_auc"]["acl"]
-    print(f"shuffled labels, last epoch: {area:.4f}")
-    assert 0.38 <= area <= 0.62
+    auc = metrics(tmp_path / "run")[-1]["valid_auc"]["acl"]
+    print(f"shuffled labels, last epoch: {auc:.4f}")
+    assert 0.38 <= auc <= 0.62
 
 
-def last_area(mri, data, out, *options):
+def last_auc(mri, data, out, *options):
     mri("fit", data, *SMALL, *options, "--report", 0, "--out", out)
     return metrics(out)[-1]["valid_auc"]["acl"]
 
 
 def test_bf16_learns_as_fp32_does(mri, planted, tmp_path):
-    areas = {
+    aucs = {
         precision: [
-            last_area(
+            last_auc(
                 mri, planted, tmp_path / f"{precision}{seed}", "--epochs", 15, "--precision", precision, "--seed", seed
             )
             for seed in range(3)
         ]
         for precision in ("fp32", "bf16")
     }
-    print(areas)
-    assert abs(mean(areas["bf16"]) - mean(areas["fp32"])) <= max(np.ptp(seeds) for seeds in areas.values())
+    print(aucs)
+    assert abs(mean(aucs["bf16"]) - mean(aucs["fp32"])) <= 0.02
 
 
 def test_faint_lesions_are_found(mri, shared, tmp_path):
     subprocess.run(
         [sys.executable, shared / "checks/phantoms.py", tmp_path / "data", "150", "300", "64", "80"], check=True
     )
-    areas = [
-        last_area(mri, tmp_path / "data", tmp_path / str(seed), "--epochs", 20, "--seed", seed) for seed in range(5)
-    ]
-    print(f"faint lesions, last epoch: {np.round(areas, 3)}")
-    assert median(areas) >= 0.90
+    aucs = [last_auc(mri, tmp_path / "data", tmp_path / str(seed), "--epochs", 20, "--seed", seed) for seed in range(5)]
+    print(f"faint lesions, last epoch: {np.round(aucs, 3)}")
+    assert median(aucs) >= 0.90
 
 
 def test_fused_series_beat_each_alone(mri, shared, tmp_path):
@@ -103,7 +101,7 @@ def test_fused_series_beat_each_alone(mri, shared, tmp_path):
             )
     data = write_table(tmp_path / "manifest.csv", rows)
     fused, *alone = (
-        last_area(mri, data, tmp_path / series, "--epochs", 15, "--series", series)
+        last_auc(mri, data, tmp_path / series, "--epochs", 15, "--series", series)
         for series in ("a,b,c", "a", "b", "c")
     )
     print(f"fused {fused:.3f}, each alone {np.round(alone, 3)}")

@@ -50,9 +50,9 @@ def test_the_demo(mri):
     assert tests.startswith("./run test ")  # which is what runs this
     report = Path(shell(mri, demo, ROOT).stdout.splitlines()[-1].partition(" is ")[2])
     assert report.exists() and report.parents[2] == ROOT / "runs"
-    area = figures(mri, "score", report.with_name("predictions.csv"))["labels"]["lesion"]["auc"]
+    auc = figures(mri, "score", report.with_name("predictions.csv"))["labels"]["lesion"]["auc"]
     shutil.rmtree(report.parents[1])
-    assert area > 0.9
+    assert auc > 0.9
 
 
 def test_the_reference_is_up_to_date(mri):

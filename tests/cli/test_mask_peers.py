@@ -74,7 +74,10 @@ def test_rtstruct_agrees_with_rt_utils(mri, peers, exam, tmp_path, style):
     builder = peers[1].RTStructBuilder
     made = builder.create_new(str(tmp_path / "scan"))
     for number, name in enumerate(NAMES):
-        made.add_roi(np.moveaxis(exam[1] == number + 1, 0, 2), name=name, **style)
+        # rt-utils cannot read back the contour of a lone pixel.
+        region = exam[1] == number + 1
+        region &= ndimage.convolve(region.astype(int), np.ones((1, 3, 3), int), mode="constant") > 1
+        made.add_roi(np.moveaxis(region, 0, 2), name=name, **style)
     made.save(str(tmp_path / "mask.dcm"))
     read = builder.create_from(str(tmp_path / "scan"), str(tmp_path / "mask.dcm"))
     for name in NAMES:

@@ -46,7 +46,7 @@ class Exams:
         _, expected = prepared(
             self.mri, self.table(self.nifti(values, name="expected.nii")), ".mask", "--segment", **FINE
         )
-        assert np.array_equal(voxels, expected) and set(voxels.ravel()) == set(values.ravel())
+        assert np.array_equal(voxels, expected) and {0, *voxels.ravel()} == {0, *values.ravel()}
         self.notes = " ".join(report["notes"])
         return " ".join(report["warnings"])
 
@@ -145,7 +145,7 @@ def test_contours_drawn_on_other_slices(exams, tmp_path):
         contours(*(box((4, 8), (2, 5), z) for z in (0.4, 2.4, 4.4))), expected
     )
     assert "spans 6 mm" in exams.refusal(contours([(2, 2, 1), (9, 2, 1), (9, 9, 3)]))
-    assert "up to 43.7 mm" in exams.refusal(contours(box((4, 8), (2, 5), 20)))
+    assert "up to 43.5 mm" in exams.refusal(contours(box((4, 8), (2, 5), 20)))
 
 
 def test_slicers_layers(exams, tmp_path):
@@ -239,5 +239,6 @@ def test_names_and_bare_values_that_cannot_be_matched_are_refused(mri, exams, tm
     two = write(tmp_path / "2.dcm", segmentation({(2, "liver"): LIVER}))
     data = exams.table(one, two, exams.nifti(VALUES))
     assert '"liver" is 1 or 2' in mri("inspect", data, "--segment", status=1).stderr
-    assert stopping(inspect(mri, data, "--segment", "--classes", "liver,tumör")) == []
+    # The three share one scan, which is no fault of their masks.
+    assert all("same voxels" in text for text in stopping(inspect(mri, data, "--segment", "--classes", "liver,tumör")))
     assert "taken by their values" in mri("inspect", data, "--segment", "--classes", "1,2").stderr

@@ -1,4 +1,4 @@
-"""The sample apps."""
+"""The sample apps, and those of the last release built against today's headers."""
 
 import json
 
@@ -9,9 +9,9 @@ from exam_files import save_npy
 from runs import QUICK, column, metrics, table
 
 
-@pytest.fixture
-def sample(mri):
-    return lambda name, *arguments: mri(*arguments, program=mri.program.with_name(f"sample_{name}")).stdout
+@pytest.fixture(params=["sample", pytest.param("released_sample", marks=pytest.mark.slow)])
+def sample(mri, request):
+    return lambda name, *arguments: mri(*arguments, program=mri.program.with_name(f"{request.param}_{name}")).stdout
 
 
 def test_mrnet(sample, tmp_path):
@@ -24,7 +24,7 @@ def test_mrnet(sample, tmp_path):
             (tmp_path / f"MRNet-v1.0/{split}-{task}.csv").write_text("".join(f"{i:04d},{i % 2}\n" for i in ids))
     said = sample("mrnet", tmp_path / "MRNet-v1.0", tmp_path / "run", 1, 32)
     assert said.splitlines() == [
-        f"{task}: AUC {area:g}" for task, area in metrics(tmp_path / "run")[0]["valid_auc"].items()
+        f"{task}: AUC {auc:g}" for task, auc in metrics(tmp_path / "run")[0]["valid_auc"].items()
     ]
 
 
@@ -55,9 +55,9 @@ def test_own_loop(sample, phantoms):
 
 def test_custom_encoder(mri, sample, phantoms, tmp_path):
     run = tmp_path / "run"
-    area = float(sample("custom_encoder", phantoms, run).split()[-1])
+    auc = float(sample("custom_encoder", phantoms, run).split()[-1])
     best = max(metrics(run), key=lambda line: (line["valid_auc"]["lesion"], -line["valid_loss"]))
-    assert area == pytest.approx(best["valid_auc"]["lesion"], abs=1e-5) and area > 0.9
+    assert auc == pytest.approx(best["valid_auc"]["lesion"], abs=1e-5) and auc > 0.9
     logits, truth = (np.array(column(run / "predictions.csv", f"lesion_{name}")) for name in ("logit", "true"))
     assert best["valid_accuracy"] == pytest.approx(np.mean((logits > 0) == truth))
     assert best["valid_loss"] == pytest.approx(

@@ -13,9 +13,9 @@ ModelOptions model_with(EncoderKind encoder) {
   return model;
 }
 
-Outcome with_graph(Outcome outcome) {
-  if (!outcome.replayed) throw Error("no graph was captured");
-  return outcome;
+Trained with_graph(Trained trained) {
+  if (!trained.replayed) throw Error("no graph was captured");
+  return trained;
 }
 
 // The kernel that a planted fault wraps.
@@ -38,7 +38,7 @@ void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, c
   StrictLog log;
   // Frozen, since live statistics would see the filler that only a GPU adds.
   const FitOptions frozen = options_for(model_with(encoder), NormMode::frozen);
-  const Outcome on_cpu = train(dataset, frozen, Machine{}, log);
+  const Trained on_cpu = train(dataset, frozen, Machine{}, log);
   for (const at::ScalarType precision : precisions) {
     list.check(fmt::format("{}, {}, against the CPU", name, c10::toString(precision)), [&] {
       return compare(with_graph(train(dataset, frozen, machine_under_test(device, precision), log)), on_cpu, precision);
@@ -47,7 +47,7 @@ void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, c
       FitOptions live = options_for(model_with(encoder), NormMode::live);
       live.runtime.storage = Storage::streamed;
       Machine machine = machine_under_test(device, precision);
-      const Outcome replayed = with_graph(train(dataset, live, machine, log));
+      const Trained replayed = with_graph(train(dataset, live, machine, log));
       live.cuda_graph = false;
       // Both take the same kernels, but a GPU's backward ones add in no fixed order.
       machine.reversed.backward = false;
@@ -66,12 +66,12 @@ void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, c
 void check_planted_faults(CheckList& list, const Dataset& dataset, at::Device device) {
   Log log;
   const FitOptions options = options_for(model_with(EncoderKind::resnet3d), NormMode::frozen);
-  const Outcome on_cpu = train(dataset, options, Machine{}, log);
+  const Trained on_cpu = train(dataset, options, Machine{}, log);
   const auto expect_caught = [&](const std::string& fault, const std::function<void(Machine&)>& plant) {
     list.check("planted fault, " + fault, [&] {
       Machine machine = machine_under_test(device, at::kFloat);
       plant(machine);
-      const Outcome faulty = train(dataset, options, machine, log);
+      const Trained faulty = train(dataset, options, machine, log);
       try {
         compare(faulty, on_cpu, at::kFloat);
       } catch (const Error& gaps) {

@@ -42,7 +42,7 @@ void check_extensions(CheckList& list, const Dataset& dataset, at::Device device
   const Machine machine = machine_under_test(device, at::kFloat);
   const auto check_dropout = [&] {
     FitOptions options = with_quirk([](const at::Tensor& maps) { return at::dropout(maps, 0.5, true); });
-    const Outcome replayed = train(dataset, options, machine, log);
+    const Trained replayed = train(dataset, options, machine, log);
     if (!replayed.replayed) throw Error("no graph was captured");
     options.cuda_graph = false;
     return compare(replayed, train(dataset, options, machine, log), at::kFloat);
@@ -71,7 +71,8 @@ void check_extensions(CheckList& list, const Dataset& dataset, at::Device device
       });
       const int64_t free_before = cuda::free_bytes(device);
       KeptWarning kept;
-      if (Trainer(dataset, options, machine.hardware, kept).replays_steps()) throw Error("it got a graph");
+      if (Trainer(dataset, plan_run(dataset, options, machine.hardware, kept), kept).replays_steps())
+        throw Error("it got a graph");
       if (cuda::free_bytes(device) < free_before - ballast_bytes / 2) throw Error("the graph's memory is lost");
       std::ignore = at::rand({1}, device).item<float>();
       check_dropout();

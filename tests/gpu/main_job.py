@@ -146,7 +146,9 @@ class MainJob:
 
     def fit_in_little_memory(self):
         """Less than a default step takes, so that the memory trial must meet the limit and make room for the graph."""
-        room = ["--memory", 0.1 if self.args.small else 3, "--slice-budget", "auto"]
+        # A CPU's default precision, and with it the memory of a step, depends on the CPU.
+        limit = [0.1, "--precision", "fp32"] if self.args.small else [3]
+        room = ["--memory", *limit, "--slice-budget", "auto"]
         output = self.mri(*self.fit, *room, "--epochs", 1, "--report", 0, "--out", self.scratch / "cramped")
         return require(re.search(r"Memory: .*", output), "the step was not split")[0]
 

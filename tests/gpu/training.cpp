@@ -2,7 +2,7 @@
 
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/tensors.h"
-#include "train/src/loop/defaults.h"
+#include "train/src/options/defaults.h"
 
 namespace mri::testing {
 namespace {
@@ -65,30 +65,29 @@ FitOptions options_for(const ModelOptions& model, NormMode norm) {
   options.learning.ema = 0.9;
   options.learning.clip_norm = 10;
   Log quiet;  // It warns of BatchNorm frozen on random weights, which is meant here.
-  resolve_defaults(options, quiet);
-  return options;
+  return with_defaults(options, quiet);
 }
 
-Outcome train(const Dataset& dataset, const FitOptions& options, const Machine& machine, Log& log,
+Trained train(const Dataset& dataset, const FitOptions& options, const Machine& machine, Log& log,
               const Extensions& extensions) {
   const auto fusion = use_fusion(machine.fusion);
   reversed_sums() = machine.reversed;
-  Trainer trainer(dataset, options, machine.hardware, log, {.extensions = extensions});
+  Trainer trainer(dataset, plan_run(dataset, options, machine.hardware, log, extensions), log);
   const NamedTensors& optimizer = trainer.learner().optimizer.state();
   // At fp16's first scale the updates are skipped, which would leave nothing to compare.
   if (optimizer.contains("loss_scale")) optimizer.at("loss_scale").fill_(32);
   const at::Tensor first_weights = joined(trainer.learner().model.parameters());
   const Schedule schedule(options.learning);
-  Outcome outcome;
-  outcome.replayed = trainer.replays_steps();
+  Trained trained;
+  trained.replayed = trainer.replays_steps();
 
   Pass first = trainer.begin_training("");
   trainer.step(first, schedule);
   const NamedTensors tally = first.tally(1);
-  outcome.first_rows = tally.at("rows");
-  outcome.first_loss = tally.at("losses").sum().item<double>();
+  trained.first_rows = tally.at("rows");
+  trained.first_loss = tally.at("losses").sum().item<double>();
   // After one update, Adam's mean is a tenth of the gradient.
-  outcome.first_gradients = copy_to_host(under("mean.", optimizer));
+  trained.first_gradients = copy_to_host(under("mean.", optimizer));
   while (!first.done()) trainer.step(first, schedule);
   first.finish();
 
@@ -101,21 +100,21 @@ Outcome train(const Dataset& dataset, const FitOptions& options, const Machine& 
     forbid(true);
     while (!second.done()) trainer.step(second, schedule);
   }
-  outcome.last_loss = second.finish().loss;
-  outcome.change = joined(trainer.learner().model.parameters()) - first_weights;
+  trained.last_loss = second.finish().loss;
+  trained.change = joined(trainer.learner().model.parameters()) - first_weights;
   const PassFigures valid = trainer.validate("");
   std::vector<at::Tensor> rows;
   for (const auto& [exam, row] : valid.rows) rows.push_back(at::tensor(row));
-  outcome.valid_rows = joined(rows);
+  trained.valid_rows = joined(rows);
   // The rows of masks count pixels, and one that changes its class is no fault. The losses stand in for them.
   if (options.data.segment) {
-    outcome.first_rows = at::tensor(outcome.first_loss);
-    outcome.valid_rows = at::tensor(valid.loss);
+    trained.first_rows = at::tensor(trained.first_loss);
+    trained.valid_rows = at::tensor(valid.loss);
   }
-  return outcome;
+  return trained;
 }
 
-std::string compare(const Outcome& actual, const Outcome& expected, at::ScalarType precision) {
+std::string compare(const Trained& actual, const Trained& expected, at::ScalarType precision) {
   const Limits& limits = precision == at::kFloat ? in_fp32 : in_16_bits;
   const at::Tensor gradient = joined_values(expected.first_gradients);
   std::string figures;

@@ -25,7 +25,7 @@ Machine machine_under_test(at::Device device, at::ScalarType precision);
 /// With every part of the update that only some runs have.
 FitOptions options_for(const ModelOptions& model, NormMode norm);
 
-struct Outcome {
+struct Trained {
   at::Tensor first_rows;  ///< a classifier's logits in the first step
   double first_loss = 0;
   NamedTensors first_gradients;
@@ -36,11 +36,11 @@ struct Outcome {
 };
 
 /// Two epochs. In the second, once cuDNN has tuned, any wait for the device is an error.
-Outcome train(const Dataset& dataset, const FitOptions& options, const Machine& machine, Log& log,
+Trained train(const Dataset& dataset, const FitOptions& options, const Machine& machine, Log& log,
               const Extensions& extensions = {});
 
 /// Returns the gaps, or throws them if one is too wide for the precision of `actual`.
-std::string compare(const Outcome& actual, const Outcome& expected, at::ScalarType precision);
+std::string compare(const Trained& actual, const Trained& expected, at::ScalarType precision);
 
 void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, const std::string& name,
                    EncoderKind encoder, const std::vector<at::ScalarType>& precisions);

@@ -33,7 +33,9 @@ def adapt(entry):
             next(words)
         elif word == "-include":
             header = next(words)
-        elif not word.startswith(("-W", "-fpch", "-O")):
+            # The other one is small, and doing without it shows a missing include.
+            header = header if "mri_device" in header else None
+        elif not word.startswith(("-W", "-fpch", "-O", "--param")):
             flags.append(word)
     return flags, header
 
@@ -45,7 +47,10 @@ def main():
     jobs = [
         (entry["file"], *adapt(entry))
         for entry in entries
-        if entry["file"].endswith((".cpp", "_cxx.cxx")) and any(word in entry["file"] for word in wanted or [""])
+        if entry["file"].endswith(".cpp") and any(word in entry["file"] for word in wanted or [""])
+        # A release's own sources cannot be changed.
+        # The program without libtorch has no file of its own.
+        if "/released_" not in entry["file"] and "/without_torch" not in entry["file"]
     ]
     for flags, header in [job[1:] for job in jobs if job[2]][:1]:
         options = ["-w", "-x", "c++-header", "-fpch-instantiate-templates", header, "-o", precompiled]

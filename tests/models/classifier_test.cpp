@@ -1,8 +1,7 @@
 #include "mri/models/classifier.h"
 
-#include "models/internal/layers/pooling.h"
-#include "models/src/encoders/unet.h"
 #include "models/internal/files/weights.h"
+#include "models/internal/layers/pooling.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
@@ -14,7 +13,8 @@ namespace {
 
 // Gives two numbers for each exam, which every pixel of its masks has a part in.
 struct PooledUNet : Model {
-  PooledUNet(const ModelOptions& options, uint64_t seed) : unet(register_module("unet", make_unet(options, 1, seed))) {}
+  PooledUNet(const ModelOptions& options, uint64_t seed)
+      : unet(register_module("unet", make_model(describe_unet(options, 1), build_options(options, seed)))) {}
 
   at::Tensor forward(const Batch& batch) override {
     const at::Tensor means = unet->forward(batch).sin().mean({2, 3});
@@ -67,8 +67,7 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
 
   at::Tensor gradient(const Batch& batch) {
     return joined(torch::autograd::grad(
-        {make_classification(dataset.manifest, {}, at::kCPU)->loss(model.forward(batch), batch)},
-        model.parameters()));
+        {Classification(dataset.manifest, {}, at::kCPU).loss(model.forward(batch), batch)}, model.parameters()));
   }
 
   Scratch scratch;

@@ -4,11 +4,11 @@
 
 #include <numeric>
 
+#include "base/internal/files.h"
+#include "base/internal/random.h"
 #include "mri/volumes/dataset.h"
 #include "mri/volumes/write.h"
 #include "volumes/internal/cache/entry.h"
-#include "base/internal/files.h"
-#include "base/internal/random.h"
 
 namespace mri::testing {
 

@@ -1,9 +1,9 @@
 #include "mri/train/auc.h"
 
+#include "base/internal/random.h"
 #include "mri/train/score.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
-#include "base/internal/random.h"
 
 namespace mri::testing {
 namespace {

@@ -5,7 +5,7 @@
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/loop/defaults.h"
+#include "train/src/options/defaults.h"
 
 namespace mri::testing {
 namespace {
@@ -14,7 +14,7 @@ struct TrainerTest : ::testing::Test {
   TrainerTest() {
     options.model.encoder = EncoderKind::small;
     options.prepare.size = 32;
-    resolve_defaults(options, log);
+    options = with_defaults(options, log);
   }
 
   struct Epoch {
@@ -25,7 +25,7 @@ struct TrainerTest : ::testing::Test {
   };
 
   Epoch run_epoch(const Hardware& hardware, const Lap& lap = {}) {
-    Trainer trainer(dataset, options, hardware, log);
+    Trainer trainer(dataset, plan_run(dataset, options, hardware, log), log);
     Epoch epoch;
     const int64_t before = read_backs();
     Pass pass = trainer.begin_training("");
@@ -83,7 +83,7 @@ TEST_F(TrainerTest, SegmentationRunsOnAnAcceleratorWithoutReadBacksInItsSteps) {
   options.data.segment = true;
   options.prepare.size = 32;
   options.learning.lr = 1e-5;
-  resolve_defaults(options, log);
+  options = with_defaults(options, log);
   for (const PlanOptions& plan : {PlanOptions{Batching::packed, 1}, {Batching::padded, 8}}) {
     options.plan = plan;
     const Epoch on_device = run_epoch({stand_in});

@@ -2,12 +2,12 @@
 #include <fstream>
 #include <numeric>
 
+#include "base/internal/files.h"
 #include "mri/volumes/dataset.h"
 #include "mri/volumes/write.h"
 #include "tests/support/scratch.h"
 #include "tests/volumes/mutation.h"
 #include "volumes/internal/cache/entry.h"
-#include "base/internal/files.h"
 
 namespace mri {
 namespace {

@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 
-#include "tests/support/scratch.h"
 #include "base/internal/random.h"
+#include "tests/support/scratch.h"
 
 namespace mri::testing {
 namespace {

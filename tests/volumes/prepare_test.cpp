@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
-#include "volumes/internal/prepare/prepared.h"
 #include "base/internal/random.h"
+#include "volumes/internal/prepare/prepared.h"
 
 namespace mri {
 namespace {

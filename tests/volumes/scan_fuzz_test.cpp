@@ -6,14 +6,14 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/internal/files.h"
+#include "base/internal/random.h"
 #include "mri/volumes/read.h"
 #include "mri/volumes/write.h"
 #include "tests/support/scratch.h"
 #include "tests/volumes/file_bytes.h"
 #include "tests/volumes/scan_samples.h"
 #include "volumes/src/prepare/mask.h"
-#include "base/internal/files.h"
-#include "base/internal/random.h"
 
 namespace mri::testing {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <future>
 
+#include "base/internal/files.h"
 #include "mri/volumes/read.h"
 #include "mri/volumes/write.h"
 #include "tests/support/scratch.h"
 #include "tests/volumes/scan_samples.h"
 #include "volumes/src/scans/sources.h"
-#include "base/internal/files.h"
 
 namespace mri::testing {
 namespace {

@@ -5,11 +5,11 @@
 #include <map>
 #include <set>
 
+#include "base/internal/files.h"
 #include "tests/support/scratch.h"
 #include "tests/volumes/file_bytes.h"
 #include "tests/volumes/mutation.h"
 #include "volumes/internal/layouts/roster.h"
-#include "base/internal/files.h"
 #include "volumes/internal/tables/table.h"
 
 namespace mri {

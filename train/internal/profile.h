@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mri/train/options.h"
 #include "mri/base/log.h"
+#include "mri/train/options.h"
 
 namespace mri {
 

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
-#include "train/src/loop/defaults.h"
 #include "train/src/loop/features.h"
-#include "train/src/fit.h"
+#include "train/src/loop/setup.h"
+#include "train/src/loop/summary.h"
+#include "train/src/run/layout.h"
 #include "train/src/step/trainer.h"
-#include "volumes/internal/layouts/folds.h"
 
 namespace mri {
 namespace {
@@ -34,7 +34,7 @@ std::string advice(std::string_view stage, const FitOptions& options, const Hard
 }
 
 std::string profile_steps(Trainer& trainer, const Hardware& hardware) {
-  const Schedule schedule(trainer.options().learning);
+  const Schedule schedule(trainer.plan().options.learning);
   std::map<std::string_view, double> seconds;
   double total = 0;
   Stopwatch stopwatch;
@@ -65,7 +65,7 @@ std::string profile_steps(Trainer& trainer, const Hardware& hardware) {
         fmt::format("{:<10}{:>12.2f}{:>7.1f}%\n", stage, 1000 * seconds[stage] / steps, 100 * seconds[stage] / total);
   }
   const std::string_view slowest = std::ranges::max(stages, {}, [&](std::string_view stage) { return seconds[stage]; });
-  return fmt::format("{}Bottleneck: {}. {}\n", table, slowest, advice(slowest, trainer.options(), hardware));
+  return fmt::format("{}Bottleneck: {}. {}\n", table, slowest, advice(slowest, trainer.plan().options, hardware));
 }
 
 }  // namespace
@@ -73,11 +73,12 @@ std::string profile_steps(Trainer& trainer, const Hardware& hardware) {
 std::string profile(const std::filesystem::path& data, FitOptions options, Log& log) {
   options.cuda_graph = false;
   return with_plain_errors([&] {
-    resolve_defaults(options, log);
-    const auto [dataset, hardware] = prepare_fit(std::bind_front(open_dataset, data), options, {}, log);
-    const Dataset part = with_fold_held_out(
-        dataset, options.data.folds > 0 ? std::optional(folds_of(dataset.manifest).front()) : std::nullopt);
-    Trainer trainer(part, options, hardware, log, {.features = cached_features(dataset, options, hardware, log)});
+    const auto [resolved, hardware] = set_up(options, false, {}, log);
+    const Dataset dataset = open_dataset(data, request_for(resolved), log);
+    introduce_data(dataset, resolved, log);
+    const RunPlan plan = plan_run(dataset, resolved, hardware, log);
+    const Dataset part = with_fold_held_out(dataset, folds_to_train(dataset.manifest).front());
+    Trainer trainer(part, plan, log, {.features = cached_features(dataset, plan, log)});
     return profile_steps(trainer, hardware);
   });
 }

@@ -6,8 +6,8 @@
 
 #include <array>
 
-#include "device/internal/cuda/cuda.h"
 #include "batching/src/render/cpu_kernel.h"
+#include "device/internal/cuda/cuda.h"
 
 namespace mri {
 namespace {

@@ -1,15 +1,43 @@
 #pragma once
 
-#include "models/internal/layers/layers.h"
-#include "mri/models/encoder.h"
-#include "mri/models/model_options.h"
+#include <memory>
+#include <optional>
+
+#include "base/internal/registry.h"
+#include "batching/internal/input_scaling.h"
 
 namespace mri {
 
-/// With the parameter names of torchvision or transformers, where they have the network.
-std::shared_ptr<Encoder> make_encoder(const ModelOptions& options, at::Generator& generator);
+class Encoder;   // mri/models/encoder.h, which also holds an encoder's rule for sizes
+struct Builder;  // models/internal/layers/layers.h
 
-std::shared_ptr<Encoder> make_resnet(EncoderKind kind, const Builder& build);
-std::shared_ptr<Encoder> make_dinov2(const Builder& build);
+struct EncoderShape {
+  int64_t channels;
+  std::vector<int64_t> sizes;  ///< as EncoderSpec::sizes were when the model was first made
+};
+
+/// All that the rest of the toolkit knows of an encoder.
+struct EncoderSpec {
+  std::string name;
+  /// With the parameter names of torchvision or transformers, where they have the network.
+  std::shared_ptr<Encoder> (*make)(const EncoderShape&, const Builder&) = nullptr;
+  std::vector<int64_t> sizes = {};
+  InputScaling scaling = batch_scaling;
+  double rate = 3e-3;  ///< of learning, from random weights
+  /// Its own rate from pretrained weights. Only for an encoder that has some, whose file names then hold its name.
+  std::optional<double> pretrained_rate = {};
+  std::string hub_name = {};  ///< of the usual ones, if they can be downloaded
+  bool has_batch_norm = true;
+  bool mixes_slices = false;  ///< as Encoder::mixes_slices()
+};
+
+template <class Network>
+std::shared_ptr<Encoder> make_encoder(const EncoderShape& shape, const Builder& build) {
+  return std::make_shared<Network>(shape, build);
+}
+
+inline constexpr const char* default_encoder = "resnet18";
+
+Registry<EncoderSpec>& encoders();
 
 }  // namespace mri

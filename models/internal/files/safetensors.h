@@ -6,9 +6,9 @@
 #include <map>
 #include <string>
 
-namespace mri {
+#include "device/internal/memory.h"
 
-using NamedTensors = std::map<std::string, at::Tensor>;
+namespace mri {
 
 struct Safetensors {
   NamedTensors tensors;

@@ -41,9 +41,11 @@ double break_even_density(at::ScalarType precision) {
   return precision == at::kFloat ? 0.15 : 0.2;
 }
 
-// From a few slices: a wrong guess costs only time.
+// From a few pixels of a few slices: a wrong guess costs only time.
 double density_of(const at::Tensor& gradient) {
-  const at::Tensor sample = gradient.slice(0, 0, gradient.size(0), (gradient.size(0) + 15) / 16);
+  const at::Tensor sample = gradient.slice(0, 0, gradient.size(0), (gradient.size(0) + 15) / 16)
+                                .slice(2, 0, std::nullopt, (gradient.size(2) + 6) / 7)
+                                .slice(3, 0, std::nullopt, (gradient.size(3) + 6) / 7);
   return sample.count_nonzero().item<double>() / static_cast<double>(sample.numel());
 }
 

@@ -2,8 +2,8 @@
 
 // A Unit's work on a CPU, in fewer passes over memory than libtorch's separate operations take.
 
-#include "models/src/cpu/kernels.h"
 #include "models/internal/layers/layers.h"
+#include "models/src/cpu/kernels.h"
 
 namespace mri::cpu {
 

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "models/internal/encoders/registry.h"
+#include "models/internal/layers/layers.h"
 #include "mri/base/error.h"
+#include "mri/models/encoder.h"
 
 namespace mri {
 namespace {
@@ -63,7 +65,7 @@ struct Layer {
 
 class Dinov2 : public Encoder {
  public:
-  explicit Dinov2(const Builder& build) : last_norm_(*this, "layernorm") {
+  Dinov2(const EncoderShape& /*own*/, const Builder& build) : last_norm_(*this, "layernorm") {
     Module& embeddings = Builder::group(*this, "embeddings");
     const auto tokens = [&](int64_t count) {
       return at::empty({1, count, token_width}).normal_(0, 0.02, build.generator);
@@ -108,6 +110,13 @@ class Dinov2 : public Encoder {
 
 }  // namespace
 
-std::shared_ptr<Encoder> make_dinov2(const Builder& build) { return std::make_shared<Dinov2>(build); }
+std::vector<EncoderSpec> dinov2_encoders() {
+  return {{.name = "dinov2",
+           .make = make_encoder<Dinov2>,
+           .rate = 1e-4,
+           .pretrained_rate = 1e-5,
+           .hub_name = "facebook/dinov2-small",
+           .has_batch_norm = false}};
+}
 
 }  // namespace mri

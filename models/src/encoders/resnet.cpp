@@ -4,15 +4,17 @@
 #include <span>
 
 #include "models/internal/encoders/registry.h"
+#include "models/internal/layers/layers.h"
+#include "mri/models/encoder.h"
 
 namespace mri {
 namespace {
 
 struct Layout {
-  std::array<int, 4> blocks;
-  int64_t width = 64;  // of the first stage
-  bool bottleneck = false;
-  bool volumetric = false;
+  std::array<int64_t, 4> blocks;
+  int64_t width;  // of the first stage
+  bool bottleneck;
+  bool volumetric;
 };
 
 // Each slice's maps between its neighbours', and zeros beyond the edge of its stack. A 2D convolution of this is a 3D
@@ -102,17 +104,33 @@ class ResNet : public Encoder {
   std::vector<Block> blocks_;
 };
 
-Layout layout_of(EncoderKind kind) {
-  if (kind == EncoderKind::resnet34) return {.blocks = {3, 4, 6, 3}};
-  if (kind == EncoderKind::resnet50) return {.blocks = {3, 4, 6, 3}, .bottleneck = true};
-  if (kind == EncoderKind::resnet3d) return {.blocks = {1, 1, 1, 1}, .width = 32, .volumetric = true};
-  return {.blocks = {2, 2, 2, 2}};
+// Its sizes are the blocks of each stage, and then the first stage's width.
+template <bool Bottleneck, bool Volumetric>
+std::shared_ptr<Encoder> make_resnet(const EncoderShape& own, const Builder& build) {
+  const std::vector<int64_t>& sizes = own.sizes;
+  return std::make_shared<ResNet>(
+      Layout{{sizes.at(0), sizes.at(1), sizes.at(2), sizes.at(3)}, sizes.at(4), Bottleneck, Volumetric}, build);
 }
 
 }  // namespace
 
-std::shared_ptr<Encoder> make_resnet(EncoderKind kind, const Builder& build) {
-  return std::make_shared<ResNet>(layout_of(kind), build);
+std::vector<EncoderSpec> resnet_encoders() {
+  const auto from_timm = [](const std::string& name, auto make, const std::vector<int64_t>& sizes) {
+    return EncoderSpec{.name = name,
+                       .make = make,
+                       .sizes = sizes,
+                       .rate = 3e-4,
+                       .pretrained_rate = 1e-4,
+                       .hub_name = "timm/" + name + ".a1_in1k"};
+  };
+  return {from_timm("resnet18", make_resnet<false, false>, {2, 2, 2, 2, 64}),
+          from_timm("resnet34", make_resnet<false, false>, {3, 4, 6, 3, 64}),
+          from_timm("resnet50", make_resnet<true, false>, {3, 4, 6, 3, 64}),
+          {.name = "resnet3d",
+           .make = make_resnet<false, true>,
+           .sizes = {1, 1, 1, 1, 32},
+           .rate = 1e-3,
+           .mixes_slices = true}};
 }
 
 }  // namespace mri

@@ -9,9 +9,9 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "mri/base/error.h"
 #include "base/internal/files.h"
 #include "base/internal/hash.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {

@@ -9,12 +9,12 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 
-#include "models/src/hub/download.h"
-#include "mri/base/error.h"
 #include "base/internal/environment.h"
 #include "base/internal/files.h"
 #include "base/internal/hash.h"
 #include "base/internal/sha256.h"
+#include "models/src/hub/download.h"
+#include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

@@ -4,14 +4,26 @@
 
 #include <cmath>
 
+#include "models/internal/aggregators/aggregator.h"
 #include "models/internal/encoders/registry.h"
-#include "models/internal/layers/pooling.h"
+#include "models/internal/networks/description.h"
 #include "mri/base/error.h"
 
 namespace mri {
 namespace {
 
-constexpr int64_t attention_width = 64;
+std::shared_ptr<Encoder> encoder_for(const ModelDescription& description, const BuildOptions& options,
+                                     at::Generator& generator) {
+  if (description.encoder != "custom")
+    return encoders()
+        .at(description.encoder)
+        .make({description.channels, description.encoder_sizes}, {generator, options.freeze_norm});
+  if (!options.custom_encoder)
+    throw Error("This model has a custom encoder, so only a program that defines that encoder can use it.");
+  // Its layers draw their first weights from libtorch's global generator.
+  at::manual_seed(options.seed);
+  return options.custom_encoder(static_cast<int>(description.channels));
+}
 
 // Each class against the rest: [slots, classes] in and out.
 at::Tensor log_odds(const at::Tensor& scores) {
@@ -21,40 +33,17 @@ at::Tensor log_odds(const at::Tensor& scores) {
 
 }  // namespace
 
-struct Classifier::Head : Linear {
-  Head(int64_t series, int64_t width, int64_t labels, bool attends, at::Generator& generator)
-      // Pooled features are all positive, so a head of the usual scale would start with confident, arbitrary logits.
-      : Linear(series * width, labels, generator, 0.1) {
-    if (!attends) return;
-    content = register_module("content", std::make_shared<Linear>(width, attention_width, generator));
-    gate = register_module("gate", std::make_shared<Linear>(width, attention_width, generator));
-    score = register_module("score", std::make_shared<Linear>(attention_width, labels, generator));
-  }
-
-  // The head is linear, so it can be applied before the slices are weighed. No label then needs features of its own.
-  [[nodiscard]] at::Tensor attend(const at::Tensor& features, const Batch& batch) const {
-    const int64_t labels = weight.size(0);
-    const int64_t series = weight.size(1) / features.size(1);
-    const at::Tensor shares = softmax_within_stacks((*score)((*content)(features).tanh() * (*gate)(features).sigmoid()),
-                                                    batch.owners, batch.depths);
-    const at::Tensor own_series = batch.owners.remainder(series).view({-1, 1, 1}).expand({-1, labels, 1});
-    const at::Tensor votes = at::linear(features, weight.view({labels * series, -1}))
-                                 .view({-1, labels, series})
-                                 .gather(2, own_series)
-                                 .squeeze(2);
-    return sum_by_stack(shares * votes, batch.owners, batch.depths).view({-1, series, labels}).sum(1) + bias;
-  }
-
-  std::shared_ptr<Linear> content, gate, score;
-};
-
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released
 Classifier::Classifier(const ModelOptions& options, int64_t series, std::vector<Target> targets, uint64_t seed)
-    : options_(options), targets_(std::move(targets)) {
-  if (options.spatial_pooling == Pooling::attention) throw Error("Attention pools over slices, not within one.");
-  at::Generator generator = at::detail::createCPUGenerator(seed);
-  encoder_ = register_module("encoder", make_encoder(options, generator));
-  head_ = register_module("head", std::make_shared<Head>(series, encoder_->width(), std::ssize(labels_of(targets_)),
-                                                         options.pooling == Pooling::attention, generator));
+    : Classifier(describe_classifier(options, series, outputs_for(targets)), build_options(options, seed)) {}
+
+Classifier::Classifier(const ModelDescription& description, const BuildOptions& options)
+    : description_(std::make_shared<ModelDescription>(description)), freeze_encoder_(options.freeze_encoder) {
+  at::Generator generator = at::detail::createCPUGenerator(options.seed);
+  encoder_ = register_module("encoder", encoder_for(description, options, generator));
+  const AggregatorShape shape{description.series, encoder_->width(), description.output_count(),
+                              description.aggregator_sizes};
+  head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
   if (!options.freeze_encoder) return;
   for (const at::Tensor& parameter : encoder_->parameters()) parameter.set_requires_grad(false);
   encoder_->eval();
@@ -62,42 +51,45 @@ Classifier::Classifier(const ModelOptions& options, int64_t series, std::vector<
 
 void Classifier::train(bool on) {
   Model::train(on);
-  if (options_.freeze_encoder) encoder_->eval();
+  if (freeze_encoder_) encoder_->eval();
+}
+
+at::Tensor Classifier::maps_of(const at::Tensor& slices, const at::Tensor& owners) const {
+  const InputScaling& own = description_->scaling;
+  if (own == batch_scaling) return encoder_->forward(slices, owners);
+  return encoder_->forward(
+      slices * (batch_scaling.deviation / own.deviation) + (batch_scaling.mean - own.mean) / own.deviation, owners);
 }
 
 // In float32, since a sum in bf16 stops growing at 256.
 at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const {
   // Reducing this view hands back a channels-last gradient.
   const at::Tensor pixels = maps.permute({0, 2, 3, 1}).flatten(1, 2).to(at::kFloat);
-  return options_.spatial_pooling == Pooling::max ? std::get<0>(pixels.max(1)) : pixels.mean(1);
+  return description_->spatial_pooling == "max" ? std::get<0>(pixels.max(1)) : pixels.mean(1);
 }
 
 at::Tensor Classifier::encode(const Batch& batch) {
   const at::Tensor& slices = batch.slices;
   if (slices.dim() == 2) return slices;  // LoaderOptions::features
   if (!slices.is_cpu() || encoder_->is_training() || encoder_->mixes_slices())
-    return pool_within_slices(encoder_->forward(slices, batch.owners));
+    return pool_within_slices(maps_of(slices, batch.owners));
   const int64_t piece = slices_a_piece(slices);
   std::vector<at::Tensor> features;
   for (int64_t first = 0; first < slices.size(0); first += piece) {
     features.push_back(pool_within_slices(
-        encoder_->forward(slices.slice(0, first, first + piece), batch.owners.slice(0, first, first + piece))));
+        maps_of(slices.slice(0, first, first + piece), batch.owners.slice(0, first, first + piece))));
   }
   return at::cat(features);
 }
 
 at::Tensor Classifier::decide(const at::Tensor& features, const Batch& batch) const {
-  const auto pool = options_.pooling == Pooling::max ? max_by_stack : mean_by_stack;
-  at::Tensor scores = options_.pooling == Pooling::attention
-                          ? head_->attend(features, batch)
-                          : (*head_)(pool(features, batch.owners, batch.depths).reshape({batch.weights.size(0), -1}));
-  if (std::ssize(targets_) == scores.size(1)) return scores;
+  at::Tensor scores = head_->forward(features, batch);
+  if (std::ranges::none_of(description_->outputs, &OutputGroup::exclusive)) return scores;
   std::vector<at::Tensor> logits;
   int64_t first = 0;
-  for (const Target& target : targets_) {
-    const at::Tensor own = scores.narrow(1, first, std::max<int64_t>(1, std::ssize(target.classes)));
-    logits.push_back(target.classes.empty() ? own : log_odds(own));
-    first += own.size(1);
+  for (const OutputGroup& group : description_->outputs) {
+    const at::Tensor own = scores.narrow(1, std::exchange(first, first + group.count), group.count);
+    logits.push_back(group.exclusive ? log_odds(own) : own);
   }
   return at::cat(logits, 1);
 }

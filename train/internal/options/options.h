@@ -3,23 +3,36 @@
 #include <string>
 #include <vector>
 
-#include "mri/train/options.h"
 #include "base/internal/option.h"
+#include "mri/train/options.h"
 
 namespace mri {
 
-std::vector<OptionGroup> describe(FitOptions& options);
+/// The option that names the columns of one kind of target.
+struct TargetOption {
+  std::string name, placeholder, help;
+};
+
+/// What the registries hold. An empty list of encoders or aggregators takes any word.
+struct Choices {
+  std::vector<TargetOption> targets = {};
+  std::vector<std::string> encoders = {};
+  std::vector<std::string> aggregators = {};
+};
+
+inline const std::vector<std::string> preset_names = {"mrnet", "strong", "quick"};
+
+std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices = {});
 std::vector<OptionGroup> describe(PredictOptions& options);
 Options describe(ThresholdOptions& options);
 
 /// What a weight file records, so that it alone is enough to predict.
-Options describe_model_file(FitOptions& options);
+Options describe_model_file(FitOptions& options, const Choices& choices);
 
 /// Every option that is set, under its group's title.
-std::string format_options(FitOptions options);
-FitOptions read_options(const std::filesystem::path& file);
+std::string format_options(FitOptions options, const Choices& choices);
 
-/// Gives each layout option that is still at its default the value that it has in `run`.
-void inherit_layout(DataOptions& options, DataOptions run);
+/// Gives each layout option that the user did not give the value that it has in `run`.
+void inherit_layout(PredictOptions& options, DataOptions run);
 
 }  // namespace mri

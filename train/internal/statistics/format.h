@@ -2,9 +2,9 @@
 
 // Scores as `score` and `evaluate` print them.
 
+#include "mri/base/log.h"
 #include "mri/train/score.h"
 #include "mri/train/segment.h"
-#include "mri/base/log.h"
 
 namespace mri {
 
@@ -12,6 +12,9 @@ namespace mri {
 std::string format_figure(std::optional<double> value);
 /// Such as "0.812 (0.744 to 0.866)".
 std::string format_estimate(const Estimate& estimate);
+/// Such as "acl 0.912, meniscus undefined". With `metrics`, by label, each comes before its first label.
+std::string format_by_label(const std::vector<std::string>& labels, const std::vector<std::optional<double>>& scores,
+                            const std::vector<std::string>& metrics = {});
 
 /// `comparison` may be null; if not, `predictions` are its shared ones. Caveats go to `log` as warnings.
 std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log);

@@ -38,7 +38,7 @@ void add_evidence(Classifier& model, const Batch& batch, const std::vector<int64
                   std::vector<Evidence>& sums) {
   const at::AutoGradMode with_gradients(true);
   const at::Tensor slices = batch.slices.detach().requires_grad_();
-  const at::Tensor maps = model.encoder().forward(slices, batch.owners);
+  const at::Tensor maps = model.maps_of(slices, batch.owners);
   const at::Tensor features = model.pool_within_slices(maps);
   const at::Tensor logits = model.decide(features, batch)[0];
   const int64_t size = slices.size(2);

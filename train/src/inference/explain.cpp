@@ -3,16 +3,16 @@
 
 #include <numeric>
 
+#include "base/internal/files.h"
+#include "base/internal/png.h"
 #include "mri/train/predict.h"
 #include "mri/volumes/write.h"
 #include "train/src/inference/evidence.h"
-#include "train/src/inference/pictures.h"
 #include "train/src/inference/inference.h"
+#include "train/src/inference/pictures.h"
 #include "train/src/run/layout.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/prepare/regrid.h"
-#include "base/internal/files.h"
-#include "base/internal/png.h"
 #include "volumes/internal/tables/csv.h"
 
 namespace mri {
@@ -72,6 +72,7 @@ void explain(const fs::path& run, const fs::path& data, const fs::path& out, Pre
   with_plain_errors([&] {
     const Inference inference(run, data, std::move(options), log);
     if (inference.trained().data.segment) throw Error("--explain is for classifiers. A mask explains itself.");
+    if (inference.trained().data.labels.empty()) throw Error("--explain is for labels, and this run has none.");
     if (!can_encode_png()) log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures.");
     std::vector<Classifier*> models;
     models.reserve(inference.models.size());

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "train/internal/options/options.h"
+#include "train/src/options/applicability.h"
 #include "train/src/run/known_exams.h"
 #include "train/src/run/layout.h"
 #include "train/src/run/scan_summary.h"
@@ -14,32 +15,12 @@ namespace mri {
 
 namespace fs = std::filesystem;
 
-Evaluation one_by_one(at::Device device, const FitOptions& options) {
-  return {{device}, {}, {Batching::padded, 1}, options.model.adjacent};
-}
-
-void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, Evaluation evaluation,
-                    std::string_view activity, Log& log, const std::function<void(const Batch&)>& visit) {
-  // Each stack is used once, so copying them all ahead would gain nothing.
-  if (evaluation.runtime.storage == Storage::automatic) evaluation.runtime.storage = Storage::streamed;
-  LoaderOptions options = loader_options(evaluation.hardware, evaluation.runtime, evaluation.plan, dataset, exams);
-  options.adjacent = evaluation.adjacent;
-  options.fixed_shape = false;
-  autotune(false);
-  Loader loader(dataset, exams, options, log);
-  int64_t done = 0;
-  log.progress(activity, done, std::ssize(exams), "exams");
-  while (const std::optional<Batch> batch = loader.next()) {
-    visit(without_blanks(*batch));
-    log.progress(activity, done += std::ssize(batch->exams), std::ssize(exams), "exams");
-  }
-}
-
 Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions options, Log& log) {
   const std::vector<fs::path> files = weight_files(run);
   for (const fs::path& file : files) models.push_back(load_model(file, options.custom_encoder));
   if (trained().data.segment && !options.thresholds.empty())
     throw Error("--threshold, --sensitivity and --specificity are for labels, and this run gives masks.");
+  warn_of_ignored(options, trained(), log);
   if (options.custom_encoder && options.runtime.precision == Precision::automatic)
     options.runtime.precision = Precision::fp32;
   const Hardware hardware = choose_hardware(options.runtime, log);
@@ -48,12 +29,17 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
 
   const std::optional<fs::path> folder = run_around(run);
   std::error_code missing;
-  if (folder && fs::equivalent(read_record(*folder)->data, data, missing))
-    inherit_layout(options.data, read_options(*folder / "config.toml").data);
+  if (folder && fs::exists(*folder / "config.toml") && fs::equivalent(read_record(*folder)->data, data, missing))
+    inherit_layout(options, read_run_options(*folder).data);
   const DataOptions& learned = trained().data;
-  inherit_layout(options.data, learned);
-  DatasetRequest request{options.data, trained().prepare,     Purpose::predict,
-                         {},           options.runtime.cache, *options.runtime.threads};
+  inherit_layout(options, learned);
+  DatasetRequest request{options.data,
+                         trained().prepare,
+                         Purpose::predict,
+                         {},
+                         options.runtime.cache,
+                         *options.runtime.threads,
+                         request_for(trained()).outcomes};
   request.data.labels = learned.labels;
   request.data.series = learned.series;
   request.data.classes = learned.classes;

@@ -2,8 +2,8 @@
 
 #include <ATen/ATen.h>
 
-#include "volumes/internal/cache/entry.h"
 #include "base/internal/png.h"
+#include "volumes/internal/cache/entry.h"
 
 namespace mri {
 namespace {

@@ -6,19 +6,22 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/src/inference/inference.h"
-#include "train/internal/statistics/predictions.h"
 #include "train/internal/run/results.h"
-#include "train/src/statistics/scored_table.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
+#include "train/src/inference/inference.h"
+#include "train/src/run/layout.h"
+#include "train/src/statistics/scored_table.h"
 #include "train/src/tasks/calibration_metadata.h"
+#include "train/src/tasks/outcome_metadata.h"
+#include "train/src/tasks/outcomes.h"
 
 namespace mri {
 namespace {
 
 namespace fs = std::filesystem;
 
-// [models, exams, labels] on the host, and the exams in that order.
+// [models, exams, outputs] on the host, and the exams in that order.
 std::pair<at::Tensor, std::vector<int>> all_logits(const Inference& inference, Log& log) {
   const at::NoGradGuard no_grad;
   std::vector<at::Tensor> parts;
@@ -58,17 +61,37 @@ Predictions validation_of(const fs::path& run, const std::vector<StoredCalibrati
   return validation;
 }
 
+// For folds whose predictions.csv is gone.
+std::vector<std::optional<double>> recorded_thresholds(const fs::path& run,
+                                                       const std::vector<StoredCalibration>& models, Log& log) {
+  std::vector<std::optional<double>> thresholds = read_record(run).value().thresholds;
+  if (thresholds.size() == models.front().thresholds.size()) return thresholds;
+  log.warn(fmt::format("{} has no predictions.csv, so each threshold is the mean of its folds'.", run.string()));
+  thresholds.assign(models.front().thresholds.size(), 0);
+  for (size_t label = 0; label < thresholds.size(); ++label) {
+    for (const StoredCalibration& model : models) {
+      const std::optional<double> own = model.thresholds[label];
+      thresholds[label] = own && thresholds[label]
+                              ? std::optional(*thresholds[label] + *own / static_cast<double>(models.size()))
+                              : std::nullopt;
+    }
+  }
+  return thresholds;
+}
+
 // One model's weights hold its thresholds. Those of several, and those that the user asks for, are chosen here.
 std::vector<std::optional<double>> thresholds_for(const fs::path& run, const std::vector<StoredCalibration>& models,
                                                   const std::vector<std::string>& labels,
-                                                  const ThresholdOptions& options) {
+                                                  const ThresholdOptions& options, Log& log) {
   const auto rules = parse_rules(options, labels);
-  std::vector<std::optional<double>> thresholds = models.front().thresholds;
+  const bool from_record = models.size() > 1 && !fs::exists(run / "predictions.csv");
+  std::vector<std::optional<double>> thresholds =
+      from_record ? recorded_thresholds(run, models, log) : models.front().thresholds;
   std::vector<std::optional<double>> chosen;
   for (size_t label = 0; label < labels.size(); ++label) {
     if (rules[label] && rules[label]->kind == ThresholdRule::Kind::fixed) {
       thresholds[label] = rules[label]->value;
-    } else if (rules[label] || models.size() > 1) {
+    } else if (rules[label] || (models.size() > 1 && !from_record)) {
       if (chosen.empty()) {
         Predictions validation = validation_of(run, models, labels);
         set_rules(validation, options);
@@ -80,6 +103,16 @@ std::vector<std::optional<double>> thresholds_for(const fs::path& run, const std
   return thresholds;
 }
 
+// Adds one of `models` to their mean.
+void add_outcomes(const std::vector<Numbers>& own, size_t models, std::vector<Numbers>& mean) {
+  mean.resize(own.size());
+  for (size_t outcome = 0; outcome < own.size(); ++outcome) {
+    mean[outcome].resize(own[outcome].size());
+    for (size_t part = 0; part < own[outcome].size(); ++part)
+      mean[outcome][part] += own[outcome][part] / static_cast<double>(models);
+  }
+}
+
 Predictions predict_with(const Inference& inference, const fs::path& run, const ThresholdOptions& thresholds,
                          Log& log) {
   if (inference.trained().data.segment)
@@ -88,27 +121,31 @@ Predictions predict_with(const Inference& inference, const fs::path& run, const 
   const size_t labels = manifest.labels.size();
   const size_t models = inference.models.size();
   const std::vector zeros(manifest.exams.size(), std::vector<double>(labels));
-  Predictions predictions{manifest.labels,   manifest.exams,   zeros, zeros,          manifest.groups, {},
-                          inference.caveats, manifest.targets, {},    inference.notes};
+  Predictions predictions{manifest.labels,   manifest.exams,   zeros, zeros,           manifest.groups,  {},
+                          inference.caveats, manifest.targets, {},    inference.notes, manifest.outcomes};
+  if (!manifest.outcomes.empty()) predictions.predicted.resize(manifest.exams.size());
   check_group_names(manifest);
   for (Exam& exam : predictions.exams) exam.fold = models == 1 ? std::optional(0) : std::nullopt;
   std::vector<StoredCalibration> calibrations;
   calibrations.reserve(models);
   for (const SavedModel& saved : inference.models)
     calibrations.push_back(read_calibration(saved.metadata, predictions));
-  predictions.thresholds = thresholds_for(run, calibrations, manifest.labels, thresholds);
+  predictions.thresholds = thresholds_for(run, calibrations, manifest.labels, thresholds, log);
 
   const auto [logits, order] = all_logits(inference, log);
   const double* row = logits.const_data_ptr<double>();
-  for (const StoredCalibration& model : calibrations) {
+  for (size_t model = 0; model < models; ++model) {
+    const std::vector<Numbers> constants = read_constants(inference.models[model].metadata, manifest.outcomes.size());
     for (const int exam : order) {
-      const std::vector<double> own(row, row + labels);
-      row += labels;
-      const std::vector<double> probabilities = model.calibration.probabilities_of(own);
+      Numbers own(row, row + logits.size(2));
+      row += own.size();
+      if (!std::ranges::all_of(own, [](double logit) { return std::isfinite(logit); }))
+        throw Error(fmt::format("The logit of exam {} is not finite. Try --precision fp32.", manifest.exams[exam].id));
+      if (!constants.empty())
+        add_outcomes(decode_outcomes(manifest, own, constants), models, predictions.predicted[exam]);
+      own.resize(labels);
+      const Numbers probabilities = calibrations[model].calibration.probabilities_of(own);
       for (size_t label = 0; label < labels; ++label) {
-        if (!std::isfinite(own[label]))
-          throw Error(
-              fmt::format("The logit of exam {} is not finite. Try --precision fp32.", manifest.exams[exam].id));
         predictions.logits[exam][label] += own[label] / static_cast<double>(models);
         predictions.probabilities[exam][label] += probabilities[label] / static_cast<double>(models);
       }

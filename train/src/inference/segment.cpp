@@ -2,14 +2,14 @@
 
 #include <ATen/ATen.h>
 
+#include "base/internal/files.h"
 #include "mri/volumes/write.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/src/inference/inference.h"
 #include "train/src/run/layout.h"
-#include "train/internal/statistics/predictions.h"
 #include "train/src/tasks/segmentation.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/prepare/regrid.h"
-#include "base/internal/files.h"
 
 namespace mri {
 namespace {

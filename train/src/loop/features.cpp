@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "base/internal/hash.h"
 #include "models/internal/files/weights.h"
 #include "mri/models/classifier.h"
-#include "train/src/inference/inference.h"
-#include "train/src/step/trainer.h"
+#include "train/src/step/evaluation.h"
+#include "train/src/step/first_model.h"
 #include "volumes/internal/cache/folder.h"
-#include "base/internal/hash.h"
 
 namespace mri {
 namespace {
@@ -20,10 +20,10 @@ constexpr int features_version = 1;
 fs::path file_for(const Dataset& dataset, const Encoder& encoder, const FitOptions& options) {
   // Rounding depends on how and where the work is done, and a run must repeat whether or not it finds the file.
   const RuntimeOptions& runtime = options.runtime;
-  std::string recipe = fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent,
-                                   static_cast<int>(options.model.spatial_pooling), static_cast<int>(runtime.precision),
-                                   runtime.device, *runtime.threads, runtime.fuse_layers, runtime.fuse_pooling,
-                                   runtime.round_packs);
+  std::string recipe =
+      fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent,
+                  static_cast<int>(options.model.spatial_pooling), static_cast<int>(runtime.precision), runtime.device,
+                  *runtime.threads, runtime.fuse_layers, runtime.fuse_pooling, runtime.round_packs);
   fs::path cache;
   for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
     for (const CachedStack& stack : dataset.stacks[exam]) {
@@ -70,14 +70,13 @@ at::Tensor compute(Classifier& model, const Dataset& dataset, const FitOptions& 
 
 }  // namespace
 
-at::Tensor cached_features(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log) {
-  if (!options.model.freeze_encoder) return {};
-  if (options.augment.enabled) {
+at::Tensor cached_features(const Dataset& dataset, const RunPlan& plan, Log& log) {
+  const FitOptions& options = plan.options;
+  const Hardware& hardware = plan.hardware;
+  if (options.model.freeze_encoder && options.augment.enabled && !plan.extensions.augmentation)
     log.note("With --augment 0, the frozen encoder's features would be computed just once.");
-    return {};
-  }
-  declare_data(dataset, options);
-  const auto model = std::dynamic_pointer_cast<Classifier>(first_model(options, log));
+  if (!plan.on_features) return {};
+  const auto model = std::dynamic_pointer_cast<Classifier>(first_model(plan, log));
   const fs::path file = file_for(dataset, model->encoder(), options);
   // A custom encoder's code may have changed while its weights have not.
   const bool keeps = !options.model.custom_encoder;

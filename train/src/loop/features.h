@@ -1,11 +1,11 @@
 #pragma once
 
-#include "train/src/step/hardware.h"
+#include "train/src/step/run_plan.h"
 
 namespace mri {
 
-/// For LoaderOptions::features, where a frozen encoder sees the same slices in every epoch; else undefined. They are
-/// computed once, and kept in the cache. `options` must have resolved defaults.
-at::Tensor cached_features(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log);
+/// For LoaderOptions::features, if the plan is on features; else undefined. They are computed once, and kept in the
+/// cache.
+at::Tensor cached_features(const Dataset& dataset, const RunPlan& plan, Log& log);
 
 }  // namespace mri

@@ -8,10 +8,12 @@
 
 #include "batching/internal/augment.h"
 #include "mri/base/error.h"
-#include "train/src/run/fairness.h"
-#include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/format.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/internal/statistics/thresholds.h"
+#include "train/src/run/fairness.h"
+#include "train/src/statistics/class_labels.h"
 
 namespace mri {
 namespace {
@@ -62,15 +64,6 @@ void introduce_series(const Dataset& dataset, size_t series, const AugmentOption
 
 }  // namespace
 
-ClassCounts count_classes(const Manifest& manifest, const std::vector<int>& exams, size_t label) {
-  ClassCounts counts;
-  for (const int exam : exams) {
-    counts.negatives += is_negative(manifest.exams[exam].labels[label]) ? 1 : 0;
-    counts.positives += is_positive(manifest.exams[exam].labels[label]) ? 1 : 0;
-  }
-  return counts;
-}
-
 void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log) {
   const Manifest& manifest = dataset.manifest;
   const std::vector<int> train = exams_in(manifest, Split::train);
@@ -89,6 +82,11 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
   check_group_names(manifest);
   parse_rules(options.thresholds, manifest.labels);
   introduce_labels(manifest, train, valid, log);
+  for (size_t outcome = 0; outcome < manifest.outcomes.size(); ++outcome) {
+    const auto known = [&](int exam) { return truth_of(manifest.exams[exam], manifest.outcomes, outcome).has_value(); };
+    log.note(fmt::format("Outcome {}: known for {} exams", manifest.outcomes[outcome].name(),
+                         std::ranges::count_if(train, known) + std::ranges::count_if(valid, known)));
+  }
   if (validates_blindly(dataset)) {
     log.warn(
         "No validation exam has a known label, so nothing can choose an epoch. The last one is kept, uncalibrated, "
@@ -99,41 +97,10 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
     introduce_series(dataset, series, options.augment, log);
 }
 
-std::string describe_model(const FitOptions& options, int64_t parameters) {
-  const LearningOptions& learning = options.learning;
-  const bool two_rates = learning.encoder_lr && learning.encoder_lr != learning.lr && !options.model.freeze_encoder;
-  return fmt::format("Model: {} parameters to learn, from {}; learning rate {}{}", parameters,
-                     options.weights == "none" ? "random weights" : options.weights, *learning.lr,
-                     two_rates ? fmt::format(", and {} in the encoder", *learning.encoder_lr) : "");
-}
-
-std::string describe_batching(const Planner& planner, const FitOptions& options, bool resident) {
-  const Plan plan = planner.plan(options.learning.seed, 1);
-  std::string how = fmt::format("{}, {} exams a step", planner.batching() == Batching::bucketed ? "bucketed" : "padded",
-                                planner.slots());
-  if (planner.batching() == Batching::packed) {
-    how = fmt::format("packed, up to {} slices a step (about {:.1f} exams)", planner.slice_budget(),
-                      planner.exams_per_pack());
-    const auto overlong = std::ranges::count_if(
-        plan, [&](const Pack& pack) { return planner.real_slices(pack) > planner.slice_budget(); });
-    if (overlong > 0) how += fmt::format(", {} deeper exams whole in steps of their own", overlong);
-  }
-  return fmt::format("Batches: {}, {} steps an epoch, {:.1f}% padding; stacks {}", how, plan.size(),
-                     100 * planner.padding_fraction(plan),
-                     resident ? "resident on the device" : "streamed from the cache");
-}
-
-std::string format_by_label(const std::vector<std::string>& labels, const Scores& scores) {
-  std::vector<std::string> parts;
-  parts.reserve(labels.size());
-  for (size_t i = 0; i < labels.size(); ++i) parts.push_back(fmt::format("{} {}", labels[i], format_figure(scores[i])));
-  return fmt::to_string(fmt::join(parts, ", "));
-}
-
 std::string epoch_line(const EpochFigures& figures, const std::string& title, const ScoreNames& names) {
   const auto of = [&](const PassFigures& pass) {
     std::string text =
-        fmt::format("loss {:.3f}, {} {}", pass.loss, names.metric, format_by_label(names.labels, pass.scores));
+        fmt::format("loss {:.3f}, {}", pass.loss, format_by_label(names.labels, pass.scores, names.metrics));
     for (const auto& [name, value] : pass.custom) text += fmt::format(", {} {:.3f}", name, value);
     return text;
   };

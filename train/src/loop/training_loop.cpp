@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "train/src/loop/summary.h"
 #include "train/src/run/fairness.h"
 #include "train/src/run/history.h"
 #include "train/src/run/layout.h"
-#include "train/src/loop/summary.h"
 
 namespace mri {
 namespace {
@@ -17,26 +17,27 @@ Start from_checkpoint(Start start, const Checkpoint& checkpoint) {
   return start;
 }
 
-// In rising order, so that the most urgent wish of any process wins.
-enum Wish { go_on, save_now, stop_now };
+// In rising order, so that the most urgent of any process wins.
+enum Signal { go_on, save_now, stop_now };
 
 }  // namespace
 
-TrainingLoop::TrainingLoop(const Dataset& dataset, const FitOptions& options, const Hardware& hardware, Start start,
-               const std::filesystem::path& run, std::optional<int> fold, Log& log)
-    : group_(hardware.group),
+TrainingLoop::TrainingLoop(const Dataset& dataset, const RunPlan& plan, Start start, const std::filesystem::path& run,
+                           std::optional<int> fold, Log& log)
+    : group_(plan.hardware.group),
       fold_(fold),
       folder_(model_folder(run, fold)),
       log_(log),
-      should_stop_(start.extensions.should_stop ? start.extensions.should_stop : [] { return false; }),
+      should_stop_(plan.extensions.should_stop ? plan.extensions.should_stop : [] { return false; }),
       files_(folder_),
       progress_(files_.read(log).value_or(Checkpoint{})),
-      trainer_(dataset, options, hardware, log, from_checkpoint(std::move(start), progress_)),
-      schedule_(learning_for(dataset, options.learning), progress_.schedule) {}
+      trainer_(dataset, plan, log, from_checkpoint(std::move(start), progress_)),
+      schedule_(learning_for(dataset, plan.options.learning), progress_.schedule) {}
 
 ModelResult TrainingLoop::run(ModelOrigin origin) {
   if (group_.leads())
-    writer_.emplace(folder_, files_, trainer_.task(), trainer_.options(), std::move(origin), progress_);
+    writer_.emplace(folder_, files_, trainer_.task(), ModelMetadata{trainer_.plan().options, trainer_.plan().model},
+                    std::move(origin), progress_);
   if (!progress_.state.empty() && !schedule_.finished())
     log_.note(
         fmt::format("Resuming in epoch {}, after {} of its packs", progress_.schedule.epochs_done + 1, progress_.pack));
@@ -44,7 +45,7 @@ ModelResult TrainingLoop::run(ModelOrigin origin) {
   since_epoch_.lap();
   while (!schedule_.finished()) run_epoch();
   wait_for_files();
-  const LearningOptions& learning = trainer_.options().learning;
+  const LearningOptions& learning = trainer_.plan().options.learning;
   if (progress_.schedule.epochs_done < learning.epochs)
     log_.note(fmt::format("Stopped early: {} epochs brought no better one (--patience).", learning.patience));
   return {fold_.value_or(0), progress_.schedule.epochs_done, progress_.kept_epoch};
@@ -54,7 +55,7 @@ void TrainingLoop::run_epoch() {
   EpochFigures figures;
   figures.epoch = progress_.schedule.epochs_done + 1;
   const std::string title = fmt::format("{} {}/{}", fold_ ? fmt::format("Fold {}, epoch", *fold_) : "Epoch",
-                                        figures.epoch, trainer_.options().learning.epochs);
+                                        figures.epoch, trainer_.plan().options.learning.epochs);
   // What an interrupted epoch had taken already.
   const double earlier_seconds = progress_.pack > 0 ? Pass::seconds_in(progress_.tally) : 0;
   try {
@@ -65,7 +66,7 @@ void TrainingLoop::run_epoch() {
     throw;
   }
   figures.valid = trainer_.validate(title + ", validating");
-  const bool kept = schedule_.end_epoch(figures.valid.loss, figures.valid.scores);
+  const bool kept = schedule_.end_epoch(figures.valid.loss, trainer_.task().merits(figures.valid.scores));
 
   if (writer_) writer_->wait();
   progress_.state = copy_state();
@@ -87,7 +88,7 @@ void TrainingLoop::run_epoch() {
 }
 
 PassFigures TrainingLoop::train(const std::string& title, double& first_rate) {
-  const FitOptions& options = trainer_.options();
+  const FitOptions& options = trainer_.plan().options;
   const int packs = *options.learning.accumulate;
   Pass pass = trainer_.begin_training(title);
   if (progress_.pack > 0) pass.resume(progress_.tally);
@@ -96,17 +97,19 @@ PassFigures TrainingLoop::train(const std::string& title, double& first_rate) {
     trainer_.step(pass, schedule_);
     if (pass.done()) return pass.finish(packs);
     const bool due = since_checkpoint_.elapsed() >= 60 * options.checkpoint_minutes;
-    const int64_t wish = group_.max(should_stop_() ? stop_now : due ? save_now : go_on);
-    if (wish == go_on) continue;
+    const int64_t signal = group_.max(should_stop_() ? stop_now : due ? save_now : go_on);
+    if (signal == go_on) continue;
     progress_.tally = pass.tally(packs);
     progress_.pack = pass.packs_done();
     progress_.state = copy_state();
     save();
-    if (wish == stop_now) stop();
+    if (signal == stop_now) stop();
   }
 }
 
-NamedTensors TrainingLoop::copy_state() const { return writer_ ? copy_to_host(trainer_.learner().state()) : NamedTensors(); }
+NamedTensors TrainingLoop::copy_state() const {
+  return writer_ ? copy_to_host(trainer_.learner().state()) : NamedTensors();
+}
 
 void TrainingLoop::save() {
   if (writer_) writer_->save(progress_);

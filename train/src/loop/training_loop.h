@@ -10,10 +10,9 @@ namespace mri {
 class TrainingLoop {
  public:
   /// `dataset` has this fold's splits. It writes nothing yet.
-  TrainingLoop(const Dataset& dataset, const FitOptions& options, const Hardware& hardware, Start start,
-         const std::filesystem::path& run, std::optional<int> fold, Log& log);
+  TrainingLoop(const Dataset& dataset, const RunPlan& plan, Start start, const std::filesystem::path& run,
+               std::optional<int> fold, Log& log);
 
-  [[nodiscard]] const Trainer& trainer() const { return trainer_; }
   [[nodiscard]] const Checkpoint& progress() const { return progress_; }
   /// Throws Stopped or NotFinite in all processes together, once the files are written.
   ModelResult run(ModelOrigin origin);

@@ -5,31 +5,55 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/internal/config.h"
 #include "batching/internal/augment.h"
 #include "batching/internal/plan_options.h"
 #include "batching/internal/sampling.h"
-#include "train/src/loop/defaults.h"
+#include "models/internal/networks/names.h"
 #include "volumes/internal/options/data_options.h"
-#include "base/internal/config.h"
-#include "base/internal/files.h"
 
 namespace mri {
 namespace {
 
-Options describe(ModelOptions& options) {
+Option registered_option(const std::string& name, const Option::Words& known, const std::function<std::string()>& get,
+                         const std::function<void(const std::string&)>& set, const std::string& help) {
+  Option option = choice_option(name, known, {}, [=](size_t index) { set(known[index]); }, help);
+  option.get = [get] { return get(); };
+  if (known.empty()) option.set = [set](const Option::Words& words) { set(words.empty() ? "" : words.front()); };
+  return option;
+}
+
+Options describe_outcomes(DataOptions& options, const Choices& choices) {
+  Options all;
+  for (const auto& [name, placeholder, help] : choices.targets) {
+    const auto get = [&options, kind = name] {
+      return options.outcomes.contains(kind) ? Option::Value(options.outcomes.at(kind)) : Option::Value();
+    };
+    const auto set = [&options, kind = name](const Option::Words& words) {
+      options.outcomes.erase(kind);
+      if (!words.empty()) options.outcomes[kind] = words;
+    };
+    all.push_back({name, placeholder, help, Option::Kind::list, get, set});
+  }
+  return all;
+}
+
+Options describe(ModelOptions& options, const Choices& choices) {
   return {
-      choice_option(
-          "encoder", options.encoder,
-          {"auto", "small", "alexnet", "resnet18", "resnet34", "resnet50", "dinov2", "resnet3d", "unet", "custom"},
+      registered_option(
+          "encoder", choices.encoders, [&options] { return encoder_of(options); },
+          [&options](const std::string& name) { set_encoder(options, name); },
           "The network that sees each slice; auto: as --weights names it, else resnet18, or unet with --segment"),
       flag_option("adjacent", options.adjacent, "Give each slice its two neighbours as channels"),
-      choice_option("pooling", options.pooling, {"max", "mean", "attention"}, "Over a stack's slices"),
+      registered_option(
+          "pooling", choices.aggregators, [&options] { return aggregator_of(options); },
+          [&options](const std::string& name) { set_aggregator(options, name); }, "Over a stack's slices"),
       choice_option("spatial-pooling", options.spatial_pooling, {"max", "mean"}, "Within a slice"),
   };
 }
 
 Options describe_first_weights(FitOptions& options) {
-  Option weights = text_option("weights", options.weights, "none|FILE|HUB_NAME",
+  Option weights = text_option("weights", options.weights, "none|FILE|RUN|HUB_NAME",
                                "The encoder's first weights; auto: pretrained ones where the encoder has any");
   weights.kind = Option::Kind::path_or_name;
   return {
@@ -122,16 +146,17 @@ Options describe(ThresholdOptions& options) {
   };
 }
 
-std::vector<OptionGroup> describe(FitOptions& options) {
+std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
   return {
       {"Run",
        {preset_option(options),
         real_option("checkpoint-minutes", options.checkpoint_minutes, {0, 1e6},
                     "The longest time between checkpoints within an epoch"),
         flag_option("report", options.report, "Write report.html at the end")}},
-      {"Data", describe_targets(options.data) + Options{describe_folds(options.data)} + describe_layout(options.data)},
+      {"Data", describe_targets(options.data) + describe_outcomes(options.data, choices) +
+                   Options{describe_folds(options.data)} + describe_layout(options.data)},
       {"Preparation", describe(options.prepare)},
-      {"Model", describe(options.model) + describe_first_weights(options) +
+      {"Model", describe(options.model, choices) + describe_first_weights(options) +
                     Options{min_component_option(options.min_component)}},
       {"Batching", describe_fit_plan(options)},
       {"Learning", describe(options.learning)},
@@ -162,39 +187,35 @@ std::vector<OptionGroup> describe(PredictOptions& options) {
   };
 }
 
-Options describe_model_file(FitOptions& options) {
+Options describe_model_file(FitOptions& options, const Choices& choices) {
   // These say what a label and a series mean, whichever table they come from.
   Options meaning = describe_layout(options.data);
   std::erase_if(meaning, [](const Option& option) {
     return option.name != "select" && option.name != "positive" && option.name != "negative" &&
            option.name != "unknown";
   });
-  return describe_targets(options.data) + meaning + describe(options.prepare) + describe(options.model) +
+  return describe_targets(options.data) + describe_outcomes(options.data, choices) + meaning +
+         describe(options.prepare) + describe(options.model, choices) +
          Options{min_component_option(options.min_component)};
 }
 
-std::string format_options(FitOptions options) {
+std::string format_options(FitOptions options, const Choices& choices) {
   std::string text = fmt::format("format-version = {}\n", config_version);
-  for (const OptionGroup& group : describe(options)) {
+  for (const OptionGroup& group : describe(options, choices)) {
     if (const std::string lines = format_config(group.options); !lines.empty())
       text += fmt::format("\n# {}\n{}", group.title, lines);
   }
   return text;
 }
 
-FitOptions read_options(const std::filesystem::path& file) {
-  FitOptions options;
-  apply_config(read_file(file), file, all_of(describe(options)));
-  return options;
-}
-
-void inherit_layout(DataOptions& options, DataOptions run) {
+void inherit_layout(PredictOptions& options, DataOptions run) {
   DataOptions untouched;
-  const Options own = describe_layout(options);
+  const Options own = describe_layout(options.data);
   const Options defaults = describe_layout(untouched);
   const Options inherited = describe_layout(run);
   for (size_t i = 0; i < own.size(); ++i) {
-    if (own[i].get() == defaults[i].get()) apply_config(format_config({inherited[i]}), {}, own);
+    const bool given = own[i].get() != defaults[i].get() || (options.given && options.given->names(own[i].name));
+    if (!given) copy_value(inherited[i], own[i]);
   }
 }
 

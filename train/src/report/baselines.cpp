@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "train/internal/statistics/format.h"
 #include "train/src/report/sections.h"
 #include "train/src/statistics/auc.h"
-#include "train/internal/statistics/format.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/layouts/folds.h"
 #include "volumes/internal/layouts/patients.h"

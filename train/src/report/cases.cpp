@@ -5,15 +5,16 @@
 
 #include <algorithm>
 
+#include "base/internal/png.h"
+#include "train/internal/run/results.h"
+#include "train/internal/statistics/format.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/src/inference/evidence.h"
 #include "train/src/inference/pictures.h"
-#include "train/src/inference/inference.h"
 #include "train/src/run/layout.h"
-#include "train/internal/statistics/predictions.h"
-#include "train/internal/run/results.h"
-#include "train/src/loop/summary.h"
+#include "train/src/run/model_file.h"
+#include "train/src/step/evaluation.h"
 #include "train/src/tasks/segmentation.h"
-#include "base/internal/png.h"
 
 namespace mri {
 namespace {

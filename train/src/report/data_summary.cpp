@@ -7,7 +7,6 @@
 #include <set>
 
 #include "train/src/report/sections.h"
-#include "train/src/loop/summary.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/tables/cells.h"
 

@@ -21,16 +21,18 @@ void add_curves(Plot& plot, const std::vector<Json>& epochs, const Json::json_po
 }  // namespace
 
 Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
-  const std::string metric = name_key(result.metric);
   Plot loss{"loss", "Loss", "Epoch", "Mean loss"};
-  Plot scores{metric, result.metric, "Epoch", result.metric};
+  std::map<std::string, Plot> scores;
   Plot rate{"learning-rate", "Learning rate", "Epoch", "Share of the highest"};
   for (const std::string pass : {"valid", "train"}) {
     const bool dashed = pass == "train";
     const char* name = dashed ? "training" : "validation";
     add_curves(loss, epochs, Json::json_pointer() / (pass + "_loss"), {name, {}, 0, dashed});
     for (size_t label = 0; label < result.labels.size(); ++label) {
-      add_curves(scores, epochs, Json::json_pointer() / fmt::format("{}_{}", pass, metric) / result.labels[label],
+      const std::string& name_of_metric = result.metrics.at(label);
+      const std::string metric = name_key(name_of_metric);
+      Plot& plot = scores.try_emplace(metric, Plot{metric, name_of_metric, "Epoch", name_of_metric}).first->second;
+      add_curves(plot, epochs, Json::json_pointer() / fmt::format("{}_{}", pass, metric) / result.labels[label],
                  {fmt::format("{}, {}", result.labels[label], name), {}, label, dashed});
     }
   }
@@ -40,7 +42,10 @@ Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
   for (Curve& curve : rate.curves) {
     for (auto& point : curve.points) point[1] /= highest;
   }
-  return {lay_out(loss), lay_out(scores), lay_out(rate)};
+  Json plots = Json::array({lay_out(loss)});
+  for (const auto& [metric, plot] : scores) plots.push_back(lay_out(plot));
+  plots.push_back(lay_out(rate));
+  return plots;
 }
 
 Json time_spent(const std::vector<Json>& epochs) {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <set>
 
-#include "train/internal/options/options.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/report/sections.h"
 
 namespace mri {
@@ -20,8 +20,7 @@ std::string listed(const Cells& items) {
 
 // The word that an option has in config.toml.
 std::string word_for(std::string_view name, FitOptions options) {
-  const Options all = all_of(describe(options));
-  return std::get<std::string>(std::ranges::find(all, name, &Option::name)->get());
+  return std::get<std::string>(option_named(all_of(describe(options)), name).get());
 }
 
 std::string on_exams(const FitOptions& options, const std::vector<Exam>& exams) {
@@ -59,6 +58,8 @@ std::string on_model(const FitOptions& options) {
                                   ? fmt::format(", and pieces of under {} voxels were removed", options.min_component)
                                   : "");
   }
+  Cells learned = options.data.labels;
+  for (const Outcome& outcome : outcomes_in(options.data)) learned.push_back(outcome.name());
   const std::filesystem::path weights = options.weights;
   return text + fmt::format(
                     "An encoder ({}, {} {}) saw each slice{}. Its features were pooled within slices ({}) and over "
@@ -67,8 +68,7 @@ std::string on_model(const FitOptions& options) {
                     weights == "none"
                         ? "random weights"
                         : "the weights " + (weights.is_absolute() ? weights.filename() : weights).string(),
-                    neighbours, word_for("spatial-pooling", options), word_for("pooling", options),
-                    listed(options.data.labels));
+                    neighbours, word_for("spatial-pooling", options), word_for("pooling", options), listed(learned));
 }
 
 std::string on_augmentation(const FitOptions& options) {
@@ -106,17 +106,20 @@ std::string on_learning(const FitOptions& options, const FitResult& result) {
     settings.push_back(fmt::format("{} exams an update", *options.plan.batch_size * learning.accumulate.value_or(1)));
   }
   settings.push_back(fmt::format("seed {}", learning.seed));
-  const char* loss = options.data.segment       ? "cross-entropy plus Dice loss"
-                     : learning.balance_classes ? "class-balanced cross-entropy"
-                                                : "cross-entropy";
+  Cells losses;
+  if (options.data.segment) losses.emplace_back("cross-entropy plus Dice loss");
+  if (!options.data.labels.empty())
+    losses.emplace_back(learning.balance_classes ? "class-balanced cross-entropy" : "cross-entropy");
+  for (const auto& [kind, columns] : options.data.outcomes) losses.push_back(target_kinds().at(kind).loss_name);
+  Cells metrics = result.metrics;
+  metrics.erase(std::unique(metrics.begin(), metrics.end()), metrics.end());
   return fmt::format(
-      "AdamW minimised {} for {} epochs{} ({}). {}. ", loss, learning.epochs,
+      "AdamW minimised {} for {} epochs{} ({}). {}. ", listed(losses), learning.epochs,
       learning.patience > 0 ? fmt::format(", or until {} in a row had not improved validation", learning.patience) : "",
       fmt::join(settings, ", "),
       result.chose_epoch && learning.epochs > 1
-          ? fmt::format(
-                "The epoch with the highest validation {} was kept, which biases the validation figures upwards",
-                result.metric)
+          ? fmt::format("The epoch with the best validation {} was kept, which biases the validation figures upwards",
+                        listed(metrics))
           : "The last epoch was kept");
 }
 
@@ -141,6 +144,7 @@ std::string on_thresholds(const Predictions& predictions) {
 std::string on_statistics(const FitOptions& options, const Predictions* predictions) {
   if (predictions == nullptr)
     return "Dice is the mean over exams, with Student's 95% interval from a jackknife over patients. ";
+  if (predictions->labels.empty()) return "";
   const bool in_folds = options.data.folds > 0;
   return fmt::format(
       "Probabilities were calibrated by logistic regression on the logits, and thresholds were {}. {} The AUC's 95% "

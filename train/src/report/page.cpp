@@ -1,8 +1,8 @@
 #include <inja/inja.hpp>
 
+#include "base/internal/files.h"
 #include "report_templates.h"
 #include "train/src/report/sections.h"
-#include "base/internal/files.h"
 #include "volumes/internal/tables/csv.h"
 
 namespace mri {

@@ -1,29 +1,10 @@
 #pragma once
 
-#include <array>
 #include <nlohmann/json.hpp>
-#include <string>
-#include <vector>
+
+#include "train/internal/statistics/plot.h"
 
 namespace mri {
-
-struct Curve {
-  std::string name;  ///< empty: not in the legend
-  std::vector<std::array<double, 2>> points;
-  size_t colour = 0;
-  bool dashed = false;
-  bool marked = false;
-  std::vector<std::array<double, 2>> band = {};  ///< the outline of an area to shade
-};
-
-struct Plot {
-  std::string file;  ///< its name in plots/, without .svg
-  std::string title, x_label, y_label;
-  std::vector<Curve> curves = {};
-  /// Both axes run from 0 to 1. Otherwise they fit the points, and x counts whole numbers.
-  bool unit = false;
-  bool diagonal = false;
-};
 
 /// In the pixels of plot.svg.
 nlohmann::json lay_out(const Plot& plot);

@@ -6,16 +6,15 @@
 #include <algorithm>
 #include <sstream>
 
-#include "train/src/fit.h"
-#include "train/internal/options/options.h"
+#include "base/internal/files.h"
+#include "base/internal/hash.h"
+#include "device/internal/memory.h"
+#include "train/internal/run/results.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/src/report/cases.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
-#include "train/internal/statistics/predictions.h"
-#include "train/internal/run/results.h"
 #include "train/src/statistics/caveats.h"
-#include "base/internal/files.h"
-#include "base/internal/hash.h"
 
 namespace mri {
 namespace {
@@ -31,7 +30,7 @@ void write_exhibits(const fs::path& run, const Dataset& dataset, const FitOption
        std::ranges::any_of(dataset.manifest.exams, [](const Exam& exam) { return exam.patient != exam.id; })},
       {"data", summarise_data(dataset)},
       {"baselines",
-       options.data.segment ? Json::array() : score_baselines(dataset, read_results(run / "predictions.csv"))},
+       options.data.labels.empty() ? Json::array() : score_baselines(dataset, read_results(run / "predictions.csv"))},
       {"cases", worst_cases(run, dataset, options, device, log)},
       {"versions", fmt::format("mri-train {}, libtorch {}", MRI_VERSION, TORCH_VERSION)},
   };
@@ -91,6 +90,7 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
     kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));
   page.update({{"name", fs::canonical(run).filename().string()},
                {"segments", options.data.segment},
+               {"classifies", !options.data.labels.empty()},
                {"folds", options.data.folds},
                {"kept", kept},
                {"learning_plots", learning_plots(epochs, result)},
@@ -114,10 +114,10 @@ fs::path write_report(const fs::path& run, Log& log) {
   const std::optional<RunRecord> record = read_record(run);
   if (!record || !record->result)
     throw Error(fmt::format("{} is not a finished run.{}", run.string(), record ? " Go on with `fit --resume`." : ""));
-  const FitOptions options = read_options(run / "config.toml");
+  const FitOptions options = read_run_options(run);
   try {
     const bool first = !fs::exists(run / "report.json");
-    if (first || (!options.data.segment && read_exhibits(run)["baselines"].empty())) {
+    if (first || (!options.data.labels.empty() && read_exhibits(run)["baselines"].empty())) {
       try {
         write_exhibits_from_data(run, *record, options, log);
       } catch (const Error& error) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/internal/files.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/report/plot.h"
 #include "train/src/report/sections.h"
 #include "train/src/statistics/auc.h"
@@ -34,7 +36,17 @@ Json result_plots(const ScoredTable& table) {
          calibration_bins(ranking, std::clamp(static_cast<int>(ranking.cases.size()) / 15, 3, 10)))
       bins.points.push_back({bin.probability, bin.frequency});
   }
-  return {lay_out(roc), lay_out(precision), lay_out(calibration)};
+  const Predictions& given = table.given();
+  Json plots = given.labels.empty() ? Json::array() : Json{lay_out(roc), lay_out(precision), lay_out(calibration)};
+  for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
+    const TargetKind& kind = target_kinds().at(given.outcomes[outcome].kind);
+    if (kind.plot == nullptr) continue;
+    Plot plot = kind.plot(outcome_cases(given, outcome, every_row(given)));
+    plot.file += "-" + file_name_for(given.outcomes[outcome].name());
+    plot.title += ": " + given.outcomes[outcome].name();
+    plots.push_back(lay_out(plot));
+  }
+  return plots;
 }
 
 }  // namespace mri

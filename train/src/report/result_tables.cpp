@@ -2,10 +2,10 @@
 
 #include <set>
 
+#include "base/internal/files.h"
+#include "train/internal/statistics/format.h"
 #include "train/src/report/sections.h"
 #include "train/src/statistics/figures.h"
-#include "train/internal/statistics/format.h"
-#include "base/internal/files.h"
 
 namespace mri {
 namespace {
@@ -23,7 +23,7 @@ struct Subset {
 // `title` is empty for the table as a whole, and `file` follows the names of its files.
 void add_score_tables(Json& tables, const ScoredTable& table, const std::vector<Subset>& subsets,
                       const std::string& title, const std::string& file) {
-  std::vector<Cells> ranks, calls, classes;
+  std::vector<Cells> ranks, calls, classes, outcomes;
   for (const auto& [suffix, rows] : subsets) {
     for (const LabelScore& one : score_labels(table, rows)) {
       ranks.push_back({one.label + suffix, positives_of(one), format_estimate(one.auc),
@@ -32,12 +32,20 @@ void add_score_tables(Json& tables, const ScoredTable& table, const std::vector<
       calls.push_back({one.label + suffix, format_estimate(one.sensitivity), format_estimate(one.specificity),
                        format_estimate(one.ppv), format_estimate(one.npv), format_figure(one.threshold)});
     }
+    for (const OutcomeScore& one : score_outcomes(table.given(), rows)) {
+      for (const Figure& figure : one.figures)
+        outcomes.push_back(
+            {one.name + suffix, std::to_string(one.exams), figure.key, format_estimate(figure.estimate)});
+    }
     for (const TargetScore& one : score_targets(table, rows)) {
       classes.push_back({one.target.name + suffix, format_estimate(one.auc), format_estimate(one.accuracy),
                          format_estimate(one.balanced_accuracy), format_estimate(one.macro_f1),
                          format_estimate(one.kappa)});
     }
   }
+  if (!outcomes.empty())
+    tables.push_back(table_of("outcomes" + file, title, {"Outcome", "Exams", "Figure", "Value"}, outcomes));
+  if (ranks.empty()) return;
   tables.push_back(table_of("results" + file, title,
                             {"Label", "Positive / all", "AUC", "Average precision", "Brier", "Calibration slope"},
                             ranks));
@@ -103,7 +111,7 @@ Json result_tables(const ScoredTable& table, const FitResult& result) {
   Json tables = Json::array();
   add_score_tables(tables, table, {{"", every_row(given)}}, "", "");
   for (const TargetScore& target : score_targets(table, every_row(given))) tables.push_back(confusion_table(target));
-  if (table.has_folds()) tables.push_back(fold_table(table, result));
+  if (table.has_folds() && !given.labels.empty()) tables.push_back(fold_table(table, result));
   for (size_t group = 0; group < given.groups.size(); ++group) {
     std::vector<Subset> subsets;
     for (const auto& [value, rows] : rows_by_group(given, group))

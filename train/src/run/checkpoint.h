@@ -2,8 +2,8 @@
 
 #include "models/internal/files/safetensors.h"
 #include "mri/base/log.h"
-#include "train/src/tasks/pass_figures.h"
 #include "train/src/step/schedule.h"
+#include "train/src/tasks/pass_figures.h"
 
 namespace mri {
 

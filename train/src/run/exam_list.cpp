@@ -8,9 +8,9 @@
 #include <map>
 #include <ranges>
 
+#include "base/internal/hash.h"
 #include "mri/base/error.h"
 #include "volumes/internal/layouts/patients.h"
-#include "base/internal/hash.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/table.h"
 
@@ -28,12 +28,13 @@ Row row_of(const Dataset& dataset, size_t index) {
   std::string scans;
   for (const CachedStack& stack : dataset.stacks[index]) scans += fmt::format("{} ", stack.fingerprint);
   const uint64_t mask = dataset.masks.empty() ? 0 : dataset.masks[index].fingerprint;
-  return {exam.id,
-          exam.patient,
-          std::string(name_of(exam.split)),
-          exam.fold ? std::to_string(*exam.fold) : "",
-          fingerprint(fmt::format("{} {}", exam.labels, mask)),
-          fingerprint(scans)};
+  return {
+      exam.id,
+      exam.patient,
+      std::string(name_of(exam.split)),
+      exam.fold ? std::to_string(*exam.fold) : "",
+      fingerprint(fmt::format("{} {}{}", exam.labels, mask, exam.values.empty() ? "" : fmt::to_string(exam.values))),
+      fingerprint(scans)};
 }
 
 std::vector<Row> read_rows(const std::filesystem::path& file) {

@@ -53,9 +53,11 @@ ExamNotes check_for_leaks(const Dataset& dataset, const ScanHistory& first_weigh
 bool validates_blindly(const Dataset& dataset) {
   const Manifest& manifest = dataset.manifest;
   const std::vector<int> valid = exams_in(manifest, Split::valid);
-  return !manifest.labels.empty() && !valid.empty() && std::ranges::all_of(valid, [&](int exam) {
-    return std::ranges::all_of(manifest.exams[exam].labels, [](float label) { return std::isnan(label); });
-  });
+  const auto is_unknown = [](double value) { return std::isnan(value); };
+  return dataset.masks.empty() && !valid.empty() && std::ranges::all_of(valid, [&](int exam) {
+           return std::ranges::all_of(manifest.exams[exam].labels, is_unknown) &&
+                  std::ranges::all_of(manifest.exams[exam].values, is_unknown);
+         });
 }
 
 LearningOptions learning_for(const Dataset& dataset, LearningOptions learning) {

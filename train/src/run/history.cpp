@@ -2,26 +2,20 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/internal/files.h"
 #include "train/src/run/events.h"
 #include "train/src/run/layout.h"
-#include "base/internal/files.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr std::string_view events_name = "events.out.tfevents.0.mri-train";
 
-Json by_label(const std::vector<std::string>& labels, const Scores& values) {
-  Json object;
-  for (size_t i = 0; i < labels.size(); ++i) object[labels[i]] = values[i];
-  return object;
-}
-
 std::string event_of(const std::string& line) {
-  Json fields = Json::parse(line);
+  OrderedJson fields = OrderedJson::parse(line);
   const double time = fields["time"];
   const int epoch = fields["epoch"];
   for (const char* name : {"epoch", "fold", "time", "format_version"}) fields.erase(name);
@@ -39,15 +33,15 @@ std::string event_of(const std::string& line) {
 std::string metrics_line(const EpochFigures& figures, int fold, const ScoreNames& names) {
   const PassFigures& train = figures.train;
   const PassFigures& valid = figures.valid;
-  const std::string metric = name_key(names.metric);
-  Json line = {
-      {"epoch", figures.epoch},
-      {"fold", fold},
-      {"lr", figures.rate},
-      {"train_loss", train.loss},
+  OrderedJson line = {
+      {"epoch", figures.epoch},   {"fold", fold}, {"lr", figures.rate}, {"train_loss", train.loss},
       {"valid_loss", valid.loss},
-      {"train_" + metric, by_label(names.labels, train.scores)},
-      {"valid_" + metric, by_label(names.labels, valid.scores)},
+  };
+  for (size_t i = 0; i < names.labels.size(); ++i) {
+    line["train_" + name_key(names.metrics[i])][names.labels[i]] = train.scores[i];
+    line["valid_" + name_key(names.metrics[i])][names.labels[i]] = valid.scores[i];
+  }
+  line.update({
       {"train_seconds", train.seconds},
       {"valid_seconds", valid.seconds},
       {"epoch_seconds", figures.seconds},
@@ -56,7 +50,7 @@ std::string metrics_line(const EpochFigures& figures, int fold, const ScoreNames
       {"train_slices_per_second", train.real_slices / train.seconds},
       {"time", std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count()},
       {"format_version", run_version},
-  };
+  });
   for (const auto& [name, value] : train.custom) line.emplace("train_" + name, value);
   for (const auto& [name, value] : valid.custom) line.emplace("valid_" + name, value);
   return line.dump() + "\n";

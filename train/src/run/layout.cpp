@@ -4,7 +4,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/internal/config.h"
 #include "base/internal/files.h"
+#include "train/internal/statistics/target_kinds.h"
 
 namespace mri {
 
@@ -12,10 +14,40 @@ namespace fs = std::filesystem;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelResult, fold, epochs_run, kept_epoch)
 
-void check_version(const fs::path& file, const std::string& version) {
-  if (version == std::to_string(run_version)) return;
-  throw Error(fmt::format("{} has format version {}, and this mri-train reads version {}. Use a newer mri-train.",
-                          file.string(), version, run_version));
+namespace {
+
+std::vector<std::optional<double>> optional_numbers(const nlohmann::ordered_json& list) {
+  std::vector<std::optional<double>> numbers;
+  for (const nlohmann::ordered_json& one : list)
+    numbers.push_back(one.is_null() ? std::nullopt : std::optional(one.get<double>()));
+  return numbers;
+}
+
+}  // namespace
+
+int check_version(const fs::path& file, const std::string& version, int newest) {
+  for (int known = 1; known <= newest; ++known) {
+    if (version == std::to_string(known)) return known;
+  }
+  throw Error(fmt::format("{} has format version {}, and this mri-train reads up to version {}. Use a newer mri-train.",
+                          file.string(), version, newest));
+}
+
+FitOptions read_run_options(const fs::path& run) {
+  FitOptions options;
+  apply_config(read_file(run / "config.toml"), run / "config.toml", all_of(describe(options, target_choices())));
+  return options;
+}
+
+DatasetRequest request_for(const FitOptions& options) {
+  DatasetRequest request{.data = options.data,
+                         .prepare = options.prepare,
+                         .splits = {},
+                         .cache = options.runtime.cache,
+                         .threads = options.runtime.threads.value_or(0)};
+  for (const Outcome& outcome : outcomes_in(options.data))
+    request.outcomes.push_back({outcome, target_kinds().at(outcome.kind).read});
+  return request;
 }
 
 fs::path model_folder(const fs::path& run, std::optional<int> fold) {
@@ -26,35 +58,39 @@ std::optional<RunRecord> read_record(const fs::path& run) {
   const fs::path file = run / "run.json";
   if (!fs::exists(file)) return std::nullopt;
   try {
-    const auto json = nlohmann::json::parse(read_file(file));
+    const auto json = nlohmann::ordered_json::parse(read_file(file));
     check_version(file, json.at("format_version").dump());
     RunRecord record{json.at("data").get<std::string>(),
                      json.at("asked"),
                      std::nullopt,
                      json.at("finished"),
                      json.at("first_weights"),
-                     json.value("seen_scans", "[]")};
+                     json.value("seen_scans", "[]"),
+                     json.value("model", ""),
+                     optional_numbers(json.value("thresholds", nlohmann::ordered_json()))};
     if (!json.contains("result")) return record;
-    const nlohmann::json& result = json["result"];
+    const nlohmann::ordered_json& result = json["result"];
     record.result = {result.at("models"), result.at("metric"), result.at("labels"), {}, result.at("caveats"), {}};
     record.result->chose_epoch = result.value("chose_epoch", record.asked["keep"] != "\"last\"");
-    for (const nlohmann::json& score : result.at("scores"))
-      record.result->scores.push_back(score.is_null() ? std::nullopt : std::optional(score.get<double>()));
+    record.result->scores = optional_numbers(result.at("scores"));
+    record.result->metrics = result.value("metrics", std::vector(record.result->labels.size(), record.result->metric));
     return record;
-  } catch (const nlohmann::json::exception& error) {
+  } catch (const nlohmann::ordered_json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", file.string(), error.what()));
   }
 }
 
 void write_record(const fs::path& run, const RunRecord& record) {
-  nlohmann::json json = {
+  nlohmann::ordered_json json = {
       {"format_version", run_version}, {"data", record.data.string()},          {"asked", record.asked},
-      {"finished", record.finished},   {"first_weights", record.first_weights}, {"seen_scans", record.seen_scans}};
+      {"finished", record.finished},   {"first_weights", record.first_weights}, {"seen_scans", record.seen_scans},
+      {"model", record.model},         {"thresholds", record.thresholds}};
   if (const std::optional<FitResult>& result = record.result) {
-    json["result"] = {{"models", result->models}, {"metric", result->metric},   {"labels", result->labels},
-                      {"scores", result->scores}, {"caveats", result->caveats}, {"chose_epoch", result->chose_epoch}};
+    json["result"] = {{"models", result->models},  {"metric", result->metric},   {"labels", result->labels},
+                      {"scores", result->scores},  {"caveats", result->caveats}, {"chose_epoch", result->chose_epoch},
+                      {"metrics", result->metrics}};
   }
-  write_file(run / "run.json", {json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace), "\n"});
+  write_file(run / "run.json", {json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace), "\n"});
 }
 
 std::optional<fs::path> run_around(const fs::path& path) {

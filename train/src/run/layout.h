@@ -11,11 +11,17 @@
 
 namespace mri {
 
-/// Of the folder as a whole, its weight files, checkpoints and metrics.
+/// Of the folder as a whole, its checkpoints and metrics.
 inline constexpr int run_version = 1;
 
-/// Throws unless this release reads that version.
-void check_version(const std::filesystem::path& file, const std::string& version);
+/// Returns it as a number. Throws unless it is from 1 to `newest`.
+int check_version(const std::filesystem::path& file, const std::string& version, int newest = run_version);
+
+/// From a run's config.toml.
+FitOptions read_run_options(const std::filesystem::path& run);
+
+/// For the data that these options name, with a reader for each of their outcomes.
+DatasetRequest request_for(const FitOptions& options);
 
 /// The folder of a model's weights, checkpoints and metrics: the run's own, or one for each fold.
 std::filesystem::path model_folder(const std::filesystem::path& run, std::optional<int> fold);
@@ -28,6 +34,8 @@ struct RunRecord {
   bool finished = false;
   std::string first_weights = {};  ///< their hash, if a resumed run needs them again
   std::string seen_scans = "[]";   ///< the ScanHistory of the first weights
+  std::string model = {};          ///< as format_description() gives it; empty in the runs of weights' version 1
+  std::vector<std::optional<double>> thresholds = {};  ///< by label, for new exams
 };
 
 /// Nothing if the folder has none.

@@ -3,49 +3,46 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
-#include "mri/base/error.h"
-#include "train/internal/options/options.h"
+#include "models/internal/networks/names.h"
 #include "train/src/run/layout.h"
-#include "train/src/tasks/task.h"
-#include "base/internal/config.h"
 
 namespace mri {
-namespace {
 
-FitOptions options_of(std::map<std::string, std::string> metadata, const std::filesystem::path& file) {
-  FitOptions options;
-  if (metadata.contains("format_version")) {
-    check_version(file, metadata["format_version"]);
-    apply_config(metadata["config"], file, describe_model_file(options));
-  }
-  if (options.data.series.empty()) {
-    throw Error(
-        fmt::format("{} holds no model of `mri-train fit`. To train from it, pass it as --weights.", file.string()));
-  }
-  return options;
-}
-
-}  // namespace
-
-void save_model(const std::filesystem::path& file, NamedTensors weights, FitOptions options, int epoch,
+void save_model(const std::filesystem::path& file, NamedTensors weights, const ModelMetadata& model, int epoch,
                 std::map<std::string, std::string> metadata) {
+  metadata.merge(format_model_metadata(model));
   metadata.insert({{"format", "pt"},  // what PyTorch's loaders look for
-                   {"format_version", std::to_string(run_version)},
-                   {"epoch", std::to_string(epoch)},
-                   {"config", format_config(describe_model_file(options))}});
+                   {"epoch", std::to_string(epoch)}});
   write_safetensors(file, {std::move(weights), std::move(metadata)});
 }
 
-FitOptions options_in(const std::filesystem::path& file) { return options_of(read_safetensors(file).metadata, file); }
+FitOptions options_in(const std::filesystem::path& file) {
+  return read_model_metadata(read_safetensors(file).metadata, file).options;
+}
 
 SavedModel load_model(const std::filesystem::path& file, const EncoderFactory& custom_encoder) {
   Safetensors contents = read_safetensors(file);
-  SavedModel saved{options_of(contents.metadata, file), contents.metadata, nullptr};
-  if (saved.options.model.encoder == EncoderKind::custom) saved.options.model.custom_encoder = custom_encoder;
-  saved.model = make_model(saved.options);
+  const ModelMetadata stored = read_model_metadata(contents.metadata, file);
+  SavedModel saved{stored.options, contents.metadata, make_model(stored.model, {.custom_encoder = custom_encoder})};
   load_state(*saved.model, std::move(contents.tensors), file);
   saved.model->eval();
   return saved;
+}
+
+FitOptions with_weights_of_run(FitOptions options) {
+  if (!std::filesystem::is_directory(options.weights) || !run_around(options.weights)) return options;
+  const std::vector<std::filesystem::path> files = weight_files(options.weights);
+  if (files.size() > 1) {
+    throw Error(fmt::format("--weights {} has a model for each fold. Name one, such as {}.", options.weights,
+                            files.front().parent_path().string()));
+  }
+  options.weights = files.front();
+  if (encoder_of(options.model) != "auto" || options.data.segment) return options;
+  const ModelOptions earlier = options_in(files.front()).model;
+  if (earlier.encoder == EncoderKind::unet)
+    throw Error(fmt::format("--weights {} is a U-Net, which has no encoder to start from.", options.weights));
+  set_encoder(options.model, encoder_of(earlier));
+  return options;
 }
 
 }  // namespace mri

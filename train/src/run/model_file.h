@@ -2,7 +2,7 @@
 
 #include "models/internal/files/safetensors.h"
 #include "mri/models/model.h"
-#include "mri/train/options.h"
+#include "train/src/run/model_metadata.h"
 
 namespace mri {
 
@@ -14,10 +14,13 @@ struct SavedModel {
 };
 
 /// With all that predicting needs.
-void save_model(const std::filesystem::path& file, NamedTensors weights, FitOptions options, int epoch,
+void save_model(const std::filesystem::path& file, NamedTensors weights, const ModelMetadata& model, int epoch,
                 std::map<std::string, std::string> metadata);
 
 FitOptions options_in(const std::filesystem::path& file);
 SavedModel load_model(const std::filesystem::path& file, const EncoderFactory& custom_encoder);
+
+/// Where --weights is a run folder, with its weight file instead, and with its encoder unless one is named.
+FitOptions with_weights_of_run(FitOptions options);
 
 }  // namespace mri

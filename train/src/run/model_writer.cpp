@@ -3,16 +3,16 @@
 #include <ATen/Parallel.h>
 #include <omp.h>
 
+#include "base/internal/files.h"
 #include "train/src/run/history.h"
 #include "train/src/run/model_file.h"
 #include "train/src/step/learner.h"
-#include "base/internal/files.h"
 
 namespace mri {
 
-ModelWriter::ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, FitOptions options,
+ModelWriter::ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, ModelMetadata model,
                          ModelOrigin origin, const Checkpoint& start)
-    : folder_(std::move(folder)), files_(files), task_(task), options_(std::move(options)), origin_(std::move(origin)) {
+    : folder_(std::move(folder)), files_(files), task_(task), model_(std::move(model)), origin_(std::move(origin)) {
   make_folder(folder_);
   write_history(folder_, start.history);
   if (start.kept_epoch > 0) publish(start, true);
@@ -40,7 +40,7 @@ void ModelWriter::rescue(const NamedTensors& weights, int epoch) {
   wait();
   const auto is_finite = [](const auto& named) { return named.second.isfinite().all().template item<bool>(); };
   if (std::ranges::all_of(weights, is_finite))
-    save_model(folder_ / "last.safetensors", weights, options_, epoch, origin_.metadata);
+    save_model(folder_ / "last.safetensors", weights, model_, epoch, origin_.metadata);
 }
 
 void ModelWriter::publish(const Checkpoint& checkpoint, bool with_kept) const {
@@ -50,10 +50,10 @@ void ModelWriter::publish(const Checkpoint& checkpoint, bool with_kept) const {
     return metadata;
   };
   if (checkpoint.pack == 0)
-    save_model(folder_ / "last.safetensors", weights_in(checkpoint.state), options_, checkpoint.schedule.epochs_done,
+    save_model(folder_ / "last.safetensors", weights_in(checkpoint.state), model_, checkpoint.schedule.epochs_done,
                metadata_for(checkpoint.last_rows));
   if (!with_kept) return;
-  save_model(folder_ / "best.safetensors", checkpoint.kept_weights, options_, checkpoint.kept_epoch,
+  save_model(folder_ / "best.safetensors", checkpoint.kept_weights, model_, checkpoint.kept_epoch,
              metadata_for(checkpoint.kept_rows));
   write_file(folder_ / "predictions.csv", {task_.table(checkpoint.kept_rows, origin_.notes)});
 }

@@ -3,6 +3,7 @@
 #include <future>
 
 #include "train/src/run/checkpoint.h"
+#include "train/src/run/model_metadata.h"
 #include "train/src/run/origin.h"
 #include "train/src/tasks/task.h"
 
@@ -13,7 +14,7 @@ namespace mri {
 class ModelWriter {
  public:
   /// Brings the folder in line with `start`. `files` and `task` must outlive the writer.
-  ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, FitOptions options,
+  ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, ModelMetadata model,
               ModelOrigin origin, const Checkpoint& start);
 
   /// Its tensors must be on the host, and stay as they are. Rethrows an earlier save's failure.
@@ -29,7 +30,7 @@ class ModelWriter {
   std::filesystem::path folder_;
   CheckpointFiles& files_;
   const Task& task_;
-  FitOptions options_;
+  ModelMetadata model_;
   ModelOrigin origin_;
   std::future<void> saving_;  // last, since its thread uses the rest
 };

@@ -1,7 +1,7 @@
 #include "train/src/run/origin.h"
 
-#include "train/src/run/fairness.h"
 #include "train/internal/run/results.h"
+#include "train/src/run/fairness.h"
 #include "train/src/run/scan_summary.h"
 
 namespace mri {

@@ -5,15 +5,15 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "train/internal/options/options.h"
+#include "base/internal/files.h"
+#include "train/internal/statistics/format.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/internal/statistics/thresholds.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
-#include "train/internal/statistics/predictions.h"
 #include "train/src/statistics/auc.h"
 #include "train/src/statistics/caveats.h"
-#include "train/internal/statistics/thresholds.h"
-#include "train/src/loop/summary.h"
-#include "base/internal/files.h"
+#include "train/src/statistics/figures.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -48,15 +48,17 @@ std::string last_epochs_scores(const fs::path& run, const FitOptions& options, c
     return "";
   const std::string file = read_file(run / "metrics.jsonl");
   const std::string_view lines = trimmed(file);
-  const auto last = nlohmann::json::parse(lines.substr(lines.rfind('\n') + 1), nullptr, /*allow_exceptions=*/false);
-  Scores scores;
+  const auto last =
+      nlohmann::ordered_json::parse(lines.substr(lines.rfind('\n') + 1), nullptr, /*allow_exceptions=*/false);
+  std::vector<std::optional<double>> scores;
   for (const std::string& label : result.labels) {
-    const auto field = nlohmann::json::json_pointer() / ("valid_" + name_key(result.metric)) / label;
+    const auto field =
+        nlohmann::ordered_json::json_pointer() / ("valid_" + name_key(result.metrics.at(scores.size()))) / label;
     scores.push_back(last.contains(field) && last[field].is_number() ? std::optional(last[field].get<double>())
                                                                      : std::nullopt);
   }
-  return fmt::format("The last epoch, which these exams did not choose, has {} {}.", result.metric,
-                     format_by_label(result.labels, scores));
+  return fmt::format("The last epoch, which these exams did not choose, has {}.",
+                     format_by_label(result.labels, scores, result.metrics));
 }
 
 }  // namespace
@@ -72,7 +74,7 @@ std::vector<std::string> validation_caveats(const FitOptions& options, bool all_
   } else if (options.learning.scheduler == Scheduler::plateau) {
     caveats.emplace_back(caveat::steered_rate);
   }
-  if (!options.data.segment && !all_folds) caveats.emplace_back(caveat::fitted_calibration);
+  if (!options.data.labels.empty() && !all_folds) caveats.emplace_back(caveat::fitted_calibration);
   return caveats;
 }
 
@@ -80,7 +82,7 @@ Predictions read_results(const fs::path& file, const std::vector<std::string>& b
   Predictions predictions = read_predictions(file, by);
   const std::optional<fs::path> run = file.filename() == "predictions.csv" ? run_around(file) : std::nullopt;
   if (!run || !fs::exists(*run / "config.toml")) return predictions;
-  const FitOptions options = read_options(*run / "config.toml");
+  const FitOptions options = read_run_options(*run);
   set_rules(predictions, options.thresholds);
   complete_caveats(predictions, *run, options, rows_by_fold(predictions).size() > 1);
   return predictions;
@@ -100,6 +102,8 @@ void score_run(const fs::path& run, const FitOptions& options, FitResult& result
       const Ranking ranking = table.ranking(label);
       result.scores.push_back(ranking.has_pairs() ? std::optional(Auc(ranking).value) : std::nullopt);
     }
+    for (const OutcomeScore& one : score_outcomes(predictions, every_row(predictions)))
+      result.scores.push_back(one.figures.at(0).estimate.value);
     result.caveats = predictions.caveats;
   }
   if (result.scores.size() != result.labels.size())

@@ -4,13 +4,12 @@
 #include <sys/file.h>
 
 #include <algorithm>
-#include <set>
 
-#include "train/internal/options/options.h"
-#include "train/src/run/exam_list.h"
-#include "train/internal/run/results.h"
-#include "base/internal/config.h"
 #include "base/internal/files.h"
+#include "train/internal/run/results.h"
+#include "train/internal/statistics/target_kinds.h"
+#include "train/src/run/exam_list.h"
+#include "train/src/run/resuming.h"
 #include "volumes/internal/tables/csv.h"
 
 namespace mri {
@@ -19,26 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view lock_name = ".lock";
-
-// Those that a resumed run must repeat.
-Options fixed_options(FitOptions& options) {
-  static const std::set<std::string> free = {"preset",       "checkpoint-minutes",
-                                             "report",       "epochs",
-                                             "device",       "threads",
-                                             "workers",      "storage",
-                                             "cache",        "memory",
-                                             "cuda-graph",   "fuse-layers",
-                                             "fuse-pooling", "round-packs"};
-  Options fixed = all_of(describe(options));
-  std::erase_if(fixed, [](const Option& option) { return free.contains(option.name); });
-  return fixed;
-}
-
-std::string value_of(const Option& option) {
-  const std::string line = format_config({option});
-  const size_t start = option.name.size() + 3;
-  return line.empty() ? "not given" : line.substr(start, line.size() - start - 1);
-}
 
 std::string skipped_table(const Dataset& dataset) {
   std::string table = "id,reason\n";
@@ -49,19 +28,19 @@ std::string skipped_table(const Dataset& dataset) {
 
 }  // namespace
 
-std::string deciding_options(FitOptions options) { return format_config(fixed_options(options)); }
-
-RunFolder::RunFolder(fs::path folder, FitOptions& options, bool writes, Log& log)
-    : folder_(std::move(folder)), writes_(writes), log_(log) {
-  resumes_ = options.resume && fs::exists(folder_ / "run.json");
+RunFolder::RunFolder(fs::path folder, const FitOptions& asked, bool writes, Log& log)
+    : folder_(std::move(folder)), writes_(writes), log_(log), options_(asked) {
+  resumes_ = asked.resume && fs::exists(folder_ / "run.json");
   if (!resumes_) {
     check_unused();
-    for (const Option& option : fixed_options(options)) record_.asked[option.name] = value_of(option);
+    record_.asked = values_to_repeat(asked);
     return;
   }
   if (writes_) lock();
   record_ = read_record(folder_).value();
-  adopt_options(options);
+  options_ = resumed_options(folder_, asked, record_, log);
+  if (!fs::exists(folder_ / "config.toml")) return;
+  model_ = read_description(record_.model, options_, folder_ / "run.json");
 }
 
 void RunFolder::check_unused() const {
@@ -90,38 +69,6 @@ void RunFolder::lock() {
       fmt::format("The file system of {} has no locks, so make sure that no other run uses it.", folder_.string()));
 }
 
-void RunFolder::adopt_options(FitOptions& options) {
-  const fs::path config = folder_ / "config.toml";
-  FitOptions resolved = fs::exists(config) ? read_options(config) : FitOptions{};
-  // "auto" and "best" kept the same epoch in any run that did not record "last".
-  if (fs::exists(config) && options.learning.keep != Keep::last && resolved.learning.keep != Keep::last)
-    options.learning.keep = resolved.learning.keep;
-  const Options now = fixed_options(options);
-  const Options then = fixed_options(resolved);
-  std::string faults;
-  for (size_t i = 0; i < now.size(); ++i) {
-    // An option that is newer than the run had its default.
-    const std::string& asked = record_.asked.try_emplace(now[i].name, value_of(then[i])).first->second;
-    const std::string value = value_of(now[i]);
-    if (value != asked && (!fs::exists(config) || value != value_of(then[i])))
-      faults += fmt::format("\n  --{} was {}, and is now {}", now[i].name, asked, value);
-  }
-  const int planned = fs::exists(config) ? resolved.learning.epochs : options.learning.epochs;
-  if (options.learning.epochs < planned)
-    faults += fmt::format("\n  --epochs was {}, and is now {}; it can only rise", planned, options.learning.epochs);
-  if (!faults.empty()) {
-    throw Error(fmt::format("Cannot resume {}, since its options differ:{}\nRepeat them, or pass --config {}.",
-                            folder_.string(), faults, config.string()));
-  }
-  if (!fs::exists(config)) return;
-  apply_config(format_config(then), config, now);
-  if (options.learning.epochs == planned) return;
-  record_.finished = false;
-  log_.note(
-      fmt::format("Extending the run from {} to {} epochs. Its schedule differs from that of a run planned so long.",
-                  planned, options.learning.epochs));
-}
-
 void RunFolder::check_data(Dataset& dataset) const {
   if (resumes_ && fs::exists(folder_ / "splits.csv")) match_exam_list(folder_ / "splits.csv", dataset, log_);
 }
@@ -146,7 +93,8 @@ std::optional<FitResult> RunFolder::finished(const FitOptions& options) const {
   return result;
 }
 
-void RunFolder::begin(const fs::path& data, const FitOptions& options, const Dataset& dataset) {
+void RunFolder::begin(const fs::path& data, const FitOptions& options, const ModelDescription& model,
+                      const Dataset& dataset) {
   if (!writes_) return;
   if (!lock_) {
     make_folder(folder_);
@@ -157,11 +105,12 @@ void RunFolder::begin(const fs::path& data, const FitOptions& options, const Dat
   std::copy_if(fs::recursive_directory_iterator(folder_), {}, std::back_inserter(stale), is_partial);
   for (const fs::path& file : stale) fs::remove(file);
   record_.data = data.empty() ? data : fs::absolute(data).lexically_normal();
+  record_.model = format_description(model);
   record_.result.reset();
   write_record(folder_, record_);
   write_file(folder_ / "config.toml",
              {"# Every option of this run, as resolved. `mri-train fit DATA --config FILE --out RUN` repeats it.\n",
-              format_options(options)});
+              format_options(options, target_choices())});
   if (!dataset.skipped.empty()) write_file(folder_ / "skipped.csv", {skipped_table(dataset)});
   write_file(folder_ / "splits.csv", {format_exam_list(dataset)});
 }
@@ -178,6 +127,7 @@ void RunFolder::gather_metrics(const std::vector<int>& folds) const {
 void RunFolder::record_result(FitResult result, const std::string& predictions, const FitOptions& options) {
   write_file(folder_ / "predictions.csv", {predictions});
   score_run(folder_, options, result);
+  if (!options.data.labels.empty()) record_.thresholds = choose_thresholds(read_results(folder_ / "predictions.csv"));
   record_.result = std::move(result);
   write_record(folder_, record_);
 }

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "train/src/run/layout.h"
+#include "train/src/run/model_metadata.h"
 #include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
@@ -10,11 +11,15 @@ namespace mri {
 /// A run folder as a whole: who may write it, what it was asked, and which exams it used.
 class RunFolder {
  public:
-  /// Throws if the folder holds anything, unless `options` say to resume. Then it refuses options that differ, and
-  /// gives `options` the values that the run resolved. Only an object that `writes` changes the folder.
-  RunFolder(std::filesystem::path folder, FitOptions& options, bool writes, Log& log);
+  /// Throws if the folder holds anything, unless `asked` says to resume. Then it refuses options that differ. Only an
+  /// object that `writes` changes the folder.
+  RunFolder(std::filesystem::path folder, const FitOptions& asked, bool writes, Log& log);
 
   [[nodiscard]] bool resumes() const { return resumes_; }
+  /// Those asked for, or on resuming what the run resolved them to.
+  [[nodiscard]] const FitOptions& options() const { return options_; }
+  /// The model that the run has begun with, if it has.
+  [[nodiscard]] const std::optional<ModelDescription>& model() const { return model_; }
   /// Throws if the run has used other exams.
   void check_data(Dataset& dataset) const;
   /// Throws if the run began with other weights under that name.
@@ -26,7 +31,8 @@ class RunFolder {
   [[nodiscard]] std::optional<FitResult> finished(const FitOptions& options) const;
 
   /// Claims the folder, and records the resolved options and which exams went where.
-  void begin(const std::filesystem::path& data, const FitOptions& options, const Dataset& dataset);
+  void begin(const std::filesystem::path& data, const FitOptions& options, const ModelDescription& model,
+             const Dataset& dataset);
   /// Gathers the folds' metrics so far into the run's own file.
   void gather_metrics(const std::vector<int>& folds) const;
   /// Writes predictions.csv, and records `result` with that table's scores.
@@ -36,17 +42,15 @@ class RunFolder {
  private:
   void lock();
   void check_unused() const;
-  void adopt_options(FitOptions& options);
 
   std::filesystem::path folder_;
   bool writes_;
   Log& log_;
+  FitOptions options_;
+  std::optional<ModelDescription> model_;
   RunRecord record_;
   bool resumes_ = false;
   std::shared_ptr<std::FILE> lock_;
 };
-
-/// The options that decide a run's result, as opposed to where and how fast it is computed.
-std::string deciding_options(FitOptions options);
 
 }  // namespace mri

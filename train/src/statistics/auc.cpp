@@ -97,8 +97,8 @@ void estimate_auc(const Ranking& ranking, LabelScore& score) {
   const double variance = variance_of(ranking, ranked.shifts);
   if (!std::isnan(variance)) score.auc_variance = variance;
   const double degrees = degrees_of(ranking, ranked);
-  score.auc = on_logit_scale(ranked.value,
-                             student_quantile(degrees) * std::sqrt(variance * widening_for_folds(ranking, ranked.value)));
+  score.auc = on_logit_scale(
+      ranked.value, student_quantile(degrees) * std::sqrt(variance * widening_for_folds(ranking, ranked.value)));
   if (score.auc.low && degrees >= many_degrees) return;
   const Estimate assumed = score_interval(ranking, ranked);
   score.auc = {ranked.value, std::min(score.auc.low.value_or(1), *assumed.low),

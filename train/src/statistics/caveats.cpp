@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/statistics/intervals.h"
 #include "volumes/internal/layouts/patients.h"
 #include "volumes/internal/tables/cells.h"
@@ -93,6 +94,12 @@ void add_design_caveats(const ScoredTable& table, std::vector<std::string>& cave
       caveats.push_back(fmt::format("The AUC of {} leaves out {} exams, whose folds have one class.", name, unpaired));
     }
   }
+  for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
+    std::vector<double> exams(given.exams.size());
+    for (const OutcomeCase& one : outcome_cases(given, outcome, every_row(given))) ++exams[one.patient];
+    if (const std::string fault = too_few(exams, "exams"); !fault.empty())
+      faults.push_back(fmt::format("{} has {}", shown(given.outcomes[outcome].name()), fault));
+  }
   add_too_few(caveats, faults);
   for (size_t group = 0; group < given.groups.size(); ++group) {
     std::vector<std::string> small;
@@ -133,7 +140,7 @@ bool thresholds_flatter(const ScoredTable& table) {
   const auto says_so = [](const auto& note) {
     return std::ranges::count(note.second.caveats, caveat::fitted_calibration) > 0;
   };
-  return !table.has_folds() && given.thresholds.empty() &&
+  return !given.labels.empty() && !table.has_folds() && given.thresholds.empty() &&
          (given.rules.empty() || !std::ranges::all_of(given.rules, is_fixed)) &&
          std::ranges::none_of(given.notes, says_so);
 }

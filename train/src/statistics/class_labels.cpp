@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "volumes/src/layouts/labels.h"
+#include "volumes/internal/layouts/targets.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -81,6 +81,15 @@ std::vector<Target> infer_targets(const Predictions& table, const std::vector<st
   targets.reserve(by_first_label.size());
   for (auto& [label, target] : by_first_label) targets.push_back(std::move(target));
   return targets;
+}
+
+ClassCounts count_classes(const Manifest& manifest, const std::vector<int>& exams, size_t label) {
+  ClassCounts counts;
+  for (const int exam : exams) {
+    counts.negatives += is_negative(manifest.exams[exam].labels[label]) ? 1 : 0;
+    counts.positives += is_positive(manifest.exams[exam].labels[label]) ? 1 : 0;
+  }
+  return counts;
 }
 
 size_t highest_class(const ClassLabels& classes, const std::vector<double>& values) {

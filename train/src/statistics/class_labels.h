@@ -1,6 +1,6 @@
 #pragma once
 
-// Which labels of a table are the classes of one target.
+// Which labels of a table are the classes of one target, and how many exams each has.
 
 #include "mri/train/score.h"
 
@@ -17,6 +17,13 @@ std::vector<ClassLabels> class_labels_of(const Predictions& table);
 /// Finds them in a table that was read: labels <name>_<class> of which each exam has exactly one. Their probabilities
 /// must sum to 1, unless the name is among those `declared`.
 std::vector<Target> infer_targets(const Predictions& table, const std::vector<std::string>& declared);
+
+struct ClassCounts {
+  int negatives = 0;
+  int positives = 0;
+};
+
+ClassCounts count_classes(const Manifest& manifest, const std::vector<int>& exams, size_t label);
 
 /// The class with the highest of an exam's `values`, which are by label.
 size_t highest_class(const ClassLabels& classes, const std::vector<double>& values);

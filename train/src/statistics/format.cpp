@@ -12,18 +12,18 @@
 namespace mri {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
-void put(Json& object, const std::string& name, const Estimate& estimate) {
+void put(OrderedJson& object, const std::string& name, const Estimate& estimate) {
   object[name] = estimate.value;
   object[name + "_low"] = estimate.low;
   object[name + "_high"] = estimate.high;
 }
 
-Json as_json(const std::vector<LabelScore>& scores, const std::vector<TargetScore>& targets) {
-  Json labels = Json::object();
+OrderedJson as_json(const std::vector<LabelScore>& scores, const std::vector<TargetScore>& targets) {
+  OrderedJson labels = OrderedJson::object();
   for (const LabelScore& score : scores) {
-    Json& label = labels[score.label];
+    OrderedJson& label = labels[score.label];
     put(label, "auc", score.auc);
     label.update(
         {{"auc_variance", score.auc_variance}, {"positives", score.positives}, {"negatives", score.negatives}});
@@ -39,7 +39,7 @@ Json as_json(const std::vector<LabelScore>& scores, const std::vector<TargetScor
                   {"calibration_intercept", score.calibration_intercept}});
   }
   for (const TargetScore& score : targets) {
-    Json& label = labels[score.target.name];
+    OrderedJson& label = labels[score.target.name];
     put(label, "auc", score.auc);
     put(label, "accuracy", score.accuracy);
     put(label, "balanced_accuracy", score.balanced_accuracy);
@@ -91,16 +91,16 @@ bool differ_by_fold(const ScoredTable& table, const std::vector<int>& rows, size
 }
 
 // Returns the figures of these rows, and adds them to `text`.
-Json add_figures(const ScoredTable& table, const std::vector<int>& rows, std::string_view where,
-                 const Comparison* comparison, std::string& text) {
+OrderedJson add_figures(const ScoredTable& table, const std::vector<int>& rows, std::string_view where,
+                        const Comparison* comparison, std::string& text) {
   const std::vector<LabelScore> scores = score_labels(table, rows);
   const std::vector<TargetScore> targets = score_targets(table, rows);
-  Json labels = as_json(scores, targets);
+  OrderedJson labels = as_json(scores, targets);
   for (size_t label = 0; label < scores.size(); ++label) {
     text += as_text(scores[label], where, differ_by_fold(table, rows, label, scores[label]));
     if (comparison == nullptr) continue;
     const Difference& difference = comparison->labels[label];
-    Json& object = labels[difference.label];
+    OrderedJson& object = labels[difference.label];
     object["other_auc"] = difference.other_auc;
     put(object, "auc_difference", difference.auc_difference);
     object["p_value"] = difference.p_value;
@@ -109,13 +109,21 @@ Json add_figures(const ScoredTable& table, const std::vector<int>& rows, std::st
                         difference.p_value ? fmt::format("= {:.3g}", *difference.p_value) : "undefined");
   }
   for (const TargetScore& target : targets) text += as_text(target, where);
+  for (const auto& [name, exams, figures] : score_outcomes(table.given(), rows)) {
+    text += fmt::format("{}{}: {} exams\n", name, where, exams);
+    labels[name]["exams"] = exams;
+    for (const Figure& figure : figures) {
+      text += fmt::format("  {} {}\n", figure.key, format_estimate(figure.estimate));
+      put(labels[name], figure.key, figure.estimate);
+    }
+  }
   return labels;
 }
 
-std::string finish(Json result, std::string text, const std::vector<std::string>& caveats, bool json, Log& log) {
+std::string finish(OrderedJson result, std::string text, const std::vector<std::string>& caveats, bool json, Log& log) {
   for (const std::string& caveat : caveats) log.warn(caveat);
   result["caveats"] = caveats;
-  if (json) return result.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  if (json) return result.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + "\n";
   return text += "Brackets hold 95% intervals.\n";
 }
 
@@ -128,11 +136,22 @@ std::string format_estimate(const Estimate& estimate) {
          (estimate.low ? fmt::format(" ({:.3f} to {:.3f})", *estimate.low, *estimate.high) : "");
 }
 
+std::string format_by_label(const std::vector<std::string>& labels, const std::vector<std::optional<double>>& scores,
+                            const std::vector<std::string>& metrics) {
+  std::string text;
+  for (size_t i = 0; i < labels.size(); ++i) {
+    if (i > 0) text += ", ";
+    if (!metrics.empty() && (i == 0 || metrics[i] != metrics[i - 1])) text += metrics[i] + ' ';
+    text += fmt::format("{} {}", labels[i], format_figure(scores[i]));
+  }
+  return text;
+}
+
 std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log) {
   const ScoredTable table(predictions);
   std::string text;
-  Json result = {{"exams", predictions.exams.size()},
-                 {"labels", add_figures(table, every_row(predictions), "", comparison, text)}};
+  OrderedJson result = {{"exams", predictions.exams.size()},
+                        {"labels", add_figures(table, every_row(predictions), "", comparison, text)}};
   for (size_t group = 0; group < predictions.groups.size(); ++group) {
     const std::string& name = predictions.groups[group];
     for (const auto& [value, rows] : rows_by_group(predictions, group))
@@ -141,7 +160,8 @@ std::string format_scores(const Predictions& predictions, const Comparison* comp
   }
   if (table.has_folds()) {
     result["folds"] = rows_by_fold(predictions).size();
-    text += "Exams are compared within folds, and no fold's exams set its calibration or threshold.\n";
+    if (!predictions.labels.empty())
+      text += "Exams are compared within folds, and no fold's exams set its calibration or threshold.\n";
   }
   if (comparison != nullptr)
     result["unmatched"] = {{"file", comparison->only_ours}, {"against", comparison->only_other}};
@@ -149,7 +169,7 @@ std::string format_scores(const Predictions& predictions, const Comparison* comp
 }
 
 std::string format_scores(const Segmentations& segmentations, bool json, Log& log) {
-  Json result = {{"exams", segmentations.exams.size()}, {"labels", Json::object()}};
+  OrderedJson result = {{"exams", segmentations.exams.size()}, {"labels", OrderedJson::object()}};
   std::string text;
   for (const ClassScore& one : score(segmentations)) {
     put(result["labels"][one.name], "dice", one.dice);

@@ -7,6 +7,7 @@
 
 #include "mri/base/error.h"
 #include "train/internal/statistics/predictions.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/table.h"
@@ -95,6 +96,39 @@ void read_label(const Table& table, const std::string& label, Predictions& predi
   }
 }
 
+// A name is an outcome if it has a kind's first predicted column, and else a label.
+void sort_names(const Table& table, Predictions& predictions) {
+  for (const std::string& name : names_before(table, "_true")) {
+    const auto& kinds = target_kinds().all();
+    const auto kind = std::ranges::find_if(
+        kinds, [&](const TargetKind& one) { return table.find(name + one.predicted_columns.front()).has_value(); });
+    if (kind == kinds.end() || table.find(name + "_logit") || table.find(name + "_prob")) {
+      predictions.labels.push_back(name);
+    } else {
+      predictions.outcomes.push_back({kind->name, std::vector(kind->truth_columns.size(), name)});
+    }
+  }
+}
+
+void read_outcome(const Table& table, const Outcome& outcome, Predictions& predictions) {
+  const TargetKind& kind = target_kinds().at(outcome.kind);
+  for (size_t place = 0; place < table.rows().size(); ++place) {
+    const CsvRow& row = table.rows()[place];
+    const auto number_in = [&](const std::string& suffix) {
+      return read_number(table, row, table.require(outcome.name() + suffix, "--" + kind.name), false);
+    };
+    bool known = true;
+    for (const std::string& suffix : kind.truth_columns)
+      known &= !std::isnan(predictions.exams[place].values.emplace_back(number_in(suffix)));
+    Numbers& predicted = predictions.predicted[place].emplace_back();
+    for (const std::string& suffix : kind.predicted_columns) {
+      if (std::isnan(predicted.emplace_back(number_in(suffix))) && known)
+        throw Error(fmt::format("{} has a truth and no {}. Fill it in, or delete the row.", table.where(row),
+                                shown(outcome.name() + suffix)));
+    }
+  }
+}
+
 // A threshold that `predict` recorded was not chosen on these exams.
 ThresholdRule read_rule(const Table& table, const std::string& label) {
   const std::optional<size_t> column = table.find(label + "_threshold");
@@ -143,10 +177,11 @@ void read_called_classes(const Table& table, const Target& target, Predictions& 
 
 Predictions read_predictions(const fs::path& file, const std::vector<std::string>& by) {
   const Table table(file, "id");
-  Predictions predictions{.labels = names_before(table, "_true"), .groups = by};
-  if (predictions.labels.empty()) {
+  Predictions predictions{.labels = {}, .groups = by};
+  sort_names(table, predictions);
+  if (predictions.labels.empty() && predictions.outcomes.empty()) {
     throw Error(fmt::format("{} has no column <label>_true beside <label>_logit or <label>_prob. Its columns are: {}.",
-                            file.string(), fmt::join(table.columns(), ", ")));
+                            file.string(), table.listed_columns()));
   }
   predictions.exams = read_exams(table, by);
   predictions.logits.resize(predictions.exams.size());
@@ -155,6 +190,8 @@ Predictions read_predictions(const fs::path& file, const std::vector<std::string
     read_label(table, label, predictions);
     predictions.rules.push_back(read_rule(table, label));
   }
+  if (!predictions.outcomes.empty()) predictions.predicted.resize(predictions.exams.size());
+  for (const Outcome& outcome : predictions.outcomes) read_outcome(table, outcome, predictions);
   read_notes(table, predictions);
   predictions.targets = infer_targets(predictions, names_before(table, "_class"));
   for (const Target& target : predictions.targets) read_called_classes(table, target, predictions);

@@ -83,6 +83,15 @@ std::vector<LabelScore> score_labels(const ScoredTable& table, const std::vector
   return scores;
 }
 
+std::vector<OutcomeScore> score_outcomes(const Predictions& table, const std::vector<int>& rows) {
+  std::vector<OutcomeScore> scores;
+  for (const Outcome& outcome : table.outcomes) {
+    const std::vector<OutcomeCase> cases = outcome_cases(table, scores.size(), rows);
+    scores.push_back({outcome.name(), cases.size(), target_kinds().at(outcome.kind).figures(cases)});
+  }
+  return scores;
+}
+
 std::vector<std::optional<double>> choose_thresholds(const Predictions& predictions) {
   Predictions undecided = predictions;
   undecided.thresholds.clear();

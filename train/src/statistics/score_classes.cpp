@@ -104,7 +104,7 @@ Estimate from_shifts(double value, const std::vector<double>& shifts, const Supp
 
 // Also sets the widening, which depends on the AUC.
 Estimate mean_auc(const ScoredTable& table, const ClassLabels& classes, const std::vector<int>& rows,
-                   Support& support) {
+                  Support& support) {
   std::vector<Auc> aucs;
   for (const size_t label : classes.labels) {
     if (const Ranking ranking = table.ranking(label, rows); ranking.has_pairs()) aucs.emplace_back(ranking);

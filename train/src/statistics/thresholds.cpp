@@ -68,6 +68,7 @@ std::vector<std::optional<ThresholdRule>> parse_rules(const ThresholdOptions& op
                                           {"--specificity", Kind::specificity, &options.specificity}}) {
     for (const std::string& word : *words) {
       if (word == "auto") continue;
+      if (labels.empty()) throw Error(fmt::format("{} is for labels, and there are none.", name));
       const size_t sign = word.find_last_of(":=");
       const bool for_all = sign == std::string::npos;
       const std::optional<double> value = parse_number(for_all ? word : word.substr(sign + 1));

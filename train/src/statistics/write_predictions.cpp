@@ -5,10 +5,11 @@
 #include <cmath>
 #include <fstream>
 
+#include "base/internal/files.h"
 #include "mri/base/error.h"
 #include "train/internal/statistics/predictions.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/statistics/class_labels.h"
-#include "base/internal/files.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/csv.h"
 
@@ -67,6 +68,25 @@ void add_call_columns(Columns& columns, const Predictions& table) {
   }
 }
 
+void add_outcome_columns(Columns& columns, const Predictions& table) {
+  size_t value = 0;
+  for (size_t outcome = 0; outcome < table.outcomes.size(); ++outcome) {
+    const std::string& name = table.outcomes[outcome].name();
+    const TargetKind& kind = target_kinds().at(table.outcomes[outcome].kind);
+    for (const std::string& suffix : kind.truth_columns) {
+      columns.push_back({name + suffix, [&table, place = value++](size_t row) {
+                           const double truth = table.exams[row].values.at(place);
+                           return std::isnan(truth) ? "" : fmt::to_string(truth);
+                         }});
+    }
+    for (size_t part = 0; part < kind.predicted_columns.size(); ++part) {
+      columns.push_back({name + kind.predicted_columns[part], [&table, outcome, part](size_t row) {
+                           return fmt::to_string(table.predicted.at(row).at(outcome).at(part));
+                         }});
+    }
+  }
+}
+
 std::string as_csv(const Columns& columns, size_t rows) {
   std::string text;
   for (const Column& column : columns) text += csv_cell(column.name) + (&column == &columns.back() ? '\n' : ',');
@@ -90,6 +110,7 @@ std::string format_table(const Predictions& table) {
       columns.push_back(
           {name + suffix, [of = values, label](size_t row) { return fmt::to_string(of->at(row).at(label)); }});
   }
+  add_outcome_columns(columns, table);
   for (size_t group = 0; group < table.groups.size(); ++group) {
     // Every table has these two already.
     if (find_name({"patient", "fold"}, table.groups[group])) continue;
@@ -116,6 +137,12 @@ void check_group_names(const Manifest& manifest) {
   for (const Target& target : manifest.targets)
     ours.push_back(target.name + (target.classes.empty() ? "_call" : "_class"));
   for (const std::string& label : manifest.labels) ours.push_back(label + "_threshold");
+  for (const Outcome& outcome : manifest.outcomes) {
+    const TargetKind& kind = target_kinds().at(outcome.kind);
+    for (const auto* suffixes : {&kind.truth_columns, &kind.predicted_columns}) {
+      for (const std::string& suffix : *suffixes) ours.push_back(outcome.name() + suffix);
+    }
+  }
   for (const std::string& group : manifest.groups) {
     if (find_name(ours, group))
       throw Error(
@@ -132,7 +159,7 @@ void check_predictions_target(const fs::path& file) {
   if (!fs::exists(file) || (fs::is_regular_file(file) && fs::is_empty(file))) return;
   std::string header(4096, ' ');
   if (fs::is_regular_file(file)) std::ifstream(file).read(header.data(), std::ssize(header));
-  const bool ours = header.starts_with("id,patient,fold,") && header.find("_logit") != std::string::npos;
+  const bool ours = header.starts_with("id,patient,fold,") && header.find("_true,") != std::string::npos;
   if (!ours)
     throw Error(fmt::format("{} exists and is not a table of predictions. Choose another --out.", file.string()));
   if (file.filename() == "predictions.csv" && fs::exists(file.parent_path() / "metrics.jsonl")) {

@@ -4,60 +4,19 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <set>
 #include <thread>
 
+#include "base/internal/workers.h"
 #include "batching/internal/slice_store.h"
 #include "device/internal/cuda/cuda.h"
-#include "models/internal/fusion/fusion.h"
 #include "device/internal/host.h"
-#include "base/internal/hash.h"
-#include "base/internal/workers.h"
+#include "models/internal/fusion/fusion.h"
 
 namespace mri {
 namespace {
 
 // On a CPU the mapped cache is in the device's memory already, so a large second copy would only delay the start.
 constexpr int64_t most_resident_on_cpu = int64_t{256} << 20;
-
-std::string why_no_gpu() {
-  if (!nvidia_driver_is_loaded()) return "no NVIDIA GPU was found";
-  if (cuda::built())
-    return "an NVIDIA driver is present, but CUDA sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
-  return "a GPU is present, but this build lacks CUDA; build with MRI_ENV=cuda13 or cuda12";
-}
-
-std::pair<at::Device, std::string> choose_device(const std::string& wanted, const ProcessGroup& group) {
-  if (wanted == "cpu") return {at::kCPU, "as asked"};
-  const int cards = cuda::device_count();
-  if (group.size_on_host > 1 && cards > 0) {
-    if (wanted != "auto" && wanted != "cuda")
-      throw Error("Each process takes a GPU of its own. Use --device auto, cuda or cpu.");
-    // Slurm may show each process just its own card.
-    return {at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(group.rank_on_host % cards)), "one for each process"};
-  }
-  if (wanted == "auto") {
-    if (cards == 0) return {at::kCPU, why_no_gpu()};
-    return {at::Device(at::kCUDA, 0), "the first GPU"};
-  }
-  int index = wanted == "cuda" ? 0 : -1;
-  const char* end = wanted.data() + wanted.size();
-  if (wanted.starts_with("cuda:") && std::from_chars(wanted.data() + 5, end, index).ptr != end) index = -1;
-  if (index < 0) throw Error(fmt::format("--device takes auto, cpu, cuda or cuda:N, not \"{}\".", wanted));
-  if (cards == 0) throw Error(fmt::format("Cannot use --device {}: {}.", wanted, why_no_gpu()));
-  if (index >= cards)
-    throw Error(fmt::format("Cannot use --device {}: the GPUs are cuda:0 to cuda:{}.", wanted, cards - 1));
-  return {at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(index)), "as asked"};
-}
-
-// By UUID, since under Slurm each process may know its own card as number 0.
-std::vector<double> cards_of(const ProcessGroup& group, const cuda::Card& own) {
-  std::vector<double> cards(group.size);
-  cards[group.rank] = static_cast<double>(hash_of(own.uuid) >> 12);  // which a double holds exactly
-  group.sum(cards.data(), group.size);
-  return cards;
-}
 
 Fusion fusion_for(const RuntimeOptions& options, at::Device device) {
   Fusion fusion{.layers = options.fuse_layers, .pooling = options.fuse_pooling};
@@ -69,15 +28,6 @@ Fusion fusion_for(const RuntimeOptions& options, at::Device device) {
 }
 
 }  // namespace
-
-void check_one_card_each(const std::vector<double>& cards) {
-  const size_t different = std::set(cards.begin(), cards.end()).size();
-  if (different == cards.size()) return;
-  throw Error(
-      fmt::format("{} processes were started on {} GPU{}, but each needs its own. Start as many as there are GPUs, or "
-                  "under Slurm set --gpus-per-node to --ntasks-per-node.",
-                  cards.size(), different, different == 1 ? "" : "s"));
-}
 
 std::pair<Precision, std::string> choose_precision(Precision wanted, const std::optional<cuda::Card>& card) {
   const bool has_bf16 = card ? card->has_bf16 : cpu_has_bf16();
@@ -135,14 +85,6 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
   return {device, type, group, card ? cuda::capture : Capture()};
 }
 
-AllReduce connect(const Hardware& hardware) {
-  const ProcessGroup& group = hardware.group;
-  if (group.size == 1) return {};
-  if (hardware.device.is_cuda())
-    return cuda::connect(group.rank, group.size, [&](void* bytes, int count) { group.broadcast(bytes, count); });
-  return [group](const at::Tensor& values) { group.sum(values.data_ptr<float>(), values.numel()); };
-}
-
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
                              const Dataset& dataset, const std::vector<int>& exams, std::optional<double> memory_gb) {
   // The larger part of a GPU stays free for the step.
@@ -160,34 +102,6 @@ LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& run
           .rank = hardware.group.rank,
           .ranks = hardware.group.size,
           .few_shapes = hardware.capture && runtime.round_packs};
-}
-
-void autotune(bool on) { at::globalContext().setBenchmarkCuDNN(on); }
-
-void synchronize(at::Device device) {
-  if (device.is_cuda()) cuda::synchronize();
-}
-
-bool is_out_of_memory(const c10::Error& error) {
-  // cuDNN passes over each engine whose workspace it cannot get, and then has none.
-  constexpr std::array signs = {"unable to find an engine", "Unable to find a valid cuDNN algorithm", "ALLOC_FAILED",
-                                "ALLOCATION_FAILED", "out of memory"};
-  const std::string_view text = error.what_without_backtrace();
-  return dynamic_cast<const c10::OutOfMemoryError*>(&error) != nullptr ||
-         std::ranges::any_of(signs, [&](const char* sign) { return text.find(sign) != std::string_view::npos; });
-}
-
-NamedTensors copy_to_host(NamedTensors tensors) {
-  if (tensors.empty()) return tensors;
-  const at::Device device = tensors.begin()->second.device();
-  // Pinned and in the same layout, so that each is one transfer and the host waits only once.
-  const at::TensorOptions host = at::TensorOptions(at::kCPU).pinned_memory(device.is_cuda());
-  for (auto& [name, tensor] : tensors) {
-    tensor = at::empty_strided(tensor.sizes(), tensor.strides(), host.dtype(tensor.dtype()))
-                 .copy_(tensor, /*non_blocking=*/true);
-  }
-  synchronize(device);
-  return tensors;
 }
 
 }  // namespace mri

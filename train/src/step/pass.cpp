@@ -107,9 +107,9 @@ PassFigures Pass::finish(int packs_a_step) {
   if (setting_.hardware.group.size > 1) rows_.copy_(sums.at("rows"));
   const at::Tensor truth =
       at::tensor(labels).view({rows_.size(0), std::ssize(setting_.dataset.manifest.labels)}).to(rows_.device());
-  figures.scores = setting_.task.scores(rows_, truth);
+  figures.scores = setting_.task.scores(rows_, truth, figures.rows);
   for (const auto& [name, metric] : setting_.extensions.metrics)
-    figures.custom[name] = metric(rows_.to(at::kFloat), truth);
+    figures.custom[name] = metric(rows_.narrow(1, 0, truth.size(1)).to(at::kFloat), truth);
 
   const double* counts = sums.at("counts").const_data_ptr<double>();
   figures.real_slices = counts[real_slices];

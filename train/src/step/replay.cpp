@@ -88,9 +88,8 @@ bool Replay::takes(const Batch& batch) const {
 }
 
 StepOutput Replay::add_gradient(const Batch& batch) {
-  for (at::Tensor Batch::* field : {&Batch::slices, &Batch::owners, &Batch::offsets, &Batch::depths, &Batch::labels,
-                                    &Batch::weights, &Batch::masks}) {
-    if ((input_.*field).defined()) (input_.*field).copy_(batch.*field);
+  for (const BatchField& field : batch_fields) {
+    if (const at::Tensor& own = input_.*field.tensor; own.defined() && own.numel() > 0) own.copy_(batch.*field.tensor);
   }
   add_gradient_();
   return output_;

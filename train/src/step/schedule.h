@@ -26,8 +26,8 @@ class Schedule {
 
   /// The share of the full rate for an update that covers the current epoch `from` `to`, both between 0 and 1.
   [[nodiscard]] double rate(double from, double to) const;
-  /// Takes the validation figures, and says whether this epoch is the one to keep so far.
-  bool end_epoch(double loss, const std::vector<std::optional<double>>& scores);
+  /// Takes the validation loss and Task::merits(), and says whether this epoch is the one to keep so far.
+  bool end_epoch(double loss, const std::vector<std::optional<double>>& merits);
   [[nodiscard]] bool finished() const;
 
   [[nodiscard]] const ScheduleState& state() const { return state_; }

@@ -1,29 +1,25 @@
 #pragma once
 
-#include "mri/train/options.h"
 #include "train/src/step/pass.h"
-#include "train/src/step/schedule.h"
 #include "train/src/step/replay.h"
+#include "train/src/step/run_plan.h"
+#include "train/src/step/schedule.h"
 
 namespace mri {
 
-/// Where a trainer starts, and what it is given besides options.
+/// Where a trainer starts, and what it is given besides the plan.
 struct Start {
   int epoch = 1;
   int pack = 0;
   const NamedTensors* state = nullptr;  ///< a Learner's; null: the first weights
   at::Tensor features = {};             ///< as LoaderOptions::features
-  Extensions extensions = {};
 };
-
-/// With the first weights that `options` name. Their data must be declared.
-std::shared_ptr<Model> first_model(const FitOptions& options, Log& log);
 
 /// A model, its optimiser and its loaders, set up for one data set and device.
 class Trainer {
  public:
-  /// Says what it will do. `options` must have resolved defaults; `dataset` and `log` must outlive the trainer.
-  Trainer(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log, const Start& start = {});
+  /// Says what it will do. `dataset` has one fold's splits; it and `log` must outlive the trainer.
+  Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& start = {});
 
   /// Starts the next pass over the training exams.
   Pass begin_training(std::string activity);
@@ -32,20 +28,15 @@ class Trainer {
   /// With the averaged weights, if there are any.
   PassFigures validate(std::string activity);
 
-  /// With the choices that were made from the data and the hardware.
-  [[nodiscard]] const FitOptions& options() const { return options_; }
+  [[nodiscard]] const RunPlan& plan() const { return plan_; }
   [[nodiscard]] const Task& task() const { return *task_; }
   [[nodiscard]] const Learner& learner() const { return learner_; }
   [[nodiscard]] bool replays_steps() const { return replay_ != nullptr; }
 
  private:
-  void fit_in_memory(const std::vector<ExamDepth>& depths, const BatchShape& shape, int64_t reserved_bytes,
-                     bool with_graph);
   void capture_step(const BatchShape& shape, int deepest_exam);
 
-  FitOptions options_;
-  Hardware hardware_;
-  Extensions extensions_;
+  const RunPlan plan_;
   std::unique_ptr<Task> task_;
   PassSetting setting_;
   std::shared_ptr<Model> model_;

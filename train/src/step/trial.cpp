@@ -37,16 +37,23 @@ Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t se
   // One picture at many contrasts, since drawing a whole batch on the host would take longer than the step.
   const at::Tensor picture = at::rand({1, shape.size, shape.size, shape.channels}, generator).to(hardware.device) - 0.5;
   const at::Tensor contrasts = at::rand({shape.slices, 1, 1, 1}, generator).to(hardware.device) * 4;
-  return {.slices = (picture * contrasts).to(hardware.precision).permute({0, 3, 1, 2}),
-          .owners = owners.to(hardware.device),
-          .offsets = (depths.cumsum(0) - depths).to(hardware.device),
-          .depths = depths.to(hardware.device),
-          .unpadded = {},
-          .labels = at::rand({shape.slots, shape.labels}, generator).round().to(hardware.device),
-          .weights = at::ones({shape.slots}).to(hardware.device),
-          .masks = shape.masks ? ((picture * contrasts).select(3, 0) > 0.5).to(at::kByte) : at::Tensor(),
-          .exams = std::vector(shape.slots, shape.exam),
-          .real_slices = shape.slices};
+  const at::Tensor pixels = picture * contrasts;
+  Batch batch;
+  batch.slices = pixels.to(hardware.precision).permute({0, 3, 1, 2});
+  if (shape.masks) batch.masks = (pixels.select(3, 0) > 0.5).to(at::kByte);
+  batch.owners = owners;
+  batch.offsets = depths.cumsum(0) - depths;
+  batch.depths = depths;
+  batch.weights = at::ones({shape.slots});
+  for (const BatchField& field : batch_fields) {
+    if (field.holds == BatchField::Holds::pixels) continue;
+    at::Tensor& tensor = batch.*field.tensor;
+    // 0 and 1 suit any target.
+    tensor = (tensor.defined() ? tensor : at::rand(field.sizes(shape), generator).round()).to(hardware.device);
+  }
+  batch.exams.assign(shape.slots, shape.exam);
+  batch.real_slices = shape.slices;
+  return batch;
 }
 
 bool is_close(const at::Tensor& actual, const at::Tensor& expected, double tolerance) {

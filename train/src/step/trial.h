@@ -4,6 +4,7 @@
 
 #include <ATen/core/Generator.h>
 
+#include "batching/internal/batch_fields.h"
 #include "train/src/step/hardware.h"
 
 namespace mri {
@@ -22,13 +23,6 @@ class Snapshot {
  private:
   std::vector<at::Tensor> tensors_, copies_;
   std::vector<std::pair<at::Generator, at::Tensor>> generators_;
-};
-
-struct BatchShape {
-  int64_t slices, size, slots, series, labels;
-  int64_t channels = 1;
-  bool masks = false;
-  int exam = 0;  ///< the one that every slot claims to hold, for a loss that looks its exams up
 };
 
 /// A packed batch of noise. It draws on no shared random state.

@@ -40,13 +40,13 @@ std::vector<std::optional<double>> AucMeter::value() const {
                                       1)
                                 .cpu();
 
-  std::vector<std::optional<double>> areas(counts.size(0));
+  std::vector<std::optional<double>> aucs(counts.size(0));
   const auto of = counts.accessor<int64_t, 2>();
   for (int64_t label = 0; label < counts.size(0); ++label) {
     const int64_t half_wins = of[label][0], pairs = of[label][1], invalid = of[label][2];
-    if (pairs > 0 && invalid == 0) areas[label] = static_cast<double>(half_wins) / static_cast<double>(2 * pairs);
+    if (pairs > 0 && invalid == 0) aucs[label] = static_cast<double>(half_wins) / static_cast<double>(2 * pairs);
   }
-  return areas;
+  return aucs;
 }
 
 }  // namespace mri

@@ -7,7 +7,7 @@
 namespace mri {
 
 std::map<std::string, std::string> format_calibration(const StoredCalibration& stored) {
-  nlohmann::json labels;
+  nlohmann::json labels = nlohmann::json::array();
   for (size_t label = 0; label < stored.thresholds.size(); ++label) {
     const Line& line = stored.calibration.lines[label];
     // Under its own name, so that a reader who knows no softmax stops instead of misreading it.

@@ -4,107 +4,84 @@
 
 #include "mri/train/auc.h"
 #include "train/internal/statistics/predictions.h"
-#include "train/src/statistics/scored_table.h"
 #include "train/internal/statistics/thresholds.h"
+#include "train/src/statistics/scored_table.h"
 #include "train/src/tasks/calibration_metadata.h"
 
 namespace mri {
-namespace {
 
-class Classification : public Task {
- public:
-  Classification(const Manifest& manifest, const FitOptions& options, at::Device device)
-      : manifest_(manifest), thresholds_(options.thresholds) {
-    const bool balance = options.learning.balance_classes;
-    std::vector<float> of_negatives;
-    std::vector<float> of_positives;
-    for (const Target& target : manifest.targets) {
-      first_labels_.push_back(of_positives.size());
-      const auto classes = static_cast<float>(std::max<size_t>(2, target.classes.size()));
-      for (size_t own = 0; own < std::max<size_t>(1, target.classes.size()); ++own) {
-        const auto [negatives, positives] = training_mass(of_positives.size());
-        // The mean weight stays 1. A class's logit is its log-odds, so its positive term alone is the cross-entropy.
-        const float each = (negatives + positives) / classes;
-        of_positives.push_back(balance ? each / positives : 1);
-        of_negatives.push_back(!target.classes.empty() ? 0 : balance ? each / negatives : 1);
-      }
+Classification::Classification(const Manifest& manifest, const FitOptions& options, at::Device device)
+    : manifest_(manifest), thresholds_(options.thresholds) {
+  const bool balance = options.learning.balance_classes;
+  std::vector<float> of_negatives;
+  std::vector<float> of_positives;
+  for (const Target& target : manifest.targets) {
+    first_labels_.push_back(of_positives.size());
+    const auto classes = static_cast<float>(std::max<size_t>(2, target.classes.size()));
+    for (size_t own = 0; own < std::max<size_t>(1, target.classes.size()); ++own) {
+      const auto [negatives, positives] = training_mass(of_positives.size());
+      // The mean weight stays 1. A class's logit is its log-odds, so its positive term alone is the cross-entropy.
+      const float each = (negatives + positives) / classes;
+      of_positives.push_back(balance ? each / positives : 1);
+      of_negatives.push_back(!target.classes.empty() ? 0 : balance ? each / negatives : 1);
     }
-    of_negatives_ = at::tensor(of_negatives).to(device);
-    of_positives_ = at::tensor(of_positives).to(device);
   }
+  of_negatives_ = at::tensor(of_negatives).to(device);
+  of_positives_ = at::tensor(of_positives).to(device);
+}
 
-  [[nodiscard]] ScoreNames names() const override { return {"AUC", manifest_.labels}; }
+ScoreNames Classification::names() const {
+  return {std::vector<std::string>(manifest_.labels.size(), "AUC"), manifest_.labels};
+}
 
-  [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const Batch& batch) const override {
-    const at::Tensor positive = batch.labels.nan_to_num(0) * of_positives_;
-    const at::Tensor negative = (1 - batch.labels.nan_to_num(1)) * of_negatives_;
-    return ((positive * at::softplus(-logits) + negative * at::softplus(logits)) * batch.weights.unsqueeze(1)).sum();
+at::Tensor Classification::loss(const at::Tensor& logits, const Batch& batch) const {
+  const at::Tensor positive = batch.labels.nan_to_num(0) * of_positives_;
+  const at::Tensor negative = (1 - batch.labels.nan_to_num(1)) * of_negatives_;
+  return ((positive * at::softplus(-logits) + negative * at::softplus(logits)) * batch.weights.unsqueeze(1)).sum();
+}
+
+int64_t Classification::loss_terms(const Exam& exam) const {
+  return std::ranges::count_if(first_labels_, [&](size_t label) { return !std::isnan(exam.labels[label]); });
+}
+
+Scores Classification::scores(const at::Tensor& rows, const at::Tensor& labels, const ExamRows& /*on_host*/) const {
+  AucMeter meter(rows.size(0), rows.size(1), rows.device());
+  meter.add(rows, labels);
+  return meter.value();
+}
+
+std::map<std::string, std::string> Classification::metadata(const ExamRows& validation) const {
+  const Predictions predictions = predictions_of(validation);
+  const std::vector<int> all = every_row(predictions);
+  return format_calibration({calibrate(predictions, all), thresholds_on(predictions, predictions.probabilities, all)});
+}
+
+std::string Classification::table(const ExamRows& validation, const ExamNotes& notes) const {
+  Predictions predictions = predictions_of(validation);
+  predictions.notes = notes;
+  return format_table(predictions);
+}
+
+// Soft labels count in part on both sides.
+std::pair<float, float> Classification::training_mass(size_t label) const {
+  std::pair<float, float> mass;
+  for (const Exam& exam : manifest_.exams) {
+    if (exam.split != Split::train || std::isnan(exam.labels[label])) continue;
+    mass = {mass.first + (1 - exam.labels[label]), mass.second + exam.labels[label]};
   }
+  return mass;
+}
 
-  [[nodiscard]] int64_t loss_terms(const Exam& exam) const override {
-    return std::ranges::count_if(first_labels_, [&](size_t label) { return !std::isnan(exam.labels[label]); });
+Predictions Classification::predictions_of(const ExamRows& rows) const {
+  Predictions predictions{.labels = manifest_.labels, .groups = manifest_.groups, .targets = manifest_.targets};
+  for (const auto& [exam, row] : rows) {
+    predictions.exams.push_back(manifest_.exams[exam]);
+    predictions.exams.back().fold = manifest_.exams[exam].fold.value_or(0);
+    predictions.logits.emplace_back(row.begin(), row.begin() + std::ssize(manifest_.labels));
   }
-
-  [[nodiscard]] int64_t most_loss_terms() const override { return std::ssize(first_labels_); }
-
-  [[nodiscard]] at::Tensor rows(const at::Tensor& logits, const Batch& /*batch*/, bool /*training*/) const override {
-    return logits;
-  }
-
-  [[nodiscard]] int64_t row_width() const override { return std::ssize(manifest_.labels); }
-
-  [[nodiscard]] Scores scores(const at::Tensor& rows, const at::Tensor& labels) const override {
-    AucMeter meter(rows.size(0), rows.size(1), rows.device());
-    meter.add(rows, labels);
-    return meter.value();
-  }
-
-  [[nodiscard]] std::map<std::string, std::string> metadata(const ExamRows& validation) const override {
-    const Predictions predictions = predictions_of(validation);
-    const std::vector<int> all = every_row(predictions);
-    return format_calibration(
-        {calibrate(predictions, all), thresholds_on(predictions, predictions.probabilities, all)});
-  }
-
-  [[nodiscard]] std::string table(const ExamRows& validation, const ExamNotes& notes) const override {
-    Predictions predictions = predictions_of(validation);
-    predictions.notes = notes;
-    return format_table(predictions);
-  }
-
- private:
-  // Soft labels count in part on both sides.
-  [[nodiscard]] std::pair<float, float> training_mass(size_t label) const {
-    std::pair<float, float> mass;
-    for (const Exam& exam : manifest_.exams) {
-      if (exam.split != Split::train || std::isnan(exam.labels[label])) continue;
-      mass = {mass.first + (1 - exam.labels[label]), mass.second + exam.labels[label]};
-    }
-    return mass;
-  }
-
-  [[nodiscard]] Predictions predictions_of(const ExamRows& logits) const {
-    Predictions predictions{.labels = manifest_.labels, .groups = manifest_.groups, .targets = manifest_.targets};
-    for (const auto& [exam, row] : logits) {
-      predictions.exams.push_back(manifest_.exams[exam]);
-      predictions.exams.back().fold = manifest_.exams[exam].fold.value_or(0);
-      predictions.logits.push_back(row);
-    }
-    predictions.probabilities = calibrated_outside_folds(predictions);
-    set_rules(predictions, thresholds_);
-    return predictions;
-  }
-
-  const Manifest& manifest_;
-  ThresholdOptions thresholds_;
-  std::vector<size_t> first_labels_;  // of each target
-  at::Tensor of_negatives_, of_positives_;
-};
-
-}  // namespace
-
-std::unique_ptr<Task> make_classification(const Manifest& manifest, const FitOptions& options, at::Device device) {
-  return std::make_unique<Classification>(manifest, options, device);
+  predictions.probabilities = calibrated_outside_folds(predictions);
+  set_rules(predictions, thresholds_);
+  return predictions;
 }
 
 }  // namespace mri

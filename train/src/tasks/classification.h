@@ -4,7 +4,35 @@
 
 namespace mri {
 
-/// Its rows are the logits.
-std::unique_ptr<Task> make_classification(const Manifest& manifest, const FitOptions& options, at::Device device);
+/// Labels: each a yes or no, or classes. Its rows are the logits.
+class Classification : public Task {
+ public:
+  Classification(const Manifest& manifest, const FitOptions& options, at::Device device);
+
+  [[nodiscard]] ScoreNames names() const override;
+  [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const Batch& batch) const override;
+  [[nodiscard]] int64_t loss_terms(const Exam& exam) const override;
+  [[nodiscard]] int64_t most_loss_terms() const override { return std::ssize(first_labels_); }
+  [[nodiscard]] at::Tensor rows(const at::Tensor& logits, const Batch& /*batch*/, bool /*training*/) const override {
+    return logits;
+  }
+  [[nodiscard]] int64_t row_width() const override { return std::ssize(manifest_.labels); }
+  [[nodiscard]] Scores scores(const at::Tensor& rows, const at::Tensor& labels, const ExamRows& on_host) const override;
+  [[nodiscard]] std::map<std::string, std::string> metadata(const ExamRows& validation) const override;
+  [[nodiscard]] std::string table(const ExamRows& validation, const ExamNotes& notes) const override;
+
+ protected:
+  /// A row may go on past the labels.
+  [[nodiscard]] virtual Predictions predictions_of(const ExamRows& rows) const;
+  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+
+ private:
+  [[nodiscard]] std::pair<float, float> training_mass(size_t label) const;
+
+  const Manifest& manifest_;
+  ThresholdOptions thresholds_;
+  std::vector<size_t> first_labels_;  // of each target
+  at::Tensor of_negatives_, of_positives_;
+};
 
 }  // namespace mri

@@ -28,7 +28,7 @@ struct PassFigures {
 
 /// What a Task's scores are called.
 struct ScoreNames {
-  std::string metric;  ///< such as "AUC"
+  std::vector<std::string> metrics;  ///< by label, such as "AUC"
   std::vector<std::string> labels;
 };
 

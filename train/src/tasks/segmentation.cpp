@@ -14,7 +14,9 @@ class Segmentation : public Task {
   Segmentation(const Dataset& dataset, int min_component)
       : dataset_(dataset), classes_(std::ssize(dataset.mask_values)), min_component_(min_component) {}
 
-  [[nodiscard]] ScoreNames names() const override { return {"Dice", class_names(dataset_)}; }
+  [[nodiscard]] ScoreNames names() const override {
+    return {std::vector<std::string>(classes_, "Dice"), class_names(dataset_)};
+  }
 
   // For each exam: the mean cross-entropy of its pixels, plus 1 minus its mean soft Dice.
   [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const Batch& padded) const override {
@@ -42,7 +44,8 @@ class Segmentation : public Task {
 
   [[nodiscard]] int64_t row_width() const override { return 2 * classes_; }
 
-  [[nodiscard]] Scores scores(const at::Tensor& rows, const at::Tensor& /*labels*/) const override {
+  [[nodiscard]] Scores scores(const at::Tensor& rows, const at::Tensor& /*labels*/,
+                              const ExamRows& /*on_host*/) const override {
     const at::Tensor means = (2 * rows.slice(1, 0, classes_) / rows.slice(1, classes_)).nanmean(0).cpu();
     Scores result(classes_);
     for (int64_t number = 0; number < classes_; ++number) {

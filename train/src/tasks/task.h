@@ -2,14 +2,15 @@
 
 #include <memory>
 
-#include "mri/models/model.h"
+#include "models/internal/networks/description.h"
+#include "mri/batching/batch.h"
 #include "mri/train/options.h"
 #include "mri/train/score.h"
 #include "train/src/tasks/pass_figures.h"
 
 namespace mri {
 
-/// All that differs between classification and segmentation, for one data set and device.
+/// All that training needs to know of what is learned, for one data set and device.
 class Task {
  public:
   virtual ~Task() = default;
@@ -25,8 +26,12 @@ class Task {
   /// [slots, row_width()] on the device: all that scores and tables need to know of each exam.
   [[nodiscard]] virtual at::Tensor rows(const at::Tensor& logits, const Batch& batch, bool training) const = 0;
   [[nodiscard]] virtual int64_t row_width() const = 0;
-  /// From all rows of a pass and their exams' labels, on the device, in one read-back.
-  [[nodiscard]] virtual Scores scores(const at::Tensor& rows, const at::Tensor& labels) const = 0;
+  /// From all rows of a pass and their exams' labels, on the device, in at most one read-back. `on_host` is the same
+  /// rows.
+  [[nodiscard]] virtual Scores scores(const at::Tensor& rows, const at::Tensor& labels,
+                                      const ExamRows& on_host) const = 0;
+  /// The scores, turned so that higher is better and all have a like scale.
+  [[nodiscard]] virtual Scores merits(Scores scores) const { return scores; }
 
   /// What a weight file records of its validation.
   [[nodiscard]] virtual std::map<std::string, std::string> metadata(const ExamRows& /*validation*/) const { return {}; }
@@ -37,10 +42,10 @@ class Task {
 /// `dataset` must outlive the task.
 std::unique_ptr<Task> make_task(const Dataset& dataset, const FitOptions& options, at::Device device);
 
-/// Gives `options` the labels, classes and series that the data turned out to have.
-void declare_data(const Dataset& dataset, FitOptions& options);
+/// With the labels, classes and series that the data turned out to have.
+FitOptions with_data_declared(const Dataset& dataset, FitOptions options);
 
-/// With random weights, for options whose data is declared.
-std::shared_ptr<Model> make_model(const FitOptions& options);
+/// With today's sizes, for options whose data is declared.
+ModelDescription describe_model(const FitOptions& options);
 
 }  // namespace mri

@@ -32,6 +32,9 @@ struct CacheEntry {
   Remarks remarks = {};
 };
 
+/// By exam, then by series. A stack that is absent or unreadable has depth 0.
+using CacheEntries = std::vector<std::vector<CacheEntry>>;
+
 /// Throws an Error that names the cause and --cache.
 CacheEntry write_entry(const std::filesystem::path& file, const PreparedStack& stack, Remarks remarks);
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "volumes/src/cache/fill.h"
+#include "volumes/internal/cache/entry.h"
+#include "volumes/internal/layouts/roster.h"
 
 namespace mri {
 

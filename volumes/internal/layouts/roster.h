@@ -51,6 +51,7 @@ struct Roster {
   std::vector<Target> targets = {};
   std::vector<std::string> groups = {};
   std::vector<Problem> doubts = {};  ///< about the table as a whole; they stop nothing
+  std::vector<Outcome> outcomes = {};
 };
 
 /// Whether `data` is a table, a folder with a manifest.csv, or a folder in MRNet's layout, and not bare scans.

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "base/internal/option.h"
 #include "mri/volumes/manifest.h"
 #include "mri/volumes/prepare.h"
-#include "base/internal/option.h"
 
 namespace mri {
 

@@ -32,6 +32,8 @@ class Table {
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }
+  /// For a message, whatever bytes they hold.
+  [[nodiscard]] std::string listed_columns() const;
   [[nodiscard]] const std::vector<CsvRow>& rows() const { return rows_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 

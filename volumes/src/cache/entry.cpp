@@ -11,10 +11,10 @@
 #include <system_error>
 #include <type_traits>
 
-#include "mri/base/error.h"
-#include "volumes/internal/cache/folder.h"
 #include "base/internal/files.h"
 #include "base/internal/hash.h"
+#include "mri/base/error.h"
+#include "volumes/internal/cache/folder.h"
 #include "volumes/internal/tables/cells.h"
 
 // An entry is a header, the voxels, and the remarks, each a letter for its kind and a text that ends in NUL.

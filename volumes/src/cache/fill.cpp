@@ -7,14 +7,14 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "mri/base/error.h"
-#include "volumes/src/cache/agreement.h"
-#include "volumes/src/cache/claims.h"
-#include "volumes/internal/cache/folder.h"
-#include "volumes/src/cache/stamp.h"
-#include "volumes/src/scans/sources.h"
 #include "base/internal/hash.h"
 #include "base/internal/workers.h"
+#include "mri/base/error.h"
+#include "volumes/internal/cache/folder.h"
+#include "volumes/src/cache/agreement.h"
+#include "volumes/src/cache/claims.h"
+#include "volumes/src/cache/stamp.h"
+#include "volumes/src/scans/sources.h"
 
 namespace mri {
 namespace {

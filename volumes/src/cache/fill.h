@@ -5,9 +5,6 @@
 
 namespace mri {
 
-/// By exam, then by series. A stack that is absent or unreadable has depth 0.
-using CacheEntries = std::vector<std::vector<CacheEntry>>;
-
 /// Finds each of the roster's stacks in the cache, or reads and prepares it. A scan that cannot be read becomes a
 /// problem of its exam; a cache that cannot be written is an Error.
 CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log);

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "mri/base/error.h"
 #include "base/internal/environment.h"
+#include "mri/base/error.h"
 
 namespace mri {
 

@@ -7,14 +7,14 @@
 #include <bitset>
 #include <set>
 
+#include "base/internal/hash.h"
+#include "base/internal/workers.h"
 #include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 #include "volumes/src/cache/claims.h"
 #include "volumes/src/cache/stamp.h"
 #include "volumes/src/masks/numbering.h"
 #include "volumes/src/prepare/mask.h"
-#include "base/internal/hash.h"
-#include "base/internal/workers.h"
-#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

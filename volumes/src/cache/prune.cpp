@@ -7,10 +7,10 @@
 #include <ctime>
 #include <vector>
 
-#include "mri/base/error.h"
-#include "volumes/src/cache/claims.h"
-#include "volumes/internal/cache/folder.h"
 #include "base/internal/files.h"
+#include "mri/base/error.h"
+#include "volumes/internal/cache/folder.h"
+#include "volumes/src/cache/claims.h"
 
 namespace mri {
 namespace {

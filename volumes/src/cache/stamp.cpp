@@ -7,8 +7,8 @@
 #include <chrono>
 #include <thread>
 
-#include "volumes/src/scans/sources.h"
 #include "base/internal/hash.h"
+#include "volumes/src/scans/sources.h"
 
 namespace mri {
 namespace {

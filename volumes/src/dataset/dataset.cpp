@@ -9,12 +9,12 @@
 #include <ranges>
 
 #include "mri/base/error.h"
-#include "volumes/src/cache/masks.h"
+#include "volumes/internal/dataset/survey.h"
 #include "volumes/internal/layouts/folds.h"
+#include "volumes/internal/tables/cells.h"
+#include "volumes/src/cache/masks.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/scan_folder.h"
-#include "volumes/internal/dataset/survey.h"
-#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -31,7 +31,7 @@ std::string joined(const std::vector<Problem>& problems, std::string_view separa
 }
 
 void require_labels(const Roster& roster, const std::filesystem::path& data) {
-  if (roster.labels.empty()) {
+  if (roster.labels.empty() && roster.outcomes.empty()) {
     throw Error(
         fmt::format("{} has no label to learn. Give it a column of 0 and 1, or name a column with --task and its "
                     "values with --positive and --negative.",
@@ -70,7 +70,10 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
   tell(doubts, 20, log, &Log::warn);
   refuse_bad_exams(found.roster, request.data.skip_bad);
 
-  Dataset dataset{{found.roster.series, found.roster.labels, {}, found.roster.targets, found.roster.groups}, {}, {}};
+  Dataset dataset{
+      {found.roster.series, found.roster.labels, {}, found.roster.targets, found.roster.groups, found.roster.outcomes},
+      {},
+      {}};
   for (size_t exam = 0; exam < found.stacks.size(); ++exam) {
     RosterEntry& entry = found.roster.entries[exam];
     if (!entry.problems.empty()) {
@@ -103,6 +106,7 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
 Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log) {
   if (manifest.series.empty()) manifest.series = {std::string(lone_series)};
   if (request.data.segment) throw Error("Masks come from a manifest's mask column only.");
+  if (!request.outcomes.empty()) throw Error("Outcomes come from a manifest's columns only.");
   if (manifest.targets.empty()) {
     for (const std::string& label : manifest.labels) manifest.targets.push_back({label});
   }

@@ -7,8 +7,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "volumes/src/cache/masks.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/cache/fill.h"
+#include "volumes/src/cache/masks.h"
 
 namespace mri {
 namespace {

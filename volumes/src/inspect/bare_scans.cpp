@@ -6,12 +6,12 @@
 #include <algorithm>
 #include <map>
 
-#include "mri/base/error.h"
-#include "volumes/src/layouts/scan_names.h"
-#include "volumes/src/layouts/selection.h"
 #include "base/internal/files.h"
 #include "base/internal/workers.h"
+#include "mri/base/error.h"
 #include "volumes/internal/tables/csv.h"
+#include "volumes/src/layouts/scan_names.h"
+#include "volumes/src/layouts/selection.h"
 
 namespace mri {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "mri/base/error.h"
 #include "base/internal/files.h"
 #include "base/internal/png.h"
+#include "mri/base/error.h"
 
 namespace mri {
 namespace {

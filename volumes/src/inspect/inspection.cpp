@@ -6,13 +6,13 @@
 #include <cmath>
 #include <set>
 
+#include "base/internal/config.h"
 #include "mri/base/error.h"
-#include "volumes/src/inspect/bare_scans.h"
-#include "volumes/src/inspect/contact_sheet.h"
 #include "volumes/internal/inspect/shortcuts.h"
 #include "volumes/internal/leaks/seen_scans.h"
-#include "base/internal/config.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/inspect/bare_scans.h"
+#include "volumes/src/inspect/contact_sheet.h"
 
 namespace mri {
 namespace {

@@ -9,17 +9,17 @@
 namespace mri {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 // A list, since adding a key to an ordered object takes time in proportion to its size.
 template <class Value>
-Json counts_json(const std::map<Value, int>& counts) {
-  Json list = Json::array();
+OrderedJson counts_json(const std::map<Value, int>& counts) {
+  OrderedJson list = OrderedJson::array();
   for (const auto& [value, count] : counts) list.push_back({{"value", value}, {"count", count}});
   return list;
 }
 
-Json series_json(const SeriesSummary& summary) {
+OrderedJson series_json(const SeriesSummary& summary) {
   return {{"stacks", summary.stacks},
           {"absent", summary.absent},
           {"depths", counts_json(summary.depths)},
@@ -29,26 +29,26 @@ Json series_json(const SeriesSummary& summary) {
           {"scanners", counts_json(summary.scanners)}};
 }
 
-Json exam_json(const Inspection& inspection, size_t exam) {
+OrderedJson exam_json(const Inspection& inspection, size_t exam) {
   const Roster& roster = inspection.survey.roster;
   const RosterEntry& entry = roster.entries[exam];
-  Json labels = Json::object();
+  OrderedJson labels = OrderedJson::object();
   for (size_t label = 0; label < roster.labels.size(); ++label) {
     const float value = entry.exam.labels[label];
     labels[roster.labels[label]] =
-        value == 0 || value == 1 ? Json(static_cast<int>(value)) : Json(value);  // NaN is written as null
+        value == 0 || value == 1 ? OrderedJson(static_cast<int>(value)) : OrderedJson(value);  // NaN is written as null
   }
-  Json stacks = Json::object();
+  OrderedJson stacks = OrderedJson::object();
   for (size_t series = 0; series < roster.series.size(); ++series) {
     const CacheEntry& cached = inspection.survey.stacks[exam][series];
     const Provenance& from = cached.provenance;
-    Json& stack = stacks[roster.series[series]];
+    OrderedJson& stack = stacks[roster.series[series]];
     if (cached.stack.depth == 0) continue;
     stack = {{"path", entry.scans[series].path.string()},
              {"select", entry.scans[series].selector.text()},
              {"depth", cached.stack.depth},
              {"size", {from.shape[0], from.shape[1]}},
-             {"spacing", from.source.has_spacing ? Json(from.spacing) : Json()},
+             {"spacing", from.source.has_spacing ? OrderedJson(from.spacing) : OrderedJson()},
              {"fingerprint", fmt::format("{:016x}", cached.stack.fingerprint)}};
     if (!inspection.descriptions.empty()) stack["description"] = inspection.descriptions[exam];
   }
@@ -63,8 +63,8 @@ Json exam_json(const Inspection& inspection, size_t exam) {
 
 std::string format_json(const Inspection& inspection) {
   const Survey& survey = inspection.survey;
-  Json json;
-  for (const char* key : {"splits", "labels", "series", "padding"}) json[key] = Json::object();
+  OrderedJson json;
+  for (const char* key : {"splits", "labels", "series", "padding"}) json[key] = OrderedJson::object();
   for (const auto& [split, summary] : inspection.splits) {
     json["splits"][name_of(split)] = {{"exams", summary.exams}, {"patients", summary.patients}};
     for (size_t label = 0; label < summary.labels.size(); ++label) {
@@ -78,19 +78,19 @@ std::string format_json(const Inspection& inspection) {
   }
   for (const PaddingCost& cost : inspection.padding)
     json["padding"][cost.batching] = {{"fraction", cost.fraction}, {"steps", cost.steps}};
-  json["problems"] = Json::array();
+  json["problems"] = OrderedJson::array();
   for (const Finding& finding : inspection.findings) {
     json["problems"].push_back({{"kind", name_of(finding.problem.kind)},
-                                {"exam", finding.exam.empty() ? Json() : Json(finding.exam)},
+                                {"exam", finding.exam.empty() ? OrderedJson() : OrderedJson(finding.exam)},
                                 {"stops_fit", finding.stops_fit},
                                 {"message", finding.problem.text}});
   }
   json["warnings"] = survey.warnings;
   json["notes"] = survey.notes;
-  json["exams"] = Json::array();
+  json["exams"] = OrderedJson::array();
   for (size_t exam = 0; exam < survey.stacks.size(); ++exam) json["exams"].push_back(exam_json(inspection, exam));
   // A path need not be UTF-8.
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json.dump(2, ' ', false, OrderedJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace mri

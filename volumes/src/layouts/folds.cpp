@@ -10,8 +10,8 @@
 #include <set>
 #include <tuple>
 
-#include "mri/base/error.h"
 #include "base/internal/hash.h"
+#include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <map>
 
-#include "mri/base/error.h"
 #include "base/internal/letter_case.h"
+#include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -203,7 +203,7 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
     if (column && target.classes.empty()) check_grade_one(table, *column, request.data);
     labels.push_back({std::move(target), column});
   }
-  if (!labels.empty() || request.data.segment) return labels;
+  if (!labels.empty() || request.data.segment || !request.outcomes.empty()) return labels;
 
   std::vector<std::string> passed_over;
   for (size_t column = 0; column < table.columns().size(); ++column) {

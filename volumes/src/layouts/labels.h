@@ -4,21 +4,15 @@
 #include <set>
 
 #include "volumes/internal/layouts/roster.h"
+#include "volumes/internal/layouts/targets.h"
 #include "volumes/internal/tables/table.h"
 
 namespace mri {
-
-inline constexpr size_t most_classes = 32;
 
 struct LabelColumn {
   Target target;
   std::optional<size_t> column;  ///< nothing: the table lacks this label
 };
-
-/// The labels that the options name, with the classes that they give them.
-std::vector<Target> declared_targets(const DataOptions& options);
-/// The reverse: sets `labels` and `classes`.
-void declare_targets(const std::vector<Target>& targets, DataOptions& options);
 
 /// The labels asked for, or else every binary column that is not `reserved`.
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,

@@ -5,9 +5,9 @@
 #include <set>
 
 #include "volumes/internal/layouts/roster.h"
+#include "volumes/internal/tables/table.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/zeros.h"
-#include "volumes/internal/tables/table.h"
 
 namespace mri {
 

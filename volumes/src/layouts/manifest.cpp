@@ -5,12 +5,14 @@
 #include <cmath>
 #include <map>
 
+#include "base/internal/letter_case.h"
 #include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/locator.h"
-#include "base/internal/letter_case.h"
-#include "volumes/internal/tables/cells.h"
+#include "volumes/src/layouts/outcomes.h"
+#include "volumes/src/layouts/patient_column.h"
 
 namespace mri {
 namespace {
@@ -89,9 +91,16 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   if (!patient_column) warn_of_lookalikes(table, "patient", {"patient_id", "patientid", "subject", "subject_id"}, log);
   if (!split_column) warn_of_lookalikes(table, "split", {"set", "subset", "partition"}, log);
 
+  if (options.series_table.empty() &&
+      (options.series_column != "series" || options.repeated_series != RepeatedSeries::refuse))
+    log.warn("--series-column and --repeated-series have no effect without --series-table.");
+  if (!options.path_pattern.empty() && options.path_column != "path" && !table.find(options.path_column))
+    log.warn("--path-column has no effect with --path-pattern.");
+
   Locator locator(table, request);
   const std::vector<LabelColumn> labels =
       choose_labels(table, reserved_columns(table, options, locator.pattern_columns()), request, log);
+  const OutcomeColumns outcomes(table, request);
   Roster roster{locator.series()};
   for (const LabelColumn& label : labels) roster.targets.push_back(label.target);
   roster.labels = labels_of(roster.targets);
@@ -133,6 +142,7 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
     auto next = exam.labels.begin();
     for (const LabelColumn& label : labels)
       next = std::ranges::copy(read_target(cell_at(row, label.column), label.target, options, entry), next).out;
+    outcomes.read(row, entry);
     for (const size_t column : group_columns) exam.groups.emplace_back(trimmed(cell_at(row, column)));
     if (!std::ranges::all_of(exam.groups, is_utf8))
       entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Give --encoding.");
@@ -141,6 +151,7 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   }
   if (options.folds > 0) read_folds(fold_cells, roster, log);
   locator.tell(log);
+  if (fit) doubt_unused_columns(table, options, roster);
   return roster;
 }
 

@@ -7,11 +7,11 @@
 #include <map>
 
 #include "mri/base/error.h"
+#include "volumes/internal/tables/cells.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/zeros.h"
-#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

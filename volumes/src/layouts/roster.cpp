@@ -7,13 +7,14 @@
 #include <set>
 
 #include "mri/base/error.h"
+#include "volumes/internal/layouts/patients.h"
+#include "volumes/internal/options/data_options.h"
+#include "volumes/internal/tables/cells.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
+#include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/splits.h"
-#include "volumes/src/layouts/patient_column.h"
-#include "volumes/internal/layouts/patients.h"
-#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -47,22 +48,32 @@ Roster read_lone_scan(const fs::path& scan, const DataOptions& options) {
   return roster;
 }
 
-Roster read_table(const fs::path& file, const DatasetRequest& request, Log& log) {
-  Roster roster = read_manifest(file, request, log);
-  if (request.purpose == Purpose::fit) doubt_unused_columns(Table(file, request.data.id_column), request.data, roster);
-  return roster;
+// Its files have no header, and its folders fixed names.
+void warn_of_columns(DataOptions options, Log& log) {
+  DataOptions usual;
+  const Options given = describe_layout(options);
+  const Options defaults = describe_layout(usual);
+  for (size_t i = 0; i < given.size(); ++i) {
+    const std::string& name = given[i].name;
+    const bool for_manifests = name.ends_with("-column") || name == "path-pattern" || name.find("series") != name.npos;
+    if (for_manifests && given[i].get() != defaults[i].get())
+      log.warn(fmt::format("--{} has no effect on a folder in MRNet's layout.", name));
+  }
 }
 
 Roster read_layout(const fs::path& data, const DatasetRequest& request, Log& log) {
   if (!exists(data)) throw Error(fmt::format("{} does not exist.", data.string()));
-  if (is_table(data)) return read_table(data, request, log);
+  if (is_table(data)) return read_manifest(data, request, log);
   if (is_mrnet_layout(data)) {
     const DataOptions& options = request.data;
     if (options.segment || !options.classes.empty() || !options.by.empty())
       throw Error("--segment, --classes and --by need a manifest. MRNet's layout has only binary labels.");
+    if (!request.outcomes.empty() && request.purpose == Purpose::fit)
+      throw Error(fmt::format("--{} needs a manifest.", request.outcomes.front().outcome.kind));
+    warn_of_columns(options, log);
     return read_mrnet(data, request, log);
   }
-  if (exists(data / "manifest.csv")) return read_table(data / "manifest.csv", request, log);
+  if (exists(data / "manifest.csv")) return read_manifest(data / "manifest.csv", request, log);
   if (request.purpose == Purpose::predict) return read_lone_scan(data, request.data);
   throw Error(
       fmt::format("{0} is neither a table (.csv, .tsv or .txt) nor a folder in MRNet's layout "
@@ -105,6 +116,7 @@ void settle(Roster& roster, const DatasetRequest& request, Log& log) {
     for (const std::string& label : roster.labels) roster.targets.push_back({label});
   }
   refuse_repeats(roster.labels, "--task");
+  settle_outcomes(roster, request);
   check_ids(roster);
   unify_patients(roster);
   settle_splits(roster, request, log);

@@ -7,11 +7,11 @@
 #include <map>
 #include <set>
 
+#include "base/internal/workers.h"
 #include "mri/base/error.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/scan_names.h"
 #include "volumes/src/layouts/selection.h"
-#include "base/internal/workers.h"
 
 namespace mri {
 namespace {

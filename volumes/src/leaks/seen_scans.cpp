@@ -11,10 +11,10 @@
 #include <span>
 #include <sstream>
 
-#include "mri/base/error.h"
-#include "volumes/internal/options/data_options.h"
 #include "base/internal/config.h"
 #include "base/internal/hash.h"
+#include "mri/base/error.h"
+#include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/table.h"
 
@@ -22,7 +22,7 @@ namespace mri {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr size_t hash_digits = 16;
 
@@ -45,21 +45,22 @@ std::vector<uint64_t> marks_of(const std::vector<CachedStack>& stacks) {
 void add_hashes(std::string_view digits, std::set<uint64_t>& hashes) {
   for (; digits.size() >= hash_digits; digits.remove_prefix(hash_digits)) {
     uint64_t hash = 0;
-    std::from_chars(digits.data(), digits.data() + hash_digits, hash, 16);
+    const std::string_view own = digits.substr(0, hash_digits);
+    std::from_chars(own.data(), own.data() + own.size(), hash, 16);
     hashes.insert(hash);
   }
 }
 
 // Just the header, so that this needs no libtorch. Whoever loads the tensors explains a damaged file.
-Json metadata_of(const fs::path& file) {
+OrderedJson metadata_of(const fs::path& file) {
   constexpr uint64_t longest_header = 100'000'000;
   std::ifstream stream(file, std::ios::binary);
   uint64_t length = 0;
   if (!stream.read(reinterpret_cast<char*>(&length), sizeof length) || length > longest_header) return {};
   std::string header(length, ' ');
   stream.read(header.data(), std::ssize(header));
-  const Json fields = Json::parse(header, nullptr, /*allow_exceptions=*/false);
-  return fields.contains("__metadata__") ? fields["__metadata__"] : Json();
+  const OrderedJson fields = OrderedJson::parse(header, nullptr, /*allow_exceptions=*/false);
+  return fields.contains("__metadata__") ? fields["__metadata__"] : OrderedJson();
 }
 
 // `config` holds the model's options too, each on a line of its own.
@@ -143,7 +144,7 @@ SeenScans scans_seen_in(const Dataset& dataset, PrepareOptions prepare, bool val
 }
 
 std::string format_history(const ScanHistory& history) {
-  Json runs = Json::array();
+  OrderedJson runs = OrderedJson::array();
   for (const SeenScans& seen : history) {
     runs.push_back({{"preparation", seen.preparation},
                     {"trained", fmt::format("{:016x}", fmt::join(seen.trained, ""))},
@@ -156,20 +157,20 @@ std::string format_history(const ScanHistory& history) {
 ScanHistory parse_history(const std::string& text, const fs::path& origin) {
   ScanHistory history;
   try {
-    for (const Json& run : Json::parse(text)) {
+    for (const OrderedJson& run : OrderedJson::parse(text)) {
       SeenScans& seen = history.emplace_back(run.at("preparation").get<std::string>());
       add_hashes(run.at("trained").get<std::string>(), seen.trained);
       add_hashes(run.at("validated").get<std::string>(), seen.validated);
       seen.validation_steered = run.at("validation_steered");
     }
-  } catch (const Json::exception&) {
+  } catch (const OrderedJson::exception&) {
     throw Error(fmt::format("The list of scans in {} is damaged.", origin.string()));
   }
   return history;
 }
 
 std::optional<ScanHistory> history_of_weights(const fs::path& file) {
-  const Json metadata = metadata_of(file);
+  const OrderedJson metadata = metadata_of(file);
   const auto has = [&](const char* key) { return metadata.contains(key) && metadata[key].is_string(); };
   if (has(scan_history_key)) return parse_history(metadata[scan_history_key], file);
   if (has("format_version") && has("config")) return history_in_run_folder(file, metadata["config"]);

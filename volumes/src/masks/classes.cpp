@@ -8,8 +8,8 @@
 #include <map>
 #include <sstream>
 
-#include "mri/base/error.h"
 #include "base/internal/letter_case.h"
+#include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

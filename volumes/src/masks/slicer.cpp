@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "volumes/internal/tables/cells.h"
 #include "volumes/src/masks/whole_values.h"
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/text_header.h"
-#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {

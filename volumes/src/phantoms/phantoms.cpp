@@ -6,11 +6,11 @@
 #include <cmath>
 #include <numbers>
 
-#include "mri/base/error.h"
-#include "mri/volumes/write.h"
 #include "base/internal/files.h"
 #include "base/internal/random.h"
 #include "base/internal/workers.h"
+#include "mri/base/error.h"
+#include "mri/volumes/write.h"
 
 namespace mri {
 namespace {

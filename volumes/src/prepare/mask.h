@@ -1,7 +1,7 @@
 #pragma once
 
-#include "volumes/src/masks/mask_file.h"
 #include "volumes/internal/prepare/prepared.h"
+#include "volumes/src/masks/mask_file.h"
 
 namespace mri {
 

@@ -171,8 +171,9 @@ void check_reach(const Contours& contours, Annotation& annotation) {
       for (const Vector3& point : contour) {
         Vector3 over{};
         for (int axis = 0; axis < 3; ++axis) {
-          const double nearest = std::clamp(point[axis], -0.55, static_cast<double>(grid.shape[axis]) - 0.45);
-          over[axis] = (point[axis] - nearest) * spacing[axis];
+          const double nearest = std::clamp(point[axis], -0.5, static_cast<double>(grid.shape[axis]) - 0.5);
+          // A point on the edge may be rounded to just outside it.
+          if (std::abs(point[axis] - nearest) > 0.05) over[axis] = (point[axis] - nearest) * spacing[axis];
         }
         ++points;
         beyond += length(over) > 0 ? 1 : 0;

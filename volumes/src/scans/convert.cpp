@@ -7,10 +7,10 @@
 #include <map>
 #include <set>
 
+#include "base/internal/workers.h"
 #include "mri/base/error.h"
 #include "mri/volumes/write.h"
 #include "volumes/src/scans/formats.h"
-#include "base/internal/workers.h"
 
 namespace mri {
 namespace {

@@ -1,10 +1,10 @@
 #include <zlib.h>
 
+#include "base/internal/files.h"
 #include "mri/volumes/write.h"
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/nifti_layout.h"
 #include "volumes/src/scans/vector3.h"
-#include "base/internal/files.h"
 
 namespace mri {
 namespace scans {

@@ -3,10 +3,10 @@
 
 #include <charconv>
 
+#include "base/internal/files.h"
 #include "mri/volumes/write.h"
 #include "volumes/src/scans/array_file.h"
 #include "volumes/src/scans/byte_stream.h"
-#include "base/internal/files.h"
 
 namespace mri {
 

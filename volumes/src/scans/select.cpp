@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/internal/letter_case.h"
 #include "mri/base/error.h"
 #include "volumes/src/scans/formats.h"
-#include "base/internal/letter_case.h"
 
 namespace mri {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "volumes/src/scans/formats.h"
 #include "base/internal/zip.h"
+#include "volumes/src/scans/formats.h"
 
 namespace mri::scans {
 namespace {

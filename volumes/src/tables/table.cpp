@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "mri/base/error.h"
 #include "base/internal/encoding.h"
 #include "base/internal/files.h"
 #include "base/internal/letter_case.h"
+#include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/tables/workbook.h"
 
@@ -149,7 +149,7 @@ std::optional<size_t> Table::find(std::string_view name) const {
 size_t Table::require(std::string_view name, std::string_view option) const {
   if (const std::optional<size_t> column = find(name)) return *column;
   throw Error(fmt::format("{} has no column {} ({}). Its columns are: {}.", file_.string(), shown(name), option,
-                          fmt::join(columns_, ", ")));
+                          listed_columns()));
 }
 
 std::string Table::where(const CsvRow& row) const {
@@ -167,6 +167,12 @@ std::string Table::shape_fault(const CsvRow& row) const {
 
 std::string_view cell_at(const CsvRow& row, std::optional<size_t> column) {
   return column && *column < row.cells.size() ? std::string_view(row.cells[*column]) : std::string_view();
+}
+
+std::string Table::listed_columns() const {
+  std::vector<std::string> names = columns_;
+  for (std::string& name : names) name = is_utf8(name) ? name : shown(name);
+  return fmt::to_string(fmt::join(names, ", "));
 }
 
 }  // namespace mri

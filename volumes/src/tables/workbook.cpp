@@ -105,7 +105,7 @@ void Workbook::read_styles(const std::string& part) {
 }
 
 std::string Workbook::text_of(const Cell& cell) const {
-  const std::string value = cell.value.value_or("");
+  std::string value = cell.value.value_or("");
   // A script wrote the formula, and no spreadsheet has worked it out. That must not pass for an empty cell.
   if (cell.formula && value.empty() && cell.type != "str") return "=" + *cell.formula;
   if (value.empty()) return "";
@@ -134,7 +134,7 @@ void Workbook::fill_merged(std::string_view range, std::vector<CsvRow>& rows) {
   auto row = std::ranges::lower_bound(rows, first->row, {}, &CsvRow::number);
   if (row == rows.end() || row->number != first->row || first->column >= row->cells.size()) return;
   const std::string text = row->cells[first->column];
-  while (++row != rows.end() && row->number <= last->row) put(*row, first->column, text);
+  for (++row; row != rows.end() && row->number <= last->row; ++row) put(*row, first->column, text);
 }
 
 std::vector<CsvRow> Workbook::rows(const Sheet& sheet) {

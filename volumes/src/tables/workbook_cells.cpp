@@ -17,8 +17,8 @@ std::string date_as_text(double serial, bool from_1904) {
   const days whole = floor<days>(since);
   const year_month_day day(sys_days(from_1904 ? 1904y / 1 / 1 : 1899y / 12 / 30) + whole);
   const hh_mm_ss time(since - whole);
-  const std::string date = fmt::format("{}-{:02}-{:02}", static_cast<int>(day.year()),
-                                       static_cast<unsigned>(day.month()), static_cast<unsigned>(day.day()));
+  std::string date = fmt::format("{}-{:02}-{:02}", static_cast<int>(day.year()), static_cast<unsigned>(day.month()),
+                                 static_cast<unsigned>(day.day()));
   if (since == whole) return date;
   return fmt::format("{} {:02}:{:02}:{:02}", date, time.hours().count(), time.minutes().count(),
                      time.seconds().count());

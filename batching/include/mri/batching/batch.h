@@ -27,6 +27,8 @@ struct Batch {
 
   std::vector<int> exams;   ///< on the host: indices into the Dataset, by slot
   int64_t real_slices = 0;  ///< on the host: neither blank nor filler
+
+  at::Tensor values = {};  ///< [slots, as many as Exam::values] float32; NaN where unknown
 };
 
 /// The same exams end to end, as a packed batch holds them.

@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "mri/base/log.h"
 #include "mri/batching/augment.h"
 #include "mri/batching/batch.h"
 #include "mri/batching/plan.h"
 #include "mri/volumes/dataset.h"
-#include "mri/base/log.h"
 
 namespace mri {
 

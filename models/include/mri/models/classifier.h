@@ -10,11 +10,17 @@
 
 namespace mri {
 
+struct Aggregator;
+struct BuildOptions;
+struct ModelDescription;
+
 /// One encoder for all slices, pooling within and over slices, and a linear head on the series side by side.
 class Classifier : public Model {
  public:
   /// The first weights depend on `seed` alone.
   Classifier(const ModelOptions& options, int64_t series, std::vector<Target> targets, uint64_t seed);
+  /// For the toolkit itself.
+  Classifier(const ModelDescription& description, const BuildOptions& options);
 
   /// [slots, labels]. A class's logit is the log-odds of its softmax share, so its sigmoid is its probability.
   at::Tensor forward(const Batch& batch) override;
@@ -22,18 +28,17 @@ class Classifier : public Model {
 
   /// The stages of forward(), for a batch without blanks: [slices, width] features, and logits from them.
   at::Tensor encode(const Batch& batch);
+  [[nodiscard]] at::Tensor maps_of(const at::Tensor& slices, const at::Tensor& owners) const;
   [[nodiscard]] at::Tensor pool_within_slices(const at::Tensor& maps) const;
   [[nodiscard]] at::Tensor decide(const at::Tensor& features, const Batch& batch) const;
 
   [[nodiscard]] Encoder& encoder() const { return *encoder_; }
 
  private:
-  struct Head;
-
-  ModelOptions options_;
-  std::vector<Target> targets_;
+  std::shared_ptr<const ModelDescription> description_;
+  bool freeze_encoder_;
   std::shared_ptr<Encoder> encoder_;
-  std::shared_ptr<Head> head_;
+  std::shared_ptr<Aggregator> head_;
 };
 
 }  // namespace mri

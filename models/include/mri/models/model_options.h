@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 
 namespace mri {
 
@@ -38,6 +39,10 @@ struct ModelOptions {
   bool adjacent = false;               ///< as LoaderOptions::adjacent
   bool freeze_encoder = false;         ///< only what follows the encoder learns
   EncoderFactory custom_encoder = {};  ///< if set, it is used whatever `encoder` says
+  /// Any registered encoder and aggregator, by the names that --encoder and --pooling take. If not empty, they stand
+  /// in place of `encoder` and `pooling`.
+  std::string encoder_name = {};
+  std::string aggregator_name = {};
 };
 
 }  // namespace mri

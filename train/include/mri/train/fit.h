@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "mri/base/error.h"
+#include "mri/base/log.h"
 #include "mri/train/extensions.h"
 #include "mri/train/options.h"
 #include "mri/volumes/dataset.h"
-#include "mri/base/error.h"
-#include "mri/base/log.h"
 
 namespace mri {
 
@@ -21,13 +21,14 @@ struct ModelResult {
 
 struct FitResult {
   std::vector<ModelResult> models;  ///< one, or one for each fold
-  std::string metric;               ///< "AUC" or "Dice"
+  std::string metric;               ///< "AUC" or "Dice"; the first of `metrics`
   std::vector<std::string> labels;
   std::vector<std::optional<double>> scores;  ///< by label, over the exams of predictions.csv
   std::vector<std::string> caveats;           ///< why those may be too good
   std::vector<std::filesystem::path> files;
-  bool chose_epoch = false;  ///< whether the validation exams chose the kept epoch
-  int test_exams = 0;        ///< which predict() with Split::test scores fairly
+  bool chose_epoch = false;               ///< whether the validation exams chose the kept epoch
+  int test_exams = 0;                     ///< which predict() with Split::test scores fairly
+  std::vector<std::string> metrics = {};  ///< by label, what its score is called
 };
 
 /// Extensions::should_stop ended a run, which FitOptions::resume takes up again.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "mri/base/given_options.h"
 #include "mri/batching/augment.h"
 #include "mri/batching/plan.h"
 #include "mri/models/model_options.h"
@@ -72,8 +73,8 @@ struct FitOptions {
   ModelOptions model;  ///< its freeze_norm is set from `norm`
   LearningOptions learning;
   RuntimeOptions runtime;
-  /// The encoder's first weights: a safetensors file, a Hugging Face name, "none" for random ones, "pretrained" for the
-  /// encoder's usual ones, or "auto" for those where there are any.
+  /// The encoder's first weights: a safetensors file, a run folder, a Hugging Face name, "none" for random ones,
+  /// "pretrained" for the encoder's usual ones, or "auto" for those where there are any.
   std::string weights = "auto";
   NormMode norm = NormMode::automatic;  ///< automatic: frozen with weights, else live
   int min_component = 0;                ///< in predicted masks, connected pieces of fewer voxels are removed
@@ -85,6 +86,9 @@ struct FitOptions {
   double checkpoint_minutes = 10;  ///< the longest time between two checkpoints within an epoch
   bool report = true;              ///< write report.html at the end
   ThresholdOptions thresholds = {};
+  std::string preset = {};  ///< the one that apply_preset() applied
+  /// The options that the user named. Without it, those count as named that differ from their defaults.
+  std::optional<GivenOptions> given = {};
 };
 
 /// Sets the options of "mrnet", "strong" or "quick".
@@ -94,10 +98,11 @@ struct PredictOptions {
   DataOptions data;  ///< how to find the data; its labels and series come from the run
   PlanOptions plan;
   RuntimeOptions runtime;
-  std::optional<Split> split;        ///< default: every exam
-  std::optional<int> min_component;  ///< default: the run's
-  EncoderFactory custom_encoder;     ///< for a run that was trained with one
-  ThresholdOptions thresholds = {};  ///< default: the run's
+  std::optional<Split> split;              ///< default: every exam
+  std::optional<int> min_component;        ///< default: the run's
+  EncoderFactory custom_encoder;           ///< for a run that was trained with one
+  ThresholdOptions thresholds = {};        ///< default: the run's
+  std::optional<GivenOptions> given = {};  ///< as FitOptions::given
 };
 
 }  // namespace mri

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
+#include "mri/base/log.h"
 #include "mri/train/options.h"
 #include "mri/train/score.h"
-#include "mri/base/log.h"
 
 namespace mri {
 

@@ -49,6 +49,9 @@ struct Predictions {
   std::vector<Target> targets = {};       ///< says which labels are the classes of one column
   std::vector<ThresholdRule> rules = {};  ///< by label. Empty: the default for each
   ExamNotes notes = {};
+  std::vector<Outcome> outcomes = {};  ///< their truths are Exam::values
+  /// By exam, then by outcome: the columns that its kind predicts.
+  std::vector<std::vector<std::vector<double>>> predicted = {};
 };
 
 /// Any table with the columns id, <label>_true, and <label>_logit or <label>_prob. `by` names further columns to keep.

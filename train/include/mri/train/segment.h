@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "mri/base/log.h"
 #include "mri/train/options.h"
 #include "mri/train/score.h"
-#include "mri/base/log.h"
 
 namespace mri {
 

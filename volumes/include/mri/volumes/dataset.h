@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "mri/volumes/cache.h"
 #include "mri/base/log.h"
+#include "mri/volumes/cache.h"
 #include "mri/volumes/manifest.h"
 #include "mri/volumes/prepare.h"
 #include "mri/volumes/volume.h"
@@ -40,6 +40,12 @@ enum class Purpose {
   predict,
 };
 
+struct OutcomeReader {
+  Outcome outcome;
+  /// From a row's cells to as many numbers, with NaN for unknown. The text of an Error follows "exam 0013".
+  std::function<std::vector<double>(const std::vector<std::string_view>& cells)> read;
+};
+
 struct DatasetRequest {
   DataOptions data;
   PrepareOptions prepare;
@@ -47,6 +53,7 @@ struct DatasetRequest {
   std::vector<Split> splits;    ///< the splits whose scans are needed; empty: all. Other exams are left out.
   std::filesystem::path cache;  ///< empty: mri-train in $XDG_CACHE_HOME or ~/.cache
   int threads = 0;              ///< 0: every core
+  std::vector<OutcomeReader> outcomes = {};
 };
 
 /// Reads a manifest or a folder in MRNet's layout, and fills the cache. Throws one Error that lists every bad row.

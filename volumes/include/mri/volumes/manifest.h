@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,6 +17,8 @@ struct Exam {
   std::vector<float> labels;  ///< one for each of Manifest::labels: from 0 to 1, or NaN for unknown
   std::optional<int> fold = {};
   std::vector<std::string> groups = {};  ///< one for each of Manifest::groups
+  /// For each of Manifest::outcomes in turn, one for each of its columns; NaN for unknown.
+  std::vector<double> values = {};
 };
 
 /// The side on which a label counts in metrics. A soft label of exactly 0.5 is on neither, like an unknown one.
@@ -31,12 +34,21 @@ struct Target {
 
 std::vector<std::string> labels_of(const std::vector<Target>& targets);
 
+/// Something to learn that is neither a label nor a mask. Its kind, such as a number, says what its cells mean.
+struct Outcome {
+  std::string kind;
+  std::vector<std::string> columns;
+
+  [[nodiscard]] const std::string& name() const { return columns.front(); }
+};
+
 struct Manifest {
   std::vector<std::string> series;
   std::vector<std::string> labels;  ///< labels_of(targets)
   std::vector<Exam> exams;
   std::vector<Target> targets = {};
   std::vector<std::string> groups = {};  ///< the columns that results are broken down by, such as site
+  std::vector<Outcome> outcomes = {};
 };
 
 /// As indices into Manifest::exams.
@@ -76,6 +88,9 @@ struct DataOptions {
   std::vector<std::string> unknown = {};  ///< values of a label that count as an empty cell
   std::string encoding = {};              ///< of tables without a byte-order mark, as iconv names it; empty: UTF-8
   std::string sheet = {};                 ///< of a workbook; empty: the first with the column of ids
+
+  /// By kind, the columns to learn as outcomes. With any, `labels` has no default.
+  std::map<std::string, std::vector<std::string>> outcomes = {};
 };
 
 }  // namespace mri

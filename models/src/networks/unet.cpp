@@ -1,4 +1,4 @@
-#include "models/src/encoders/unet.h"
+#include "models/src/networks/unet.h"
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <fmt/format.h>
@@ -7,8 +7,6 @@
 
 namespace mri {
 namespace {
-
-constexpr std::array<int64_t, 3> widths = {16, 32, 64};
 
 struct Level {
   Level(torch::nn::Module& parent, int64_t in, int64_t out, const Builder& build)
@@ -22,8 +20,9 @@ struct Level {
 
 class UNet : public Model {
  public:
-  UNet(int64_t channels, int64_t classes, const Builder& build) {
-    int64_t in = channels;
+  UNet(const ModelDescription& description, const Builder& build) {
+    const std::vector<int64_t>& widths = description.encoder_sizes;
+    int64_t in = description.channels;
     for (const int64_t width : widths) {
       down_.emplace_back(Builder::group(*this, fmt::format("down{}", down_.size() + 1)), std::exchange(in, width),
                          width, build);
@@ -32,7 +31,7 @@ class UNet : public Model {
       up_.emplace_back(Builder::group(*this, fmt::format("up{}", up_.size() + 1)), std::exchange(in, *width) + *width,
                        *width, build);
     }
-    head_ = register_module("head", std::make_shared<Linear>(in, 1 + classes, build.generator));
+    head_ = register_module("head", std::make_shared<Linear>(in, description.output_count(), build.generator));
     // Most of any slice is background, and starting there spares the first epoch learning that.
     head_->bias.detach().slice(0, 1).fill_(-3);
   }
@@ -62,9 +61,16 @@ class UNet : public Model {
 
 }  // namespace
 
-std::shared_ptr<Model> make_unet(const ModelOptions& options, int64_t classes, uint64_t seed) {
-  at::Generator generator = at::detail::createCPUGenerator(seed);
-  return std::make_shared<UNet>(options.adjacent ? 3 : 1, classes, Builder{generator, options.freeze_norm});
+ModelDescription describe_unet(const ModelOptions& options, int64_t classes) {
+  return {.encoder = "unet",
+          .encoder_sizes = {16, 32, 64},
+          .channels = options.adjacent ? 3 : 1,
+          .outputs = {{1 + classes}}};
+}
+
+std::shared_ptr<Model> make_unet(const ModelDescription& description, const BuildOptions& options) {
+  at::Generator generator = at::detail::createCPUGenerator(options.seed);
+  return std::make_shared<UNet>(description, Builder{generator, options.freeze_norm});
 }
 
 }  // namespace mri

@@ -1,0 +1,46 @@
+#pragma once
+
+// Which device a process computes on, and how it works with the others.
+
+#include <ATen/core/Tensor.h>
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "device/internal/cuda/cuda.h"
+#include "device/internal/process_group.h"
+
+namespace mri {
+
+/// Takes work and returns a function that repeats it on the same tensors: cuda::capture, or a test's stand-in.
+using Capture = std::function<std::function<void()>(const std::function<void()>&)>;
+
+struct Hardware {
+  at::Device device = at::kCPU;
+  at::ScalarType precision = at::kFloat;
+  ProcessGroup group = {};
+  /// Only for a device that has graphs, and so gains from packs of one shape.
+  Capture capture = {};
+};
+
+/// The device for "auto", "cpu", "cuda" or "cuda:N", and why.
+std::pair<at::Device, std::string> choose_device(const std::string& wanted, const ProcessGroup& group);
+
+/// A number for each process's card, which stands for its UUID.
+std::vector<double> cards_of(const ProcessGroup& group, const cuda::Card& own);
+/// Throws if two processes have the same card.
+void check_one_card_each(const std::vector<double>& cards);
+
+/// Sums a float32 tensor on the device over the group, in place.
+using AllReduce = std::function<void(const at::Tensor&)>;
+/// Empty for a lone process.
+AllReduce connect(const Hardware& hardware);
+
+/// cuDNN's search for the fastest kernels takes seconds a shape, and pays only for the shape that keeps coming back.
+void autotune(bool on);
+
+/// Waits for the device.
+void synchronize(at::Device device);
+
+}  // namespace mri

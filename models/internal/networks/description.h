@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "batching/internal/input_scaling.h"
+#include "mri/models/model_options.h"
+#include "mri/volumes/manifest.h"
+
+namespace mri {
+
+class Model;
+
+/// Outputs that belong together.
+struct OutputGroup {
+  int64_t count = 1;
+  bool exclusive = false;  ///< they are classes, each given as the log-odds of its softmax share
+
+  bool operator==(const OutputGroup&) const = default;
+};
+
+/// All that decides what a model computes from its weights, which store it whole. Building a model reads nothing else,
+/// so a changed default never changes an old model.
+struct ModelDescription {
+  std::string encoder;                 ///< a registered one, "custom" or "unet"
+  std::vector<int64_t> encoder_sizes;  ///< widths and depths, as that encoder's file reads them
+  InputScaling scaling = batch_scaling;
+  int64_t channels = 1;
+  std::string spatial_pooling = {};
+  std::string aggregator = {};
+  std::vector<int64_t> aggregator_sizes = {};
+  int64_t series = 1;
+  std::vector<OutputGroup> outputs = {};
+
+  [[nodiscard]] int64_t output_count() const {
+    int64_t count = 0;
+    for (const OutputGroup& group : outputs) count += group.count;
+    return count;
+  }
+  bool operator==(const ModelDescription&) const = default;
+};
+
+/// What decides only how a model starts and which parts of it learn.
+struct BuildOptions {
+  uint64_t seed = 0;
+  bool freeze_norm = false;
+  bool freeze_encoder = false;
+  EncoderFactory custom_encoder = {};
+};
+
+inline BuildOptions build_options(const ModelOptions& options, uint64_t seed) {
+  return {seed, options.freeze_norm, options.freeze_encoder, options.custom_encoder};
+}
+
+std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets);
+
+/// With today's sizes and scaling, from the registries.
+ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs);
+/// A 2D U-Net. It gives [slices, 1 + classes, size, size] logits for the slices of without_blanks(batch).
+ModelDescription describe_unet(const ModelOptions& options, int64_t classes);
+
+/// With random weights.
+std::shared_ptr<Model> make_model(const ModelDescription& description, const BuildOptions& options);
+
+}  // namespace mri

@@ -1,0 +1,13 @@
+#include "models/internal/aggregators/registry.h"
+
+namespace mri {
+
+// Each is defined in a file of its own. A linker would drop a file that nothing names.
+std::vector<AggregatorSpec> reducing_aggregators(), attention_aggregators();
+
+Registry<AggregatorSpec>& aggregators() {
+  static Registry<AggregatorSpec> all("aggregator", {reducing_aggregators(), attention_aggregators()});
+  return all;
+}
+
+}  // namespace mri

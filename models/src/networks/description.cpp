@@ -1,0 +1,42 @@
+#include "models/internal/networks/description.h"
+
+#include "models/internal/aggregators/registry.h"
+#include "models/internal/encoders/registry.h"
+#include "models/internal/networks/names.h"
+#include "models/src/networks/unet.h"
+#include "mri/models/classifier.h"
+
+namespace mri {
+
+std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets) {
+  std::vector<OutputGroup> groups;
+  groups.reserve(targets.size());
+  for (const Target& target : targets)
+    groups.push_back({std::max<int64_t>(1, std::ssize(target.classes)), !target.classes.empty()});
+  return groups;
+}
+
+ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs) {
+  if (options.spatial_pooling == Pooling::attention) throw Error("Attention pools over slices, not within one.");
+  const std::string name = encoder_of(options);
+  if (name == "unet") throw Error("--encoder unet needs --segment.");
+  const EncoderSpec encoder =
+      name == "custom" ? EncoderSpec{name} : encoders().at(name == "auto" ? default_encoder : name);
+  const AggregatorSpec& aggregator = aggregators().at(aggregator_of(options));
+  return {.encoder = encoder.name,
+          .encoder_sizes = encoder.sizes,
+          .scaling = encoder.scaling,
+          .channels = options.adjacent ? 3 : 1,
+          .spatial_pooling = options.spatial_pooling == Pooling::max ? "max" : "mean",
+          .aggregator = aggregator.name,
+          .aggregator_sizes = aggregator.sizes,
+          .series = series,
+          .outputs = std::move(outputs)};
+}
+
+std::shared_ptr<Model> make_model(const ModelDescription& description, const BuildOptions& options) {
+  if (description.encoder == "unet") return make_unet(description, options);
+  return std::make_shared<Classifier>(description, options);
+}
+
+}  // namespace mri

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "models/internal/networks/description.h"
+#include "mri/models/model.h"
+
+namespace mri {
+
+std::shared_ptr<Model> make_unet(const ModelDescription& description, const BuildOptions& options);
+
+}  // namespace mri

@@ -1,0 +1,135 @@
+#include "train/src/options/applicability.h"
+
+#include <fmt/format.h>
+
+#include "base/internal/config.h"
+#include "train/internal/options/options.h"
+#include "train/src/options/defaults.h"
+
+namespace mri {
+namespace {
+
+struct Exclusion {
+  bool holds;
+  std::vector<std::string> names;
+  std::string reason;  // follows "--name"
+  bool resets = true;
+};
+
+// A run's config names every option, so a file's word counts only where it differs from what is `usual`.
+void apply_exclusions(const std::vector<Exclusion>& exclusions, const Options& own, const Options& usual,
+                      const Options& defaults, const std::optional<GivenOptions>& given, Log& log) {
+  std::set<std::string> told;
+  for (const auto& [holds, names, reason, resets] : exclusions) {
+    if (!holds) continue;
+    for (const std::string& name : names) {
+      const Option& option = option_named(own, name);
+      const Option& by_default = option_named(defaults, name);
+      const bool chosen = option.get() != option_named(usual, name).get() && option.get() != by_default.get();
+      if ((chosen || (given && given->as_flags.contains(name))) && told.insert(name).second)
+        log.warn(fmt::format("--{} {}.", name, reason));
+      if (resets) copy_value(by_default, option);
+    }
+  }
+}
+
+FitOptions excluding(const std::vector<Exclusion>& exclusions, FitOptions options, Log& log) {
+  FitOptions usual, defaults;
+  if (!options.preset.empty()) apply_preset(options.preset, usual);
+  apply_exclusions(exclusions, all_of(describe(options)), all_of(describe(usual)), all_of(describe(defaults)),
+                   options.given, log);
+  return options;
+}
+
+std::vector<Exclusion> of_batching(const PlanOptions& plan, const std::optional<GivenOptions>& given) {
+  const bool packed = plan.batching == Batching::packed;
+  // A config holds both the batch size and the budget that it led to.
+  const bool both_chosen = plan.slice_budget && (!given || given->as_flags.contains("slice-budget"));
+  return {{!packed, {"slice-budget"}, "has no effect unless --batching is packed", false},
+          {packed && both_chosen && (!given || given->as_flags.contains("batch-size")),
+           {"batch-size"},
+           "has no effect beside --slice-budget",
+           false}};
+}
+
+// The encoder's rate follows --lr unless it was chosen. A run's config holds it even where it was only the default.
+FitOptions with_rates_in_step(FitOptions options, Log& log) {
+  const std::optional<GivenOptions>& given = options.given;
+  std::optional<double>& rate = options.learning.encoder_lr;
+  if (!rate || !given || !given->as_flags.contains("lr") || given->as_flags.contains("encoder-lr")) return options;
+  if (rate == encoder_spec(options.model).pretrained_rate) {
+    rate.reset();
+  } else {
+    log.warn(fmt::format("The encoder keeps the config's rate of {}. For it to follow --lr, pass --encoder-lr auto.",
+                         *rate));
+  }
+  return options;
+}
+
+}  // namespace
+
+FitOptions without_ignored(FitOptions options, Log& log) {
+  options = with_encoder(std::move(options));
+  const EncoderSpec encoder = encoder_spec(options.model);
+  const bool segment = options.data.segment;
+  const Scheduler scheduler = options.learning.scheduler;
+  std::vector<Exclusion> all = of_batching(options.plan, options.given);
+  all.insert(all.end(),
+             {
+                 {segment,
+                  {"task", "positive", "negative", "unknown", "pooling", "spatial-pooling", "encoder-lr",
+                   "balance-classes", "drop-series"},
+                  "has no effect with --segment"},
+                 {segment, {"by"}, "breaks down only the report's cohort with --segment, and not the Dice", false},
+                 {options.data.series_table.empty(),
+                  {"series-column", "repeated-series"},
+                  "has no effect without --series-table",
+                  false},
+                 {!segment, {"min-component"}, "has no effect without --segment"},
+                 {!encoder.has_batch_norm,
+                  {"norm"},
+                  encoder.name == "custom" ? "does not reach a custom encoder's layers"
+                                           : fmt::format("has no effect, since {} has no BatchNorm", encoder.name)},
+                 {options.model.freeze_encoder, {"encoder-lr"}, "has no effect with --freeze-encoder"},
+                 {scheduler != Scheduler::plateau && scheduler != Scheduler::step,
+                  {"gamma", "lr-step"},
+                  "has no effect unless --lr-scheduler is plateau or step"},
+                 {!options.augment.enabled,
+                  {"rotation", "shift", "scale", "contrast", "flip"},
+                  "has no effect with --augment 0"},
+                 {options.prepare.spacing.has_value(),
+                  {"fit"},
+                  "has no effect with --spacing, which always crops or pads",
+                  false},
+                 {encoder.mixes_slices && options.sampling.slices,
+                  {"train-slices"},
+                  fmt::format("shows {} slices as neighbours that are none, and evaluation shows it the true ones",
+                              encoder.name),
+                  false},
+             });
+  return with_rates_in_step(excluding(all, std::move(options), log), log);
+}
+
+FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log) {
+  if (options.data.segment) return options;
+  return excluding({{data.series.size() == 1, {"drop-series"}, "has no effect with one series"},
+                    {data.labels.empty(), {"balance-classes"}, "has no effect without labels"}},
+                   std::move(options), log);
+}
+
+void warn_of_ignored(PredictOptions options, const FitOptions& trained, Log& log) {
+  const bool segment = trained.data.segment;
+  std::vector<Exclusion> all = of_batching(options.plan, options.given);
+  all.push_back(
+      {segment, {"by", "positive", "negative", "unknown"}, "has no effect, since this run gives masks", false});
+  // A classifier's config holds its default of 0.
+  all.push_back({!segment && options.min_component > 0,
+                 {"min-component"},
+                 "has no effect, since this run gives no masks",
+                 false});
+  PredictOptions untouched;
+  const Options defaults = all_of(describe(untouched));
+  apply_exclusions(all, all_of(describe(options)), defaults, defaults, options.given, log);
+}
+
+}  // namespace mri

@@ -1,0 +1,20 @@
+#pragma once
+
+// Where each option applies. One that the user gave and that would be ignored is warned of by name.
+
+#include "mri/base/log.h"
+#include "mri/train/options.h"
+#include "mri/volumes/manifest.h"
+
+namespace mri {
+
+/// With those that do not apply back at their defaults, so that a run records only what it used.
+FitOptions without_ignored(FitOptions options, Log& log);
+
+/// Likewise, for what only the data can tell.
+FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log);
+
+/// `trained` are the options in the model's weights.
+void warn_of_ignored(PredictOptions options, const FitOptions& trained, Log& log);
+
+}  // namespace mri

@@ -1,0 +1,119 @@
+#include "train/src/options/defaults.h"
+
+#include <fmt/format.h>
+
+#include "base/internal/config.h"
+#include "batching/internal/plan_options.h"
+#include "models/internal/hub/hub.h"
+#include "models/internal/networks/names.h"
+
+namespace mri {
+namespace {
+
+void resolve_encoder(FitOptions& options) {
+  ModelOptions& model = options.model;
+  std::string name = encoder_of(model);
+  if (options.data.segment) {
+    if (name == "auto") name = "unet";
+    if (name != "unet" || model.freeze_encoder || (options.weights != "auto" && options.weights != "none"))
+      throw Error("--segment trains a U-Net from random weights. Leave out --encoder, --weights and --freeze-encoder.");
+  } else if (name == "auto") {
+    name = default_encoder;
+    const std::string file = std::filesystem::path(options.weights).filename();
+    for (const EncoderSpec& known : encoders().all()) {
+      if (known.pretrained_rate && file.find(known.name) != std::string::npos) name = known.name;
+    }
+  }
+  set_encoder(model, name);
+  if (encoder_spec(model).mixes_slices && model.adjacent)
+    throw Error(fmt::format("--encoder {} sees neighbouring slices by itself. Pass --adjacent=0.", name));
+  // Its layers would need casts of their own.
+  if (model.custom_encoder && options.runtime.precision == Precision::automatic)
+    options.runtime.precision = Precision::fp32;
+}
+
+void resolve_weights(FitOptions& options, Log& log) {
+  std::string& weights = options.weights;
+  if (weights == "none") return;
+  if (weights != "auto" && weights != "pretrained") {
+    if (names_a_file(weights) || !is_hub_name(weights)) weights = std::filesystem::absolute(weights).lexically_normal();
+    return;
+  }
+  const EncoderSpec encoder = encoder_spec(options.model);
+  if (!encoder.hub_name.empty()) {
+    weights = encoder.hub_name;
+    return;
+  }
+  const std::string remedy =
+      encoder.pretrained_rate
+          ? "Save torchvision's as the manual's page on models shows, and pass that file as --weights"
+          : "Pass a safetensors file as --weights";
+  if (weights == "pretrained")
+    throw Error(
+        fmt::format("No pretrained weights can be downloaded for this encoder. {}, or pass --weights none.", remedy));
+  if (encoder.pretrained_rate)
+    log.warn(fmt::format("--encoder {} starts from random weights, since none can be downloaded. {}.", encoder.name,
+                         remedy));
+  weights = "none";
+}
+
+void resolve_rates(FitOptions& options) {
+  LearningOptions& learning = options.learning;
+  if (learning.lr) return;
+  const EncoderSpec encoder = encoder_spec(options.model);
+  learning.lr = options.weights == "none" ? encoder.rate : 1e-3;
+  if (options.weights != "none" && !learning.encoder_lr && !options.model.freeze_encoder)
+    learning.encoder_lr = encoder.pretrained_rate;
+}
+
+void resolve_norm(FitOptions& options, Log& log) {
+  if (!encoder_spec(options.model).has_batch_norm) return;
+  if (options.model.freeze_encoder && options.norm == NormMode::live)
+    throw Error("--freeze-encoder freezes BatchNorm too. Leave out --norm live.");
+  if (options.norm == NormMode::automatic)
+    options.norm = options.weights == "none" && !options.model.freeze_encoder ? NormMode::live : NormMode::frozen;
+  options.model.freeze_norm = options.norm == NormMode::frozen;
+  // As when --weights none is added to a pretrained run's config.
+  if (options.model.freeze_norm && options.weights == "none" && !options.model.freeze_encoder)
+    log.warn(
+        "BatchNorm is frozen on random weights, so it normalises nothing. To train from scratch, pass --norm live.");
+}
+
+}  // namespace
+
+EncoderSpec encoder_spec(const ModelOptions& options) {
+  const std::string name = encoder_of(options);
+  if (name == "unet" || name == "custom") return {.name = name, .has_batch_norm = name == "unet"};
+  return encoders().at(name);
+}
+
+FitOptions with_encoder(FitOptions options) {
+  resolve_encoder(options);
+  return options;
+}
+
+FitOptions with_defaults(FitOptions options, Log& log, int processes) {
+  resolve_encoder(options);
+  resolve_weights(options, log);
+  resolve_rates(options);
+  resolve_norm(options, log);
+  // Elsewhere it stays automatic, so that the run's config does not ask for the best epoch once --folds is added.
+  if (options.learning.keep == Keep::automatic && options.data.folds > 0 && options.learning.patience == 0)
+    options.learning.keep = Keep::last;
+  if (options.data.segment && !options.thresholds.empty())
+    throw Error("--threshold, --sensitivity and --specificity are for labels, and not for --segment.");
+  if (options.data.segment && !options.data.outcomes.empty())
+    throw Error(fmt::format("--{} cannot be learned beside --segment.", options.data.outcomes.begin()->first));
+  // A mask holds a label for every pixel, so one exam is a large batch already.
+  if (!options.plan.batch_size) options.plan.batch_size = options.data.segment ? 1 : default_batch_size;
+  if (!options.learning.accumulate) options.learning.accumulate = processes;
+  if (*options.learning.accumulate % processes != 0) {
+    log.warn(
+        fmt::format("An update sums {} packs, so some of the {} processes wait in each. --accumulate should be a "
+                    "multiple of their number.",
+                    *options.learning.accumulate, processes));
+  }
+  return options;
+}
+
+}  // namespace mri

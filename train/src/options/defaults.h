@@ -1,0 +1,17 @@
+#pragma once
+
+#include "models/internal/encoders/registry.h"
+#include "mri/base/log.h"
+#include "mri/train/options.h"
+
+namespace mri {
+
+/// With "auto" replaced by the encoder that it stands for.
+FitOptions with_encoder(FitOptions options);
+/// Of the encoder that such options name. The U-Net and a custom one, which no registry holds, get a plain entry.
+EncoderSpec encoder_spec(const ModelOptions& options);
+
+/// With each default that depends on other options replaced by its value. Refuses options that cannot go together.
+FitOptions with_defaults(FitOptions options, Log& log, int processes = 1);
+
+}  // namespace mri

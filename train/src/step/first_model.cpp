@@ -1,0 +1,30 @@
+#include "train/src/step/first_model.h"
+
+#include <fmt/format.h>
+
+#include "models/internal/files/weights.h"
+#include "models/internal/hub/hub.h"
+#include "mri/models/classifier.h"
+
+namespace mri {
+
+std::filesystem::path first_weights(const FitOptions& options, Log& log) {
+  if (options.weights == "none") return {};
+  if (is_hub_name(options.weights)) return fetch_from_hub(options.weights, log);
+  if (!std::filesystem::is_regular_file(options.weights)) {
+    throw Error(
+        fmt::format("--weights {} is not a file. Give a safetensors file, a run folder, a Hugging Face name such as "
+                    "timm/resnet18.a1_in1k, or none.",
+                    options.weights));
+  }
+  return options.weights;
+}
+
+std::shared_ptr<Model> first_model(const RunPlan& plan, Log& log) {
+  std::shared_ptr<Model> model = make_model(plan.model, plan.build());
+  if (const std::filesystem::path file = first_weights(plan.options, log); !file.empty())
+    load_encoder(dynamic_cast<Classifier&>(*model).encoder(), file);
+  return model;
+}
+
+}  // namespace mri

@@ -1,0 +1,92 @@
+#include "train/src/step/run_plan.h"
+
+#include "batching/internal/sampling.h"
+#include "batching/internal/slice_store.h"
+#include "mri/models/classifier.h"
+#include "train/src/step/memory.h"
+#include "volumes/internal/layouts/folds.h"
+
+namespace mri {
+namespace {
+
+std::vector<int> exams_in_use(const Manifest& manifest) {
+  std::vector<int> exams = exams_in(manifest, Split::train);
+  std::ranges::copy(exams_in(manifest, Split::valid), std::back_inserter(exams));
+  return exams;
+}
+
+// The first fold settles the slice budget, and the others must fit with it.
+FitOptions with_steps_that_fit(const Dataset& dataset, const RunPlan& plan, Log& log) {
+  const Hardware& hardware = plan.hardware;
+  FitOptions options = plan.options;
+  const std::shared_ptr<Model> model = make_model(plan.model, plan.build());
+  if (const auto* classifier = dynamic_cast<Classifier*>(model.get()))
+    classifier->encoder().check_size(options.prepare.size);
+  model->to(hardware.device);
+  const std::unique_ptr<Task> task = make_task(dataset, options, hardware.device);
+  Learner learner(*model, loss_for(plan, *task), options.learning, hardware.precision == at::kHalf);
+  const Fits fits_here =
+      plan.on_features ? Fits([](int64_t /*slices*/) { return true; })
+                       : memory_trial(learner, trial_shape(dataset, options), hardware, options.memory_gb,
+                                      plan.resident ? resident_bytes(dataset, exams_in_use(dataset.manifest)) : 0);
+  // On a GPU each try takes a step's time, and the folds mostly ask the same.
+  int64_t known_to_fit = 0;
+  const Fits fits_everywhere = [&](int64_t slices) {
+    if (slices > known_to_fit && hardware.group.max(fits_here(slices) ? 0 : 1) == 0) known_to_fit = slices;
+    return slices <= known_to_fit;
+  };
+  for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
+    std::vector<int> train = exams_in(dataset.manifest, Split::train);
+    std::erase_if(train, [&](int exam) { return fold && dataset.manifest.exams[exam].fold == fold; });
+    const std::vector<ExamDepth> depths = deepest_samples(dataset, train, options.sampling);
+    fit_steps_in_memory(depths, fits_everywhere, options, log, plan.graph);
+    if (options.plan.batching == Batching::packed)
+      options.plan.slice_budget = Planner(depths, options.plan).slice_budget();
+    options.shrink_to_fit = false;
+  }
+  return options;
+}
+
+}  // namespace
+
+RunPlan plan_run(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log,
+                 const Extensions& extensions, const std::optional<ModelDescription>& stored) {
+  options = with_data_declared(dataset, std::move(options));
+  RunPlan plan{options, stored ? *stored : describe_model(options), hardware, extensions};
+  plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !extensions.augmentation;
+  plan.resident = loader_options(hardware, options.runtime, options.plan, dataset, exams_in_use(dataset.manifest),
+                                 options.memory_gb)
+                      .resident;
+  const bool may_replay = hardware.capture && options.cuda_graph;
+  // A program's own loss may use the batch's exams, or state of its own. A graph would freeze both, unnoticed.
+  if (may_replay && extensions.loss) log.note("No CUDA graph, since the loss is your own");
+  plan.graph = may_replay && !extensions.loss && !plan.on_features && options.plan.batching == Batching::packed;
+  plan.options = with_steps_that_fit(dataset, plan, log);
+  if (hardware.device.is_cuda()) cuda::release_cached_memory();
+  return plan;
+}
+
+std::vector<std::optional<int>> folds_to_train(const Manifest& manifest) {
+  const std::vector<int> folds = folds_of(manifest);
+  if (folds.empty()) return {std::nullopt};
+  return {folds.begin(), folds.end()};
+}
+
+Dataset with_fold_held_out(Dataset dataset, std::optional<int> fold) {
+  for (Exam& exam : dataset.manifest.exams) {
+    if (fold && exam.fold == fold) exam.split = Split::valid;
+  }
+  return dataset;
+}
+
+BatchShape trial_shape(const Dataset& dataset, const FitOptions& options) {
+  BatchShape shape = shape_for(dataset, options.prepare.size, options.model.adjacent);
+  shape.exam = exams_in(dataset.manifest, Split::train).at(0);
+  return shape;
+}
+
+Loss loss_for(const RunPlan& plan, const Task& task) {
+  return plan.extensions.loss ? plan.extensions.loss : Loss(std::bind_front(&Task::loss, &task));
+}
+
+}  // namespace mri
