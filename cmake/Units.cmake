@@ -2,8 +2,8 @@
 
 # Optimising takes most of a compile, so each unit says how much it needs.
 set(MRI_LEVEL_computes "$<$<CONFIG:Release>:-O3>") # loops over voxels
-set(MRI_LEVEL_arranges "$<$<CONFIG:Release>:-O1>") # runs for each step, file or row
-set(MRI_LEVEL_waits "$<$<CONFIG:Release>:-Og>")    # runs a few times in a command; compiles no slower than -O0
+set(MRI_LEVEL_arranges "$<$<CONFIG:Release>:-O1>") # runs for each file or row
+set(MRI_LEVEL_waits "$<$<CONFIG:Release>:-Og>")    # leaves the work to others; compiles no slower than -O0
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # At -Og it misreads std::optional.

@@ -2,15 +2,13 @@ mri_library(device)
 target_link_libraries(mri_device PUBLIC mri::base)
 
 # libtorch's headers take most of a file's compile time, so all targets share one precompiled copy.
-target_precompile_headers(mri_device PRIVATE
-  <ATen/ATen.h> <ATen/Parallel.h> <torch/nn/module.h> <torch/csrc/autograd/autograd.h>
-  <torch/csrc/autograd/custom_function.h> <fmt/format.h> <filesystem> <future>)
+target_precompile_headers(mri_device PRIVATE <ATen/ATen.h> <ATen/Parallel.h> <torch/nn/module.h> <fmt/format.h> <filesystem>)
 target_compile_options(mri_device PRIVATE "${MRI_LEVEL_arranges}")
 
 if(MRI_WITH_CUDA)
-  mri_unit(mri_device with_cuda arranges TORCH FILES src/*.cpp src/cuda/*.cpp EXCEPT src/cuda/absent.cpp)
+  mri_unit(mri_device with_cuda waits TORCH FILES src/*.cpp src/cuda/*.cpp EXCEPT src/cuda/absent.cpp)
 else()
-  mri_unit(mri_device without_cuda arranges TORCH FILES src/*.cpp src/cuda/absent.cpp)
+  mri_unit(mri_device without_cuda waits TORCH FILES src/*.cpp src/cuda/absent.cpp)
 endif()
 if(MRI_WITH_MPI)
   mri_import(mpi mpi.h REQUIRED)

@@ -5,10 +5,15 @@ mri_share_header(mri_statistics)
 target_include_directories(mri_statistics PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/models/include>")
 target_link_libraries(mri_statistics PUBLIC mri::batching PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 set(from_registries src/options/applicability.cpp src/options/defaults.cpp)
-set(tables_of_runs src/run/exam_list.cpp src/run/layout.cpp src/run/results.cpp)
-mri_unit(mri_statistics statistics arranges FILES src/statistics/*.cpp EXCEPT src/statistics/format.cpp)
+set(tables_of_runs src/run/exam_list.cpp src/run/history.cpp src/run/events.cpp src/run/layout.cpp src/run/results.cpp)
+mri_unit(mri_statistics statistics waits FILES src/statistics/*.cpp EXCEPT src/statistics/format.cpp)
 mri_unit(mri_statistics options waits FILES src/options/*.cpp src/statistics/format.cpp ${tables_of_runs}
   EXCEPT ${from_registries})
+if(MRI_WITH_TORCH AND MRI_WITH_TENSORBOARD)
+  find_package(Crc32c REQUIRED)
+  target_link_libraries(mri_statistics PRIVATE Crc32c::crc32c)
+  mri_define(MRI_WITH_TENSORBOARD)
+endif()
 
 if(NOT MRI_WITH_TORCH)
   install(FILES "${PROJECT_SOURCE_DIR}/models/include/mri/models/model_options.h"
@@ -18,18 +23,18 @@ endif()
 
 mri_library(train)
 target_link_libraries(mri_train PUBLIC mri::statistics mri::models PRIVATE mri::device)
-mri_unit(mri_train step arranges TORCH FILES src/step/*.cpp src/tasks/*.cpp EXCEPT src/tasks/*_metadata.cpp)
+mri_unit(mri_train step waits TORCH FILES src/step/*.cpp src/tasks/*.cpp EXCEPT src/tasks/*_metadata.cpp)
 set(with_tensors src/run/checkpoint.cpp src/run/lost_weights.cpp src/run/model_file.cpp src/run/model_writer.cpp
   src/report/cases.cpp src/report/report.cpp)
 mri_unit(mri_train loop waits TORCH FILES src/*.cpp src/inference/*.cpp src/loop/*.cpp ${with_tensors})
 
-mri_unit(mri_train run waits ALONE FILES ${from_registries} src/report/*.cpp src/run/*.cpp src/tasks/*_metadata.cpp
+# A target of its own, since each has just one precompiled header.
+add_library(mri_run_files OBJECT)
+mri_share_header(mri_run_files)
+target_link_libraries(mri_run_files PRIVATE mri::statistics mri::models mri_internal)
+target_sources(mri_train PRIVATE $<TARGET_OBJECTS:mri_run_files>)
+mri_unit(mri_run_files run waits FILES ${from_registries} src/report/*.cpp src/run/*.cpp src/tasks/*_metadata.cpp
   EXCEPT ${with_tensors} ${tables_of_runs})
-if(MRI_WITH_TENSORBOARD)
-  find_package(Crc32c REQUIRED)
-  target_link_libraries(mri_train PRIVATE Crc32c::crc32c)
-  mri_define(MRI_WITH_TENSORBOARD)
-endif()
 
 # The report's templates are compiled in, so that the program needs no file beside it.
 foreach(file page.html table.html plot.svg)

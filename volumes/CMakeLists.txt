@@ -5,9 +5,11 @@ mri_library(volumes)
 mri_share_header(mri_volumes)
 target_link_libraries(mri_volumes PUBLIC mri::base PRIVATE ZLIB::ZLIB $<BUILD_INTERFACE:Eigen3::Eigen>)
 
-set(over_voxels src/scans/array_file.cpp src/scans/scalars.cpp src/scans/volume.cpp src/masks/whole_values.cpp)
-mri_unit(mri_volumes voxels computes FILES ${over_voxels} src/prepare/*.cpp src/phantoms/*.cpp)
-mri_unit(mri_volumes scans arranges FILES src/scans/*.cpp src/masks/*.cpp
+set(over_voxels src/scans/array_file.cpp src/scans/scalars.cpp src/scans/volume.cpp src/masks/whole_values.cpp
+  src/prepare/intensity.cpp src/prepare/orientation.cpp src/prepare/padding.cpp src/prepare/prepared.cpp
+  src/prepare/resample.cpp)
+mri_unit(mri_volumes voxels computes FILES ${over_voxels})
+mri_unit(mri_volumes scans arranges FILES src/scans/*.cpp src/masks/*.cpp src/prepare/*.cpp src/phantoms/*.cpp
   EXCEPT ${over_voxels} src/scans/itk_formats.cpp)
 set(scans_unit "${unit}")
 mri_unit(mri_volumes tables arranges FILES src/tables/*.cpp src/cache/*.cpp src/inspect/shortcuts.cpp)
