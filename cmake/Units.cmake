@@ -2,7 +2,7 @@
 
 # Optimising takes most of a compile, so each unit says how much it needs.
 set(MRI_LEVEL_computes "$<$<CONFIG:Release>:-O3>") # loops over voxels
-set(MRI_LEVEL_arranges "$<$<CONFIG:Release>:-O1>") # runs for each file or row
+set(MRI_LEVEL_arranges "$<$<CONFIG:Release>:-O1>") # runs for each layer, file or row
 set(MRI_LEVEL_waits "$<$<CONFIG:Release>:-Og>")    # leaves the work to others; compiles no slower than -O0
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

@@ -1,7 +1,7 @@
 mri_library(models)
 target_link_libraries(mri_models PUBLIC mri::batching PRIVATE mri::device)
 
-mri_unit(mri_models networks waits TORCH FILES
+mri_unit(mri_models networks arranges TORCH FILES
   src/aggregators/*.cpp src/encoders/*.cpp src/files/*.cpp src/fusion/*.cpp src/layers/*.cpp src/networks/*.cpp
   src/cpu/activation.cpp src/cpu/convolution.cpp src/hub/*.cpp)
 if(MRI_WITH_CURL)

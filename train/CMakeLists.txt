@@ -6,7 +6,7 @@ target_include_directories(mri_statistics PUBLIC "$<BUILD_INTERFACE:${PROJECT_SO
 target_link_libraries(mri_statistics PUBLIC mri::batching PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 set(from_registries src/options/applicability.cpp src/options/defaults.cpp)
 set(tables_of_runs src/run/exam_list.cpp src/run/history.cpp src/run/events.cpp src/run/layout.cpp src/run/results.cpp)
-mri_unit(mri_statistics statistics waits FILES src/statistics/*.cpp EXCEPT src/statistics/format.cpp)
+mri_unit(mri_statistics statistics arranges FILES src/statistics/*.cpp EXCEPT src/statistics/format.cpp)
 mri_unit(mri_statistics options waits FILES src/options/*.cpp src/statistics/format.cpp ${tables_of_runs}
   EXCEPT ${from_registries})
 if(MRI_WITH_TORCH AND MRI_WITH_TENSORBOARD)
