@@ -9,8 +9,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 find_program(MRI_CCACHE ccache)
 if(MRI_CCACHE)
-  # The sloppiness lets ccache work with a precompiled header, and base_dir across checkouts.
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${MRI_CCACHE}" "base_dir=${PROJECT_SOURCE_DIR}"
+  # The sloppiness lets ccache work with a precompiled header, and base_dir across checkouts. Its depend mode spares
+  # a first build the preprocessing of every file twice.
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${MRI_CCACHE}" "base_dir=${PROJECT_SOURCE_DIR}" depend_mode=true
       sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime)
 endif()
 
