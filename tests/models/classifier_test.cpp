@@ -1,3 +1,5 @@
+#include <torch/csrc/autograd/autograd.h>
+
 #include "mri/models/classifier.h"
 
 #include "models/internal/files/weights.h"

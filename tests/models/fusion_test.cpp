@@ -1,3 +1,5 @@
+#include <torch/csrc/autograd/autograd.h>
+
 #include "models/internal/fusion/fusion.h"
 
 #include <map>

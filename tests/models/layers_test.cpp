@@ -1,3 +1,5 @@
+#include <torch/csrc/autograd/autograd.h>
+
 #include "models/internal/layers/layers.h"
 
 #include <ATen/CPUGeneratorImpl.h>
