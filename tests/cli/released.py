@@ -94,6 +94,8 @@ def main(program, sources, archive):
         for name, options in STORED.items():
             store(run, folder, name, options)
         (folder / "interface.json").write_text(json.dumps(interface_of(run), indent=1))
+        for file in [*folder.rglob("run.json"), *folder.rglob("report.html")]:
+            file.write_text(file.read_text().replace(str(folder), "/study"))
         shutil.copytree(sources / "apps/samples", folder / "samples")
         with tarfile.open(archive, "w:xz", preset=9) as packed:
             for path in sorted(folder.iterdir()):
