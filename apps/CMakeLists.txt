@@ -3,8 +3,7 @@ find_package(CLI11 REQUIRED)
 # Objects, so that a test can link the same commands with parts of its own.
 add_library(mri_commands OBJECT)
 target_link_libraries(mri_commands PUBLIC mri::statistics mri_internal PRIVATE CLI11::CLI11)
-set(without_torch main.cpp failures.cpp cache.cpp convert.cpp inspect.cpp score.cpp synth.cpp)
-set(commands ${without_torch})
+set(commands main.cpp failures.cpp cache.cpp convert.cpp inspect.cpp score.cpp synth.cpp)
 if(MRI_WITH_TORCH)
   list(APPEND commands evaluate.cpp fit.cpp predict.cpp report.cpp)
   target_link_libraries(mri_commands PUBLIC mri::train)
@@ -16,8 +15,4 @@ target_link_libraries(mri-train PRIVATE mri_commands)
 
 if(MRI_WITH_TORCH AND MRI_BUILD_TESTS)
   add_subdirectory(samples)
-  # What a build without libtorch gives. It starts in a fraction of the time, so the tests use it where they can.
-  add_executable(mri-train-without-torch)
-  mri_unit(mri-train-without-torch without_torch waits FILES ${without_torch})
-  target_link_libraries(mri-train-without-torch PRIVATE mri::statistics mri_internal CLI11::CLI11)
 endif()

@@ -8,13 +8,6 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = Path(os.environ.get("MRI_TRAIN", ROOT / "build/bin/mri-train"))
-WITHOUT_TORCH = PROGRAM.with_name("mri-train-without-torch")
-
-
-def program_for(arguments):
-    """Loading libtorch would take most of these commands' time. A config may hold options that only `fit` knows."""
-    is_light = arguments and arguments[0] in ("convert", "inspect", "score", "synth") and "--config" not in arguments
-    return WITHOUT_TORCH if is_light and WITHOUT_TORCH.exists() else PROGRAM
 
 
 def pytest_configure(config):
@@ -27,8 +20,8 @@ def mri(tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
     environment = os.environ | {"XDG_CACHE_HOME": str(cache), "HF_HUB_CACHE": str(cache / "hub")}
 
-    def run(*arguments, status=0, program=None, env=None, **more):
-        command = list(map(str, [program or program_for(arguments), *arguments]))
+    def run(*arguments, status=0, program=PROGRAM, env=None, **more):
+        command = list(map(str, [program, *arguments]))
         done = subprocess.run(
             command, capture_output=True, text=True, env=environment | (env or {}), timeout=1800, **more
         )
@@ -39,7 +32,7 @@ def mri(tmp_path_factory):
         command = list(map(str, [program, *arguments]))
         return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=environment)
 
-    run.program, run.program_for, run.start, run.cache = PROGRAM, program_for, start, cache
+    run.program, run.start, run.cache = PROGRAM, start, cache
     return run
 
 

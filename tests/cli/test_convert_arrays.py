@@ -223,7 +223,7 @@ def test_a_vast_claim_is_refused_by_its_header(convert, tmp_path, name, side, wo
 
 
 def test_the_scanner_corpus(mri, shared):
-    command = f"'{mri.program_for(['convert'])}' convert {{input}} --out {{out}}"
+    command = f"'{mri.program}' convert {{input}} --out {{out}}"
     check = [sys.executable, shared / "checks/read_corpus.py", shared / "data/scanner_corpus", command]
     done = subprocess.run(check, capture_output=True, text=True, env={"PATH": os.defpath})
     assert done.returncode == 0 and "0 declined, 0 refused, 0 crashed, 0 misread" in done.stdout, (

@@ -241,10 +241,3 @@ def test_the_figures_of_classes_equal_scikit_learns(mri, tmp_path, declared):
     assert all(ours[f"{name}_low"] < ours[name] < ours[f"{name}_high"] for name in expected)
     assert ours["classes"] == list(names) and ours["confusion"] == metrics.confusion_matrix(truth, called).tolist()
     assert f"kappa {expected['kappa']:.3f}" in mri("score", file).stdout
-
-
-def test_scoring_needs_no_libtorch(mri):
-    def libraries(name):
-        return mri(mri.program.with_name(name), program="ldd").stdout
-
-    assert "libtorch" in libraries("mri-train") and "libtorch" not in libraries("mri-train-without-torch")

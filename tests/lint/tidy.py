@@ -49,8 +49,7 @@ def main():
         for entry in entries
         if entry["file"].endswith(".cpp") and any(word in entry["file"] for word in wanted or [""])
         # A release's own sources cannot be changed.
-        # The program without libtorch has no file of its own.
-        if "/released_" not in entry["file"] and "/without_torch" not in entry["file"]
+        if "/released_" not in entry["file"]
     ]
     for flags, header in [job[1:] for job in jobs if job[2]][:1]:
         options = ["-w", "-x", "c++-header", "-fpch-instantiate-templates", header, "-o", precompiled]
