@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iostream>
 #include <memory>
 
@@ -11,6 +10,7 @@
 #include "mri/train/predict.h"
 #include "train/internal/options/options.h"
 #include "train/internal/statistics/format.h"
+#include "train/internal/statistics/target_kinds.h"
 
 namespace mri {
 namespace {
@@ -36,11 +36,7 @@ int run_evaluate(const EvaluateArguments& arguments, Log& log) {
     return print(masks, std::ranges::any_of(score(masks), &ClassScore::exams));
   }
   const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
-  const auto has_label = [](const Exam& exam) {
-    const auto is_known = [](double value) { return !std::isnan(value); };
-    return std::ranges::any_of(exam.labels, is_known) || std::ranges::any_of(exam.values, is_known);
-  };
-  return print(predictions, std::ranges::any_of(predictions.exams, has_label), nullptr);
+  return print(predictions, std::ranges::any_of(predictions.exams, has_any_truth), nullptr);
 }
 
 const RegisterCommand evaluate_registered([] {

@@ -140,6 +140,13 @@ def test_nothing_is_overwritten(mri, trained, manifest):
     assert before == {file: file.read_bytes() for file in before}
 
 
+def test_a_table_of_truths_is_not_taken_for_predictions(mri, trained, manifest, tmp_path):
+    own, text = tmp_path / "own.csv", "id,patient,fold,tear_true,reader\na,a,1,0,first\n"
+    own.write_text(text)
+    assert "not a table of predictions" in mri("predict", trained[0], manifest, "--out", own, status=1).stderr
+    assert own.read_text() == text
+
+
 def test_every_bad_row_is_listed_before_training(mri, tmp_path):
     rows = [f"e{i},{i}.npy,p{i},{'train' if i < 8 else 'valid'},{i % 2}" for i in range(12)]
     rows[3] = "e3,3.npy,p3,train,maybe"

@@ -46,7 +46,8 @@ class Exams:
         _, expected = prepared(
             self.mri, self.table(self.nifti(values, name="expected.nii")), ".mask", "--segment", **FINE
         )
-        assert np.array_equal(voxels, expected) and {0, *voxels.ravel()} == {0, *values.ravel()}
+        # The scan is not square, so its padding is always background.
+        assert np.array_equal(voxels, expected) and set(voxels.ravel()) == {0, *values.ravel()}
         self.notes = " ".join(report["notes"])
         return " ".join(report["warnings"])
 
@@ -237,8 +238,13 @@ def test_segments_go_by_name_from_training_to_evaluation(mri, tmp_path):
 def test_names_and_bare_values_that_cannot_be_matched_are_refused(mri, exams, tmp_path):
     one = write(tmp_path / "1.dcm", segmentation(BOTH))
     two = write(tmp_path / "2.dcm", segmentation({(2, "liver"): LIVER}))
-    data = exams.table(one, two, exams.nifti(VALUES))
+    # A scan each, since exams that share their voxels are refused.
+    rows = ["id,path,split,mask\n"]
+    for index, mask in enumerate((one, two, exams.nifti(VALUES))):
+        save(tmp_path / f"scan{index}", series(noise(SHAPE, seed=index), FrameOfReferenceUID="1.2.9"))
+        rows.append(f"e{index},scan{index},train,{mask}\n")
+    data = tmp_path / "three.csv"
+    data.write_text("".join(rows))
     assert '"liver" is 1 or 2' in mri("inspect", data, "--segment", status=1).stderr
-    # The three share one scan, which is no fault of their masks.
-    assert all("same voxels" in text for text in stopping(inspect(mri, data, "--segment", "--classes", "liver,tumör")))
+    assert stopping(inspect(mri, data, "--segment", "--classes", "liver,tumör")) == []
     assert "taken by their values" in mri("inspect", data, "--segment", "--classes", "1,2").stderr

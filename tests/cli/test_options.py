@@ -155,7 +155,7 @@ def ignored_in_silence(mri, command, values, folder):
     assert results[()][1] == 0, results[()][2]
 
     def is_heeded(flag, without, given):
-        named = re.search(rf"^(warning|error):.*{flag}(?![\w-])", given[2], re.MULTILINE | re.DOTALL)
+        named = re.search(rf"^(warning|error):.*{flag}(?![\w-])", given[2], re.MULTILINE)
         return named or given[:2] != without[:2]
 
     return [flag for flag, pair in pairs.items() if not is_heeded(flag, *map(results.get, pair))]

@@ -16,8 +16,6 @@ class Model;
 struct OutputGroup {
   int64_t count = 1;
   bool exclusive = false;  ///< they are classes, each given as the log-odds of its softmax share
-
-  bool operator==(const OutputGroup&) const = default;
 };
 
 /// All that decides what a model computes from its weights, which store it whole. Building a model reads nothing else,
@@ -38,7 +36,6 @@ struct ModelDescription {
     for (const OutputGroup& group : outputs) count += group.count;
     return count;
   }
-  bool operator==(const ModelDescription&) const = default;
 };
 
 /// What decides only how a model starts and which parts of it learn.

@@ -71,6 +71,9 @@ std::vector<Outcome> outcomes_in(const DataOptions& options);
 /// The truth of one of `outcomes`. Nothing if any part of it is unknown.
 std::optional<Numbers> truth_of(const Exam& exam, const std::vector<Outcome>& outcomes, size_t outcome);
 
+/// Whether any of its labels or values is known.
+bool has_any_truth(const Exam& exam);
+
 /// Of the exams at `rows`.
 std::vector<OutcomeCase> outcome_cases(const Predictions& table, size_t outcome, const std::vector<int>& rows);
 

@@ -1,8 +1,8 @@
 #include "train/src/run/fairness.h"
 
 #include <algorithm>
-#include <cmath>
 
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/inspect/shortcuts.h"
 
@@ -53,11 +53,8 @@ ExamNotes check_for_leaks(const Dataset& dataset, const ScanHistory& first_weigh
 bool validates_blindly(const Dataset& dataset) {
   const Manifest& manifest = dataset.manifest;
   const std::vector<int> valid = exams_in(manifest, Split::valid);
-  const auto is_unknown = [](double value) { return std::isnan(value); };
-  return dataset.masks.empty() && !valid.empty() && std::ranges::all_of(valid, [&](int exam) {
-           return std::ranges::all_of(manifest.exams[exam].labels, is_unknown) &&
-                  std::ranges::all_of(manifest.exams[exam].values, is_unknown);
-         });
+  return dataset.masks.empty() && !valid.empty() &&
+         std::ranges::none_of(valid, [&](int exam) { return has_any_truth(manifest.exams[exam]); });
 }
 
 LearningOptions learning_for(const Dataset& dataset, LearningOptions learning) {

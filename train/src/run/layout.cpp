@@ -25,9 +25,9 @@ std::vector<std::optional<double>> optional_numbers(const nlohmann::ordered_json
 
 }  // namespace
 
-int check_version(const fs::path& file, const std::string& version, int newest) {
+void check_version(const fs::path& file, const std::string& version, int newest) {
   for (int known = 1; known <= newest; ++known) {
-    if (version == std::to_string(known)) return known;
+    if (version == std::to_string(known)) return;
   }
   throw Error(fmt::format("{} has format version {}, and this mri-train reads up to version {}. Use a newer mri-train.",
                           file.string(), version, newest));

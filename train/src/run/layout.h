@@ -14,8 +14,8 @@ namespace mri {
 /// Of the folder as a whole, its checkpoints and metrics.
 inline constexpr int run_version = 1;
 
-/// Returns it as a number. Throws unless it is from 1 to `newest`.
-int check_version(const std::filesystem::path& file, const std::string& version, int newest = run_version);
+/// Throws unless it is from 1 to `newest`.
+void check_version(const std::filesystem::path& file, const std::string& version, int newest = run_version);
 
 /// From a run's config.toml.
 FitOptions read_run_options(const std::filesystem::path& run);

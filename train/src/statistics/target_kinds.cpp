@@ -42,6 +42,11 @@ std::optional<Numbers> truth_of(const Exam& exam, const std::vector<Outcome>& ou
   return truth;
 }
 
+bool has_any_truth(const Exam& exam) {
+  const auto is_known = [](double value) { return !std::isnan(value); };
+  return std::ranges::any_of(exam.labels, is_known) || std::ranges::any_of(exam.values, is_known);
+}
+
 std::vector<OutcomeCase> outcome_cases(const Predictions& table, size_t outcome, const std::vector<int>& rows) {
   const std::vector<int> patients = number_patients(table.exams);
   std::vector<OutcomeCase> cases;

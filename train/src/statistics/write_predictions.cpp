@@ -159,7 +159,10 @@ void check_predictions_target(const fs::path& file) {
   if (!fs::exists(file) || (fs::is_regular_file(file) && fs::is_empty(file))) return;
   std::string header(4096, ' ');
   if (fs::is_regular_file(file)) std::ifstream(file).read(header.data(), std::ssize(header));
-  const bool ours = header.starts_with("id,patient,fold,") && header.find("_true,") != std::string::npos;
+  const auto has_column = [&](const std::string& suffix) { return header.find(suffix) != std::string::npos; };
+  const auto has_kind = [&](const TargetKind& kind) { return has_column(kind.predicted_columns.front()); };
+  const bool ours = header.starts_with("id,patient,fold,") &&
+                    (has_column("_logit") || std::ranges::any_of(target_kinds().all(), has_kind));
   if (!ours)
     throw Error(fmt::format("{} exists and is not a table of predictions. Choose another --out.", file.string()));
   if (file.filename() == "predictions.csv" && fs::exists(file.parent_path() / "metrics.jsonl")) {

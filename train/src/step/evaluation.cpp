@@ -6,11 +6,11 @@ Evaluation one_by_one(at::Device device, const FitOptions& options) {
   return {{device}, {}, {Batching::padded, 1}, options.model.adjacent};
 }
 
-void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, Evaluation evaluation,
+void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, const Evaluation& evaluation,
                     std::string_view activity, Log& log, const std::function<void(const Batch&)>& visit) {
   // Each stack is used once, so copying them all ahead would gain nothing.
-  if (evaluation.runtime.storage == Storage::automatic) evaluation.runtime.storage = Storage::streamed;
-  LoaderOptions options = loader_options(evaluation.hardware, evaluation.runtime, evaluation.plan, dataset, exams);
+  const bool resident = evaluation.runtime.storage == Storage::resident;
+  LoaderOptions options = loader_options(evaluation.hardware, evaluation.runtime, evaluation.plan, resident);
   options.adjacent = evaluation.adjacent;
   options.fixed_shape = false;
   autotune(false);

@@ -17,7 +17,7 @@ struct Evaluation {
 Evaluation one_by_one(at::Device device, const FitOptions& options);
 
 /// Shows progress as `activity`. The batches have no blanks.
-void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, Evaluation evaluation,
+void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, const Evaluation& evaluation,
                     std::string_view activity, Log& log, const std::function<void(const Batch&)>& visit);
 
 }  // namespace mri

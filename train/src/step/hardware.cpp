@@ -85,17 +85,22 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
   return {device, type, group, card ? cuda::capture : Capture()};
 }
 
-LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
-                             const Dataset& dataset, const std::vector<int>& exams, std::optional<double> memory_gb) {
+bool keeps_resident(const Hardware& hardware, Storage storage, const Dataset& dataset, const std::vector<int>& exams,
+                    std::optional<double> memory_gb) {
+  if (storage != Storage::automatic) return storage == Storage::resident;
   // The larger part of a GPU stays free for the step.
   int64_t room = hardware.device.is_cuda() ? cuda::free_bytes(hardware.device) / 3 : most_resident_on_cpu;
   if (memory_gb) room = std::min(room, static_cast<int64_t>(*memory_gb * 1e9 / 3));
+  return resident_bytes(dataset, exams) <= room;
+}
+
+LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
+                             bool resident) {
   return {.plan = plan,
           .training = false,
           .device = hardware.device,
           .precision = hardware.precision,
-          .resident = runtime.storage == Storage::resident ||
-                      (runtime.storage == Storage::automatic && resident_bytes(dataset, exams) <= room),
+          .resident = resident,
           .fixed_shape = hardware.capture != nullptr,
           // Scripts for PyTorch pass 0 to mean no extra processes; one thread is the nearest thing.
           .workers = std::max(1, runtime.workers),

@@ -16,9 +16,12 @@ std::pair<Precision, std::string> choose_precision(Precision wanted, const std::
 /// it chose and why.
 Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& group = {});
 
-/// For evaluation on this hardware. `exams` are all that will be on the device together.
+/// Whether `exams`, which are all that would be on the device together, stay there.
+bool keeps_resident(const Hardware& hardware, Storage storage, const Dataset& dataset, const std::vector<int>& exams,
+                    std::optional<double> memory_gb);
+
+/// For evaluation on this hardware.
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,
-                             const Dataset& dataset, const std::vector<int>& exams,
-                             std::optional<double> memory_gb = {});
+                             bool resident);
 
 }  // namespace mri

@@ -54,9 +54,8 @@ RunPlan plan_run(const Dataset& dataset, FitOptions options, const Hardware& har
   options = with_data_declared(dataset, std::move(options));
   RunPlan plan{options, stored ? *stored : describe_model(options), hardware, extensions};
   plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !extensions.augmentation;
-  plan.resident = loader_options(hardware, options.runtime, options.plan, dataset, exams_in_use(dataset.manifest),
-                                 options.memory_gb)
-                      .resident;
+  plan.resident =
+      keeps_resident(hardware, options.runtime.storage, dataset, exams_in_use(dataset.manifest), options.memory_gb);
   const bool may_replay = hardware.capture && options.cuda_graph;
   // A program's own loss may use the batch's exams, or state of its own. A graph would freeze both, unnoticed.
   if (may_replay && extensions.loss) log.note("No CUDA graph, since the loss is your own");

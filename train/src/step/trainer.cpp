@@ -41,8 +41,7 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
       planner.exams_per_pack() * *options.learning.accumulate * static_cast<double>(task_->most_loss_terms());
   log.note(batching_note(planner, options, plan_.resident));
 
-  LoaderOptions loading = loader_options(plan_.hardware, options.runtime, options.plan, dataset, {});
-  loading.resident = plan_.resident;
+  LoaderOptions loading = loader_options(plan_.hardware, options.runtime, options.plan, plan_.resident);
   loading.adjacent = options.model.adjacent;
   loading.features = start.features;
   valid_loader_.emplace(dataset, exams_in(dataset.manifest, Split::valid), loading, log);
