@@ -3,6 +3,7 @@
 
 #include "apps/command.h"
 #include "batching/internal/plan_options.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "volumes/internal/inspect/inspection.h"
 #include "volumes/internal/options/data_options.h"
 
@@ -55,12 +56,14 @@ Command inspect_command() {
           "Show what a data set or a folder of scans holds, and every problem with it",
           {{"DATA", &settings->data, "A manifest, a folder in MRNet's layout, or any scan or folder of scans"}},
           {{"Output", output},
-           {"Data", describe_targets(request.data) + describe_layout(request.data)},
+           {"Data", describe_targets(request.data) + describe_outcomes(request.data, target_choices()) +
+                        describe_layout(request.data)},
            {"Leaks", leaks},
            {"Preparation", describe(request.prepare)},
            {"Batching", describe(settings->plan)},
            {"Machine", machine}},
           [settings](Log& log) {
+            settings->request.outcomes = outcome_readers(settings->request.data);
             Inspection inspection = inspect(settings->data, settings->request, settings->outputs, log);
             inspect_weights(inspection, settings->data, settings->request, settings->weights, settings->folds > 0, log);
             inspection.padding = padding_costs(inspection, settings->plan);

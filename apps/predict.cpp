@@ -18,6 +18,7 @@ struct PredictArguments {
   std::filesystem::path data;
   std::filesystem::path out;
   std::filesystem::path explain;
+  std::filesystem::path slice_scores;
   PredictOptions options;
 };
 
@@ -28,13 +29,19 @@ int run_predict(const PredictArguments& arguments, Log& log) {
     return results.exams.size();
   };
   size_t exams = 0;
-  if (is_segmentation(arguments.run) && arguments.explain.empty()) {
+  if (is_segmentation(arguments.run) && arguments.explain.empty() && arguments.slice_scores.empty()) {
     exams = told(segment(arguments.run, arguments.data, arguments.out, arguments.options, log));
   } else {
     check_predictions_target(arguments.out);
     if (!arguments.explain.empty()) {
       explain(arguments.run, arguments.data, arguments.explain, arguments.options, log);
       std::cout << fmt::format("Wrote {}\n", arguments.explain.string());
+    }
+    if (!arguments.slice_scores.empty()) {
+      if (weakly_canonical(absolute(arguments.slice_scores)) == weakly_canonical(absolute(arguments.out)))
+        throw Error("--slice-scores and --out must be two files.");
+      score_slices(arguments.run, arguments.data, arguments.slice_scores, arguments.options, log);
+      std::cout << fmt::format("Wrote {}\n", arguments.slice_scores.string());
     }
     const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
     write_predictions(arguments.out, predictions);
@@ -49,7 +56,9 @@ const RegisterCommand predict_registered([] {
   std::vector<OptionGroup> groups = describe(arguments->options);
   groups.push_back({"Output",
                     {path_option("explain", arguments->explain, "DIR",
-                                 "Also write each slice's share, key slices and heat maps there")}});
+                                 "Also write each slice's share, key slices and heat maps there"),
+                     path_option("slice-scores", arguments->slice_scores, "FILE.csv",
+                                 "Also write a score for each slice, if the run had --slice-labels")}});
   return Command{
       .name = "predict",
       .help = "Write a model's predictions as a table, or its masks",

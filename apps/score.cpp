@@ -11,6 +11,7 @@
 #include "train/internal/options/options.h"
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/format.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/internal/statistics/thresholds.h"
 #include "train/internal/statistics/validation.h"
 #include "volumes/internal/tables/cells.h"
@@ -25,7 +26,7 @@ struct ScoreArguments {
   fs::path against;
   fs::path validation;
   ThresholdOptions thresholds;
-  std::vector<std::string> by;
+  std::vector<std::string> by, ordinal;
   bool json = false;
 };
 
@@ -39,6 +40,13 @@ void name_unmatched(const std::vector<std::string>& ids, const fs::path& file, L
 
 int run_score(const ScoreArguments& arguments, Log& log) {
   Predictions predictions = read_results(arguments.file, arguments.by);
+  for (const std::string& name : arguments.ordinal) {
+    const auto target =
+        std::ranges::find(predictions.targets, name_key(name), [](const Target& one) { return name_key(one.name); });
+    if (target == predictions.targets.end())
+      throw Error(fmt::format("--ordinal names {}, and the table has no classes of that name.", shown(name)));
+    target->ordered = true;
+  }
   if (arguments.validation.empty()) {
     set_rules(predictions, arguments.thresholds);
   } else {
@@ -56,8 +64,10 @@ int run_score(const ScoreArguments& arguments, Log& log) {
     if (!find_name(comparison.shared.labels, label))
       log.warn(fmt::format("Label {} is left out, since {} lacks it.", shown(label), arguments.against.string()));
   }
-  for (const Outcome& outcome : predictions.outcomes)
-    log.warn(fmt::format("{} is left out, since --against compares only labels.", shown(outcome.name())));
+  for (const std::string& name : outcome_names(predictions)) {
+    if (!find_name(outcome_names(comparison.shared), name))
+      log.warn(fmt::format("Outcome {} is left out, since {} lacks it.", shown(name), arguments.against.string()));
+  }
   std::cout << format_scores(comparison.shared, &comparison, arguments.json, log);
   return 0;
 }
@@ -66,17 +76,19 @@ const RegisterCommand score_registered([] {
   const auto arguments = std::make_shared<ScoreArguments>();
   const Options options = {
       path_option("against", arguments->against, "OTHER.csv",
-                  "Test the AUC against another table's, on the same exams"),
+                  "Test each headline figure against another table's, on the same exams"),
       list_option("by", arguments->by, "A,B", "Columns, such as site or fold, to break the results down by"),
+      list_option("ordinal", arguments->ordinal, "A,B",
+                  "Targets whose classes are grades, in the order of their columns"),
       path_option("validation", arguments->validation, "VALID.csv", "Choose the thresholds on that table"),
       flag_option("json", arguments->json, "Print JSON"),
   };
-  return Command{
-      .name = "score",
-      .help = "Work out the figures of a table of predictions, from any tool",
-      .arguments = {{"FILE", &arguments->file, "A table with id, <label>_true, and <label>_prob or <label>_logit"}},
-      .groups = {{"Options", options}, {"Thresholds", describe(arguments->thresholds)}},
-      .run = [arguments](Log& log) { return run_score(*arguments, log); }};
+  return Command{.name = "score",
+                 .help = "Work out the figures of a table of predictions, from any tool",
+                 .arguments = {{"FILE", &arguments->file,
+                                "A table with id, <label>_true, and <label>_prob, _logit, _value or _risk"}},
+                 .groups = {{"Options", options}, {"Thresholds", describe(arguments->thresholds)}},
+                 .run = [arguments](Log& log) { return run_score(*arguments, log); }};
 });
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "mri/batching/batch.h"
 #include "mri/volumes/dataset.h"
+#include "volumes/internal/layouts/covariates.h"
 
 namespace mri {
 
@@ -15,6 +16,8 @@ struct BatchShape {
   int64_t channels = 1;
   bool masks = false;
   int exam = 0;  ///< the one that every slot of a trial claims to hold, for a loss that looks its exams up
+  int64_t covariates = 0;
+  int64_t slice_labels = 0;
 };
 
 /// Of the batches of `dataset`, with one slot and no slices yet.
@@ -27,7 +30,9 @@ inline BatchShape shape_for(const Dataset& dataset, int64_t size, bool adjacent)
           .labels = std::ssize(manifest.labels),
           .values = manifest.exams.empty() ? 0 : std::ssize(manifest.exams.front().values),
           .channels = adjacent ? 3 : 1,
-          .masks = !dataset.masks.empty()};
+          .masks = !dataset.masks.empty(),
+          .covariates = count_covariate_inputs(manifest.covariates),
+          .slice_labels = std::ssize(dataset.slice_labels.names)};
 }
 
 struct BatchField {
@@ -59,6 +64,11 @@ inline constexpr std::array batch_fields = {
     BatchField{&Batch::labels, BatchField::Rows::slots, BatchField::Holds::numbers, &BatchShape::labels},
     BatchField{&Batch::values, BatchField::Rows::slots, BatchField::Holds::numbers, &BatchShape::values},
     BatchField{&Batch::weights, BatchField::Rows::slots, BatchField::Holds::numbers},
+    BatchField{&Batch::exam_indices, BatchField::Rows::slots, BatchField::Holds::indices},
+    BatchField{&Batch::covariates, BatchField::Rows::slots, BatchField::Holds::numbers, &BatchShape::covariates},
+    BatchField{&Batch::slice_labels, BatchField::Rows::slices, BatchField::Holds::numbers, &BatchShape::slice_labels},
+    BatchField{&Batch::slice_mm, BatchField::Rows::stacks, BatchField::Holds::numbers},
+    BatchField{&Batch::pixel_mm2, BatchField::Rows::stacks, BatchField::Holds::numbers},
 };
 
 }  // namespace mri

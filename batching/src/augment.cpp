@@ -35,6 +35,9 @@ Options describe(AugmentOptions& options) {
       real_option("rotation", options.rotation, {0, 180}, "Largest rotation, in degrees"),
       real_option("shift", options.shift, {0, 0.5}, "Largest shift, as a share of the side"),
       real_option("scale", options.scale, {0, 0.5}, "Largest change of size, as a share"),
+      real_option(
+          "move-share", options.move_share, {0, 1},
+          "The share of stacks that are rotated, shifted and scaled; default: 1, or 0.5 for outcomes and grades"),
       real_option("contrast", options.contrast, {0, 0.9}, "Largest change of contrast, as a share"),
       choice_option("flip", options.flip, {"none", "horizontal", "vertical", "left-right", "front-back", "head-foot"},
                     "What half of the stacks have mirrored"),
@@ -44,12 +47,16 @@ Options describe(AugmentOptions& options) {
 SliceTransform draw_transform(const CachedStack& stack, const AugmentOptions& options, Random random) {
   const auto within = [&](double limit) { return options.enabled ? random.uniform(-limit, limit) : 0.0; };
   // Every draw is always made, so that turning one off leaves the others as they were.
-  const double angle = within(options.rotation) * std::numbers::pi / 180;
-  const double shift_x = 2 * within(options.shift);
-  const double shift_y = 2 * within(options.shift);
-  const double zoom = 1 + within(options.scale);
+  double angle = within(options.rotation) * std::numbers::pi / 180;
+  double shift_x = 2 * within(options.shift);
+  double shift_y = 2 * within(options.shift);
+  double zoom = 1 + within(options.scale);
   const double contrast = 1 + within(options.contrast);
   const Flip flip = within(1) < 0 ? direction_in_slice(options.flip, stack.plane) : Flip::none;
+  if (random.uniform() >= options.move_share) {
+    angle = shift_x = shift_y = 0;
+    zoom = 1;
+  }
 
   const double cos = std::cos(angle) / zoom;
   const double sin = std::sin(angle) / zoom;

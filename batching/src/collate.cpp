@@ -31,9 +31,27 @@ void clear(const BatchTables& tables) {
     if (field.holds == BatchField::Holds::numbers) fill(batch.*field.tensor, std::numeric_limits<float>::quiet_NaN());
   }
   fill(batch.owners, batch.depths.size(0));
-  fill(batch.weights, 0.0F);
+  for (const at::Tensor& table : {batch.weights, batch.slice_mm, batch.pixel_mm2}) fill(table, 0.0F);
   fill(tables.rows, int64_t{0});
   std::fill_n(static_cast<SliceTransform*>(tables.transforms.data_ptr()), tables.rows.size(0), SliceTransform{});
+}
+
+void fill_slot(const Batch& batch, int64_t slot, const Manifest& manifest, int exam) {
+  const auto put = [&](const auto& values, const at::Tensor& table) {
+    std::ranges::copy(values, table.data_ptr<float>() + slot * table.size(1));
+  };
+  put(manifest.exams[exam].labels, batch.labels);
+  put(manifest.exams[exam].values, batch.values);
+  put(covariate_inputs(manifest.covariates, manifest.exams[exam]), batch.covariates);
+  batch.weights.data_ptr<float>()[slot] = 1;
+  batch.exam_indices.data_ptr<int64_t>()[slot] = exam;
+}
+
+// Sampling slices and zooming leave the patient as large as they are.
+void note_sizes(const Batch& batch, int64_t owner, const CachedStack& stack, int depth, const SliceTransform& drawn) {
+  const float slice = stack.slice_mm > 0 ? stack.slice_mm : 1, pixel = stack.pixel_mm > 0 ? stack.pixel_mm : 1;
+  batch.slice_mm.data_ptr<float>()[owner] = slice * static_cast<float>(stack.depth) / static_cast<float>(depth);
+  batch.pixel_mm2.data_ptr<float>()[owner] = pixel * pixel * std::abs(drawn.xx * drawn.yy - drawn.xy * drawn.yx);
 }
 
 }  // namespace
@@ -84,9 +102,7 @@ Collated Collator::collate(const Pack& pack, int epoch) const {
   int64_t staged = 0;
   for (int64_t slot = 0; slot < std::ssize(pack); ++slot) {
     const int exam = pack[slot];
-    std::ranges::copy(dataset_.manifest.exams[exam].labels, batch.labels.data_ptr<float>() + slot * shape.labels);
-    std::ranges::copy(dataset_.manifest.exams[exam].values, batch.values.data_ptr<float>() + slot * shape.values);
-    batch.weights.data_ptr<float>()[slot] = 1;
+    fill_slot(batch, slot, dataset_.manifest, exam);
     for (int64_t series = 0; series < shape.series; ++series) {
       const CachedStack& stack = dataset_.stacks[exam][series];
       const int depth = samples[slot][series].depth;
@@ -99,11 +115,17 @@ Collated Collator::collate(const Pack& pack, int epoch) const {
       if (store_.streams()) store_.stage(exam, series, host.voxels, first_row);
       Random random{options_.seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(exam),
                     static_cast<uint64_t>(series)};
-      std::fill_n(transforms + slice * channels, depth * channels, draw_transform(stack, options_.augment, random));
+      const SliceTransform transform = draw_transform(stack, options_.augment, random);
+      std::fill_n(transforms + slice * channels, depth * channels, transform);
+      note_sizes(batch, owner, stack, depth, transform);
       for (const int chosen : sample_slices(stack.depth, depth, random.bits())) {
         for (int64_t channel = 0; channel < channels; ++channel)
           rows[slice * channels + channel] =
               first_row + std::clamp<int64_t>(chosen + channel - channels / 2, 0, stack.depth - 1);
+        if (shape.slice_labels > 0 && !dataset_.slice_labels.values[exam][series].empty()) {
+          std::copy_n(&dataset_.slice_labels.values[exam][series][chosen * shape.slice_labels], shape.slice_labels,
+                      batch.slice_labels.data_ptr<float>() + slice * shape.slice_labels);
+        }
         batch.owners.data_ptr<int64_t>()[slice] = owner;
         *unpadded++ = slice++;
       }

@@ -76,3 +76,74 @@ def test_one_run_on_many_shuffled_labels(mri, tmp_path):
         scored = figures(mri, *command)["labels"]
         for kind in VALUES:
             judge(command[0], kind, [(scored, f"{kind}{seed}") for seed in range(SHUFFLES)])
+
+
+def shuffled_outcomes(count, seed):
+    generator = np.random.default_rng([9, seed])
+    time, follow_up = generator.exponential(20, count), generator.uniform(10, 50, count)
+    columns = {"n": generator.gamma(4, 1, count), "g": generator.permutation(np.arange(count) % 4)}
+    return columns | {"t": np.minimum(time, follow_up), "e": (time < follow_up).astype(int)}
+
+
+def judge_outcomes(name, studies):
+    """Each study is the figures under `labels`, and what follows its targets' names."""
+    assert len(studies) == SHUFFLES
+    for target, figure, chance, slack in (
+        ("n", "pearson", 0, 0.05),
+        ("g", "kappa", 0, 0.05),
+        ("t", "concordance", 0.5, 0.03),
+    ):
+        own = [[labels[target + suffix][figure + end] for end in ("_low", "", "_high")] for labels, suffix in studies]
+        mean, excluded = np.mean(own, 0)[1], sum(not low <= chance <= high for low, _, high in own)
+        print(f"{name}: {figure} {mean:.3f}, excluding chance {excluded}")
+        assert abs(mean - chance) <= slack and excluded <= 4
+
+
+def outcome_options(suffixes):
+    def named(*letters):
+        return ",".join(letter + suffix for suffix in suffixes for letter in letters)
+
+    return ["--regress", named("n"), "--ordinal", named("g"), "--survival", named("t", "e")]
+
+
+@pytest.mark.slow
+def test_real_scans_with_shuffled_outcomes(mri, shared, tmp_path):
+    scans, studies = rows_of(shared / "data/hippocampus/manifest.csv"), {"folds": [], "test split": []}
+    for seed in range(SHUFFLES):
+        columns, run = shuffled_outcomes(len(scans), seed), tmp_path / str(seed)
+        rows = [row | {name: own[exam] for name, own in columns.items()} for exam, row in enumerate(scans)]
+        data = write_table(tmp_path / "exams.csv", rows)
+        mri("fit", data, *FAST, "--size", 32, *outcome_options([""]), "--epochs", 15, "--folds", 5, "--out", run)
+        studies["folds"].append((figures(mri, "score", run / "predictions.csv")["labels"], ""))
+        studies["test split"].append((figures(mri, "evaluate", run, data, "--split", "test")["labels"], ""))
+    for design, own in studies.items():
+        judge_outcomes(design, own)
+
+
+def test_one_run_on_many_shuffled_outcomes(mri, tmp_path):
+    count, suffixes, rows = 600, list(map(str, range(SHUFFLES))), []
+    columns = {name + seed: own for seed in suffixes for name, own in shuffled_outcomes(count, int(seed)).items()}
+    for exam in range(count):
+        np.save(tmp_path / f"{exam}.npy", np.random.default_rng(exam).integers(0, 255, (2, 16, 16), np.uint8))
+        place = {"id": exam, "path": f"{exam}.npy", "split": "train" if exam % 3 else "test"}
+        rows.append(place | {name: own[exam] for name, own in columns.items()})
+    data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / "run"
+    mri(
+        "fit",
+        data,
+        *FAST,
+        "--size",
+        16,
+        *outcome_options(suffixes),
+        "--epochs",
+        3,
+        "--folds",
+        3,
+        "--batch-size",
+        32,
+        "--out",
+        run,
+    )
+    for command in (["score", run / "predictions.csv"], ["evaluate", run, data, "--split", "test"]):
+        scored = figures(mri, *command)["labels"]
+        judge_outcomes(command[0], [(scored, suffix) for suffix in suffixes])

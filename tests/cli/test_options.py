@@ -18,7 +18,7 @@ CHANGE_NO_RESULT = {
     *("--fuse-layers", "--fuse-pooling", "--round-packs", "--cuda-graph"),
 }
 # Tests of their own show what these do.
-COMMANDS = {"--out", "--config", "--resume", "--profile", "--explain"}
+COMMANDS = {"--out", "--config", "--resume", "--profile", "--explain", "--slice-scores"}
 # For each option, a value, and after it any other options that the run with and the run without both get.
 OF_LAYOUT = {
     "--skip-bad": ["1", "--path-column", "broken"],
@@ -41,11 +41,18 @@ OF_LAYOUT = {
     "--sensitivity": ["0"],
     "--specificity": ["0"],
     "--min-component": ["50"],
+    "--times": ["3"],
 }
 OF_FIT = OF_LAYOUT | {
     "--preset": ["strong"],
     "--report": ["1"],
     "--task": ["cyst"],
+    "--ordinal": ["stage"],
+    "--regress": ["stage"],
+    "--survival": ["stage,cyst"],
+    "--covariates": ["stage"],
+    "--categories": ["stage:1,2,3"],
+    "--slice-labels": ["slices.csv"],
     "--series": ["b"],
     "--classes": ["2"],
     "--segment": ["1"],
@@ -84,6 +91,7 @@ OF_FIT = OF_LAYOUT | {
     "--rotation": ["40"],
     "--shift": ["0.3"],
     "--scale": ["0.3"],
+    "--move-share": ["0.5"],
     "--contrast": ["0.5"],
     "--flip": ["vertical"],
     "--train-slices": ["2"],
@@ -103,12 +111,15 @@ def data(tmp_path_factory):
     rows = [
         row
         | {"accession": f"A{row['id']}", "site": "ab"[exam % 2], "later": "valid" if exam < 6 else "train"}
+        | {"stage": 1 + exam % 3}
         | {"other_a": row["path_b"], "other_b": row["path_a"], "word": "torn" if exam == 12 else row["tear"]}
         | {"broken_a": row["path_a"] if exam else "gone.nii", "broken_b": row["path_b"]}
         for exam, row in enumerate(table(file))
     ]
     swapped = [{"id": row["id"], "series": name, "path": row[f"other_{name}"]} for row in rows for name in "ab"]
     write_table(file.with_name("series.csv"), swapped)
+    marks = [{"id": row["id"], "series": "a", "slice": index, "tear": index} for row in rows for index in (0, 1)]
+    write_table(file.with_name("slices.csv"), marks)
     return write_table(file, rows)
 
 
@@ -133,6 +144,7 @@ def ignored_in_silence(mri, command, values, folder):
             [mri.program, *command, *words, "--out", out],
             capture_output=True,
             text=True,
+            cwd=next(word for word in command if str(word).endswith(".csv")).parent,
             env=os.environ | {"XDG_CACHE_HOME": str(mri.cache)},
         )
         assert done.returncode in (0, 1), done.stderr
@@ -171,7 +183,7 @@ def ignored_in_silence(mri, command, values, folder):
     ids=["labels", "masks", "features"],
 )
 def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_path):
-    assert options_of(mri, "fit") == {*OF_FIT, *CHANGE_NO_RESULT, *COMMANDS} - {"--explain"}
+    assert options_of(mri, "fit") == {*OF_FIT, *CHANGE_NO_RESULT, *COMMANDS} - {"--explain", "--slice-scores"}
     values = OF_FIT | {flag: [OF_FIT[flag][0], "--task", "word"] for flag in ("--positive", "--negative", "--unknown")}
     values = {
         flag: words

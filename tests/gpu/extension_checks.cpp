@@ -1,5 +1,6 @@
 #include "mri/models/encoder.h"
 #include "tests/gpu/training.h"
+#include "tests/support/noise_exams.h"
 
 namespace mri::testing {
 namespace {
@@ -56,6 +57,13 @@ void check_extensions(CheckList& list, const Dataset& dataset, at::Device device
     const FitOptions options = options_for({.encoder = EncoderKind::small}, NormMode::frozen);
     return compare(train(dataset, options, machine, log, own), train(dataset, options, Machine{}, log, own),
                    at::kFloat);
+  });
+  list.check("every kind of target, with covariates and slice labels, against the CPU", [&] {
+    FitOptions options = options_for({.encoder = EncoderKind::small}, NormMode::frozen);
+    const Dataset mixed = with_every_kind(dataset, options.data);
+    const Trained replayed = train(mixed, options, machine, log);
+    if (!replayed.replayed) throw Error("no graph was captured");
+    return compare(replayed, train(mixed, options, Machine{}, log), at::kFloat);
   });
   if (!device.is_cuda()) return;
 

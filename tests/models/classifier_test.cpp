@@ -68,8 +68,8 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
   }
 
   at::Tensor gradient(const Batch& batch) {
-    return joined(torch::autograd::grad(
-        {Classification(dataset.manifest, {}, at::kCPU).loss(model.forward(batch), batch)}, model.parameters()));
+    return joined(torch::autograd::grad({Classification(dataset, {}, at::kCPU).loss(model.outputs(batch), batch)},
+                                        model.parameters()));
   }
 
   Scratch scratch;

@@ -71,6 +71,27 @@ inline Dataset with_masks(Dataset dataset, const std::filesystem::path& folder) 
   return dataset;
 }
 
+/// With grades, a number, a time to an event, covariates and slice labels too, some of each unknown.
+inline Dataset with_every_kind(Dataset dataset, DataOptions& options) {
+  Manifest& manifest = dataset.manifest;
+  manifest.targets.push_back({"grade", {"1", "2", "3"}, true});
+  manifest.labels = labels_of(manifest.targets);
+  manifest.outcomes = {{"regress", {"age"}}, {"survival", {"months", "died"}}};
+  options.outcomes = {{"regress", {"age"}}, {"survival", {"months", "died"}}};
+  manifest.covariates = {{"weight"}, {"sex", {"f", "m"}}};
+  dataset.slice_labels.names = {"x"};
+  for (int index = 0; index < std::ssize(manifest.exams); ++index) {
+    Exam& exam = manifest.exams[index];
+    for (int grade = 0; grade < 3; ++grade) exam.labels.push_back(index % 3 == grade ? 1 : 0);
+    exam.values = {index % 7 == 3 ? NAN : 40.0 + index, 1.0 + index * 5 % 11, index % 4 == 0 ? 0.0 : 1.0};
+    exam.covariates = {index % 6 == 1 ? NAN : 60.0 + index * 7 % 13, index / 3 % 2 == 0 ? 0.0 : 1.0};
+    std::vector<float>& slices = dataset.slice_labels.values.emplace_back(2).front();
+    for (int slice = 0; index % 2 == 0 && slice < dataset.stacks[index][0].depth; ++slice)
+      slices.push_back(slice == 1 ? 1 : 0);
+  }
+  return dataset;
+}
+
 inline std::vector<int> all_exams(const Dataset& dataset) {
   std::vector<int> exams(dataset.stacks.size());
   std::iota(exams.begin(), exams.end(), 0);

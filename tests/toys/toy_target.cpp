@@ -1,7 +1,5 @@
 // A kind of target: an amount, learned on the scale of the training exams.
 
-#include <ATen/ATen.h>
-
 #include <cmath>
 
 #include "train/internal/statistics/target_kinds.h"
@@ -10,7 +8,7 @@
 namespace mri {
 namespace {
 
-Numbers read_amount(const std::vector<std::string_view>& cells) {
+Numbers read_amount(const std::vector<std::string>& /*names*/, const std::vector<std::string_view>& cells) {
   if (const std::optional<double> number = parse_number(cells[0])) return {*number};
   if (is_unknown(cells[0])) return {NAN};
   throw Error("has " + shown(cells[0]) + " for an amount. Use a number or an empty cell.");
@@ -21,17 +19,16 @@ Numbers centre_and_range(const std::vector<Numbers>& truths) {
   return {std::midpoint(low[0], high[0]), std::max(high[0] - low[0], 1e-9)};
 }
 
-std::vector<Figure> mean_error(const std::vector<OutcomeCase>& cases) {
-  if (cases.empty()) return {{"error", {}}};
+Jackknife mean_error(const std::vector<OutcomeCase>& cases) {
   double sum = 0;
   for (const OutcomeCase& one : cases) sum += std::abs(one.predicted[0] - one.truth[0]);
-  return {{"error", {sum / static_cast<double>(cases.size())}}};
+  return {sum / static_cast<double>(cases.size())};
 }
 
-Plot scatter(const std::vector<OutcomeCase>& cases) {
+std::vector<Plot> scatter(const std::vector<OutcomeCase>& cases) {
   Plot plot{"amounts", "Amounts", "True", "Guessed"};
   for (const OutcomeCase& one : cases) plot.curves.push_back({"", {{one.truth[0], one.predicted[0]}}});
-  return plot;
+  return {plot};
 }
 
 [[maybe_unused]] const bool target_added = target_kinds().add({
@@ -41,14 +38,18 @@ Plot scatter(const std::vector<OutcomeCase>& cases) {
     .predicted_columns = {"_guess"},
     .read = read_amount,
     .fit_constants = centre_and_range,
-    .loss = [](const at::Tensor& outputs, const at::Tensor& truths,
-               const Numbers& scale) { return (outputs - (truths - scale[0]) / scale[1]).square().sum(1); },
+    .goals = [](const Numbers& truth,
+                const Numbers& scale) { return std::vector<Goal>{{(truth[0] - scale[0]) / scale[1]}}; },
     .loss_name = "squared error",
-    .decode = [](const Numbers& outputs, const Numbers& scale) { return Numbers{scale[0] + outputs[0] * scale[1]}; },
-    .figures = mean_error,
+    .decode = [](const Numbers& outputs, const Numbers& scale,
+                 const Numbers& /*times*/) { return Numbers{scale[0] + outputs[0] * scale[1]}; },
+    .figures =
+        [](const std::vector<OutcomeCase>& cases) { return std::vector<Figure>{{"error", {mean_error(cases).value}}}; },
+    .headline = mean_error,
     .metric = "Error",
+    .higher_is_better = false,
     .merit = [](double error, const Numbers& scale) { return 1 / (1 + error / scale[1]); },
-    .plot = scatter,
+    .plots = scatter,
 });
 
 }  // namespace

@@ -85,10 +85,11 @@ struct LearnerTest : ::testing::Test {
 
   BatchShape shape{.slices = 12, .size = 32, .slots = 3, .series = 1, .labels = 2};
   Classifier model{{.encoder = EncoderKind::small}, 1, {{"x"}, {"y"}}, 0};
-  Learner learner{model,
-                  [](const at::Tensor& logits, const Batch& batch) { return (logits - batch.labels).square().sum(); },
-                  {.lr = 0.003, .encoder_lr = 0.001, .weight_decay = 0, .ema = 0.5},
-                  false};
+  Learner learner{
+      model,
+      [](const Outputs& outputs, const Batch& batch) { return (outputs.logits - batch.labels).square().sum(); },
+      {.lr = 0.003, .encoder_lr = 0.001, .weight_decay = 0, .ema = 0.5},
+      false};
   RecordingLog log;
   at::Tensor state_before, random_before;
 };
@@ -164,8 +165,8 @@ TEST_F(LearnerTest, AFaultyReplayIsDroppedWithAWarningAndLeavesNoTrace) {
 }
 
 TEST_F(LearnerTest, AStepThatDrawsRandomNumbersGetsItsGraphAndLeavesNoTrace) {
-  learner.loss = [](const at::Tensor& logits, const Batch&) {
-    return (at::dropout(logits, 0.5, true) - 1).square().sum();
+  learner.loss = [](const Outputs& outputs, const Batch&) {
+    return (at::dropout(outputs.logits, 0.5, true) - 1).square().sum();
   };
   EXPECT_NE(Replay::checked(learner, shape, {.capture = capture_on_host}, log), nullptr) << log.warnings;
   expect_no_trace();
@@ -174,7 +175,7 @@ TEST_F(LearnerTest, AStepThatDrawsRandomNumbersGetsItsGraphAndLeavesNoTrace) {
 TEST_F(LearnerTest, AGraphsTrialNeverPassesOnNothing) {
   // Its gradient overflows at the first loss scale, and then the update is skipped.
   Learner scaled(
-      model, [](const at::Tensor& logits, const Batch&) { return logits.to(at::kHalf).sum().to(at::kFloat) * 8; },
+      model, [](const Outputs& outputs, const Batch&) { return outputs.logits.to(at::kHalf).sum().to(at::kFloat) * 8; },
       {.lr = 0.003}, true);
   int captured = 0;
   const Capture without_update = [&](const std::function<void()>& work) {
@@ -185,7 +186,7 @@ TEST_F(LearnerTest, AGraphsTrialNeverPassesOnNothing) {
   EXPECT_NE(Replay::checked(scaled, shape, {.capture = capture_on_host}, log), nullptr);
   EXPECT_EQ(scaled.optimizer.state().at("loss_scale").item<float>(), 65536);
 
-  learner.loss = [](const at::Tensor& logits, const Batch&) { return 0 * logits.sum(); };
+  learner.loss = [](const Outputs& outputs, const Batch&) { return 0 * outputs.logits.sum(); };
   EXPECT_EQ(Replay::checked(learner, shape, {.capture = capture_on_host}, log), nullptr);
   EXPECT_THAT(log.warnings, HasSubstr("cannot be checked"));
 }
@@ -196,7 +197,7 @@ TEST_F(LearnerTest, PacksAreRoundedOnlyIfFillerCannotReachTheLoss) {
   Learner other(frozen, learner.loss, {.lr = 0.003}, false);
   EXPECT_TRUE(ignores_filler(other, shape, {}, log));
   EXPECT_EQ(log.warnings, "");
-  other.loss = [](const at::Tensor& logits, const Batch& batch) { return logits.sum() * batch.slices.var(); };
+  other.loss = [](const Outputs& outputs, const Batch& batch) { return outputs.logits.sum() * batch.slices.var(); };
   EXPECT_FALSE(ignores_filler(other, shape, {}, log));
   EXPECT_THAT(log.warnings, HasSubstr("Filler changes"));
   expect_no_trace();

@@ -1,5 +1,7 @@
 #include "train/src/step/trainer.h"
 
+#include "mri/train/fit.h"
+#include "mri/volumes/read.h"
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
@@ -66,6 +68,42 @@ TEST_F(TrainerTest, AGpusFastPathsGiveTheCpusEpochWithoutReadBacks) {
   const Epoch unrounded = run_epoch({.device = stand_in, .capture = capture_on_host});
   EXPECT_GT(on_device.train.batch_slices, unrounded.train.batch_slices);
   EXPECT_GT(on_device.valid.batch_slices, unrounded.valid.batch_slices);
+}
+
+TEST_F(TrainerTest, EveryKindOfTargetReplaysOnAnAcceleratorWithNoMoreReadBacks) {
+  dataset = with_every_kind(dataset, options.data);
+  options.model.spatial_pooling = Pooling::mean;
+  options.model.freeze_norm = true;
+  options.plan.batch_size = 5;
+  const Epoch on_cpu = run_epoch({});
+  const Hardware with_graphs{.device = stand_in, .capture = capture_on_host};
+  EXPECT_TRUE(Trainer(dataset, plan_run(dataset, options, with_graphs, log), log).replays_steps());
+  const Epoch on_device = run_epoch(with_graphs);
+  EXPECT_NEAR(on_device.valid.loss, on_cpu.valid.loss, 1e-3);
+  EXPECT_EQ(on_device.read_backs, 6);
+}
+
+TEST_F(TrainerTest, AProgramsOwnVolumesTrainOutcomesWithCovariates) {
+  Manifest manifest = with_every_kind(dataset, options.data).manifest;
+  manifest.outcomes[1].times = {5};
+  options.data = {};
+  options.runtime.cache = scratch.path() / "cache";
+  options.learning.epochs = 1;
+  const VolumeSource source = [&](size_t exam, size_t /*series*/) {
+    return read_volume(scratch.path() / fmt::format("{}a.npy", exam));
+  };
+  const FitResult result = fit(manifest, source, scratch.path() / "run", options, log);
+  EXPECT_EQ(result.metrics.back(), "Concordance");
+  const Predictions table = read_predictions(scratch.path() / "run/predictions.csv");
+  double error = 0, known = 0;
+  for (size_t row = 0; row < table.exams.size(); ++row) {
+    if (std::isnan(table.exams[row].values[0])) continue;
+    error += std::abs(table.predicted[row][0][0] - (40 + std::stod(table.exams[row].id)));
+    ++known;
+  }
+  EXPECT_NEAR(score_outcomes(table).at(0).figures.at(0).estimate.value.value(), error / known, 1e-9);
+  manifest.exams[3].values[1] = -1;
+  EXPECT_THROW(fit(manifest, source, scratch.path() / "other", options, log), Error);
 }
 
 TEST_F(TrainerTest, ACheckpointsCopyIsOnTheHostAndItsOwn) {

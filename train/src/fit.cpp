@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "base/internal/files.h"
 #include "base/internal/hash.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/loop/features.h"
 #include "train/src/loop/logs.h"
 #include "train/src/loop/setup.h"
@@ -11,12 +13,14 @@
 #include "train/src/loop/training_loop.h"
 #include "train/src/options/applicability.h"
 #include "train/src/report/report.h"
+#include "train/src/run/added_value.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/fairness.h"
 #include "train/src/run/lost_weights.h"
 #include "train/src/run/resuming.h"
 #include "train/src/run/run_folder.h"
 #include "train/src/step/first_model.h"
+#include "train/src/tasks/covariate_model.h"
 #include "volumes/internal/layouts/folds.h"
 
 namespace mri {
@@ -33,6 +37,16 @@ void check_agreement(const RunPlan& plan, const Checkpoint& start, const Dataset
     throw Error(
         "The processes differ in their options, precision, data or checkpoint. All must see the same data and run "
         "folder, on like devices.");
+}
+
+// The validation exams of every fold, each by the covariates of the exams that trained its model.
+ExamRows from_covariates_alone(const RunPlan& plan, const Dataset& dataset) {
+  ExamRows rows;
+  for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
+    const Dataset part = with_fold_held_out(dataset, fold);
+    rows.merge(CovariateModel(part, plan.options, plan.model).rows(Split::valid));
+  }
+  return rows;
 }
 
 // One call of fit(), as one process of a group goes through it.
@@ -104,8 +118,14 @@ class Run {
                      const std::vector<ModelResult>& models, const ExamRows& validation) {
     const std::unique_ptr<Task> task = make_task(dataset, plan.options, at::kCPU);
     const auto [metrics, labels] = task->names();
+    for (const std::string& gap : task->gaps(validation)) log_.warn(gap);
+    if (plan.model.covariates > 0)
+      write_file(out_ / covariates_table, {task->table(from_covariates_alone(plan, dataset), {})});
     folder_.record_result({models, metrics.at(0), labels, {}, {}, {}, origin.chose_epoch(), 0, metrics},
                           task->table(validation, origin.notes(!folds_of(dataset.manifest).empty())), plan.options);
+    if (plan.model.covariates > 0) {
+      for (const std::string& verdict : what_scans_add(out_).verdicts) log_.note(verdict);
+    }
     if (plan.options.report) write_report(out_, dataset, plan.options, plan.hardware.device, log_);
     return folder_.finish();
   }
@@ -125,6 +145,8 @@ FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::
   const ProcessGroup group = ProcessGroup::launched();
   try {
     if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
+    if (extensions.loss && !options.data.slice_labels.empty())
+      throw Error("A loss of your own sees only the exams' logits, so it cannot learn slice labels.");
     return with_plain_errors([&] { return Run(out, options, group, log, extensions).train(open, data); });
   } catch (const Stopped&) {
     throw;
@@ -143,6 +165,7 @@ FitResult fit(const fs::path& data, const fs::path& out, FitOptions options, Log
 
 FitResult fit(const Manifest& manifest, const VolumeSource& source, const fs::path& out, FitOptions options, Log& log,
               const Extensions& extensions) {
+  if (!manifest.outcomes.empty()) declare_outcomes(manifest.outcomes, options.data);
   return fit_in_group(std::bind_front(make_dataset, manifest, source), {}, out, options, log, extensions);
 }
 // NOLINTEND(performance-unnecessary-value-param)

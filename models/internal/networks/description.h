@@ -16,6 +16,16 @@ class Model;
 struct OutputGroup {
   int64_t count = 1;
   bool exclusive = false;  ///< they are classes, each given as the log-odds of its softmax share
+  /// The head gives one score for them all. Classes are then grades between ordered thresholds on that score, and
+  /// other outputs are the score plus an offset each.
+  bool share_a_score = false;
+
+  [[nodiscard]] int64_t score_count() const { return share_a_score ? 1 : count; }
+};
+
+struct SliceOutput {
+  std::string name;
+  int64_t adds_to = -1;  ///< the score of the exam's label of that name, which gains its highest slice's; -1: none
 };
 
 /// All that decides what a model computes from its weights, which store it whole. Building a model reads nothing else,
@@ -30,10 +40,12 @@ struct ModelDescription {
   std::vector<int64_t> aggregator_sizes = {};
   int64_t series = 1;
   std::vector<OutputGroup> outputs = {};
+  int64_t covariates = 0;  ///< the width of Batch::covariates
+  std::vector<SliceOutput> slice_outputs = {};
 
-  [[nodiscard]] int64_t output_count() const {
+  [[nodiscard]] int64_t score_count() const {
     int64_t count = 0;
-    for (const OutputGroup& group : outputs) count += group.count;
+    for (const OutputGroup& group : outputs) count += group.score_count();
     return count;
   }
 };

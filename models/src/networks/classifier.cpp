@@ -2,11 +2,10 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include <cmath>
-
 #include "models/internal/aggregators/aggregator.h"
 #include "models/internal/encoders/registry.h"
-#include "models/internal/networks/description.h"
+#include "models/internal/layers/pooling.h"
+#include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
 
 namespace mri {
@@ -25,12 +24,6 @@ std::shared_ptr<Encoder> encoder_for(const ModelDescription& description, const 
   return options.custom_encoder(static_cast<int>(description.channels));
 }
 
-// Each class against the rest: [slots, classes] in and out.
-at::Tensor log_odds(const at::Tensor& scores) {
-  const at::Tensor place = at::arange(scores.size(1), scores.options());
-  return scores - scores.unsqueeze(1).masked_fill(place == place.unsqueeze(1), -INFINITY).logsumexp(2);
-}
-
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released
@@ -41,9 +34,14 @@ Classifier::Classifier(const ModelDescription& description, const BuildOptions& 
     : description_(std::make_shared<ModelDescription>(description)), freeze_encoder_(options.freeze_encoder) {
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", encoder_for(description, options, generator));
-  const AggregatorShape shape{description.series, encoder_->width(), description.output_count(),
+  const AggregatorShape shape{description.series, encoder_->width(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
+  if (!description.slice_outputs.empty()) {
+    slice_head_ = register_module(
+        "slice_head", std::make_shared<Linear>(shape.width, std::ssize(description.slice_outputs), generator, 0.1));
+  }
+  output_layer_ = register_module(OutputLayer::module_name, std::make_shared<OutputLayer>(description));
   if (!options.freeze_encoder) return;
   for (const at::Tensor& parameter : encoder_->parameters()) parameter.set_requires_grad(false);
   encoder_->eval();
@@ -82,22 +80,31 @@ at::Tensor Classifier::encode(const Batch& batch) {
   return at::cat(features);
 }
 
-at::Tensor Classifier::decide(const at::Tensor& features, const Batch& batch) const {
+Outputs Classifier::outputs_from(const at::Tensor& features, const Batch& batch) const {
   at::Tensor scores = head_->forward(features, batch);
-  if (std::ranges::none_of(description_->outputs, &OutputGroup::exclusive)) return scores;
-  std::vector<at::Tensor> logits;
-  int64_t first = 0;
-  for (const OutputGroup& group : description_->outputs) {
-    const at::Tensor own = scores.narrow(1, std::exchange(first, first + group.count), group.count);
-    logits.push_back(group.exclusive ? log_odds(own) : own);
+  if (!slice_head_) return {(*output_layer_)(scores, batch.covariates)};
+  const at::Tensor slice_logits = (*slice_head_)(features);
+  // Over all of an exam's series at once. So what the slices teach reaches the exam even through a frozen encoder.
+  const int64_t series = description_->series;
+  const at::Tensor highest =
+      max_by_stack(slice_logits, batch.owners.div(series, "floor"), batch.depths.view({-1, series}).sum(1));
+  for (int64_t label = 0; label < highest.size(1); ++label) {
+    if (const int64_t score = description_->slice_outputs[label].adds_to; score >= 0)
+      scores = scores + at::constant_pad_nd(highest.narrow(1, label, 1), {score, scores.size(1) - 1 - score});
   }
-  return at::cat(logits, 1);
+  return {(*output_layer_)(scores, batch.covariates), slice_logits};
 }
 
-at::Tensor Classifier::forward(const Batch& batch) {
+at::Tensor Classifier::decide(const at::Tensor& features, const Batch& batch) const {
+  return outputs_from(features, batch).logits;
+}
+
+Outputs Classifier::outputs(const Batch& batch) {
   // Blank slices never reach the encoder, and so never enter BatchNorm's statistics.
   const Batch real = without_blanks(batch);
-  return decide(encode(real), real);
+  return outputs_from(encode(real), real);
 }
+
+at::Tensor Classifier::forward(const Batch& batch) { return outputs(batch).logits; }
 
 }  // namespace mri

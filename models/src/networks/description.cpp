@@ -12,7 +12,7 @@ std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets) {
   std::vector<OutputGroup> groups;
   groups.reserve(targets.size());
   for (const Target& target : targets)
-    groups.push_back({std::max<int64_t>(1, std::ssize(target.classes)), !target.classes.empty()});
+    groups.push_back({std::max<int64_t>(1, std::ssize(target.classes)), !target.classes.empty(), target.ordered});
   return groups;
 }
 

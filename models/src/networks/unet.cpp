@@ -31,7 +31,7 @@ class UNet : public Model {
       up_.emplace_back(Builder::group(*this, fmt::format("up{}", up_.size() + 1)), std::exchange(in, *width) + *width,
                        *width, build);
     }
-    head_ = register_module("head", std::make_shared<Linear>(in, description.output_count(), build.generator));
+    head_ = register_module("head", std::make_shared<Linear>(in, description.score_count(), build.generator));
     // Most of any slice is background, and starting there spares the first epoch learning that.
     head_->bias.detach().slice(0, 1).fill_(-3);
   }

@@ -25,6 +25,7 @@ inline const std::vector<std::string> preset_names = {"mrnet", "strong", "quick"
 std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices = {});
 std::vector<OptionGroup> describe(PredictOptions& options);
 Options describe(ThresholdOptions& options);
+Options describe_outcomes(DataOptions& options, const Choices& choices);
 
 /// What a weight file records, so that it alone is enough to predict.
 Options describe_model_file(FitOptions& options, const Choices& choices);

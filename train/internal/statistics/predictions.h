@@ -9,6 +9,8 @@ namespace mri {
 
 inline constexpr const char* outside_column = "outside_training";
 inline constexpr const char* caveats_column = "caveats";
+/// Follows a target's name in the column of expected grades, which marks its classes as ordered.
+inline constexpr const char* grade_suffix = "_grade";
 
 std::string format_table(const Predictions& table);
 /// `files`, if given, names each exam's mask.

@@ -7,6 +7,7 @@
 #include "base/internal/png.h"
 #include "mri/train/predict.h"
 #include "mri/volumes/write.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/inference/evidence.h"
 #include "train/src/inference/inference.h"
 #include "train/src/inference/pictures.h"
@@ -52,7 +53,7 @@ std::string write_label(const fs::path& out, const Dataset& dataset, int exam, c
     stem /= file_name_for(label);
     const Evidence own{evidence.shares.narrow(0, first, stack.depth), evidence.heat.narrow(0, first, stack.depth)};
     write_stack(out / stem, stack, own);
-    const bool reversed = index_in_scan(stack, 0) > 0;
+    const bool reversed = index_in_scan(entry_of(stack).provenance, 0) > 0;
     for (int64_t index = 0; index < stack.depth; ++index) {
       rows +=
           fmt::format("{},{},{},{},{},{}.nii.gz\n", csv_cell(manifest.exams[exam].id), csv_cell(label),
@@ -72,7 +73,6 @@ void explain(const fs::path& run, const fs::path& data, const fs::path& out, Pre
   with_plain_errors([&] {
     const Inference inference(run, data, std::move(options), log);
     if (inference.trained().data.segment) throw Error("--explain is for classifiers. A mask explains itself.");
-    if (inference.trained().data.labels.empty()) throw Error("--explain is for labels, and this run has none.");
     if (!can_encode_png()) log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures.");
     std::vector<Classifier*> models;
     models.reserve(inference.models.size());
@@ -80,14 +80,21 @@ void explain(const fs::path& run, const fs::path& data, const fs::path& out, Pre
     const Dataset& dataset = inference.dataset;
     std::vector<int64_t> labels(dataset.manifest.labels.size());
     std::iota(labels.begin(), labels.end(), 0);
+    std::vector<std::string> names = dataset.manifest.labels;
+    // An outcome's first output rises with its value or risk.
+    int64_t next = std::ssize(labels);
+    for (const Outcome& outcome : dataset.manifest.outcomes) {
+      labels.push_back(std::exchange(next, next + target_kinds().at(outcome.kind).outputs));
+      names.push_back(outcome.name());
+    }
 
     std::vector<std::string> rows(inference.exams.size());
     for_each_batch(dataset, inference.exams, one_by_one(inference.evaluation.hardware.device, inference.trained()),
                    "Explaining", log, [&](const Batch& batch) {
                      const std::vector<Evidence> evidence = find_evidence(models, batch, labels);
                      const int exam = batch.exams.front();
-                     for (const int64_t label : labels)
-                       rows[exam] += write_label(out, dataset, exam, dataset.manifest.labels[label], evidence[label]);
+                     for (size_t label = 0; label < names.size(); ++label)
+                       rows[exam] += write_label(out, dataset, exam, names[label], evidence[label]);
                    });
     rows.insert(rows.begin(), "id,label,series,slice,share,heat_map\n");
     write_file(out / "slices.csv", {rows.begin(), rows.end()});

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "train/internal/options/options.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/options/applicability.h"
 #include "train/src/run/known_exams.h"
 #include "train/src/run/layout.h"
@@ -33,17 +33,18 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
     inherit_layout(options, read_run_options(*folder).data);
   const DataOptions& learned = trained().data;
   inherit_layout(options, learned);
-  DatasetRequest request{options.data,
-                         trained().prepare,
-                         Purpose::predict,
-                         {},
-                         options.runtime.cache,
-                         *options.runtime.threads,
-                         request_for(trained()).outcomes};
+  DataOptions with_times = learned;
+  if (!options.data.times.empty()) with_times.times = options.data.times;
+  DatasetRequest request{options.data,          trained().prepare,        Purpose::predict,           {},
+                         options.runtime.cache, *options.runtime.threads, outcome_readers(with_times)};
   request.data.labels = learned.labels;
   request.data.series = learned.series;
   request.data.classes = learned.classes;
   request.data.segment = learned.segment;
+  request.data.ordinal = learned.ordinal;
+  request.data.covariates = learned.covariates;
+  request.data.categories = learned.categories;
+  request.data.slice_labels.clear();
   if (options.split) request.splits = {*options.split};
   dataset = open_dataset(data, request, log);
   if (dataset.stacks.empty())
@@ -52,14 +53,20 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
   std::iota(exams.begin(), exams.end(), 0);
 
   notes = note_known_exams(files, dataset, std::bind_front(open_dataset, data), request, log);
-  if (const auto summary = models.front().metadata.find(scan_summary_key); summary != models.front().metadata.end()) {
-    const std::vector<std::string> outside = compare_with_training_scans(summary->second, dataset);
+  const auto note_outside = [&](const std::vector<std::string>& outside) {
     for (const int exam : exams) {
-      if (!outside[exam].empty()) notes[dataset.manifest.exams[exam].id].outside_training = outside[exam];
+      if (outside[exam].empty()) continue;
+      std::string& note = notes[dataset.manifest.exams[exam].id].outside_training;
+      note += (note.empty() ? "" : ", ") + outside[exam];
     }
+  };
+  if (const auto summary = models.front().metadata.find(scan_summary_key); summary != models.front().metadata.end()) {
+    note_outside(compare_with_training_scans(summary->second, dataset));
   } else {
     log.note("These weights hold no summary of their training scans, so exams that are unlike those are not flagged.");
   }
+  if (!learned.covariates.empty())
+    note_outside(compare_with_training_covariates(models.front().metadata[covariate_summary_key], dataset.manifest));
   caveats = explain_notes(dataset.manifest.exams, notes);
 }
 

@@ -3,7 +3,6 @@
 #include <ATen/ATen.h>
 
 #include "base/internal/png.h"
-#include "volumes/internal/cache/entry.h"
 
 namespace mri {
 namespace {
@@ -51,12 +50,6 @@ std::string as_png(const at::Tensor& picture) {
   const at::Tensor bytes = (picture * 255).round().to(at::kByte).contiguous();
   return encode_png({bytes.const_data_ptr<uint8_t>(), bytes.const_data_ptr<uint8_t>() + bytes.numel()}, picture.size(1),
                     picture.size(0));
-}
-
-int64_t index_in_scan(const CachedStack& stack, int64_t slice) {
-  const Affine to_source = entry_of(stack).provenance.to_source;
-  const auto axis = std::ranges::max(to_source, {}, [](const auto& row) { return std::abs(row[2]); });
-  return std::llround(axis[2] * static_cast<double>(slice) + axis[3]);
 }
 
 }  // namespace mri

@@ -18,7 +18,4 @@ at::Tensor with_heat(const at::Tensor& picture, const at::Tensor& heat);
 at::Tensor with_mask(const at::Tensor& picture, const at::Tensor& classes);
 std::string as_png(const at::Tensor& picture);
 
-/// A prepared slice's index along the scan's own slice axis, from 0.
-int64_t index_in_scan(const CachedStack& stack, int64_t slice);
-
 }  // namespace mri

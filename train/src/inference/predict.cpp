@@ -11,7 +11,8 @@
 #include "train/internal/statistics/thresholds.h"
 #include "train/src/inference/inference.h"
 #include "train/src/run/layout.h"
-#include "train/src/statistics/scored_table.h"
+#include "train/src/statistics/caveats.h"
+#include "train/src/statistics/conformal.h"
 #include "train/src/tasks/calibration_metadata.h"
 #include "train/src/tasks/outcome_metadata.h"
 #include "train/src/tasks/outcomes.h"
@@ -134,8 +135,11 @@ Predictions predict_with(const Inference& inference, const fs::path& run, const 
 
   const auto [logits, order] = all_logits(inference, log);
   const double* row = logits.const_data_ptr<double>();
+  std::vector<Numbers> errors(manifest.outcomes.size());
   for (size_t model = 0; model < models; ++model) {
-    const std::vector<Numbers> constants = read_constants(inference.models[model].metadata, manifest.outcomes.size());
+    const auto [constants, own_errors] = read_outcomes(inference.models[model].metadata, manifest.outcomes.size());
+    for (size_t outcome = 0; outcome < errors.size(); ++outcome)
+      std::ranges::copy(own_errors[outcome], std::back_inserter(errors[outcome]));
     for (const int exam : order) {
       Numbers own(row, row + logits.size(2));
       row += own.size();
@@ -151,6 +155,8 @@ Predictions predict_with(const Inference& inference, const fs::path& run, const 
       }
     }
   }
+  add_intervals(predictions, std::move(errors));
+  for (const std::string& gap : explain_empty_cells(predictions)) log.warn(gap);
   return predictions;
 }
 

@@ -14,6 +14,7 @@
 #include "train/internal/statistics/thresholds.h"
 #include "train/src/run/fairness.h"
 #include "train/src/statistics/class_labels.h"
+#include "volumes/internal/layouts/targets.h"
 
 namespace mri {
 namespace {
@@ -24,7 +25,8 @@ void introduce_labels(const Manifest& manifest, const std::vector<int>& train, c
     const std::string& name = manifest.labels[label];
     const ClassCounts in_train = count_classes(manifest, train, label);
     const ClassCounts in_valid = count_classes(manifest, valid, label);
-    if (in_train.positives == 0 || in_train.negatives == 0) {
+    const bool may_be_absent = is_grade(manifest.targets, label) && in_train.negatives > 0;
+    if ((in_train.positives == 0 && !may_be_absent) || in_train.negatives == 0) {
       throw Error(
           fmt::format("Label \"{}\" has {} positive and {} negative training exams, and learning needs both. "
                       "Choose other labels with --task.",
@@ -87,6 +89,9 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
     log.note(fmt::format("Outcome {}: known for {} exams", manifest.outcomes[outcome].name(),
                          std::ranges::count_if(train, known) + std::ranges::count_if(valid, known)));
   }
+  for (const auto& [name, categories] : manifest.covariates)
+    log.note(fmt::format("Covariate {}: {}", name,
+                         categories.empty() ? "numbers" : fmt::to_string(fmt::join(categories, ", "))));
   if (validates_blindly(dataset)) {
     log.warn(
         "No validation exam has a known label, so nothing can choose an epoch. The last one is kept, uncalibrated, "

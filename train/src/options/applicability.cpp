@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/internal/config.h"
-#include "train/internal/options/options.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/options/defaults.h"
 
 namespace mri {
@@ -52,6 +52,11 @@ std::vector<Exclusion> of_batching(const PlanOptions& plan, const std::optional<
            false}};
 }
 
+bool has_times(const DataOptions& options) {
+  return std::ranges::any_of(options.outcomes,
+                             [](const auto& own) { return !target_kinds().at(own.first).timed_column.empty(); });
+}
+
 // The encoder's rate follows --lr unless it was chosen. A run's config holds it even where it was only the default.
 FitOptions with_rates_in_step(FitOptions options, Log& log) {
   const std::optional<GivenOptions>& given = options.given;
@@ -85,6 +90,7 @@ FitOptions without_ignored(FitOptions options, Log& log) {
                   {"series-column", "repeated-series"},
                   "has no effect without --series-table",
                   false},
+                 {!has_times(options.data), {"times"}, "has no effect without --survival"},
                  {!segment, {"min-component"}, "has no effect without --segment"},
                  {!encoder.has_batch_norm,
                   {"norm"},
@@ -95,7 +101,7 @@ FitOptions without_ignored(FitOptions options, Log& log) {
                   {"gamma", "lr-step"},
                   "has no effect unless --lr-scheduler is plateau or step"},
                  {!options.augment.enabled,
-                  {"rotation", "shift", "scale", "contrast", "flip"},
+                  {"rotation", "shift", "scale", "move-share", "contrast", "flip"},
                   "has no effect with --augment 0"},
                  {options.prepare.spacing.has_value(),
                   {"fit"},
@@ -112,9 +118,11 @@ FitOptions without_ignored(FitOptions options, Log& log) {
 
 FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log) {
   if (options.data.segment) return options;
-  return excluding({{data.series.size() == 1, {"drop-series"}, "has no effect with one series"},
-                    {data.labels.empty(), {"balance-classes"}, "has no effect without labels"}},
-                   std::move(options), log);
+  return excluding(
+      {{data.series.size() == 1, {"drop-series"}, "has no effect with one series"},
+       {data.labels.empty() && options.data.slice_labels.empty(), {"balance-classes"}, "has no effect without labels"},
+       {data.labels.empty(), {"positive", "negative"}, "has no effect on outcomes", false}},
+      std::move(options), log);
 }
 
 void warn_of_ignored(PredictOptions options, const FitOptions& trained, Log& log) {
@@ -122,6 +130,7 @@ void warn_of_ignored(PredictOptions options, const FitOptions& trained, Log& log
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
   all.push_back(
       {segment, {"by", "positive", "negative", "unknown"}, "has no effect, since this run gives masks", false});
+  all.push_back({!has_times(trained.data), {"times"}, "has no effect, since this run has no --survival", false});
   // A classifier's config holds its default of 0.
   all.push_back({!segment && options.min_component > 0,
                  {"min-component"},

@@ -6,6 +6,7 @@
 #include "batching/internal/plan_options.h"
 #include "models/internal/hub/hub.h"
 #include "models/internal/networks/names.h"
+#include "train/internal/options/options.h"
 
 namespace mri {
 namespace {
@@ -92,6 +93,28 @@ FitOptions with_encoder(FitOptions options) {
   return options;
 }
 
+FitOptions with_defaults_for_amounts(FitOptions options, Log& log) {
+  const DataOptions& data = options.data;
+  if ((data.outcomes.empty() && data.ordinal.empty()) || data.segment) return options;
+  // A maximum says whether something is there, and not how much. Zooming changes how much. A model that has seen only
+  // resampled slices is biased on sharp ones.
+  std::map<std::string, std::string> values;
+  if (options.preset.empty()) values["pooling"] = "mean-max";
+  if (options.preset.empty() && data.labels.empty() && data.slice_labels.empty()) values["spatial-pooling"] = "mean";
+  if (options.augment.enabled) values.insert({{"scale", "0"}, {"move-share", "0.5"}});
+  FitOptions untouched;
+  const Options own = all_of(describe(options)), defaults = all_of(describe(untouched));
+  std::string told;
+  for (const auto& [name, value] : values) {
+    const Option& option = option_named(own, name);
+    if (option.get() != option_named(defaults, name).get() || (options.given && options.given->names(name))) continue;
+    option.set({value});
+    told += fmt::format(" --{} {}", name, value);
+  }
+  if (!told.empty()) log.note("Defaults for outcomes and grades:" + told);
+  return options;
+}
+
 FitOptions with_defaults(FitOptions options, Log& log, int processes) {
   resolve_encoder(options);
   resolve_weights(options, log);
@@ -104,6 +127,9 @@ FitOptions with_defaults(FitOptions options, Log& log, int processes) {
     throw Error("--threshold, --sensitivity and --specificity are for labels, and not for --segment.");
   if (options.data.segment && !options.data.outcomes.empty())
     throw Error(fmt::format("--{} cannot be learned beside --segment.", options.data.outcomes.begin()->first));
+  if (options.data.segment &&
+      !(options.data.ordinal.empty() && options.data.covariates.empty() && options.data.slice_labels.empty()))
+    throw Error("--ordinal, --covariates and --slice-labels cannot be used beside --segment.");
   // A mask holds a label for every pixel, so one exam is a large batch already.
   if (!options.plan.batch_size) options.plan.batch_size = options.data.segment ? 1 : default_batch_size;
   if (!options.learning.accumulate) options.learning.accumulate = processes;

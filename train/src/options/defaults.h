@@ -11,6 +11,9 @@ FitOptions with_encoder(FitOptions options);
 /// Of the encoder that such options name. The U-Net and a custom one, which no registry holds, get a plain entry.
 EncoderSpec encoder_spec(const ModelOptions& options);
 
+/// For a new run that learns outcomes or grades: with the defaults that suit an amount, where the user chose nothing.
+FitOptions with_defaults_for_amounts(FitOptions options, Log& log);
+
 /// With each default that depends on other options replaced by its value. Refuses options that cannot go together.
 FitOptions with_defaults(FitOptions options, Log& log, int processes = 1);
 

@@ -10,7 +10,9 @@
 #include "batching/internal/plan_options.h"
 #include "batching/internal/sampling.h"
 #include "models/internal/networks/names.h"
+#include "mri/base/error.h"
 #include "volumes/internal/options/data_options.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -23,19 +25,22 @@ Option registered_option(const std::string& name, const Option::Words& known, co
   return option;
 }
 
-Options describe_outcomes(DataOptions& options, const Choices& choices) {
-  Options all;
-  for (const auto& [name, placeholder, help] : choices.targets) {
-    const auto get = [&options, kind = name] {
-      return options.outcomes.contains(kind) ? Option::Value(options.outcomes.at(kind)) : Option::Value();
-    };
-    const auto set = [&options, kind = name](const Option::Words& words) {
-      options.outcomes.erase(kind);
-      if (!words.empty()) options.outcomes[kind] = words;
-    };
-    all.push_back({name, placeholder, help, Option::Kind::list, get, set});
-  }
-  return all;
+Option times_option(std::vector<double>& times) {
+  const auto get = [&times] {
+    Option::Words words;
+    for (const double time : times) words.push_back(fmt::to_string(time));
+    return words.empty() ? Option::Value() : Option::Value(words);
+  };
+  const auto set = [&times](const Option::Words& words) {
+    times.clear();
+    for (const std::string& word : words) {
+      const std::optional<double> time = parse_number(word);
+      if (!time || *time < 0) throw Error(fmt::format("--times takes numbers of 0 or more, not {}.", shown(word)));
+      if (std::ranges::count(times, *time) == 0) times.push_back(*time);
+    }
+  };
+  return {"times", "X,Y", "With --survival: give each exam's chance of lasting to these times", Option::Kind::list,
+          get,     set};
 }
 
 Options describe(ModelOptions& options, const Choices& choices) {
@@ -137,6 +142,22 @@ Options describe_fit_plan(FitOptions& options) {
 
 }  // namespace
 
+Options describe_outcomes(DataOptions& options, const Choices& choices) {
+  Options all;
+  for (const auto& [name, placeholder, help] : choices.targets) {
+    const auto get = [&options, kind = name] {
+      return options.outcomes.contains(kind) ? Option::Value(options.outcomes.at(kind)) : Option::Value();
+    };
+    const auto set = [&options, kind = name](const Option::Words& words) {
+      options.outcomes.erase(kind);
+      if (!words.empty()) options.outcomes[kind] = words;
+    };
+    all.push_back({name, placeholder, help, Option::Kind::list, get, set});
+  }
+  all.push_back(times_option(options.times));
+  return all;
+}
+
 Options describe(ThresholdOptions& options) {
   return {
       list_option("threshold", options.threshold, "[LABEL:]X,...", "Call an exam positive from this probability up"),
@@ -154,7 +175,10 @@ std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
                     "The longest time between checkpoints within an epoch"),
         flag_option("report", options.report, "Write report.html at the end")}},
       {"Data", describe_targets(options.data) + describe_outcomes(options.data, choices) +
-                   Options{describe_folds(options.data)} + describe_layout(options.data)},
+                   Options{path_option("slice-labels", options.data.slice_labels, "FILE",
+                                       "A table with id, slice, optionally series, and labels to learn for each slice"),
+                           describe_folds(options.data)} +
+                   describe_layout(options.data)},
       {"Preparation", describe(options.prepare)},
       {"Model", describe(options.model, choices) + describe_first_weights(options) +
                     Options{min_component_option(options.min_component)}},
@@ -179,7 +203,7 @@ std::vector<OptionGroup> describe(PredictOptions& options) {
       },
       "Which exams");
   return {
-      {"Data", Options{split} + describe_layout(options.data)},
+      {"Data", Options{split, times_option(options.data.times)} + describe_layout(options.data)},
       {"Thresholds", describe(options.thresholds)},
       {"Masks", {min_component_option(options.min_component)}},
       {"Batching", describe(options.plan)},

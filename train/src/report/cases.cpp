@@ -15,6 +15,8 @@
 #include "train/src/run/model_file.h"
 #include "train/src/step/evaluation.h"
 #include "train/src/tasks/segmentation.h"
+#include "volumes/internal/cache/entry.h"
+#include "volumes/internal/prepare/regrid.h"
 
 namespace mri {
 namespace {
@@ -129,7 +131,7 @@ Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& 
          {"verdict", one.verdict},
          {"detail", one.detail},
          {"place", fmt::format("{}slice {} of {}", stacks.size() > 1 ? dataset.manifest.series[view.series] + ", " : "",
-                               index_in_scan(stack, view.slice) + 1, stack.depth)},
+                               index_in_scan(entry_of(stack).provenance, view.slice) + 1, stack.depth)},
          {"directions", directions_of(stack.plane)},
          {"pictures", Cells{data_uri(as_png(view.pictures[0])), data_uri(as_png(view.pictures[1]))}}});
   }

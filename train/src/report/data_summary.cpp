@@ -16,7 +16,7 @@ namespace {
 std::string spread_of(std::vector<double> values) {
   if (values.empty()) return "not given";
   std::ranges::sort(values);
-  if (values.back() - values.front() < 1e-3) return fmt::format("{:.4g}", values.front());
+  if (values.back() - values.front() <= 1e-3 * std::abs(values.front())) return fmt::format("{:.4g}", values.front());
   const double median = (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
   return fmt::format("{:.4g} ({:.4g} to {:.4g})", median, values.front(), values.back());
 }
@@ -56,6 +56,24 @@ class Cohort {
       return count_of(std::ranges::count_if(exams, [&](int exam) { return counts(manifest_.exams[exam]); }),
                       exams.size());
     });
+  }
+
+  // A column of 0 and 1 gets a count.
+  void add_numbers(const std::string& name, std::vector<double> Exam::* numbers, size_t place) {
+    const auto of = [&](const Exam& exam) { return (exam.*numbers)[place]; };
+    if (std::ranges::none_of(
+            manifest_.exams, [](double value) { return value != 0 && value != 1 && !std::isnan(value); }, of)) {
+      add_share(name + ": 1", [&](const Exam& exam) { return of(exam) == 1; });
+    } else {
+      add(name + ", median (range)", [&](const std::vector<int>& exams) {
+        std::vector<double> known;
+        for (const int exam : exams) {
+          if (!std::isnan(of(manifest_.exams[exam]))) known.push_back(of(manifest_.exams[exam]));
+        }
+        return spread_of(known);
+      });
+    }
+    add_share(name + " unknown", [&](const Exam& exam) { return std::isnan(of(exam)); });
   }
 
   Cells head = {"Count"};
@@ -104,6 +122,17 @@ Json cohort_table(const Dataset& dataset) {
     });
     cohort.add_share(manifest.labels[label] + " unknown",
                      [&](const Exam& exam) { return std::isnan(exam.labels[label]); });
+  }
+  size_t value = 0;
+  for (const Outcome& outcome : manifest.outcomes) {
+    for (const std::string& column : outcome.columns) cohort.add_numbers(column, &Exam::values, value++);
+  }
+  for (size_t index = 0; index < manifest.covariates.size(); ++index) {
+    const auto& [name, categories] = manifest.covariates[index];
+    if (categories.empty()) cohort.add_numbers(name, &Exam::covariates, index);
+    for (size_t place = 0; place < categories.size(); ++place)
+      cohort.add_share(fmt::format("{}: {}", name, categories[place]),
+                       [&](const Exam& exam) { return exam.covariates[index] == static_cast<double>(place); });
   }
   for (size_t group = 0; group < manifest.groups.size(); ++group) add_group(cohort, manifest, group);
   const std::string title = dataset.skipped.empty()

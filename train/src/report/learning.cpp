@@ -42,9 +42,13 @@ Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
   for (Curve& curve : rate.curves) {
     for (auto& point : curve.points) point[1] /= highest;
   }
-  Json plots = Json::array({lay_out(loss)});
-  for (const auto& [metric, plot] : scores) plots.push_back(lay_out(plot));
-  plots.push_back(lay_out(rate));
+  const auto by_epoch = [](Plot plot) {
+    plot.counts = true;
+    return lay_out(plot);
+  };
+  Json plots = Json::array({by_epoch(loss)});
+  for (const auto& [metric, plot] : scores) plots.push_back(by_epoch(plot));
+  plots.push_back(by_epoch(rate));
   return plots;
 }
 

@@ -61,14 +61,18 @@ std::string on_model(const FitOptions& options) {
   Cells learned = options.data.labels;
   for (const Outcome& outcome : outcomes_in(options.data)) learned.push_back(outcome.name());
   const std::filesystem::path weights = options.weights;
-  return text + fmt::format(
-                    "An encoder ({}, {} {}) saw each slice{}. Its features were pooled within slices ({}) and over "
-                    "slices ({}), and a head predicted {}. ",
-                    word_for("encoder", options), options.model.freeze_encoder ? "frozen at" : "trained from",
-                    weights == "none"
-                        ? "random weights"
-                        : "the weights " + (weights.is_absolute() ? weights.filename() : weights).string(),
-                    neighbours, word_for("spatial-pooling", options), word_for("pooling", options), listed(learned));
+  return text +
+         fmt::format(
+             "An encoder ({}, {} {}) saw each slice{}. Its features were pooled within slices ({}) and over "
+             "slices ({}), and a head predicted {}{}. ",
+             word_for("encoder", options), options.model.freeze_encoder ? "frozen at" : "trained from",
+             weights == "none" ? "random weights"
+                               : "the weights " + (weights.is_absolute() ? weights.filename() : weights).string(),
+             neighbours, word_for("spatial-pooling", options), word_for("pooling", options), listed(learned),
+             options.data.covariates.empty() ? ""
+                                             : fmt::format(" from them and from {}, which were scaled on the training "
+                                                           "exams; a missing value was marked, and stood at the mean",
+                                                           listed(options.data.covariates)));
 }
 
 std::string on_augmentation(const FitOptions& options) {
@@ -82,11 +86,15 @@ std::string on_augmentation(const FitOptions& options) {
     }
     if (augment.flip != Flip::none) parts.push_back(word_for("flip", options) + " flips");
   }
+  const std::string some =
+      augment.enabled && augment.move_share < 1
+          ? fmt::format("Rotation, shift and scaling applied to {:g}% of stacks. ", 100 * augment.move_share)
+          : "";
   if (options.sampling.slices) parts.push_back(fmt::format("a choice of {} slices", *options.sampling.slices));
   if (options.sampling.drop_series > 0)
     parts.push_back(fmt::format("omission of series ({:g}%)", 100 * options.sampling.drop_series));
   return parts.empty() ? "There was no augmentation. "
-                       : fmt::format("Training was augmented by random {}. ", listed(parts));
+                       : fmt::format("Training was augmented by random {}. {}", listed(parts), some);
 }
 
 std::string on_learning(const FitOptions& options, const FitResult& result) {
@@ -110,6 +118,8 @@ std::string on_learning(const FitOptions& options, const FitResult& result) {
   if (options.data.segment) losses.emplace_back("cross-entropy plus Dice loss");
   if (!options.data.labels.empty())
     losses.emplace_back(learning.balance_classes ? "class-balanced cross-entropy" : "cross-entropy");
+  if (!options.data.ordinal.empty()) losses.back() += " (with cumulative logits for grades)";
+  if (!options.data.slice_labels.empty()) losses.emplace_back("the cross-entropy of labelled slices");
   for (const auto& [kind, columns] : options.data.outcomes) losses.push_back(target_kinds().at(kind).loss_name);
   Cells metrics = result.metrics;
   metrics.erase(std::unique(metrics.begin(), metrics.end()), metrics.end());
@@ -144,16 +154,23 @@ std::string on_thresholds(const Predictions& predictions) {
 std::string on_statistics(const FitOptions& options, const Predictions* predictions) {
   if (predictions == nullptr)
     return "Dice is the mean over exams, with Student's 95% interval from a jackknife over patients. ";
-  if (predictions->labels.empty()) return "";
+  std::string of_outcomes;
+  for (const auto& [kind, columns] : options.data.outcomes) of_outcomes += target_kinds().at(kind).methods;
+  if (!options.data.ordinal.empty()) of_outcomes += "Kappa has quadratic weights for grades. ";
+  if (predictions->labels.empty()) return of_outcomes;
   const bool in_folds = options.data.folds > 0;
-  return fmt::format(
-      "Probabilities were calibrated by logistic regression on the logits, and thresholds were {}. {} The AUC's 95% "
-      "interval is from DeLong's variance on the logit scale, or a jackknife over patients where they have several "
-      "exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted for repeated patients. ",
-      on_thresholds(*predictions),
-      in_folds ? "For each fold, both used the other folds' exams only, and the AUC compares exams within folds."
-               : "Both used the validation exams that are reported on.",
-      in_folds ? " and for the dependence between folds" : "");
+  return of_outcomes +
+         fmt::format(
+             "Probabilities were calibrated by logistic regression on the logits, and thresholds were {}. {} The AUC's "
+             "95% "
+             "interval is from DeLong's variance on the logit scale, or a jackknife over patients where they have "
+             "several "
+             "exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted for repeated "
+             "patients. ",
+             on_thresholds(*predictions),
+             in_folds ? "For each fold, both used the other folds' exams only, and the AUC compares exams within folds."
+                      : "Both used the validation exams that are reported on.",
+             in_folds ? " and for the dependence between folds" : "");
 }
 
 }  // namespace

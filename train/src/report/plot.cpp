@@ -31,8 +31,8 @@ struct Axis {
   }
 };
 
-Axis axis_around(const Plot& plot, size_t coordinate, double least_step) {
-  double low = INFINITY;
+Axis axis_around(const Plot& plot, size_t coordinate, bool counts) {
+  double low = plot.from_zero && coordinate == 1 ? 0 : INFINITY;
   double high = -INFINITY;
   for (const Curve& curve : plot.curves) {
     for (const auto& point : curve.points) {
@@ -41,6 +41,8 @@ Axis axis_around(const Plot& plot, size_t coordinate, double least_step) {
     }
   }
   if (plot.unit || low > high) return {};
+  const double size = std::max(std::abs(low), std::abs(high));
+  const double least_step = counts ? 1 : size > 0 ? size / 200 : 0.01;
   const double rough = std::max((high - low) / 6, least_step);
   double step = std::pow(10, std::floor(std::log10(rough)));
   step *= step >= rough ? 1 : 2 * step >= rough ? 2 : 5 * step >= rough ? 5 : 10;
@@ -51,8 +53,8 @@ Axis axis_around(const Plot& plot, size_t coordinate, double least_step) {
 }  // namespace
 
 nlohmann::json lay_out(const Plot& plot) {
-  const Axis x = axis_around(plot, 0, 1);
-  const Axis y = axis_around(plot, 1, 0.01);
+  const Axis x = axis_around(plot, 0, plot.counts);
+  const Axis y = axis_around(plot, 1, false);
   nlohmann::json curves = nlohmann::json::array();
   int legend = legend_top;
   const auto in_pixels = [&](const std::vector<std::array<double, 2>>& given) {
@@ -71,6 +73,7 @@ nlohmann::json lay_out(const Plot& plot) {
                       {"colour", colours.at(curve.colour % colours.size())},
                       {"dashes", curve.dashed ? "5 4" : "none"},
                       {"marked", curve.marked || points.size() == 1},
+                      {"joined", curve.joined},
                       {"legend", legend}});
     if (!curve.name.empty()) legend += legend_step;
   }

@@ -85,6 +85,11 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
                  {"caveats", caveats_of(table)},
                  {"methods", methods(&predictions)}});
   }
+  page.update({{"added_value", Json::array()}, {"verdicts", Json::array()}});
+  if (!options.data.covariates.empty()) {
+    const AddedValue added = what_scans_add(run);
+    page.update({{"added_value", Json::array({added_value_table(added)})}, {"verdicts", added.verdicts}});
+  }
   Cells kept;
   for (const ModelResult& model : result.models)
     kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));

@@ -40,11 +40,11 @@ Json result_plots(const ScoredTable& table) {
   Json plots = given.labels.empty() ? Json::array() : Json{lay_out(roc), lay_out(precision), lay_out(calibration)};
   for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
     const TargetKind& kind = target_kinds().at(given.outcomes[outcome].kind);
-    if (kind.plot == nullptr) continue;
-    Plot plot = kind.plot(outcome_cases(given, outcome, every_row(given)));
-    plot.file += "-" + file_name_for(given.outcomes[outcome].name());
-    plot.title += ": " + given.outcomes[outcome].name();
-    plots.push_back(lay_out(plot));
+    for (Plot& plot : kind.plots(outcome_cases(given, outcome, every_row(given)))) {
+      plot.file += "-" + file_name_for(given.outcomes[outcome].name());
+      plot.title += ": " + given.outcomes[outcome].name();
+      plots.push_back(lay_out(plot));
+    }
   }
   return plots;
 }

@@ -34,13 +34,12 @@ void add_score_tables(Json& tables, const ScoredTable& table, const std::vector<
     }
     for (const OutcomeScore& one : score_outcomes(table.given(), rows)) {
       for (const Figure& figure : one.figures)
-        outcomes.push_back(
-            {one.name + suffix, std::to_string(one.exams), figure.key, format_estimate(figure.estimate)});
+        outcomes.push_back({one.name + suffix, std::to_string(one.exams), figure.key, format_amounts(figure.estimate)});
     }
     for (const TargetScore& one : score_targets(table, rows)) {
       classes.push_back({one.target.name + suffix, format_estimate(one.auc), format_estimate(one.accuracy),
                          format_estimate(one.balanced_accuracy), format_estimate(one.macro_f1),
-                         format_estimate(one.kappa)});
+                         format_estimate(one.kappa) + (one.target.ordered ? ", quadratic" : "")});
     }
   }
   if (!outcomes.empty())
@@ -104,7 +103,29 @@ Json fold_table(const ScoredTable& table, const FitResult& result) {
                   fold_head + Cells{"Label", "Positive / all", "AUC", "Threshold", "Sensitivity", "Specificity"}, rows);
 }
 
+Json outcome_fold_table(const Predictions& table, const FitResult& result) {
+  auto rows_of = rows_by_fold(table);
+  std::vector<Cells> rows;
+  for (const ModelResult& model : result.models) {
+    for (const OutcomeScore& one : score_outcomes(table, rows_of[model.fold]))
+      rows.push_back(fold_cells(model, table.exams) +
+                     Cells{one.name, one.figures.at(0).key, format_amounts(one.figures[0].estimate)});
+  }
+  return table_of("outcome-folds", "Outcomes by fold", fold_head + Cells{"Outcome", "Figure", "Value"}, rows);
+}
+
 }  // namespace
+
+Json added_value_table(const AddedValue& added) {
+  std::vector<Cells> rows;
+  rows.reserve(added.figures.size());
+  for (const FigureDifference& one : added.figures) {
+    rows.push_back({one.name, one.key, format_amount(one.ours), format_amount(one.other),
+                    format_amounts(one.difference), one.p_value ? fmt::format("{:.3g}", *one.p_value) : "undefined"});
+  }
+  return table_of("covariates", "What the scans add",
+                  {"Target", "Figure", "Scans and covariates", "Covariates alone", "Paired difference", "p"}, rows);
+}
 
 Json result_tables(const ScoredTable& table, const FitResult& result) {
   const Predictions& given = table.given();
@@ -112,6 +133,7 @@ Json result_tables(const ScoredTable& table, const FitResult& result) {
   add_score_tables(tables, table, {{"", every_row(given)}}, "", "");
   for (const TargetScore& target : score_targets(table, every_row(given))) tables.push_back(confusion_table(target));
   if (table.has_folds() && !given.labels.empty()) tables.push_back(fold_table(table, result));
+  if (table.has_folds() && !given.outcomes.empty()) tables.push_back(outcome_fold_table(given, result));
   for (size_t group = 0; group < given.groups.size(); ++group) {
     std::vector<Subset> subsets;
     for (const auto& [value, rows] : rows_by_group(given, group))

@@ -6,6 +6,7 @@
 
 #include "mri/train/fit.h"
 #include "mri/train/segment.h"
+#include "train/src/run/added_value.h"
 #include "train/src/statistics/scored_table.h"
 
 namespace mri {
@@ -27,6 +28,7 @@ Json score_baselines(const Dataset& dataset, const Predictions& predictions);
 
 Json result_tables(const ScoredTable& table, const FitResult& result);
 Json result_tables(const Segmentations& segmentations, const FitResult& result);
+Json added_value_table(const AddedValue& added);
 /// ROC, precision-recall and calibration.
 Json result_plots(const ScoredTable& table);
 

@@ -28,13 +28,16 @@ Row row_of(const Dataset& dataset, size_t index) {
   std::string scans;
   for (const CachedStack& stack : dataset.stacks[index]) scans += fmt::format("{} ", stack.fingerprint);
   const uint64_t mask = dataset.masks.empty() ? 0 : dataset.masks[index].fingerprint;
-  return {
-      exam.id,
-      exam.patient,
-      std::string(name_of(exam.split)),
-      exam.fold ? std::to_string(*exam.fold) : "",
-      fingerprint(fmt::format("{} {}{}", exam.labels, mask, exam.values.empty() ? "" : fmt::to_string(exam.values))),
-      fingerprint(scans)};
+  std::string truths = fmt::format("{} {}", exam.labels, mask);
+  if (!exam.values.empty()) truths += fmt::to_string(exam.values);
+  if (!exam.covariates.empty()) truths += fmt::format("{}", exam.covariates);
+  if (!dataset.slice_labels.names.empty()) truths += fmt::format("{}", dataset.slice_labels.values[index]);
+  return {exam.id,
+          exam.patient,
+          std::string(name_of(exam.split)),
+          exam.fold ? std::to_string(*exam.fold) : "",
+          fingerprint(truths),
+          fingerprint(scans)};
 }
 
 std::vector<Row> read_rows(const std::filesystem::path& file) {

@@ -45,8 +45,7 @@ DatasetRequest request_for(const FitOptions& options) {
                          .splits = {},
                          .cache = options.runtime.cache,
                          .threads = options.runtime.threads.value_or(0)};
-  for (const Outcome& outcome : outcomes_in(options.data))
-    request.outcomes.push_back({outcome, target_kinds().at(outcome.kind).read});
+  request.outcomes = outcome_readers(options.data);
   return request;
 }
 

@@ -14,6 +14,9 @@ namespace mri {
 /// Of the folder as a whole, its checkpoints and metrics.
 inline constexpr int run_version = 1;
 
+/// As predictions.csv, by a model of the covariates alone.
+inline constexpr const char* covariates_table = "covariates-alone.csv";
+
 /// Throws unless it is from 1 to `newest`.
 void check_version(const std::filesystem::path& file, const std::string& version, int newest = run_version);
 

@@ -23,7 +23,8 @@ FitOptions options_in(const std::filesystem::path& file) {
 SavedModel load_model(const std::filesystem::path& file, const EncoderFactory& custom_encoder) {
   Safetensors contents = read_safetensors(file);
   const ModelMetadata stored = read_model_metadata(contents.metadata, file);
-  SavedModel saved{stored.options, contents.metadata, make_model(stored.model, {.custom_encoder = custom_encoder})};
+  SavedModel saved{stored.options, contents.metadata, make_model(stored.model, {.custom_encoder = custom_encoder}),
+                   stored.model};
   load_state(*saved.model, std::move(contents.tensors), file);
   saved.model->eval();
   return saved;

@@ -11,6 +11,7 @@ struct SavedModel {
   FitOptions options;  ///< those of describe_model_file()
   std::map<std::string, std::string> metadata;
   std::shared_ptr<Model> model;
+  ModelDescription description;
 };
 
 /// With all that predicting needs.

@@ -13,9 +13,11 @@
 namespace mri {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(InputScaling, mean, deviation)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OutputGroup, count, exclusive)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ModelDescription, encoder, encoder_sizes, scaling, channels, spatial_pooling,
-                                   aggregator, aggregator_sizes, series, outputs)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OutputGroup, count, exclusive, share_a_score)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceOutput, name, adds_to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, encoder, encoder_sizes, scaling, channels,
+                                                spatial_pooling, aggregator, aggregator_sizes, series, outputs,
+                                                covariates, slice_outputs)
 
 namespace {
 

@@ -40,15 +40,16 @@ void ModelWriter::rescue(const NamedTensors& weights, int epoch) {
   wait();
   const auto is_finite = [](const auto& named) { return named.second.isfinite().all().template item<bool>(); };
   if (std::ranges::all_of(weights, is_finite))
-    save_model(folder_ / "last.safetensors", weights, model_, epoch, origin_.metadata);
+    save_model(folder_ / "last.safetensors", weights, model_, epoch, metadata_for({}));
+}
+
+std::map<std::string, std::string> ModelWriter::metadata_for(const ExamRows& validation) const {
+  std::map<std::string, std::string> metadata = task_.metadata(validation);
+  metadata.insert(origin_.metadata.begin(), origin_.metadata.end());
+  return metadata;
 }
 
 void ModelWriter::publish(const Checkpoint& checkpoint, bool with_kept) const {
-  const auto metadata_for = [&](const ExamRows& validation) {
-    std::map<std::string, std::string> metadata = task_.metadata(validation);
-    metadata.insert(origin_.metadata.begin(), origin_.metadata.end());
-    return metadata;
-  };
   if (checkpoint.pack == 0)
     save_model(folder_ / "last.safetensors", weights_in(checkpoint.state), model_, checkpoint.schedule.epochs_done,
                metadata_for(checkpoint.last_rows));

@@ -25,6 +25,7 @@ class ModelWriter {
   void rescue(const NamedTensors& weights, int epoch);
 
  private:
+  [[nodiscard]] std::map<std::string, std::string> metadata_for(const ExamRows& validation) const;
   void publish(const Checkpoint& checkpoint, bool with_kept) const;
 
   std::filesystem::path folder_;

@@ -24,7 +24,10 @@ ModelOrigin RunOrigin::of_model(const Dataset& part) const {
   const bool steered = validation_chooses_epoch(learning) || learning.scheduler == Scheduler::plateau;
   ScanHistory history = {scans_seen_in(part, options_.prepare, steered)};
   history.insert(history.end(), first_weights_.begin(), first_weights_.end());
-  return {{{scan_history_key, format_history(history)}, {scan_summary_key, scans_}}, notes(false)};
+  return {{{scan_history_key, format_history(history)},
+           {scan_summary_key, scans_},
+           {covariate_summary_key, summarise_training_covariates(dataset_.manifest)}},
+          notes(false)};
 }
 
 }  // namespace mri

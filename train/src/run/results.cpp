@@ -102,7 +102,7 @@ void score_run(const fs::path& run, const FitOptions& options, FitResult& result
       const Ranking ranking = table.ranking(label);
       result.scores.push_back(ranking.has_pairs() ? std::optional(Auc(ranking).value) : std::nullopt);
     }
-    for (const OutcomeScore& one : score_outcomes(predictions, every_row(predictions)))
+    for (const OutcomeScore& one : score_outcomes(predictions))
       result.scores.push_back(one.figures.at(0).estimate.value);
     result.caveats = predictions.caveats;
   }

@@ -121,6 +121,40 @@ std::string summarise_training_scans(const Dataset& dataset) {
   return summary.dump();
 }
 
+std::string summarise_training_covariates(const Manifest& manifest) {
+  std::map<std::string, std::array<double, 2>> ranges;
+  for (const int exam : exams_in(manifest, Split::train)) {
+    for (size_t index = 0; index < manifest.covariates.size(); ++index) {
+      const double value = manifest.exams[exam].covariates[index];
+      if (std::isnan(value) || !manifest.covariates[index].categories.empty()) continue;
+      auto& [low, high] = ranges.try_emplace(manifest.covariates[index].name, std::array{value, value}).first->second;
+      low = std::min(low, value);
+      high = std::max(high, value);
+    }
+  }
+  return nlohmann::json(ranges).dump();
+}
+
+std::vector<std::string> compare_with_training_covariates(const std::string& summary, const Manifest& manifest) try {
+  const std::map<std::string, std::array<double, 2>> ranges = nlohmann::json::parse(summary);
+  std::vector<std::string> result;
+  for (const Exam& exam : manifest.exams) {
+    std::vector<std::string> found;
+    for (size_t index = 0; index < manifest.covariates.size(); ++index) {
+      const std::string& name = manifest.covariates[index].name;
+      if (!ranges.contains(name)) continue;
+      const auto [low, high] = ranges.at(name);
+      // Half the range again on each side leaves room for a new cohort, and still shows a change of unit.
+      if (const double value = exam.covariates[index]; std::abs(value - std::midpoint(low, high)) > high - low)
+        found.push_back(fmt::format("{} {:g} (training: {:g} to {:g})", name, value, low, high));
+    }
+    result.push_back(fmt::to_string(fmt::join(found, ", ")));
+  }
+  return result;
+} catch (const nlohmann::json::exception&) {
+  throw Error("The summary of the covariates in the weights' metadata is damaged.");
+}
+
 std::vector<std::string> compare_with_training_scans(const std::string& summary, const Dataset& dataset) try {
   const auto trained = nlohmann::json::parse(summary);
   const std::vector<std::string>& names = dataset.manifest.series;

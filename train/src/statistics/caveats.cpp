@@ -69,6 +69,14 @@ std::string too_few(const Ranking& ranking) {
   return positives.empty() ? too_few(ranking.exams_by_patient(false), "negative exams") : positives;
 }
 
+std::string too_few(const Predictions& table, size_t outcome, const std::vector<int>& rows) {
+  const TargetKind& kind = target_kinds().at(table.outcomes[outcome].kind);
+  const std::vector<OutcomeCase> cases = outcome_cases(table, outcome, rows);
+  std::vector<double> exams(count_patients(cases));
+  for (const OutcomeCase& one : cases) exams[one.patient] += kind.informs == nullptr || kind.informs(one.truth) ? 1 : 0;
+  return too_few(exams, kind.informing);
+}
+
 void add_too_few(std::vector<std::string>& caveats, const std::vector<std::string>& faults) {
   if (faults.empty()) return;
   caveats.push_back(fmt::format("Too few patients for intervals and p-values that can be relied on: {}. They need {}.",
@@ -95,9 +103,7 @@ void add_design_caveats(const ScoredTable& table, std::vector<std::string>& cave
     }
   }
   for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
-    std::vector<double> exams(given.exams.size());
-    for (const OutcomeCase& one : outcome_cases(given, outcome, every_row(given))) ++exams[one.patient];
-    if (const std::string fault = too_few(exams, "exams"); !fault.empty())
+    if (const std::string fault = too_few(given, outcome, every_row(given)); !fault.empty())
       faults.push_back(fmt::format("{} has {}", shown(given.outcomes[outcome].name()), fault));
   }
   add_too_few(caveats, faults);
@@ -105,7 +111,10 @@ void add_design_caveats(const ScoredTable& table, std::vector<std::string>& cave
     std::vector<std::string> small;
     for (const auto& [value, rows] : rows_by_group(given, group)) {
       const auto lacks = [&](size_t label) { return !too_few(table.ranking(label, rows)).empty(); };
-      if (std::ranges::any_of(std::views::iota(size_t{0}, given.labels.size()), lacks)) small.push_back(shown(value));
+      const auto lacks_exams = [&](size_t outcome) { return !too_few(given, outcome, rows).empty(); };
+      if (std::ranges::any_of(std::views::iota(size_t{0}, given.labels.size()), lacks) ||
+          std::ranges::any_of(std::views::iota(size_t{0}, given.outcomes.size()), lacks_exams))
+        small.push_back(shown(value));
     }
     if (small.empty()) continue;
     caveats.push_back(fmt::format("By {}, too few patients of a class for intervals that can be relied on in: {}.",
@@ -169,6 +178,30 @@ std::vector<std::string> explain_notes(const std::vector<Exam>& exams, const Exa
         outside.size(), first_few(outside, "; ")));
   }
   return result;
+}
+
+std::vector<std::string> explain_empty_cells(const Predictions& table) {
+  std::vector<std::string> gaps;
+  for (size_t index = 0; index < table.outcomes.size(); ++index) {
+    const Outcome& outcome = table.outcomes[index];
+    const TargetKind& kind = target_kinds().at(outcome.kind);
+    const auto count_empty = [&](size_t part) {
+      return std::ranges::count_if(table.predicted, [&](const auto& own) { return std::isnan(own[index].at(part)); });
+    };
+    if (kind.has_interval && count_empty(1) > 0) {
+      gaps.push_back(
+          fmt::format("{} exams have no interval for {}: that takes nine validation exams of other patients.",
+                      count_empty(1), shown(outcome.name())));
+    }
+    for (size_t time = 0; time < outcome.times.size(); ++time) {
+      if (const auto empty = count_empty(kind.predicted_columns.size() + time); empty > 0) {
+        gaps.push_back(
+            fmt::format("--times {} is past the longest follow-up of {} in training, so {} exams have no value for it.",
+                        outcome.times[time], shown(outcome.name()), empty));
+      }
+    }
+  }
+  return gaps;
 }
 
 std::vector<std::string> caveats_of(const ScoredTable& table) {

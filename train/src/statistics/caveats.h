@@ -24,6 +24,9 @@ inline constexpr const char* fitted_calibration = "fitted-calibration";
 /// A sentence for each kind of note that `exams` have.
 std::vector<std::string> explain_notes(const std::vector<Exam>& exams, const ExamNotes& notes);
 
+/// A sentence for each outcome that lacks intervals, or a prediction at one of its times.
+std::vector<std::string> explain_empty_cells(const Predictions& table);
+
 /// The table's own caveats, and those of its design.
 std::vector<std::string> caveats_of(const ScoredTable& table);
 std::vector<std::string> caveats_of(const Segmentations& segmentations);

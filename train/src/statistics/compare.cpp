@@ -7,7 +7,8 @@
 
 #include "mri/base/error.h"
 #include "train/src/statistics/auc.h"
-#include "train/src/statistics/scored_table.h"
+#include "train/src/statistics/figures.h"
+#include "train/src/statistics/paired.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -21,25 +22,77 @@ std::vector<T> picked(const std::vector<T>& values, const std::vector<size_t>& p
   return result;
 }
 
-void add_row(Predictions& to, Exam exam, const Predictions& from, size_t row, const std::vector<size_t>& labels) {
-  exam.labels = picked(from.exams[row].labels, labels);
-  to.exams.push_back(std::move(exam));
-  to.logits.push_back(picked(from.logits[row], labels));
-  to.probabilities.push_back(picked(from.probabilities[row], labels));
+// Where one table has what both have.
+struct Places {
+  std::vector<size_t> labels = {}, outcomes = {};
+};
+
+std::array<Places, 2> shared_places(const Predictions& ours, const Predictions& other) {
+  std::array<Places, 2> places;
+  for (size_t label = 0; label < ours.labels.size(); ++label) {
+    if (const std::optional<size_t> place = find_name(other.labels, ours.labels[label])) {
+      places[0].labels.push_back(label);
+      places[1].labels.push_back(*place);
+    }
+  }
+  for (size_t outcome = 0; outcome < ours.outcomes.size(); ++outcome) {
+    const std::optional<size_t> place = find_name(outcome_names(other), ours.outcomes[outcome].name());
+    if (!place || other.outcomes[*place].kind != ours.outcomes[outcome].kind) continue;
+    places[0].outcomes.push_back(outcome);
+    places[1].outcomes.push_back(*place);
+  }
+  if (!places[0].labels.empty() || !places[0].outcomes.empty()) return places;
+  const auto names_in = [](const Predictions& table) {
+    std::vector<std::string> names = table.labels;
+    for (const Outcome& outcome : table.outcomes) names.push_back(fmt::format("{} ({})", outcome.name(), outcome.kind));
+    return fmt::to_string(fmt::join(names, ", "));
+  };
+  throw Error(fmt::format("The tables share no label: one has {}, and the other {}.", names_in(ours), names_in(other)));
 }
 
-void check_truths(const Exam& ours, const Exam& other, const std::vector<std::string>& labels) {
-  for (size_t label = 0; label < labels.size(); ++label) {
-    const float one = ours.labels[label];
-    const float two = other.labels[label];
-    if (is_positive(one) == is_positive(two) && is_negative(one) == is_negative(two)) continue;
-    throw Error(fmt::format("The tables disagree about exam {}: {}_true is {} in one and {} in the other.",
-                            shown(ours.id), labels[label], one, two));
+void add_row(Predictions& to, Exam exam, const Predictions& from, size_t row, const Places& places) {
+  exam.labels = picked(from.exams[row].labels, places.labels);
+  exam.values.clear();
+  for (const size_t outcome : places.outcomes) {
+    const Numbers unknown(from.outcomes[outcome].columns.size(), NAN);
+    std::ranges::copy(truth_of(from.exams[row], from.outcomes, outcome).value_or(unknown),
+                      std::back_inserter(exam.values));
+  }
+  to.exams.push_back(std::move(exam));
+  to.logits.push_back(places.labels.empty() ? Numbers() : picked(from.logits.at(row), places.labels));
+  to.probabilities.push_back(places.labels.empty() ? Numbers() : picked(from.probabilities.at(row), places.labels));
+  if (!places.outcomes.empty()) to.predicted.push_back(picked(from.predicted.at(row), places.outcomes));
+}
+
+void check_truths(const Exam& ours, const Exam& other, const Predictions& table) {
+  const auto refuse = [&](const std::string& column, auto one, auto two) {
+    throw Error(fmt::format("The tables disagree about exam {}: {} is {} in one and {} in the other.", shown(ours.id),
+                            column, one, two));
+  };
+  for (size_t label = 0; label < table.labels.size(); ++label) {
+    const float one = ours.labels[label], two = other.labels[label];
+    if (is_positive(one) != is_positive(two) || is_negative(one) != is_negative(two))
+      refuse(table.labels[label] + "_true", one, two);
+  }
+  size_t value = 0;
+  for (const Outcome& outcome : table.outcomes) {
+    for (const std::string& suffix : target_kinds().at(outcome.kind).truth_columns) {
+      const double one = ours.values[value], two = other.values[value];
+      ++value;
+      // Another tool may have held it in a float.
+      if (std::isnan(one) != std::isnan(two) || std::abs(one - two) > 1e-5 * std::abs(one))
+        refuse(outcome.name() + suffix, one, two);
+    }
   }
 }
 
-std::string_view without_zeros(std::string_view id) {
-  return is_digits(id) ? id.substr(std::min(id.find_first_not_of('0'), id.size() - 1)) : id;
+FigureDifference compare_outcomes(const Predictions& ours, const Predictions& other, size_t outcome) {
+  const TargetKind& kind = target_kinds().at(ours.outcomes[outcome].kind);
+  FigureDifference result{ours.outcomes[outcome].name(), name_key(kind.metric), kind.higher_is_better};
+  const std::vector<OutcomeCase> cases = outcome_cases(ours, outcome, every_row(ours));
+  test_difference(kind.headline(cases), kind.headline(outcome_cases(other, outcome, every_row(other))),
+                  degrees_for(cases), result);
+  return result;
 }
 
 bool needs_its_zeros(const Predictions& table) {
@@ -51,27 +104,21 @@ bool needs_its_zeros(const Predictions& table) {
 }  // namespace
 
 Comparison compare(const Predictions& ours, const Predictions& other) {
-  std::vector<size_t> our_labels;
-  std::vector<size_t> other_labels;
-  for (size_t label = 0; label < ours.labels.size(); ++label) {
-    if (const std::optional<size_t> place = find_name(other.labels, ours.labels[label])) {
-      our_labels.push_back(label);
-      other_labels.push_back(*place);
-    }
-  }
-  if (our_labels.empty()) {
-    throw Error(fmt::format("The tables share no label: one has {}, and the other {}.", fmt::join(ours.labels, ", "),
-                            fmt::join(other.labels, ", ")));
-  }
+  const auto [our_places, other_places] = shared_places(ours, other);
+  const std::vector<size_t>& our_labels = our_places.labels;
   Comparison result{{.labels = picked(ours.labels, our_labels),
                      .groups = ours.groups,
                      .caveats = ours.caveats,
                      .targets = ours.targets,
-                     .notes = ours.notes}};
+                     .notes = ours.notes,
+                     .outcomes = picked(ours.outcomes, our_places.outcomes)}};
   for (const std::string& caveat : other.caveats) result.shared.caveats.push_back("Of the other table: " + caveat);
   if (!ours.rules.empty()) result.shared.rules = picked(ours.rules, our_labels);
   if (!ours.thresholds.empty()) result.shared.thresholds = picked(ours.thresholds, our_labels);
-  Predictions paired{.labels = picked(other.labels, other_labels), .targets = other.targets};
+  Predictions paired{.labels = picked(other.labels, other_places.labels),
+                     .targets = other.targets,
+                     .notes = other.notes,
+                     .outcomes = picked(other.outcomes, other_places.outcomes)};
 
   // A spreadsheet saves 0007 as 7.
   const bool exact = needs_its_zeros(ours) || needs_its_zeros(other);
@@ -89,10 +136,11 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
     zeros_differ = zeros_differ || exam.id != other.exams[match.mapped()].id;
     // Either table may be the one that names patients.
     if (exam.patient == exam.id) exam.patient = other.exams[match.mapped()].patient;
-    add_row(paired, exam, other, match.mapped(), other_labels);
+    add_row(paired, exam, other, match.mapped(), other_places);
+    paired.exams.back().id = other.exams[match.mapped()].id;
     paired.exams.back().fold = other.exams[match.mapped()].fold;
-    add_row(result.shared, std::move(exam), ours, row, our_labels);
-    check_truths(result.shared.exams.back(), paired.exams.back(), paired.labels);
+    add_row(result.shared, std::move(exam), ours, row, our_places);
+    check_truths(result.shared.exams.back(), paired.exams.back(), paired);
   }
   for (const Exam& exam : other.exams) {
     if (unpaired.contains(key_of(exam))) result.only_other.push_back(exam.id);
@@ -109,6 +157,10 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
     result.labels.push_back(ranking.has_pairs() ? test_aucs(ranking, second.ranking(label)) : Difference{});
     result.labels.back().label = result.shared.labels[label];
   }
+  for (size_t target = 0; target < first.classes().size(); ++target)
+    result.figures.push_back(compare_kappas(first, second, target));
+  for (size_t outcome = 0; outcome < paired.outcomes.size(); ++outcome)
+    result.figures.push_back(compare_outcomes(result.shared, paired, outcome));
   return result;
 }
 

@@ -11,12 +11,9 @@ namespace mri {
 std::vector<LabelScore> score_labels(const ScoredTable& table, const std::vector<int>& rows);
 std::vector<TargetScore> score_targets(const ScoredTable& table, const std::vector<int>& rows);
 
-struct OutcomeScore {
-  std::string name;
-  size_t exams;  ///< whose truth is known
-  std::vector<Figure> figures;
-};
-
 std::vector<OutcomeScore> score_outcomes(const Predictions& table, const std::vector<int>& rows);
+
+/// A paired test of the kappa of one target, in two tables of the same exams.
+FigureDifference compare_kappas(const ScoredTable& ours, const ScoredTable& other, size_t target);
 
 }  // namespace mri

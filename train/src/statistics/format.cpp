@@ -46,6 +46,7 @@ OrderedJson as_json(const std::vector<LabelScore>& scores, const std::vector<Tar
     put(label, "macro_f1", score.macro_f1);
     put(label, "kappa", score.kappa);
     label["classes"] = score.target.classes;
+    label["ordered"] = score.target.ordered;
     label["confusion"] = score.confusion;
   }
   return labels;
@@ -69,10 +70,11 @@ std::string as_text(const TargetScore& score, std::string_view where) {
   std::string text = fmt::format(
       "{}{}: mean AUC {}\n"
       "  accuracy {}, balanced accuracy {}\n"
-      "  macro F1 {}, kappa {}\n"
+      "  macro F1 {}, {}kappa {}\n"
       "  exams of each class (rows) by the class that they were called (columns):\n",
       score.target.name, where, format_estimate(score.auc), format_estimate(score.accuracy),
-      format_estimate(score.balanced_accuracy), format_estimate(score.macro_f1), format_estimate(score.kappa));
+      format_estimate(score.balanced_accuracy), format_estimate(score.macro_f1),
+      score.target.ordered ? "quadratic " : "", format_estimate(score.kappa));
   const std::vector<std::string>& classes = score.target.classes;
   const size_t width = 2 + std::max<size_t>(6, std::ranges::max(classes, {}, &std::string::size).size());
   const auto add_row = [&](std::string_view name, const auto& cells) {
@@ -105,17 +107,29 @@ OrderedJson add_figures(const ScoredTable& table, const std::vector<int>& rows, 
     put(object, "auc_difference", difference.auc_difference);
     object["p_value"] = difference.p_value;
     text += fmt::format("  against the other's AUC of {}: difference {}, p {}\n", format_figure(difference.other_auc),
-                        format_estimate(difference.auc_difference),
-                        difference.p_value ? fmt::format("= {:.3g}", *difference.p_value) : "undefined");
+                        format_estimate(difference.auc_difference), format_p(difference.p_value));
   }
-  for (const TargetScore& target : targets) text += as_text(target, where);
+  const auto add_difference = [&](const std::string& name) {
+    if (comparison == nullptr) return;
+    const auto own = std::ranges::find(comparison->figures, name, &FigureDifference::name);
+    labels[name]["other_" + own->key] = own->other;
+    put(labels[name], own->key + "_difference", own->difference);
+    labels[name]["p_value"] = own->p_value;
+    text += fmt::format("  against the other's {} of {}: difference {}, p {}\n", own->key, format_amount(own->other),
+                        format_amounts(own->difference), format_p(own->p_value));
+  };
+  for (const TargetScore& target : targets) {
+    text += as_text(target, where);
+    add_difference(target.target.name);
+  }
   for (const auto& [name, exams, figures] : score_outcomes(table.given(), rows)) {
     text += fmt::format("{}{}: {} exams\n", name, where, exams);
     labels[name]["exams"] = exams;
     for (const Figure& figure : figures) {
-      text += fmt::format("  {} {}\n", figure.key, format_estimate(figure.estimate));
+      text += fmt::format("  {} {}\n", figure.key, format_amounts(figure.estimate));
       put(labels[name], figure.key, figure.estimate);
     }
+    add_difference(name);
   }
   return labels;
 }
@@ -136,13 +150,27 @@ std::string format_estimate(const Estimate& estimate) {
          (estimate.low ? fmt::format(" ({:.3f} to {:.3f})", *estimate.low, *estimate.high) : "");
 }
 
+std::string format_amount(std::optional<double> value) {
+  return value && *value != 0 && std::abs(*value) < 0.01 ? fmt::format("{:.3g}", *value) : format_figure(value);
+}
+
+std::string format_amounts(const Estimate& estimate) {
+  if (estimate.low)
+    return fmt::format("{} ({} to {})", format_amount(estimate.value), format_amount(estimate.low),
+                       format_amount(estimate.high));
+  const bool is_count = estimate.value && *estimate.value == std::floor(*estimate.value);
+  return is_count ? fmt::format("{:.0f}", *estimate.value) : format_amount(estimate.value);
+}
+
+std::string format_p(std::optional<double> p) { return p ? fmt::format("= {:.3g}", *p) : "undefined"; }
+
 std::string format_by_label(const std::vector<std::string>& labels, const std::vector<std::optional<double>>& scores,
                             const std::vector<std::string>& metrics) {
   std::string text;
   for (size_t i = 0; i < labels.size(); ++i) {
     if (i > 0) text += ", ";
     if (!metrics.empty() && (i == 0 || metrics[i] != metrics[i - 1])) text += metrics[i] + ' ';
-    text += fmt::format("{} {}", labels[i], format_figure(scores[i]));
+    text += fmt::format("{} {}", labels[i], format_amount(scores[i]));
   }
   return text;
 }

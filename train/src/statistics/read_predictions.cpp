@@ -110,22 +110,36 @@ void sort_names(const Table& table, Predictions& predictions) {
   }
 }
 
-void read_outcome(const Table& table, const Outcome& outcome, Predictions& predictions) {
+void read_outcome(const Table& table, size_t index, Predictions& predictions) {
+  const Outcome& outcome = predictions.outcomes[index];
   const TargetKind& kind = target_kinds().at(outcome.kind);
+  std::vector<std::string> names;
+  std::vector<size_t> truths;
+  std::vector<std::optional<size_t>> columns;
+  for (const std::string& suffix : kind.truth_columns)
+    truths.push_back(table.require(names.emplace_back(outcome.name() + suffix), "--" + kind.name));
+  for (const std::string& suffix : kind.predicted_columns) columns.push_back(table.find(outcome.name() + suffix));
   for (size_t place = 0; place < table.rows().size(); ++place) {
     const CsvRow& row = table.rows()[place];
-    const auto number_in = [&](const std::string& suffix) {
-      return read_number(table, row, table.require(outcome.name() + suffix, "--" + kind.name), false);
+    const auto number_in = [&](std::optional<size_t> column) {
+      const double number = read_number(table, row, column, false);
+      if (!std::isinf(number)) return number;
+      throw Error(
+          fmt::format("{} has no finite number in column {}.", table.where(row), shown(table.columns()[*column])));
     };
-    bool known = true;
-    for (const std::string& suffix : kind.truth_columns)
-      known &= !std::isnan(predictions.exams[place].values.emplace_back(number_in(suffix)));
-    Numbers& predicted = predictions.predicted[place].emplace_back();
-    for (const std::string& suffix : kind.predicted_columns) {
-      if (std::isnan(predicted.emplace_back(number_in(suffix))) && known)
-        throw Error(fmt::format("{} has a truth and no {}. Fill it in, or delete the row.", table.where(row),
-                                shown(outcome.name() + suffix)));
+    std::vector<std::string_view> cells;
+    for (const size_t column : truths) cells.push_back(cell_at(row, column));
+    Exam& exam = predictions.exams[place];
+    try {
+      std::ranges::copy(kind.read(names, cells), std::back_inserter(exam.values));
+    } catch (const Error& error) {
+      throw Error(fmt::format("{} {}", table.where(row), error.what()));
     }
+    Numbers& predicted = predictions.predicted[place].emplace_back();
+    for (const std::optional<size_t> column : columns) predicted.push_back(number_in(column));
+    if (std::isnan(predicted[0]) && truth_of(exam, predictions.outcomes, index))
+      throw Error(fmt::format("{} has a truth and no {}. Fill it in, or delete the row.", table.where(row),
+                              shown(outcome.name() + kind.predicted_columns[0])));
   }
 }
 
@@ -180,8 +194,9 @@ Predictions read_predictions(const fs::path& file, const std::vector<std::string
   Predictions predictions{.labels = {}, .groups = by};
   sort_names(table, predictions);
   if (predictions.labels.empty() && predictions.outcomes.empty()) {
-    throw Error(fmt::format("{} has no column <label>_true beside <label>_logit or <label>_prob. Its columns are: {}.",
-                            file.string(), table.listed_columns()));
+    throw Error(
+        fmt::format("{} has no column <label>_true beside <label>_logit, _prob, _value or _risk. Its columns are: {}.",
+                    file.string(), table.listed_columns()));
   }
   predictions.exams = read_exams(table, by);
   predictions.logits.resize(predictions.exams.size());
@@ -191,10 +206,13 @@ Predictions read_predictions(const fs::path& file, const std::vector<std::string
     predictions.rules.push_back(read_rule(table, label));
   }
   if (!predictions.outcomes.empty()) predictions.predicted.resize(predictions.exams.size());
-  for (const Outcome& outcome : predictions.outcomes) read_outcome(table, outcome, predictions);
+  for (size_t outcome = 0; outcome < predictions.outcomes.size(); ++outcome) read_outcome(table, outcome, predictions);
   read_notes(table, predictions);
   predictions.targets = infer_targets(predictions, names_before(table, "_class"));
-  for (const Target& target : predictions.targets) read_called_classes(table, target, predictions);
+  for (Target& target : predictions.targets) {
+    target.ordered = table.find(target.name + grade_suffix).has_value();
+    read_called_classes(table, target, predictions);
+  }
   return predictions;
 }
 

@@ -92,6 +92,10 @@ std::vector<OutcomeScore> score_outcomes(const Predictions& table, const std::ve
   return scores;
 }
 
+std::vector<OutcomeScore> score_outcomes(const Predictions& predictions) {
+  return score_outcomes(predictions, every_row(predictions));
+}
+
 std::vector<std::optional<double>> choose_thresholds(const Predictions& predictions) {
   Predictions undecided = predictions;
   undecided.thresholds.clear();

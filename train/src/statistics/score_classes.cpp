@@ -7,6 +7,7 @@
 #include "train/src/statistics/auc.h"
 #include "train/src/statistics/figures.h"
 #include "train/src/statistics/intervals.h"
+#include "train/src/statistics/paired.h"
 
 namespace mri {
 namespace {
@@ -18,13 +19,27 @@ struct Verdict {
 // All that the figures need of a confusion matrix, by class.
 class Margins {
  public:
-  explicit Margins(size_t classes) : classes_(classes) {}
+  Margins(const Target& target, const std::vector<std::vector<Verdict>>& patients)
+      : classes_(target.classes.size()), ordered_(target.ordered) {
+    for (const std::vector<Verdict>& own : patients) add(own, 1);
+  }
+
+  Jackknife jackknife(double (Margins::*figure)() const, const std::vector<std::vector<Verdict>>& patients) {
+    Jackknife result{(this->*figure)()};
+    for (const std::vector<Verdict>& own : patients) {
+      add(own, -1);
+      result.shifts.push_back((this->*figure)() - result.value);
+      add(own, 1);
+    }
+    return result;
+  }
 
   void add(const std::vector<Verdict>& verdicts, double times) {
     for (const auto& [truth, call] : verdicts) {
       classes_[truth].exams += times;
       classes_[call].calls += times;
       classes_[truth].right += truth == call ? times : 0;
+      penalty_ += times * penalty(truth, call);
     }
   }
 
@@ -39,19 +54,24 @@ class Margins {
   }
 
   [[nodiscard]] double kappa() const {
-    double exams = 0, right = 0, by_chance = 0;
-    for (const Counts& one : classes_) {
-      exams += one.exams;
-      right += one.right;
-      by_chance += one.exams * one.calls;
+    double exams = 0, by_chance = 0;
+    for (size_t truth = 0; truth < classes_.size(); ++truth) {
+      exams += classes_[truth].exams;
+      for (size_t call = 0; call < classes_.size(); ++call)
+        by_chance += classes_[truth].exams * classes_[call].calls * penalty(truth, call);
     }
-    return (right * exams - by_chance) / (exams * exams - by_chance);
+    return (by_chance - penalty_ * exams) / by_chance;
   }
 
  private:
   struct Counts {
     double exams = 0, calls = 0, right = 0;
   };
+
+  [[nodiscard]] double penalty(size_t truth, size_t call) const {
+    const double gap = static_cast<double>(truth) - static_cast<double>(call);
+    return ordered_ ? gap * gap : std::min(1.0, std::abs(gap));
+  }
 
   [[nodiscard]] double mean_where_defined(double (*of)(const Counts&)) const {
     double sum = 0, count = 0;
@@ -64,6 +84,8 @@ class Margins {
   }
 
   std::vector<Counts> classes_;
+  bool ordered_;
+  double penalty_ = 0;
 };
 
 // How much the exams can tell of a figure that weighs each class the same.
@@ -121,51 +143,71 @@ Estimate mean_auc(const ScoredTable& table, const ClassLabels& classes, const st
   return aucs.empty() ? Estimate{} : from_shifts(std::min(mean, 1.0), shifts, support);
 }
 
-TargetScore score_target(const ScoredTable& table, const ClassLabels& classes, const std::vector<int>& rows) {
-  const size_t count = classes.labels.size();
-  TargetScore score{classes.target, std::vector(count, std::vector<int>(count))};
+// By patient.
+std::vector<std::vector<Verdict>> verdicts_of(const ScoredTable& table, const ClassLabels& classes,
+                                              const std::vector<int>& rows) {
   std::unordered_map<int, size_t> numbers;
   std::vector<std::vector<Verdict>> patients;
-  std::vector<PatientSum> right;
   for (const int row : rows) {
     const std::vector<float>& truths = table.given().exams[row].labels;
     const size_t truth =
         std::ranges::find_if(classes.labels, [&](size_t label) { return is_positive(truths[label]); }) -
         classes.labels.begin();
-    if (truth == count) continue;
-    const size_t call = table.called_class(row, classes);
-    ++score.confusion[truth][call];
+    if (truth == classes.labels.size()) continue;
     const size_t patient = numbers.try_emplace(table.patient(row), numbers.size()).first->second;
     patients.resize(numbers.size());
-    right.resize(numbers.size());
-    patients[patient].push_back({truth, call});
-    right[patient] = {right[patient].sum + (truth == call ? 1 : 0), right[patient].exams + 1};
+    patients[patient].push_back({truth, table.called_class(row, classes)});
   }
+  return patients;
+}
+
+TargetScore score_target(const ScoredTable& table, const ClassLabels& classes, const std::vector<int>& rows) {
+  const size_t count = classes.labels.size();
+  TargetScore score{classes.target, std::vector(count, std::vector<int>(count))};
+  const std::vector<std::vector<Verdict>> patients = verdicts_of(table, classes, rows);
   if (patients.empty()) return score;
+  std::vector<PatientSum> right;
+  for (const std::vector<Verdict>& own : patients) {
+    PatientSum& sum = right.emplace_back();
+    for (const auto& [truth, call] : own) {
+      ++score.confusion[truth][call];
+      sum = {sum.sum + (truth == call ? 1 : 0), sum.exams + 1};
+    }
+  }
 
   Support support = support_of(patients, count);
   score.auc = mean_auc(table, classes, rows, support);
   score.accuracy = share_over_patients(right, support.widening);
-  Margins margins(count);
-  for (const std::vector<Verdict>& own : patients) margins.add(own, 1);
   const auto estimate = [&](double (Margins::*figure)() const, double worst) {
-    const double value = (margins.*figure)();
-    std::vector<double> shifts;
-    for (const std::vector<Verdict>& own : patients) {
-      margins.add(own, -1);
-      shifts.push_back((margins.*figure)() - value);
-      margins.add(own, 1);
-    }
-    return from_shifts(value, shifts, support, worst);
+    const Jackknife own = Margins(classes.target, patients).jackknife(figure, patients);
+    return from_shifts(own.value, own.shifts, support, worst);
   };
   score.balanced_accuracy = estimate(&Margins::balanced_accuracy, 0);
   score.macro_f1 = estimate(&Margins::macro_f1, 0);
-  // What kappa is when classes of equal size are never called rightly.
-  score.kappa = estimate(&Margins::kappa, -1 / std::max(1.0, static_cast<double>(count) - 1));
+  // What kappa is when grades are called in reverse, or classes of equal size never rightly.
+  score.kappa =
+      estimate(&Margins::kappa, classes.target.ordered ? -1 : -1 / std::max(1.0, static_cast<double>(count) - 1));
   return score;
 }
 
 }  // namespace
+
+FigureDifference compare_kappas(const ScoredTable& ours, const ScoredTable& other, size_t target) {
+  const ClassLabels& classes = ours.classes().at(target);
+  FigureDifference result{classes.target.name, "kappa"};
+  Numbers exams;
+  const auto kappa_in = [&](const ScoredTable& table) {
+    const auto patients = verdicts_of(table, classes, every_row(table.given()));
+    exams.resize(patients.size());
+    std::ranges::transform(patients, exams.begin(), [](const auto& own) { return static_cast<double>(own.size()); });
+    Jackknife kappa = Margins(classes.target, patients).jackknife(&Margins::kappa, patients);
+    if (table.has_folds()) kappa.widening = 2 - std::pow(std::max(0.0, kappa.value), 2);
+    return kappa;
+  };
+  const Jackknife first = kappa_in(ours), second = kappa_in(other);
+  test_difference(first, second, degrees_for(exams), result);
+  return result;
+}
 
 std::vector<TargetScore> score_targets(const ScoredTable& table, const std::vector<int>& rows) {
   std::vector<TargetScore> scores;

@@ -50,12 +50,27 @@ void add_note_columns(Columns& columns, const std::vector<Exam>& exams, const Ex
   }
 }
 
+// In the grades' own numbers, or for words in their places from 0.
+double expected_grade(const ClassLabels& classes, const std::vector<double>& probabilities) {
+  const std::vector<std::string>& names = classes.target.classes;
+  const bool numbers =
+      std::ranges::all_of(names, [](const std::string& name) { return parse_number(name).has_value(); });
+  double sum = 0;
+  for (size_t grade = 0; grade < names.size(); ++grade)
+    sum += probabilities[classes.labels[grade]] * (numbers ? *parse_number(names[grade]) : static_cast<double>(grade));
+  return sum;
+}
+
 void add_call_columns(Columns& columns, const Predictions& table) {
   std::vector<bool> is_class(table.labels.size());
   for (const ClassLabels& classes : class_labels_of(table)) {
     for (const size_t label : classes.labels) is_class[label] = true;
     columns.push_back({classes.target.name + "_class", [&table, classes](size_t row) {
                          return csv_cell(classes.target.classes[highest_class(classes, table.probabilities[row])]);
+                       }});
+    if (!classes.target.ordered) continue;
+    columns.push_back({classes.target.name + grade_suffix, [&table, classes](size_t row) {
+                         return fmt::to_string(expected_grade(classes, table.probabilities[row]));
                        }});
   }
   for (size_t label = 0; label < table.thresholds.size(); ++label) {
@@ -79,9 +94,11 @@ void add_outcome_columns(Columns& columns, const Predictions& table) {
                            return std::isnan(truth) ? "" : fmt::to_string(truth);
                          }});
     }
-    for (size_t part = 0; part < kind.predicted_columns.size(); ++part) {
-      columns.push_back({name + kind.predicted_columns[part], [&table, outcome, part](size_t row) {
-                           return fmt::to_string(table.predicted.at(row).at(outcome).at(part));
+    size_t next = 0;
+    for (const std::string& suffix : predicted_columns_of(table.outcomes[outcome])) {
+      columns.push_back({name + suffix, [&table, outcome, part = next++](size_t row) {
+                           const double predicted = table.predicted.at(row).at(outcome).at(part);
+                           return std::isnan(predicted) ? "" : fmt::to_string(predicted);
                          }});
     }
   }
@@ -139,8 +156,8 @@ void check_group_names(const Manifest& manifest) {
   for (const std::string& label : manifest.labels) ours.push_back(label + "_threshold");
   for (const Outcome& outcome : manifest.outcomes) {
     const TargetKind& kind = target_kinds().at(outcome.kind);
-    for (const auto* suffixes : {&kind.truth_columns, &kind.predicted_columns}) {
-      for (const std::string& suffix : *suffixes) ours.push_back(outcome.name() + suffix);
+    for (const auto& suffixes : {kind.truth_columns, predicted_columns_of(outcome)}) {
+      for (const std::string& suffix : suffixes) ours.push_back(outcome.name() + suffix);
     }
   }
   for (const std::string& group : manifest.groups) {
@@ -161,7 +178,7 @@ void check_predictions_target(const fs::path& file) {
   if (fs::is_regular_file(file)) std::ifstream(file).read(header.data(), std::ssize(header));
   const auto has_column = [&](const std::string& suffix) { return header.find(suffix) != std::string::npos; };
   const auto has_kind = [&](const TargetKind& kind) { return has_column(kind.predicted_columns.front()); };
-  const bool ours = header.starts_with("id,patient,fold,") &&
+  const bool ours = header.starts_with("id,patient,fold,") && has_column("_true,") &&
                     (has_column("_logit") || std::ranges::any_of(target_kinds().all(), has_kind));
   if (!ours)
     throw Error(fmt::format("{} exists and is not a table of predictions. Choose another --out.", file.string()));

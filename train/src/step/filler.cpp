@@ -10,6 +10,7 @@ Batch with_filler(Batch batch, double contrast) {
   batch.slices = at::cat({batch.slices, contrast * batch.slices});
   batch.owners = at::cat({batch.owners, at::full_like(batch.owners, batch.depths.size(0))});
   if (batch.masks.defined()) batch.masks = at::cat({batch.masks, batch.masks});
+  batch.slice_labels = at::cat({batch.slice_labels, batch.slice_labels});
   return batch;
 }
 
@@ -25,8 +26,9 @@ bool ignores_filler(Learner& learner, BatchShape shape, const Hardware& hardware
   const auto outputs_with = [&](double contrast) {
     before.restore();
     const Batch batch = with_filler(trial_batch(shape, hardware, 0), contrast);
-    const at::Tensor logits = learner.model.forward(batch);
-    return std::pair(logits.slice(0, 0, shape.masks ? shape.slices : shape.slots), learner.loss(logits, batch));
+    const Outputs outputs = learner.model.outputs(batch);
+    return std::pair(outputs.logits.slice(0, 0, shape.masks ? shape.slices : shape.slots),
+                     learner.loss(outputs, batch));
   };
   // One shape on both sides, so the kernels are the same and the comparison can be tight in any precision.
   const auto [logits, loss] = outputs_with(0.5);

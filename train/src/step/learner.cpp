@@ -49,7 +49,7 @@ void copy_all(const std::vector<at::Tensor>& to, const std::vector<at::Tensor>& 
 
 }  // namespace
 
-Learner::Learner(Model& trained, Loss summed_loss, const LearningOptions& options, bool scale_loss)
+Learner::Learner(Model& trained, OutputsLoss summed_loss, const LearningOptions& options, bool scale_loss)
     : model(trained),
       loss(std::move(summed_loss)),
       optimizer(groups_of(model, options), {options.weight_decay, options.clip_norm, scale_loss}),
@@ -65,12 +65,12 @@ Learner::Learner(Model& trained, Loss summed_loss, const LearningOptions& option
 }
 
 StepOutput Learner::add_gradient(const Batch& batch, const Lap& lap) {
-  const at::Tensor logits = model.forward(batch);
-  const at::Tensor summed = loss(logits, batch);
+  const Outputs outputs = model.outputs(batch);
+  const at::Tensor summed = loss(outputs, batch);
   if (lap) lap("forward");
   optimizer.add_gradient(summed / loss_divisor);
   if (lap) lap("backward");
-  return {logits.detach(), summed.detach()};
+  return {outputs.logits.detach(), summed.detach()};
 }
 
 void Learner::share(const AllReduce& all_reduce, int processes) {

@@ -12,6 +12,9 @@ namespace mri {
 
 using Lap = std::function<void(std::string_view stage)>;
 
+/// As Loss, from all that a model gives.
+using OutputsLoss = std::function<at::Tensor(const Outputs& outputs, const Batch& batch)>;
+
 struct StepOutput {
   at::Tensor logits;
   at::Tensor loss;  ///< summed over the batch
@@ -21,7 +24,7 @@ struct StepOutput {
 class Learner {
  public:
   /// `options` must have resolved rates.
-  Learner(Model& trained, Loss summed_loss, const LearningOptions& options, bool scale_loss);
+  Learner(Model& trained, OutputsLoss summed_loss, const LearningOptions& options, bool scale_loss);
 
   /// The forward and backward passes. `lap` is called after each.
   StepOutput add_gradient(const Batch& batch, const Lap& lap = {});
@@ -40,7 +43,7 @@ class Learner {
   [[nodiscard]] std::vector<at::Tensor> all_tensors() const;
 
   Model& model;
-  Loss loss;
+  OutputsLoss loss;
   AdamW optimizer;
   /// Divides every step's summed loss. It is a constant, so an exam weighs the same in a large step and a small one.
   double loss_divisor = 1;

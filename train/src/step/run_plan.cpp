@@ -3,6 +3,7 @@
 #include "batching/internal/sampling.h"
 #include "batching/internal/slice_store.h"
 #include "mri/models/classifier.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "train/src/step/memory.h"
 #include "volumes/internal/layouts/folds.h"
 
@@ -52,7 +53,7 @@ FitOptions with_steps_that_fit(const Dataset& dataset, const RunPlan& plan, Log&
 RunPlan plan_run(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log,
                  const Extensions& extensions, const std::optional<ModelDescription>& stored) {
   options = with_data_declared(dataset, std::move(options));
-  RunPlan plan{options, stored ? *stored : describe_model(options), hardware, extensions};
+  RunPlan plan{options, stored ? *stored : describe_model(options, dataset.slice_labels.names), hardware, extensions};
   plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !extensions.augmentation;
   plan.resident =
       keeps_resident(hardware, options.runtime.storage, dataset, exams_in_use(dataset.manifest), options.memory_gb);
@@ -80,12 +81,17 @@ Dataset with_fold_held_out(Dataset dataset, std::optional<int> fold) {
 
 BatchShape trial_shape(const Dataset& dataset, const FitOptions& options) {
   BatchShape shape = shape_for(dataset, options.prepare.size, options.model.adjacent);
-  shape.exam = exams_in(dataset.manifest, Split::train).at(0);
+  const std::vector<int> train = exams_in(dataset.manifest, Split::train);
+  // A trial needs a gradient.
+  const auto known = std::ranges::find_if(train, [&](int exam) { return has_any_truth(dataset.manifest.exams[exam]); });
+  shape.exam = known != train.end() ? *known : train.at(0);
   return shape;
 }
 
-Loss loss_for(const RunPlan& plan, const Task& task) {
-  return plan.extensions.loss ? plan.extensions.loss : Loss(std::bind_front(&Task::loss, &task));
+OutputsLoss loss_for(const RunPlan& plan, const Task& task) {
+  if (!plan.extensions.loss) return std::bind_front(&Task::loss, &task);
+  return
+      [own = plan.extensions.loss](const Outputs& outputs, const Batch& batch) { return own(outputs.logits, batch); };
 }
 
 }  // namespace mri

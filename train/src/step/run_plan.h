@@ -3,7 +3,7 @@
 #include "batching/internal/batch_fields.h"
 #include "models/internal/networks/description.h"
 #include "mri/train/extensions.h"
-#include "train/src/step/hardware.h"
+#include "train/src/step/learner.h"
 #include "train/src/tasks/task.h"
 
 namespace mri {
@@ -34,6 +34,6 @@ Dataset with_fold_held_out(Dataset dataset, std::optional<int> fold);
 /// Of a trial batch for the training exams of `dataset`, with one slot and no slices yet.
 BatchShape trial_shape(const Dataset& dataset, const FitOptions& options);
 /// The plan's own loss, or else the task's.
-Loss loss_for(const RunPlan& plan, const Task& task);
+OutputsLoss loss_for(const RunPlan& plan, const Task& task);
 
 }  // namespace mri

@@ -7,12 +7,14 @@
 #include "train/src/step/first_model.h"
 #include "train/src/step/memory.h"
 #include "train/src/step/notes.h"
+#include "train/src/tasks/covariate_model.h"
 
 namespace mri {
 namespace {
 
-std::shared_ptr<Model> place_model(const RunPlan& plan, bool resumes, Log& log) {
+std::shared_ptr<Model> place_model(const Dataset& dataset, const RunPlan& plan, bool resumes, Log& log) {
   std::shared_ptr<Model> model = resumes ? make_model(plan.model, plan.build()) : first_model(plan, log);
+  if (!resumes && plan.model.covariates > 0) CovariateModel(dataset, plan.options, plan.model).start(*model);
   int64_t parameters = 0;
   for (const at::Tensor& parameter : model->parameters())
     parameters += parameter.requires_grad() ? parameter.numel() : 0;
@@ -27,7 +29,7 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
     : plan_(std::move(plan)),
       task_(make_task(dataset, plan_.options, plan_.hardware.device)),
       setting_{dataset, *task_, plan_.hardware, plan_.extensions, log},
-      model_(place_model(plan_, start.state != nullptr, log)),
+      model_(place_model(dataset, plan_, start.state != nullptr, log)),
       learner_(*model_, loss_for(plan_, *task_), plan_.options.learning, plan_.hardware.precision == at::kHalf),
       all_reduce_(connect(plan_.hardware)),
       next_epoch_(start.epoch),
@@ -122,8 +124,8 @@ PassFigures Trainer::validate(std::string activity) {
   Pass pass(setting_, *valid_loader_, 0, 0, std::move(activity));
   while (!pass.done()) {
     if (const std::optional<Batch> batch = pass.next()) {
-      const at::Tensor logits = model_->forward(*batch);
-      pass.add(*batch, {logits, learner_.loss(logits, *batch)}, false);
+      const Outputs outputs = model_->outputs(*batch);
+      pass.add(*batch, {outputs.logits, learner_.loss(outputs, *batch)}, false);
     }
   }
   learner_.swap_average();

@@ -10,19 +10,21 @@
 
 namespace mri {
 
-Classification::Classification(const Manifest& manifest, const FitOptions& options, at::Device device)
-    : manifest_(manifest), thresholds_(options.thresholds) {
+Classification::Classification(const Dataset& dataset, const FitOptions& options, at::Device device)
+    : manifest_(dataset.manifest),
+      thresholds_(options.thresholds),
+      slice_loss_(dataset, options.learning.balance_classes, device) {
   const bool balance = options.learning.balance_classes;
   std::vector<float> of_negatives;
   std::vector<float> of_positives;
-  for (const Target& target : manifest.targets) {
+  for (const Target& target : manifest_.targets) {
     first_labels_.push_back(of_positives.size());
     const auto classes = static_cast<float>(std::max<size_t>(2, target.classes.size()));
     for (size_t own = 0; own < std::max<size_t>(1, target.classes.size()); ++own) {
       const auto [negatives, positives] = training_mass(of_positives.size());
       // The mean weight stays 1. A class's logit is its log-odds, so its positive term alone is the cross-entropy.
       const float each = (negatives + positives) / classes;
-      of_positives.push_back(balance ? each / positives : 1);
+      of_positives.push_back(balance && positives > 0 ? each / positives : 1);
       of_negatives.push_back(!target.classes.empty() ? 0 : balance ? each / negatives : 1);
     }
   }
@@ -34,10 +36,14 @@ ScoreNames Classification::names() const {
   return {std::vector<std::string>(manifest_.labels.size(), "AUC"), manifest_.labels};
 }
 
-at::Tensor Classification::loss(const at::Tensor& logits, const Batch& batch) const {
-  const at::Tensor positive = batch.labels.nan_to_num(0) * of_positives_;
-  const at::Tensor negative = (1 - batch.labels.nan_to_num(1)) * of_negatives_;
-  return ((positive * at::softplus(-logits) + negative * at::softplus(logits)) * batch.weights.unsqueeze(1)).sum();
+at::Tensor Classification::loss(const Outputs& outputs, const Batch& batch) const {
+  at::Tensor by_exam;
+  const auto add = [&](const at::Tensor& more) { by_exam = by_exam.defined() ? by_exam + more : more; };
+  if (const int64_t labels = std::ssize(manifest_.labels); labels > 0)
+    add(cross_entropy(outputs.logits.narrow(1, 0, labels), batch.labels, of_negatives_, of_positives_).sum(1));
+  if (const at::Tensor more = further_loss(outputs, batch); more.defined()) add(more);
+  if (outputs.slice_logits.defined()) add(slice_loss_(outputs.slice_logits, batch));
+  return (by_exam * batch.weights).sum();
 }
 
 int64_t Classification::loss_terms(const Exam& exam) const {

@@ -1,16 +1,17 @@
 #pragma once
 
+#include "train/src/tasks/slice_loss.h"
 #include "train/src/tasks/task.h"
 
 namespace mri {
 
-/// Labels: each a yes or no, or classes. Its rows are the logits.
+/// Labels: each a yes or no, or classes, and any labels of slices. Its rows are the logits.
 class Classification : public Task {
  public:
-  Classification(const Manifest& manifest, const FitOptions& options, at::Device device);
+  Classification(const Dataset& dataset, const FitOptions& options, at::Device device);
 
   [[nodiscard]] ScoreNames names() const override;
-  [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const Batch& batch) const override;
+  [[nodiscard]] at::Tensor loss(const Outputs& outputs, const Batch& batch) const override;
   [[nodiscard]] int64_t loss_terms(const Exam& exam) const override;
   [[nodiscard]] int64_t most_loss_terms() const override { return std::ssize(first_labels_); }
   [[nodiscard]] at::Tensor rows(const at::Tensor& logits, const Batch& /*batch*/, bool /*training*/) const override {
@@ -22,6 +23,8 @@ class Classification : public Task {
   [[nodiscard]] std::string table(const ExamRows& validation, const ExamNotes& notes) const override;
 
  protected:
+  /// [slots], for the outputs past the labels; undefined without any.
+  [[nodiscard]] virtual at::Tensor further_loss(const Outputs& /*outputs*/, const Batch& /*batch*/) const { return {}; }
   /// A row may go on past the labels.
   [[nodiscard]] virtual Predictions predictions_of(const ExamRows& rows) const;
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
@@ -33,6 +36,7 @@ class Classification : public Task {
   ThresholdOptions thresholds_;
   std::vector<size_t> first_labels_;  // of each target
   at::Tensor of_negatives_, of_positives_;
+  SliceLoss slice_loss_;
 };
 
 }  // namespace mri

@@ -1,12 +1,18 @@
 #pragma once
 
-// What each outcome's kind learned from the training exams, as a weight file holds it.
+// What a model knows of its outcomes, as its weight file holds it.
 
 #include "train/internal/statistics/target_kinds.h"
 
 namespace mri {
 
-std::map<std::string, std::string> format_constants(const std::vector<Numbers>& constants);
-std::vector<Numbers> read_constants(const std::map<std::string, std::string>& metadata, size_t outcomes);
+/// Each is by outcome.
+struct StoredOutcomes {
+  std::vector<Numbers> constants;  ///< from the training exams
+  std::vector<Numbers> errors;     ///< absolute_errors() of the validation exams
+};
+
+std::map<std::string, std::string> format_outcomes(const StoredOutcomes& stored);
+StoredOutcomes read_outcomes(const std::map<std::string, std::string>& metadata, size_t outcomes);
 
 }  // namespace mri

@@ -6,7 +6,7 @@
 namespace mri {
 
 /// Any labels, and after them the outcomes of registered kinds. Its rows are the model's outputs.
-std::unique_ptr<Task> make_outcomes_task(const Manifest& manifest, const FitOptions& options, at::Device device);
+std::unique_ptr<Task> make_outcomes_task(const Dataset& dataset, const FitOptions& options, at::Device device);
 
 /// By outcome, the columns that one exam's `outputs` predict. `constants` are by outcome too.
 std::vector<Numbers> decode_outcomes(const Manifest& manifest, const Numbers& outputs,

@@ -19,7 +19,8 @@ class Segmentation : public Task {
   }
 
   // For each exam: the mean cross-entropy of its pixels, plus 1 minus its mean soft Dice.
-  [[nodiscard]] at::Tensor loss(const at::Tensor& logits, const Batch& padded) const override {
+  [[nodiscard]] at::Tensor loss(const Outputs& outputs, const Batch& padded) const override {
+    const at::Tensor& logits = outputs.logits;
     const Batch batch = without_blanks(padded);
     const auto by_exam = [&](const at::Tensor& pixels) {
       return sum_by_stack(pixels.sum(2), batch.owners, batch.depths);

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "models/internal/networks/description.h"
-#include "mri/batching/batch.h"
+#include "mri/models/model.h"
 #include "mri/train/options.h"
 #include "mri/train/score.h"
 #include "train/src/tasks/pass_figures.h"
@@ -18,7 +18,7 @@ class Task {
   [[nodiscard]] virtual ScoreNames names() const = 0;
 
   /// Summed over the batch's exams.
-  [[nodiscard]] virtual at::Tensor loss(const at::Tensor& logits, const Batch& batch) const = 0;
+  [[nodiscard]] virtual at::Tensor loss(const Outputs& outputs, const Batch& batch) const = 0;
   /// How many terms an exam adds to the mean loss, and the most that any can.
   [[nodiscard]] virtual int64_t loss_terms(const Exam& exam) const = 0;
   [[nodiscard]] virtual int64_t most_loss_terms() const = 0;
@@ -35,6 +35,8 @@ class Task {
 
   /// What a weight file records of its validation.
   [[nodiscard]] virtual std::map<std::string, std::string> metadata(const ExamRows& /*validation*/) const { return {}; }
+  /// Why some cells of table() are empty.
+  [[nodiscard]] virtual std::vector<std::string> gaps(const ExamRows& /*validation*/) const { return {}; }
   /// predictions.csv, from the validation of one fold or of all.
   [[nodiscard]] virtual std::string table(const ExamRows& validation, const ExamNotes& notes) const = 0;
 };
@@ -42,10 +44,10 @@ class Task {
 /// `dataset` must outlive the task.
 std::unique_ptr<Task> make_task(const Dataset& dataset, const FitOptions& options, at::Device device);
 
-/// With the labels, classes and series that the data turned out to have.
+/// With the labels, classes, covariates and series that the data turned out to have.
 FitOptions with_data_declared(const Dataset& dataset, FitOptions options);
 
 /// With today's sizes, for options whose data is declared.
-ModelDescription describe_model(const FitOptions& options);
+ModelDescription describe_model(const FitOptions& options, const std::vector<std::string>& slice_labels);
 
 }  // namespace mri

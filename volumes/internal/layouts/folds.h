@@ -1,14 +1,13 @@
 #pragma once
 
 #include "mri/base/log.h"
-#include "mri/volumes/manifest.h"
+#include "volumes/internal/layouts/strata.h"
 
 namespace mri {
 
-/// Each patient's exams, with the patients lined up by their labels, rare classes first, so that taking every n-th
+/// Each patient's exams, with the patients lined up by their strata, rare ones first, so that taking every n-th
 /// gives a stratified sample. Neither a seed nor the order of rows has a say.
-std::vector<std::vector<Exam*>> line_up_patients(const std::vector<Exam*>& exams,
-                                                 const std::vector<std::string>& labels);
+std::vector<std::vector<Exam*>> line_up_patients(const std::vector<Exam*>& exams, const Strata& strata);
 
 /// Gives every exam outside `test` a fold, unless the table did. Throws if a patient is in two folds, or if a fold
 /// would lack a class.

@@ -38,6 +38,7 @@ struct RosterEntry {
   std::vector<ScanRef> scans = {};  ///< by series
   std::vector<Problem> problems = {};
   std::filesystem::path mask = {};
+  std::vector<std::string> covariate_cells = {};  ///< they become numbers once the training exams are known
 
   /// Adds a problem. `predicate` follows "labels.csv, row 14: exam 0013".
   void report(Problem::Kind kind, std::string_view predicate);
@@ -52,6 +53,7 @@ struct Roster {
   std::vector<std::string> groups = {};
   std::vector<Problem> doubts = {};  ///< about the table as a whole; they stop nothing
   std::vector<Outcome> outcomes = {};
+  std::vector<Covariate> covariates = {};
 };
 
 /// Whether `data` is a table, a folder with a manifest.csv, or a folder in MRNet's layout, and not bare scans.

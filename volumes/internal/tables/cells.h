@@ -23,10 +23,15 @@ std::string shown(std::string_view text);
 
 bool is_utf8(std::string_view text);
 bool is_digits(std::string_view text);
+/// 7 for 0007, as a spreadsheet saves it. Any other text stays.
+std::string_view without_zeros(std::string_view id);
 /// Empty, NA, and their like.
 bool is_unknown(std::string_view cell);
 /// Whether a cell is one of these words, or the same number as one.
 bool is_listed(std::string_view cell, const std::vector<std::string>& words);
+
+/// No outcome or covariate reaches this, so that their squares fit a float.
+inline constexpr double largest_number = 1e15;
 
 /// A finite number, with a decimal point or comma.
 std::optional<double> parse_number(std::string_view cell);

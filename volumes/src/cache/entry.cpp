@@ -88,8 +88,13 @@ Remarks decoded(std::string_view bytes) {
 CacheEntry entry_of(const fs::path& file, const Header& header, Remarks remarks) {
   const Grid source{header.source_shape, header.source_affine, header.has_orientation != 0, header.has_spacing != 0,
                     header.slice_axis < 0 ? std::nullopt : std::optional(header.slice_axis)};
+  // A prepared column runs along one axis of the source.
+  double pixel = 0;
+  for (size_t axis = 0; source.has_spacing && axis < 3; ++axis)
+    pixel += std::abs(header.to_source.at(axis)[0]) * source.spacing().at(axis);
   return {{file, header.depth, header.size, header.bytes_per_voxel, header.scale, header.offset,
-           static_cast<Plane>(header.plane), header.fingerprint},
+           static_cast<Plane>(header.plane), header.fingerprint, static_cast<float>(pixel),
+           static_cast<float>(header.turned_spacing[2])},
           {source, header.to_source, header.turned_shape, header.turned_spacing},
           header.blank != 0,
           std::move(remarks)};

@@ -13,7 +13,9 @@
 #include "volumes/internal/layouts/folds.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/cache/masks.h"
+#include "volumes/src/dataset/slice_labels.h"
 #include "volumes/src/layouts/labels.h"
+#include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/scan_folder.h"
 
 namespace mri {
@@ -34,7 +36,7 @@ void require_labels(const Roster& roster, const std::filesystem::path& data) {
   if (roster.labels.empty() && roster.outcomes.empty()) {
     throw Error(
         fmt::format("{} has no label to learn. Give it a column of 0 and 1, or name a column with --task and its "
-                    "values with --positive and --negative.",
+                    "values with --positive and --negative. --regress, --ordinal and --survival name other outcomes.",
                     data.string()));
   }
   for (size_t label = 0; label < roster.labels.size(); ++label) {
@@ -70,10 +72,15 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
   tell(doubts, 20, log, &Log::warn);
   refuse_bad_exams(found.roster, request.data.skip_bad);
 
-  Dataset dataset{
-      {found.roster.series, found.roster.labels, {}, found.roster.targets, found.roster.groups, found.roster.outcomes},
-      {},
-      {}};
+  Dataset dataset{{found.roster.series,
+                   found.roster.labels,
+                   {},
+                   found.roster.targets,
+                   found.roster.groups,
+                   found.roster.outcomes,
+                   found.roster.covariates},
+                  {},
+                  {}};
   for (size_t exam = 0; exam < found.stacks.size(); ++exam) {
     RosterEntry& entry = found.roster.entries[exam];
     if (!entry.problems.empty()) {
@@ -89,7 +96,35 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
   if (request.data.segment) find_mask_classes(dataset, request, log);
   if (request.data.folds > 0 && request.purpose == Purpose::fit)
     assign_folds(dataset.manifest, request.data.folds, log);
+  if (!request.data.slice_labels.empty()) dataset.slice_labels = read_slice_labels(dataset, request, log);
   return dataset;
+}
+
+// As cells, so that they meet the same checks as a table's.
+void read_given_values(const Manifest& manifest, const DatasetRequest& request, RosterEntry& entry) {
+  const auto as_cell = [](double value) { return std::isnan(value) ? "" : fmt::to_string(value); };
+  const std::vector<double> values = std::exchange(entry.exam.values, {});
+  std::map<std::string, std::vector<std::string>> cells;
+  size_t next = 0;
+  for (const Outcome& outcome : manifest.outcomes) {
+    for (size_t column = 0; column < outcome.columns.size(); ++column, ++next)
+      cells[outcome.name()].push_back(next < values.size() ? as_cell(values[next]) : "");
+  }
+  if (next != values.size() || entry.exam.covariates.size() != manifest.covariates.size()) {
+    throw Error(fmt::format("Exam {} must have {} values and {} covariates, as the manifest says.", entry.exam.id, next,
+                            manifest.covariates.size()));
+  }
+  for (const OutcomeReader& reader : request.outcomes) {
+    const std::vector<std::string>& own = cells[reader.outcome.name()];
+    if (own.size() != reader.outcome.columns.size())
+      throw Error(fmt::format("The manifest has no outcome {} of that kind.", shown(reader.outcome.name())));
+    read_outcome(reader, {own.begin(), own.end()}, entry);
+  }
+  for (const Covariate& covariate : manifest.covariates) {
+    const double value = entry.exam.covariates[entry.covariate_cells.size()];
+    const bool is_place = value >= 0 && value < static_cast<double>(covariate.categories.size());
+    entry.covariate_cells.push_back(is_place ? covariate.categories[static_cast<size_t>(value)] : as_cell(value));
+  }
 }
 
 }  // namespace
@@ -106,7 +141,6 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
 Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log) {
   if (manifest.series.empty()) manifest.series = {std::string(lone_series)};
   if (request.data.segment) throw Error("Masks come from a manifest's mask column only.");
-  if (!request.outcomes.empty()) throw Error("Outcomes come from a manifest's columns only.");
   if (manifest.targets.empty()) {
     for (const std::string& label : manifest.labels) manifest.targets.push_back({label});
   }
@@ -114,6 +148,7 @@ Dataset make_dataset(Manifest manifest, const VolumeSource& source, const Datase
     throw Error("A manifest's labels must be labels_of() its targets.");
   check_groups(manifest.groups, manifest.targets);
   Roster roster{manifest.series, manifest.labels, {}, manifest.targets, manifest.groups};
+  roster.covariates = manifest.covariates;
   std::map<std::string, size_t> place_of;
   for (Exam& exam : manifest.exams) {
     if (exam.labels.size() != manifest.labels.size() || exam.groups.size() != manifest.groups.size() ||
@@ -127,6 +162,7 @@ Dataset make_dataset(Manifest manifest, const VolumeSource& source, const Datase
     if (request.data.folds == 0 || exam.split == Split::test) exam.fold.reset();
     place_of[exam.id] = roster.entries.size();
     roster.entries.push_back({.exam = std::move(exam), .scans = std::vector<ScanRef>(manifest.series.size())});
+    read_given_values(manifest, request, roster.entries.back());
   }
   settle(roster, request, log);
   // Settling may have left exams out.

@@ -12,6 +12,7 @@
 
 #include "base/internal/hash.h"
 #include "mri/base/error.h"
+#include "volumes/internal/layouts/targets.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -20,21 +21,12 @@ namespace {
 // Negatives, then positives.
 using Sides = std::array<int, 2>;
 
-Sides count_sides(const std::vector<Exam*>& exams, size_t label) {
-  Sides sides{};
-  for (const Exam* exam : exams) {
-    sides[0] += is_negative(exam->labels[label]) ? 1 : 0;
-    sides[1] += is_positive(exam->labels[label]) ? 1 : 0;
-  }
-  return sides;
-}
-
 // The labels by the size of their smaller class, each with that class.
-std::vector<std::pair<size_t, size_t>> rare_classes(const std::vector<Exam*>& exams,
-                                                    const std::vector<std::string>& labels) {
+std::vector<std::pair<size_t, size_t>> rare_classes(const std::vector<Exam*>& exams, const Strata& strata) {
+  const std::vector<std::string>& labels = strata.names();
   std::vector<std::tuple<int, std::string, size_t, size_t>> ranked;
   for (size_t label = 0; label < labels.size(); ++label) {
-    const Sides sides = count_sides(exams, label);
+    const Sides sides = strata.count_sides(exams, label);
     ranked.emplace_back(std::ranges::min(sides), signless_key(labels[label]), label, sides[1] <= sides[0] ? 1 : 0);
   }
   std::ranges::sort(ranked);
@@ -45,15 +37,16 @@ std::vector<std::pair<size_t, size_t>> rare_classes(const std::vector<Exam*>& ex
 }
 
 // Each patient in turn goes to the fold that has least of what they bring, with rare classes weighing most.
-void deal_patients(const std::vector<Exam*>& exams, const std::vector<std::string>& labels, int folds) {
+void deal_patients(const std::vector<Exam*>& exams, const Strata& strata, int folds) {
+  const std::vector<std::string>& labels = strata.names();
   std::vector<Sides> totals;
   totals.reserve(labels.size());
-  for (size_t label = 0; label < labels.size(); ++label) totals.push_back(count_sides(exams, label));
+  for (size_t label = 0; label < labels.size(); ++label) totals.push_back(strata.count_sides(exams, label));
   std::vector<std::vector<double>> held(folds, std::vector<double>(2 * labels.size() + 1));
-  for (const std::vector<Exam*>& patient : line_up_patients(exams, labels)) {
+  for (const std::vector<Exam*>& patient : line_up_patients(exams, strata)) {
     std::vector<double> shares{static_cast<double>(patient.size()) / static_cast<double>(exams.size())};
     for (size_t label = 0; label < labels.size(); ++label) {
-      const Sides sides = count_sides(patient, label);
+      const Sides sides = strata.count_sides(patient, label);
       for (const size_t side : {0, 1}) shares.push_back(sides.at(side) / std::max(1.0, 1.0 * totals[label].at(side)));
     }
     const auto emptiest = std::ranges::min_element(held, {}, [&](const std::vector<double>& fold) {
@@ -83,19 +76,22 @@ void check_given_folds(const std::vector<Exam*>& exams, const std::vector<int>& 
   }
 }
 
-void check_classes(const std::vector<Exam*>& exams, const std::vector<std::string>& labels, int folds) {
+void check_classes(const std::vector<Exam*>& exams, const Manifest& manifest, const Strata& strata, int folds) {
+  const std::vector<std::string>& labels = manifest.labels;
   std::map<int, std::vector<Exam*>> by_fold;
   for (Exam* exam : exams) by_fold[*exam->fold].push_back(exam);
   if (std::ssize(by_fold) < folds)
     throw Error(fmt::format("{} patients are too few for {} folds. Lower --folds.", by_fold.size(), folds));
   for (size_t label = 0; label < labels.size(); ++label) {
+    // A rare grade is learned from its neighbours.
+    if (is_grade(manifest.targets, label)) continue;
     for (const auto& [fold, members] : by_fold) {
-      if (std::ranges::min(count_sides(members, label)) > 0) continue;
+      if (std::ranges::min(strata.count_sides(members, label)) > 0) continue;
       Sides patients{};
-      for (const std::vector<Exam*>& patient : line_up_patients(exams, {})) {
-        for (const size_t side : {0, 1}) patients.at(side) += count_sides(patient, label).at(side) > 0 ? 1 : 0;
+      for (const std::vector<Exam*>& patient : line_up_patients(exams, strata)) {
+        for (const size_t side : {0, 1}) patients.at(side) += strata.count_sides(patient, label).at(side) > 0 ? 1 : 0;
       }
-      const Sides all = count_sides(exams, label);
+      const Sides all = strata.count_sides(exams, label);
       throw Error(fmt::format(
           "Label {} has too few exams of a class for {} folds: {} positive (of {} patients) and {} negative (of {}), "
           "which leaves fold {} with one class. Lower --folds, or leave the label out with --task.",
@@ -106,16 +102,15 @@ void check_classes(const std::vector<Exam*>& exams, const std::vector<std::strin
 
 }  // namespace
 
-std::vector<std::vector<Exam*>> line_up_patients(const std::vector<Exam*>& exams,
-                                                 const std::vector<std::string>& labels) {
-  const auto classes = rare_classes(exams, labels);
+std::vector<std::vector<Exam*>> line_up_patients(const std::vector<Exam*>& exams, const Strata& strata) {
+  const auto classes = rare_classes(exams, strata);
   std::map<std::string_view, std::vector<Exam*>> patients;
   for (Exam* exam : exams) patients[exam->patient].push_back(exam);
   std::vector<std::tuple<std::string, uint64_t, std::string_view>> keys;
   for (const auto& [patient, own] : patients) {
     std::string stratum;
     for (const auto& [label, rare] : classes) {
-      const Sides sides = count_sides(own, label);
+      const Sides sides = strata.count_sides(own, label);
       stratum += sides.at(rare) > 0 ? 'a' : sides.at(1 - rare) > 0 ? 'b' : 'u';
     }
     keys.emplace_back(std::move(stratum), hash_of(patient), patient);
@@ -134,12 +129,13 @@ void assign_folds(Manifest& manifest, int folds, Log& log) {
     if (exam.split != Split::test) exams.push_back(&exam);
   }
   const std::vector<int> given = folds_of(manifest);
+  const Strata strata(exams, manifest.labels, manifest.outcomes);
   if (given.empty()) {
-    deal_patients(exams, manifest.labels, folds);
+    deal_patients(exams, strata, folds);
   } else {
     check_given_folds(exams, given, folds);
   }
-  check_classes(exams, manifest.labels, folds);
+  check_classes(exams, manifest, strata, folds);
   log.note(fmt::format("Folds: {} of {} exams, {}", folds, exams.size(),
                        given.empty() ? "by patient and stratified by label" : "from the column \"fold\""));
 }

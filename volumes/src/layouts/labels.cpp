@@ -10,53 +10,14 @@
 #include "base/internal/letter_case.h"
 #include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/layouts/numeric_labels.h"
 
 namespace mri {
 namespace {
 
-// Empty for a binary column, and for one with a few stray values, which are then errors.
-std::string why_not_a_label(const Table& table, size_t column, const DataOptions& options) {
-  size_t binary = 0;
-  size_t strays = 0;
-  size_t numbers = 0;
-  bool test_results = false;
-  std::string_view example;
-  for (const CsvRow& row : table.rows()) {
-    const std::string_view cell = cell_at(row, column);
-    if (const std::optional<float> value = parse_label(cell, options)) {
-      binary += std::isnan(*value) ? 0 : 1;
-      test_results = test_results || ((name_key(cell).starts_with("pos") || name_key(cell).starts_with("neg")) &&
-                                      options.positive.empty() && options.negative.empty());
-      continue;
-    }
-    if (strays++ == 0) example = cell;
-    numbers += cell.find_first_not_of("0123456789.,-") == std::string_view::npos ? 1 : 0;
-  }
-  if (binary + strays == 0) return "empty";
-  // Beside "positive" and "negative", a third word such as "equivocal" is usual.
-  const bool graded = strays > 1 && (test_results || (numbers == strays && strays * 10 > binary + strays));
-  return strays > binary || graded ? fmt::format("not binary: {}", shown(example)) : "";
-}
-
 std::optional<float> parse_soft_label(std::string_view cell) {
   const std::optional<double> number = parse_number(cell);
   return number > 0.0 && number < 1.0 ? std::optional(static_cast<float>(*number)) : std::nullopt;
-}
-
-std::string class_name(std::string_view cell) {
-  const std::optional<double> number = parse_number(cell);
-  return number ? fmt::to_string(*number + 0.0) : name_key(cell);  // -0 is 0
-}
-
-// 2 and 2.0 are one class, as are Mild and mild.
-std::u32string class_key(std::string_view cell) { return caseless(class_name(cell)); }
-
-std::optional<size_t> find_class(const std::vector<std::string>& classes, std::string_view cell) {
-  // A stored run may have two classes that differ in the case of a letter beyond Z, or one that has lost its sign.
-  auto found = std::ranges::find(classes, class_name(cell), class_name);
-  if (found == classes.end()) found = std::ranges::find(classes, class_key(cell), class_key);
-  if (found == classes.end() && !parse_number(cell)) found = std::ranges::find(classes, signless_key(cell));
-  return found == classes.end() ? std::nullopt : std::optional<size_t>(found - classes.begin());
 }
 
 // A stored run may name a label that has lost its sign.
@@ -65,13 +26,6 @@ std::optional<size_t> find_label(const Table& table, const std::string& name) {
   const std::vector<std::string>& columns = table.columns();
   if (std::ranges::count(columns, name, signless_key) != 1) return std::nullopt;
   return std::ranges::find(columns, name, signless_key) - columns.begin();
-}
-
-void refuse_double_meanings(const DataOptions& options) {
-  for (const std::string& word : options.unknown) {
-    if (is_listed(word, options.positive) || is_listed(word, options.negative))
-      throw Error(fmt::format("--unknown names {}, and so does --positive or --negative.", shown(word)));
-  }
 }
 
 // A column's own classes, in an order that does not depend on the rows'. Empty for a binary or soft column.
@@ -145,51 +99,42 @@ void announce_labels(const std::vector<LabelColumn>& labels, Log& log) {
 
 }  // namespace
 
-std::vector<std::string> labels_of(const std::vector<Target>& targets) {
-  std::vector<std::string> labels;
-  for (const Target& target : targets) {
-    if (target.classes.empty()) labels.push_back(target.name);
-    for (const std::string& name : target.classes) labels.push_back(fmt::format("{}_{}", target.name, name));
-  }
-  return labels;
-}
-
-std::vector<Target> declared_targets(const DataOptions& options) {
-  refuse_double_meanings(options);
-  if (options.segment && !options.unknown.empty()) throw Error("--unknown is for labels, and not for --segment.");
-  if (options.segment) return {};
-  if (options.labels.empty() && !options.classes.empty()) throw Error("--classes needs --task to name its labels.");
-  std::vector<std::string> shared;
-  std::vector<std::vector<std::string>> own(options.labels.size());
-  std::vector<std::string>* current = &shared;
-  for (std::string_view word : options.classes) {
-    for (size_t label = 0; label < own.size(); ++label) {
-      const size_t length = options.labels[label].size();
-      if (name_key(word.substr(0, length + 1)) != name_key(options.labels[label] + ":")) continue;
-      current = &own[label];
-      word.remove_prefix(length + 1);
-      break;
+std::string why_not_a_label(const Table& table, size_t column, const DataOptions& options) {
+  size_t binary = 0;
+  size_t strays = 0;
+  size_t numbers = 0;
+  bool test_results = false;
+  std::string_view example;
+  for (const CsvRow& row : table.rows()) {
+    const std::string_view cell = cell_at(row, column);
+    if (const std::optional<float> value = parse_label(cell, options)) {
+      binary += std::isnan(*value) ? 0 : 1;
+      test_results = test_results || ((name_key(cell).starts_with("pos") || name_key(cell).starts_with("neg")) &&
+                                      options.positive.empty() && options.negative.empty());
+      continue;
     }
-    if (std::ranges::count(*current, class_name(word), class_name) > 0)
-      throw Error(fmt::format("--classes names {} twice.", shown(word)));
-    current->emplace_back(trimmed(word));
+    if (strays++ == 0) example = cell;
+    numbers += cell.find_first_not_of("0123456789.,-") == std::string_view::npos ? 1 : 0;
   }
-  std::vector<Target> targets;
-  for (size_t label = 0; label < own.size(); ++label) {
-    const Target& target = targets.emplace_back(options.labels[label], own[label].empty() ? shared : own[label]);
-    if (target.classes.size() == 1 || target.classes.size() > most_classes)
-      throw Error(fmt::format("--classes must give label {} from 2 to {} classes.", shown(target.name), most_classes));
-  }
-  return targets;
+  if (binary + strays == 0) return "empty";
+  // Beside "positive" and "negative", a third word such as "equivocal" is usual.
+  const bool graded = strays > 1 && (test_results || (numbers == strays && strays * 10 > binary + strays));
+  return strays > binary || graded ? fmt::format("not binary: {}", shown(example)) : "";
 }
 
-void declare_targets(const std::vector<Target>& targets, DataOptions& options) {
-  options.labels.clear();
-  options.classes.clear();
-  for (const Target& target : targets) {
-    options.labels.push_back(target.name);
-    for (const std::string& name : target.classes) options.classes.push_back(target.name + ":" + name);
-  }
+std::string class_name(std::string_view cell) {
+  const std::optional<double> number = parse_number(cell);
+  return number ? fmt::to_string(*number + 0.0) : name_key(cell);  // -0 is 0
+}
+
+std::u32string class_key(std::string_view cell) { return caseless(class_name(cell)); }
+
+std::optional<size_t> find_class(const std::vector<std::string>& classes, std::string_view cell) {
+  // A stored run may have two classes that differ in the case of a letter beyond Z, or one that has lost its sign.
+  auto found = std::ranges::find(classes, class_name(cell), class_name);
+  if (found == classes.end()) found = std::ranges::find(classes, class_key(cell), class_key);
+  if (found == classes.end() && !parse_number(cell)) found = std::ranges::find(classes, signless_key(cell));
+  return found == classes.end() ? std::nullopt : std::optional<size_t>(found - classes.begin());
 }
 
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,
@@ -198,8 +143,13 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
   const bool fit = request.purpose == Purpose::fit;
   for (Target& target : declared_targets(request.data)) {
     std::optional<size_t> column = find_label(table, target.name);
-    if (fit && !column) column = table.require(target.name, "--task");
-    if (fit && target.classes.empty()) target.classes = find_classes(table, *column, request.data, log);
+    if (fit && !column) column = table.require(target.name, target.ordered ? "--ordinal" : "--task");
+    if (fit && target.classes.empty() && target.ordered) {
+      target.classes = find_grades(table, *column, request.data);
+    } else if (fit && target.classes.empty()) {
+      question_numbers(table, *column, request.data, log);
+      target.classes = find_classes(table, *column, request.data, log);
+    }
     if (column && target.classes.empty()) check_grade_one(table, *column, request.data);
     labels.push_back({std::move(target), column});
   }
@@ -216,6 +166,7 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
       throw Error(fmt::format("{}: column {} is not UTF-8. Give --encoding.", table.file().string(), shown(name)));
     } else {
       check_grade_one(table, column, request.data);
+      if (fit) question_numbers(table, column, request.data, log);
       labels.push_back({{name_key(name)}, table.find(name)});
     }
   }
@@ -229,7 +180,7 @@ void check_groups(const std::vector<std::string>& groups, const std::vector<Targ
   std::vector<std::string> taken{"id"};
   for (const std::string& label : labels_of(targets)) taken.insert(taken.end(), {label + "_logit", label + "_prob"});
   for (const Target& target : targets) {
-    if (!target.classes.empty()) taken.push_back(target.name + "_class");
+    if (!target.classes.empty()) taken.insert(taken.end(), {target.name + "_class", target.name + "_grade"});
   }
   for (size_t index = 0; index < groups.size(); ++index) {
     const std::string& group = groups[index];

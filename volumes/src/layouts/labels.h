@@ -14,6 +14,15 @@ struct LabelColumn {
   std::optional<size_t> column;  ///< nothing: the table lacks this label
 };
 
+/// A cell as a class is called in results.
+std::string class_name(std::string_view cell);
+/// 2 and 2.0 are one class, as are Mild and mild.
+std::u32string class_key(std::string_view cell);
+std::optional<size_t> find_class(const std::vector<std::string>& classes, std::string_view cell);
+
+/// Empty for a binary column, and for one with a few stray values, which are then errors.
+std::string why_not_a_label(const Table& table, size_t column, const DataOptions& options);
+
 /// The labels asked for, or else every binary column that is not `reserved`.
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,
                                        const DatasetRequest& request, Log& log);

@@ -19,11 +19,6 @@ fs::path beside(const Table& table, std::string path) {
   return folder / path;
 }
 
-// Two tables still join when a spreadsheet has stripped the zeros from one of them.
-std::string without_zeros(std::string_view id) {
-  return std::string(is_digits(id) ? id.substr(std::min(id.find_first_not_of('0'), id.size() - 1)) : id);
-}
-
 [[noreturn]] void refuse_series(const Table& table, std::string_view name, const std::vector<std::string>& present) {
   throw Error(
       fmt::format("{} has no series {}. It has: {}.", table.file().string(), shown(name), fmt::join(present, ", ")));
@@ -86,7 +81,7 @@ void Locator::use_series_table(Purpose purpose) {
   series_column_ = table.require(options_.series_column, "--series-column");
   std::map<std::string, std::string> names;
   for (const CsvRow& row : table.rows()) {
-    series_rows_[without_zeros(trimmed(cell_at(row, id_column)))].push_back(&row);
+    series_rows_[std::string(without_zeros(trimmed(cell_at(row, id_column))))].push_back(&row);
     const std::string_view name = trimmed(cell_at(row, series_column_));
     if (!is_unknown(name)) names.emplace(name_key(name), name);
   }

@@ -56,7 +56,8 @@ class Locator {
   std::vector<Piece> pattern_;
   std::optional<Table> series_table_;
   size_t series_column_ = 0;
-  std::map<std::string, std::vector<const CsvRow*>> series_rows_;  ///< by exam id
+  /// By exam id without_zeros(), so that two tables still join when a spreadsheet has stripped one.
+  std::map<std::string, std::vector<const CsvRow*>, std::less<>> series_rows_;
   int repeats_passed_over_ = 0;
   ZeroRestorer zeros_;
 };

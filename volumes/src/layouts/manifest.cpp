@@ -7,10 +7,12 @@
 
 #include "base/internal/letter_case.h"
 #include "mri/base/error.h"
+#include "volumes/internal/layouts/covariates.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/locator.h"
+#include "volumes/src/layouts/number_cells.h"
 #include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/patient_column.h"
 
@@ -25,6 +27,7 @@ std::optional<size_t> optional_column(const Table& table, const std::string& nam
 std::set<size_t> reserved_columns(const Table& table, const DataOptions& options, std::set<size_t> reserved) {
   std::vector<std::string> names{options.id_column, options.patient_column, options.split_column, "fold"};
   names.insert(names.end(), options.by.begin(), options.by.end());
+  names.insert(names.end(), options.covariates.begin(), options.covariates.end());
   const std::vector<std::string> families{name_key(options.path_column), "select", "mask"};
   for (size_t column = 0; column < table.columns().size(); ++column) {
     const std::string key = name_key(table.columns()[column]);
@@ -100,7 +103,7 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   Locator locator(table, request);
   const std::vector<LabelColumn> labels =
       choose_labels(table, reserved_columns(table, options, locator.pattern_columns()), request, log);
-  const OutcomeColumns outcomes(table, request);
+  const OutcomeColumns outcomes(table, request, log);
   Roster roster{locator.series()};
   for (const LabelColumn& label : labels) roster.targets.push_back(label.target);
   roster.labels = labels_of(roster.targets);
@@ -108,6 +111,10 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   std::vector<size_t> group_columns;
   group_columns.reserve(options.by.size());
   for (const std::string& name : options.by) group_columns.push_back(table.require(name, "--by"));
+  roster.covariates = declared_covariates(options);
+  std::vector<size_t> covariate_columns;
+  for (const std::string& name : options.covariates)
+    check_number_column(table, covariate_columns.emplace_back(table.require(name, "--covariates")), options, log);
   const bool fit = request.purpose == Purpose::fit;
   check_groups(roster.groups, roster.targets);
   if (fit) check_groups_repeat_ours(options);
@@ -143,6 +150,8 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
     for (const LabelColumn& label : labels)
       next = std::ranges::copy(read_target(cell_at(row, label.column), label.target, options, entry), next).out;
     outcomes.read(row, entry);
+    for (const size_t column : covariate_columns)
+      entry.covariate_cells.emplace_back(known_cell_at(row, column, options));
     for (const size_t column : group_columns) exam.groups.emplace_back(trimmed(cell_at(row, column)));
     if (!std::ranges::all_of(exam.groups, is_utf8))
       entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Give --encoding.");

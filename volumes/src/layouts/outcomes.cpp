@@ -5,30 +5,37 @@
 #include <cmath>
 
 #include "mri/base/error.h"
-#include "volumes/internal/tables/cells.h"
+#include "volumes/src/layouts/number_cells.h"
 
 namespace mri {
 
-OutcomeColumns::OutcomeColumns(const Table& table, const DatasetRequest& request) : readers_(request.outcomes) {
-  for (const OutcomeReader& reader : readers_) {
+void read_outcome(const OutcomeReader& reader, const std::vector<std::string_view>& cells, RosterEntry& entry) {
+  std::vector<double> values(cells.size(), NAN);
+  try {
+    values = reader.read(cells);
+  } catch (const Error& error) {
+    entry.report(Problem::Kind::table, error.what());
+  }
+  entry.exam.values.insert(entry.exam.values.end(), values.begin(), values.end());
+}
+
+OutcomeColumns::OutcomeColumns(const Table& table, const DatasetRequest& request, Log& log) : request_(request) {
+  for (const OutcomeReader& reader : request.outcomes) {
     auto& own = columns_.emplace_back();
-    for (const std::string& name : reader.outcome.columns)
+    for (const std::string& name : reader.outcome.columns) {
       own.push_back(request.purpose == Purpose::fit ? table.require(name, "--" + reader.outcome.kind)
                                                     : table.find(name));
+      if (own.back()) check_number_column(table, *own.back(), request.data, log);
+    }
   }
 }
 
 void OutcomeColumns::read(const CsvRow& row, RosterEntry& entry) const {
-  for (size_t outcome = 0; outcome < readers_.size(); ++outcome) {
+  for (size_t outcome = 0; outcome < columns_.size(); ++outcome) {
     std::vector<std::string_view> cells;
-    for (const std::optional<size_t> column : columns_[outcome]) cells.push_back(cell_at(row, column));
-    std::vector<double> values(cells.size(), NAN);
-    try {
-      values = readers_[outcome].read(cells);
-    } catch (const Error& error) {
-      entry.report(Problem::Kind::table, error.what());
-    }
-    entry.exam.values.insert(entry.exam.values.end(), values.begin(), values.end());
+    for (const std::optional<size_t> column : columns_[outcome])
+      cells.push_back(known_cell_at(row, column, request_.data));
+    read_outcome(request_.outcomes[outcome], cells, entry);
   }
 }
 

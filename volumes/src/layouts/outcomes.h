@@ -5,17 +5,20 @@
 
 namespace mri {
 
+/// Adds to the exam's values. Cells that their kind refuses give NaN and a problem of `entry`.
+void read_outcome(const OutcomeReader& reader, const std::vector<std::string_view>& cells, RosterEntry& entry);
+
 /// The columns of a table that hold the requested outcomes.
 class OutcomeColumns {
  public:
   /// Both must outlive this. For `fit`, it throws if a column is missing.
-  OutcomeColumns(const Table& table, const DatasetRequest& request);
+  OutcomeColumns(const Table& table, const DatasetRequest& request, Log& log);
 
-  /// Sets the exam's values. Cells that their kind refuses give NaN and a problem of `entry`.
+  /// Sets the exam's values.
   void read(const CsvRow& row, RosterEntry& entry) const;
 
  private:
-  const std::vector<OutcomeReader>& readers_;
+  const DatasetRequest& request_;
   std::vector<std::vector<std::optional<size_t>>> columns_;  // by outcome
 };
 

@@ -33,6 +33,7 @@ bool is_used(const std::string& column, const DataOptions& options, const Roster
   std::vector<std::string> used = {options.id_column, options.patient_column, options.split_column, "fold"};
   used.insert(used.end(), options.by.begin(), options.by.end());
   for (const Target& target : roster.targets) used.push_back(target.name);
+  used.insert(used.end(), options.covariates.begin(), options.covariates.end());
   for (const auto& [kind, columns] : options.outcomes) used.insert(used.end(), columns.begin(), columns.end());
   const auto begins_with = [key = name_key(column) + '_'](const std::string& family) {
     return key.starts_with(name_key(family) + '_');

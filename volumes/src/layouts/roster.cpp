@@ -10,6 +10,7 @@
 #include "volumes/internal/layouts/patients.h"
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/layouts/covariate_columns.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/outcomes.h"
@@ -66,8 +67,8 @@ Roster read_layout(const fs::path& data, const DatasetRequest& request, Log& log
   if (is_table(data)) return read_manifest(data, request, log);
   if (is_mrnet_layout(data)) {
     const DataOptions& options = request.data;
-    if (options.segment || !options.classes.empty() || !options.by.empty())
-      throw Error("--segment, --classes and --by need a manifest. MRNet's layout has only binary labels.");
+    if (options.segment || !options.classes.empty() || !options.ordinal.empty() || !options.by.empty())
+      throw Error("--segment, --ordinal, --classes and --by need a manifest. MRNet's layout has only binary labels.");
     if (!request.outcomes.empty() && request.purpose == Purpose::fit)
       throw Error(fmt::format("--{} needs a manifest.", request.outcomes.front().outcome.kind));
     warn_of_columns(options, log);
@@ -120,11 +121,15 @@ void settle(Roster& roster, const DatasetRequest& request, Log& log) {
   check_ids(roster);
   unify_patients(roster);
   settle_splits(roster, request, log);
+  settle_covariates(roster, request);
+  keep_splits(roster, request.splits);
 }
 
 Roster read_roster(const fs::path& data, const DatasetRequest& request, Log& log) {
   refuse_repeats(request.data.labels, "--task");
   refuse_repeats(request.data.series, "--series");
+  refuse_repeats(request.data.ordinal, "--ordinal");
+  refuse_repeats(request.data.covariates, "--covariates");
   Roster roster = read_layout(data, request, log);
   settle(roster, request, log);
   return roster;

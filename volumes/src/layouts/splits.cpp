@@ -32,7 +32,7 @@ int hold_out_a_fifth(Roster& roster) {
       continue;
     for (RosterEntry* entry : entries) exams.push_back(&entry->exam);
   }
-  const std::vector<std::vector<Exam*>> line = line_up_patients(exams, roster.labels);
+  const std::vector<std::vector<Exam*>> line = line_up_patients(exams, Strata(exams, roster.labels, roster.outcomes));
   int held_out = 0;
   // From the second, so that a class with one patient stays in training.
   for (size_t place = 1; place < line.size(); place += 5) {
@@ -58,22 +58,6 @@ void check_patients(Roster& roster) {
                     fmt::format("is in {}, and its patient {} is also in {} ({}). Keep each patient in one split.",
                                 name_of(entry->exam.split), shown(patient), name_of(split), other->where));
     }
-  }
-}
-
-void keep_splits(Roster& roster, const std::vector<Split>& wanted) {
-  std::map<std::string_view, int> present;
-  for (const RosterEntry& entry : roster.entries) ++present[name_of(entry.exam.split)];
-  std::erase_if(roster.entries, [&](const RosterEntry& entry) {
-    // A row whose split could not be read may well belong to a wanted one.
-    const bool unreadable = entry.exam.split == Split::unassigned && !entry.problems.empty();
-    return !unreadable && std::ranges::count(wanted, entry.exam.split) == 0;
-  });
-  if (roster.entries.empty()) {
-    throw Error(
-        fmt::format("No exam is in {}. The data has: {}.",
-                    fmt::join(wanted | std::views::transform([](Split split) { return name_of(split); }), " or "),
-                    fmt::join(std::views::keys(present), ", ")));
   }
 }
 
@@ -124,7 +108,23 @@ void settle_splits(Roster& roster, const DatasetRequest& request, Log& log) {
     }
   }
   if (fit) check_patients(roster);
-  if (!request.splits.empty()) keep_splits(roster, request.splits);
+}
+
+void keep_splits(Roster& roster, const std::vector<Split>& wanted) {
+  if (wanted.empty()) return;
+  std::map<std::string_view, int> present;
+  for (const RosterEntry& entry : roster.entries) ++present[name_of(entry.exam.split)];
+  std::erase_if(roster.entries, [&](const RosterEntry& entry) {
+    // A row whose split could not be read may well belong to a wanted one.
+    const bool unreadable = entry.exam.split == Split::unassigned && !entry.problems.empty();
+    return !unreadable && std::ranges::count(wanted, entry.exam.split) == 0;
+  });
+  if (roster.entries.empty()) {
+    throw Error(
+        fmt::format("No exam is in {}. The data has: {}.",
+                    fmt::join(wanted | std::views::transform([](Split split) { return name_of(split); }), " or "),
+                    fmt::join(std::views::keys(present), ", ")));
+  }
 }
 
 }  // namespace mri

@@ -5,10 +5,16 @@ namespace mri {
 Options describe_targets(DataOptions& options) {
   return {
       list_option("task", options.labels, "A,B", "The labels to learn; default: all").also({"-t"}),
+      list_option("ordinal", options.ordinal, "A,B",
+                  "Columns of ordered grades: numbers, or words in the order of --classes"),
       list_option("series", options.series, "A,B", "The series to use; default: all").also({"--plane", "-p"}),
       list_option("classes", options.classes, "[LABEL:]A,B,C",
                   "The classes of graded labels, or the values or names of masks; default: those that the data has"),
       flag_option("segment", options.segment, "Learn the mask column instead of labels"),
+      list_option("covariates", options.covariates, "A,B",
+                  "Columns of numbers or words that the head sees beside the scans"),
+      list_option("categories", options.categories, "COVARIATE:A,B,C",
+                  "A covariate's words, or numbers that are codes; default: the words of the training exams"),
   };
 }
 
@@ -24,7 +30,8 @@ Options describe_layout(DataOptions& options) {
                   "Which stack, where a path holds several: by description, type, plane, b, series, echo or volume"),
       list_option("positive", options.positive, "A,B", "Values of a label that count as 1"),
       list_option("negative", options.negative, "A,B", "Values of a label that count as 0"),
-      list_option("unknown", options.unknown, "A,B", "Values of a label, such as -1, that count as an empty cell"),
+      list_option("unknown", options.unknown, "A,B",
+                  "Values of a target or covariate, such as -1, that count as an empty cell"),
       list_option("by", options.by, "A,B", "Columns, such as site or sex, to break the results down by"),
       text_option("encoding", options.encoding, "NAME",
                   "Of tables without a byte-order mark, such as windows-1252; default: UTF-8"),

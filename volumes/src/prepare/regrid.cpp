@@ -16,4 +16,9 @@ Volume on_source_grid(std::span<const Value> prepared, const Provenance& provena
 template Volume on_source_grid(std::span<const float>, const Provenance&, int);
 template Volume on_source_grid(std::span<const int16_t>, const Provenance&, int);
 
+int64_t index_in_scan(const Provenance& provenance, int64_t slice) {
+  const auto axis = std::ranges::max(provenance.to_source, {}, [](const auto& row) { return std::abs(row[2]); });
+  return std::llround(axis[2] * static_cast<double>(slice) + axis[3]);
+}
+
 }  // namespace mri

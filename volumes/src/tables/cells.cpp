@@ -89,6 +89,10 @@ bool is_digits(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+std::string_view without_zeros(std::string_view id) {
+  return is_digits(id) ? id.substr(std::min(id.find_first_not_of('0'), id.size() - 1)) : id;
+}
+
 bool is_unknown(std::string_view cell) { return is_one_of(name_key(cell), {"", "na", "n/a", "#n/a", "nan", "null"}); }
 
 std::optional<double> parse_number(std::string_view cell) {

@@ -15,6 +15,9 @@ struct AugmentOptions {
   double scale = 0.05;     ///< share of the size
   double contrast = 0.15;  ///< share of the contrast about mid-grey
   Flip flip = Flip::horizontal;
+  /// The share of stacks that are rotated, shifted and scaled. Resampling blurs, so the rest show a model the sharp
+  /// slices that it will be given.
+  double move_share = 1;
 };
 
 /// Which slices a training step sees. Evaluation sees them all.

@@ -28,7 +28,16 @@ struct Batch {
   std::vector<int> exams;   ///< on the host: indices into the Dataset, by slot
   int64_t real_slices = 0;  ///< on the host: neither blank nor filler
 
-  at::Tensor values = {};  ///< [slots, as many as Exam::values] float32; NaN where unknown
+  at::Tensor values = {};        ///< [slots, as many as Exam::values] float32; NaN where unknown
+  at::Tensor exam_indices = {};  ///< [slots] int64: `exams` on the device, and 0 in an empty slot
+  /// [slots, inputs] float32, unscaled. For each covariate: its number or a 0 or 1 for each category, which are NaN
+  /// where it is missing, and then whether it is missing.
+  at::Tensor covariates = {};
+  at::Tensor slice_labels = {};  ///< [slices, SliceLabels::names] float32; NaN where unknown
+  /// [slots * series] float32, each 0 without a stack: the mm of depth that one slice stands for, and the mm² of the
+  /// patient that one pixel shows. A file without sizes counts in voxels.
+  at::Tensor slice_mm = {};
+  at::Tensor pixel_mm2 = {};
 };
 
 /// The same exams end to end, as a packed batch holds them.

@@ -12,6 +12,8 @@ namespace mri {
 
 struct Aggregator;
 struct BuildOptions;
+struct Linear;
+class OutputLayer;
 struct ModelDescription;
 
 /// One encoder for all slices, pooling within and over slices, and a linear head on the series side by side.
@@ -22,8 +24,10 @@ class Classifier : public Model {
   /// For the toolkit itself.
   Classifier(const ModelDescription& description, const BuildOptions& options);
 
-  /// [slots, labels]. A class's logit is the log-odds of its softmax share, so its sigmoid is its probability.
+  /// [slots, labels], and after them the outputs of any outcomes. A class's logit is the log-odds of its softmax share,
+  /// so its sigmoid is its probability.
   at::Tensor forward(const Batch& batch) override;
+  Outputs outputs(const Batch& batch) override;
   void train(bool on = true) override;
 
   /// The stages of forward(), for a batch without blanks: [slices, width] features, and logits from them.
@@ -35,10 +39,14 @@ class Classifier : public Model {
   [[nodiscard]] Encoder& encoder() const { return *encoder_; }
 
  private:
+  [[nodiscard]] Outputs outputs_from(const at::Tensor& features, const Batch& batch) const;
+
   std::shared_ptr<const ModelDescription> description_;
   bool freeze_encoder_;
   std::shared_ptr<Encoder> encoder_;
   std::shared_ptr<Aggregator> head_;
+  std::shared_ptr<Linear> slice_head_;
+  std::shared_ptr<OutputLayer> output_layer_;
 };
 
 }  // namespace mri

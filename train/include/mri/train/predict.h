@@ -12,9 +12,13 @@ namespace mri {
 Predictions predict(const std::filesystem::path& run, const std::filesystem::path& data, PredictOptions options,
                     Log& log);
 
-/// Writes into the new folder `out`, for each exam and label: each slice's share of the evidence, a picture of the key
+/// Writes into the new folder `out`, for each exam and target: each slice's share of the evidence, a picture of the key
 /// slices, and a heat map in the scan's own geometry.
 void explain(const std::filesystem::path& run, const std::filesystem::path& data, const std::filesystem::path& out,
              PredictOptions options, Log& log);
+
+/// For a run with slice labels: writes a table with each slice's score for each of them, from 0 to 1.
+void score_slices(const std::filesystem::path& run, const std::filesystem::path& data, const std::filesystem::path& out,
+                  PredictOptions options, Log& log);
 
 }  // namespace mri

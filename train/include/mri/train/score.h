@@ -50,11 +50,12 @@ struct Predictions {
   std::vector<ThresholdRule> rules = {};  ///< by label. Empty: the default for each
   ExamNotes notes = {};
   std::vector<Outcome> outcomes = {};  ///< their truths are Exam::values
-  /// By exam, then by outcome: the columns that its kind predicts.
+  /// By exam, then by outcome: the columns that its kind predicts, in a table's order. NaN for an empty cell.
   std::vector<std::vector<std::vector<double>>> predicted = {};
 };
 
-/// Any table with the columns id, <label>_true, and <label>_logit or <label>_prob. `by` names further columns to keep.
+/// Any table with the columns id, <label>_true, and <label>_logit, _prob, _value or _risk. `by` names further columns
+/// to keep.
 Predictions read_predictions(const std::filesystem::path& file, const std::vector<std::string>& by = {});
 
 /// As a run's predictions.csv; with thresholds, as `predict` writes it.
@@ -93,7 +94,18 @@ struct TargetScore {
   Estimate accuracy = {};
   Estimate balanced_accuracy = {};
   Estimate macro_f1 = {};
-  Estimate kappa = {};  ///< Cohen's, unweighted
+  Estimate kappa = {};  ///< Cohen's; with quadratic weights for grades
+};
+
+struct Figure {
+  std::string key;  ///< in JSON, such as "mae"
+  Estimate estimate;
+};
+
+struct OutcomeScore {
+  std::string name;
+  size_t exams;                 ///< whose truth is known
+  std::vector<Figure> figures;  ///< the first is the headline
 };
 
 /// Exams whose label is unknown are left out. Where Exam::fold differs, exams are compared within folds, and a fold's
@@ -102,6 +114,9 @@ std::vector<LabelScore> score(const Predictions& predictions);
 
 /// Likewise, for each of Predictions::targets that has classes.
 std::vector<TargetScore> score_targets(const Predictions& predictions);
+
+/// For each of Predictions::outcomes, over the exams of all folds together.
+std::vector<OutcomeScore> score_outcomes(const Predictions& predictions);
 
 /// Predictions::caveats, and what score() adds to them, such as too few patients for an interval.
 std::vector<std::string> caveats_of(const Predictions& predictions);
@@ -119,11 +134,23 @@ struct Difference {
   std::optional<double> p_value = {};  ///< two-sided: DeLong's paired test, or its jackknife over patients
 };
 
+/// Of the headline figure of an outcome, or of a target with classes as a whole.
+struct FigureDifference {
+  std::string name;
+  std::string key;  ///< as Figure::key
+  bool higher_is_better = true;
+  std::optional<double> ours = {};
+  std::optional<double> other = {};
+  Estimate difference = {};            ///< ours minus the other's
+  std::optional<double> p_value = {};  ///< two-sided, from a jackknife over patients
+};
+
 struct Comparison {
-  Predictions shared;  ///< our exams and labels that the other has too, with the caveats of both
+  Predictions shared;  ///< our exams, labels and outcomes that the other has too, with the caveats of both
   std::vector<Difference> labels = {};
   std::vector<std::string> only_ours = {};  ///< ids
   std::vector<std::string> only_other = {};
+  std::vector<FigureDifference> figures = {};
 };
 
 /// Pairs exams by id. Throws if the two disagree about a label's truth.

@@ -19,6 +19,13 @@ struct SkippedExam {
   std::string reason;
 };
 
+/// What is known of single slices.
+struct SliceLabels {
+  std::vector<std::string> names = {};
+  /// By exam, then by series: [depth, names] from 0 to 1, with NaN for unknown. Empty for a stack that has none.
+  std::vector<std::vector<std::vector<float>>> values = {};
+};
+
 /// Exams whose stacks are all read, prepared and cached.
 struct Dataset {
   Manifest manifest;
@@ -30,6 +37,7 @@ struct Dataset {
   std::vector<std::string> mask_names = {};  ///< likewise, each empty where the class has only its value
   /// As DataOptions::classes, a word for each that gives the same classes in other masks, however those number them.
   std::vector<std::string> mask_declaration = {};
+  SliceLabels slice_labels = {};
 };
 
 enum class Purpose {
@@ -63,7 +71,7 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
 using VolumeSource = std::function<std::optional<Volume>(size_t exam, size_t series)>;
 
 /// As open_dataset(), with the same checks, for volumes that come from elsewhere. The manifest's `targets` may be left
-/// empty if all labels are binary.
+/// empty if all labels are binary. Its outcomes must include those of the request.
 Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log);
 
 }  // namespace mri

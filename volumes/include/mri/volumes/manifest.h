@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -19,6 +20,8 @@ struct Exam {
   std::vector<std::string> groups = {};  ///< one for each of Manifest::groups
   /// For each of Manifest::outcomes in turn, one for each of its columns; NaN for unknown.
   std::vector<double> values = {};
+  /// One for each of Manifest::covariates: the number, or the place among its categories; NaN for missing.
+  std::vector<double> covariates = {};
 };
 
 /// The side on which a label counts in metrics. A soft label of exactly 0.5 is on neither, like an unknown one.
@@ -30,16 +33,25 @@ inline bool is_negative(double label) { return label < 0.5; }
 struct Target {
   std::string name;
   std::vector<std::string> classes = {};
+  bool ordered = false;  ///< the classes are grades, from the lowest up
 };
 
 std::vector<std::string> labels_of(const std::vector<Target>& targets);
 
-/// Something to learn that is neither a label nor a mask. Its kind, such as a number, says what its cells mean.
+/// Something to learn that is neither a label nor a mask. Its kind says what its cells mean: "regress" has one column,
+/// and "survival" a time and an event.
 struct Outcome {
   std::string kind;
   std::vector<std::string> columns;
+  std::vector<double> times = {};  ///< at which its course is predicted, if its kind has one
 
   [[nodiscard]] const std::string& name() const { return columns.front(); }
+};
+
+/// A column that the head sees beside the scans.
+struct Covariate {
+  std::string name;
+  std::vector<std::string> categories = {};  ///< empty: it holds numbers
 };
 
 struct Manifest {
@@ -49,6 +61,7 @@ struct Manifest {
   std::vector<Target> targets = {};
   std::vector<std::string> groups = {};  ///< the columns that results are broken down by, such as site
   std::vector<Outcome> outcomes = {};
+  std::vector<Covariate> covariates = {};
 };
 
 /// As indices into Manifest::exams.
@@ -91,6 +104,13 @@ struct DataOptions {
 
   /// By kind, the columns to learn as outcomes. With any, `labels` has no default.
   std::map<std::string, std::vector<std::string>> outcomes = {};
+  std::vector<double> times = {};  ///< as Outcome::times
+  /// Labels whose classes are grades. They need not be in `labels` too, which then has no default.
+  std::vector<std::string> ordinal = {};
+  std::vector<std::string> covariates = {};
+  /// "site:A" and the words after it are the categories of the covariate "site". Default: the training exams' words.
+  std::vector<std::string> categories = {};
+  std::filesystem::path slice_labels = {};  ///< a table with id, slice, optionally series, and labels
 };
 
 }  // namespace mri
