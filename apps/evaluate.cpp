@@ -20,29 +20,33 @@ struct EvaluateArguments {
   std::filesystem::path data;
   PredictOptions options;
   bool json = false;
+  bool masks = false;
 };
 
 int run_evaluate(const EvaluateArguments& arguments, Log& log) {
   keep_freed_memory();
-  const auto print = [&](const auto& results, bool any_known, const auto&... more) {
+  const auto print = [&](const auto& results, bool any_known) {
     if (!any_known)
       throw Error(fmt::format("{} has no values for the run's labels or masks. Use `predict` for data without them.",
                               arguments.data.string()));
-    std::cout << format_scores(results, more..., arguments.json, log);
+    std::cout << format_scores(results, nullptr, arguments.json, log);
     return 0;
   };
-  if (is_segmentation(arguments.run)) {
+  if (arguments.masks || is_segmentation(arguments.run)) {
     const Segmentations masks = segment(arguments.run, arguments.data, {}, arguments.options, log);
     return print(masks, std::ranges::any_of(score(masks), &ClassScore::exams));
   }
   const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
-  return print(predictions, std::ranges::any_of(predictions.exams, has_any_truth), nullptr);
+  return print(predictions, std::ranges::any_of(predictions.exams, has_any_truth));
 }
 
 const RegisterCommand evaluate_registered([] {
   const auto arguments = std::make_shared<EvaluateArguments>();
   std::vector<OptionGroup> groups = describe(arguments->options);
-  groups.push_back({"Output", {flag_option("json", arguments->json, "Print JSON")}});
+  groups.push_back(
+      {"Output",
+       {flag_option("json", arguments->json, "Print JSON"),
+        flag_option("masks", arguments->masks, "For a run --with-masks: score its masks, and not its labels")}});
   return Command{.name = "evaluate",
                  .help = "Score a model on labelled exams",
                  .arguments = {{"RUN", &arguments->run, "A run folder, or one of its weight files"},

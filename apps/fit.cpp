@@ -97,7 +97,7 @@ int run_fit(const FitArguments& arguments, Log& log) {
 Choices registered_choices() {
   Choices choices{target_choices().targets, encoders().names(), aggregators().names()};
   choices.encoders.insert(choices.encoders.begin(), "auto");
-  choices.encoders.insert(choices.encoders.end(), {"unet", "custom"});
+  choices.encoders.insert(choices.encoders.end(), {"resunet", "unet", "custom"});
   return choices;
 }
 

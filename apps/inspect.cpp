@@ -63,6 +63,8 @@ Command inspect_command() {
            {"Batching", describe(settings->plan)},
            {"Machine", machine}},
           [settings](Log& log) {
+            if (!std::exchange(settings->request.prepare.crop_to, "").empty())
+              log.warn("--crop-to has no effect on `inspect`, which shows the middle of each scan.");
             settings->request.outcomes = outcome_readers(settings->request.data);
             Inspection inspection = inspect(settings->data, settings->request, settings->outputs, log);
             inspect_weights(inspection, settings->data, settings->request, settings->weights, settings->folds > 0, log);

@@ -19,6 +19,7 @@ struct PredictArguments {
   std::filesystem::path out;
   std::filesystem::path explain;
   std::filesystem::path slice_scores;
+  std::filesystem::path masks;
   PredictOptions options;
 };
 
@@ -30,6 +31,7 @@ int run_predict(const PredictArguments& arguments, Log& log) {
   };
   size_t exams = 0;
   if (is_segmentation(arguments.run) && arguments.explain.empty() && arguments.slice_scores.empty()) {
+    if (!arguments.masks.empty()) throw Error("This run writes its masks to --out. Leave out --masks.");
     exams = told(segment(arguments.run, arguments.data, arguments.out, arguments.options, log));
   } else {
     check_predictions_target(arguments.out);
@@ -42,6 +44,12 @@ int run_predict(const PredictArguments& arguments, Log& log) {
         throw Error("--slice-scores and --out must be two files.");
       score_slices(arguments.run, arguments.data, arguments.slice_scores, arguments.options, log);
       std::cout << fmt::format("Wrote {}\n", arguments.slice_scores.string());
+    }
+    if (!arguments.masks.empty()) {
+      segment(arguments.run, arguments.data, arguments.masks, arguments.options, log);
+      std::cout << fmt::format("Wrote {}\n", arguments.masks.string());
+    } else if (arguments.options.probabilities) {
+      log.warn("--probabilities has no effect without --masks.");
     }
     const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
     write_predictions(arguments.out, predictions);
@@ -58,7 +66,9 @@ const RegisterCommand predict_registered([] {
                     {path_option("explain", arguments->explain, "DIR",
                                  "Also write each slice's share, key slices and heat maps there"),
                      path_option("slice-scores", arguments->slice_scores, "FILE.csv",
-                                 "Also write a score for each slice, if the run had --slice-labels")}});
+                                 "Also write a score for each slice, if the run had --slice-labels"),
+                     path_option("masks", arguments->masks, "DIR",
+                                 "Also write masks and their volumes, if the run had --with-masks")}});
   return Command{
       .name = "predict",
       .help = "Write a model's predictions as a table, or its masks",

@@ -8,9 +8,11 @@
 #include <ranges>
 
 #include "apps/command.h"
+#include "base/internal/files.h"
 #include "train/internal/options/options.h"
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/format.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/target_kinds.h"
 #include "train/internal/statistics/thresholds.h"
 #include "train/internal/statistics/validation.h"
@@ -23,7 +25,10 @@ namespace fs = std::filesystem;
 
 struct ScoreArguments {
   fs::path file;
+  fs::path truth;
   fs::path against;
+  fs::path out;
+  std::optional<double> surface_tolerance;
   fs::path validation;
   ThresholdOptions thresholds;
   std::vector<std::string> by, ordinal;
@@ -38,7 +43,56 @@ void name_unmatched(const std::vector<std::string>& ids, const fs::path& file, L
                        ids.size() > most_shown ? ", and more, which --json lists" : ""));
 }
 
+Segmentations read_masks(const fs::path& path, const ScoreArguments& arguments, const std::vector<std::string>& by,
+                         Log& log) {
+  const bool is_folder = fs::is_directory(path);
+  if (is_folder && !arguments.truth.empty()) {
+    if (!by.empty()) throw Error("--by needs a table. Write one with --out, add the columns, and score that.");
+    return measure_folders(path, arguments.truth, arguments.surface_tolerance.value_or(default_surface_tolerance), log);
+  }
+  if (is_folder && !fs::exists(path / "masks.csv"))
+    throw Error(fmt::format("{} has no masks.csv. To measure its masks, give the folder of the true ones after it.",
+                            path.string()));
+  return read_segmentations(is_folder ? path / "masks.csv" : path, by);
+}
+
+int score_masks(ScoreArguments arguments, Log& log) {
+  if (!arguments.thresholds.empty() || !arguments.validation.empty() || !arguments.ordinal.empty())
+    throw Error(
+        "--threshold, --sensitivity, --specificity, --validation and --ordinal are for labels, and not for masks.");
+  if (arguments.truth.empty() && fs::is_directory(arguments.file) && fs::is_directory(arguments.against) &&
+      !fs::exists(arguments.against / "masks.csv")) {
+    arguments.truth = std::exchange(arguments.against, {});
+    log.note(fmt::format("The masks in {} are taken as the truth.", arguments.truth.string()));
+  }
+  if (arguments.truth.empty() && arguments.surface_tolerance)
+    log.warn("--surface-tolerance has no effect on figures that a table holds already.");
+  if (!arguments.truth.empty() && !fs::is_directory(arguments.file))
+    throw Error(fmt::format("{} is not a folder of masks.", arguments.file.string()));
+  if (fs::exists(arguments.out)) throw Error(fmt::format("{} exists. Choose another --out.", arguments.out.string()));
+  const Segmentations ours = read_masks(arguments.file, arguments, arguments.by, log);
+  if (!arguments.out.empty()) write_file(arguments.out, {format_table(ours)});
+  if (arguments.against.empty()) {
+    std::cout << format_scores(ours, nullptr, arguments.json, log);
+    return 0;
+  }
+  const MaskComparison comparison = compare(ours, read_masks(arguments.against, arguments, {}, log));
+  name_unmatched(comparison.only_ours, arguments.file, log);
+  name_unmatched(comparison.only_other, arguments.against, log);
+  for (size_t number = 0; number < ours.classes.size(); ++number) {
+    if (comparison.classes[number].empty())
+      log.warn(fmt::format("Class {} is not compared, since {} lacks it.", shown(ours.classes[number]),
+                           arguments.against.string()));
+  }
+  std::cout << format_scores(comparison.shared, &comparison, arguments.json, log);
+  return 0;
+}
+
 int run_score(const ScoreArguments& arguments, Log& log) {
+  if (!arguments.truth.empty() || fs::is_directory(arguments.file) || is_table_of_masks(arguments.file))
+    return score_masks(arguments, log);
+  if (!arguments.out.empty() || arguments.surface_tolerance)
+    throw Error("--out and --surface-tolerance are for masks, and not for labels.");
   Predictions predictions = read_results(arguments.file, arguments.by);
   for (const std::string& name : arguments.ordinal) {
     const auto target =
@@ -81,14 +135,20 @@ const RegisterCommand score_registered([] {
       list_option("ordinal", arguments->ordinal, "A,B",
                   "Targets whose classes are grades, in the order of their columns"),
       path_option("validation", arguments->validation, "VALID.csv", "Choose the thresholds on that table"),
+      real_option("surface-tolerance", arguments->surface_tolerance, {0, 1000},
+                  "For folders: of surface Dice, in mm; default: 1"),
+      path_option("out", arguments->out, "FILE.csv", "For masks: also write each exam's figures"),
       flag_option("json", arguments->json, "Print JSON"),
   };
-  return Command{.name = "score",
-                 .help = "Work out the figures of a table of predictions, from any tool",
-                 .arguments = {{"FILE", &arguments->file,
-                                "A table with id, <label>_true, and <label>_prob, _logit, _value or _risk"}},
-                 .groups = {{"Options", options}, {"Thresholds", describe(arguments->thresholds)}},
-                 .run = [arguments](Log& log) { return run_score(*arguments, log); }};
+  return Command{
+      .name = "score",
+      .help = "Work out the figures of a table of predictions or a folder of masks, from any tool",
+      .arguments = {{"FILE", &arguments->file,
+                     "A table with id, <label>_true, and <label>_prob, _logit, _value or _risk; one with <class>_dice; "
+                     "or a folder of masks"},
+                    {"TRUTH", &arguments->truth, "The folder of the true masks, with the same names", false}},
+      .groups = {{"Options", options}, {"Thresholds", describe(arguments->thresholds)}},
+      .run = [arguments](Log& log) { return run_score(*arguments, log); }};
 });
 
 }  // namespace

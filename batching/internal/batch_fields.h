@@ -26,10 +26,12 @@ inline BatchShape shape_for(const Dataset& dataset, int64_t size, bool adjacent)
   return {.slices = 0,
           .size = size,
           .slots = 1,
-          .series = std::ssize(manifest.series),
+          .series = dataset.series_are_channels ? 1 : std::ssize(manifest.series),
           .labels = std::ssize(manifest.labels),
           .values = manifest.exams.empty() ? 0 : std::ssize(manifest.exams.front().values),
-          .channels = adjacent ? 3 : 1,
+          .channels = dataset.series_are_channels ? std::ssize(manifest.series)
+                      : adjacent                  ? 3
+                                                  : 1,
           .masks = !dataset.masks.empty(),
           .covariates = count_covariate_inputs(manifest.covariates),
           .slice_labels = std::ssize(dataset.slice_labels.names)};
@@ -69,6 +71,7 @@ inline constexpr std::array batch_fields = {
     BatchField{&Batch::slice_labels, BatchField::Rows::slices, BatchField::Holds::numbers, &BatchShape::slice_labels},
     BatchField{&Batch::slice_mm, BatchField::Rows::stacks, BatchField::Holds::numbers},
     BatchField{&Batch::pixel_mm2, BatchField::Rows::stacks, BatchField::Holds::numbers},
+    BatchField{&Batch::has_mask, BatchField::Rows::stacks, BatchField::Holds::numbers},
 };
 
 }  // namespace mri

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "volumes/internal/prepare/prepared.h"
+
 namespace mri {
 
 /// A network sees (grey - mean) / deviation, for greys from 0 to 1.
@@ -10,8 +12,8 @@ struct InputScaling {
   bool operator==(const InputScaling&) const = default;
 };
 
-/// That of Batch::slices: ImageNet's, averaged over its three channels. One pair for all three makes it exact to sum a
+/// That of Batch::slices: One pair for all three channels makes it exact to sum a
 /// first layer's kernels.
-inline constexpr InputScaling batch_scaling{0.449, 0.226};
+inline constexpr InputScaling batch_scaling{grey_mean, grey_deviation};
 
 }  // namespace mri

@@ -9,7 +9,7 @@ inline constexpr int default_batch_size = 8;
 
 inline Options describe(PlanOptions& options) {
   Option batch_size = integer_option("batch-size", options.batch_size, {1, 65536},
-                                     "Exams a step; for packed, on average. Default: 8, or 1 with --segment");
+                                     "Exams a step; for packed, on average. Default: 8, or 1 with masks");
   // A run's config holds the budget that its batch size led to, which must not defeat a new --batch-size.
   batch_size.set = [&options, set = batch_size.set](const Option::Words& words) {
     set(words);

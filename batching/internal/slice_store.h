@@ -41,6 +41,9 @@ class SliceStore {
   std::vector<std::vector<int64_t>> first_rows_;  // by exam, then by series
 };
 
+/// Also for a data set that a program made with just Dataset::masks.
+StackMask mask_of(const Dataset& dataset, int exam, int64_t series);
+
 /// The device memory that LoaderOptions::resident takes for these exams.
 int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams);
 

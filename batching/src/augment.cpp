@@ -14,7 +14,8 @@ Flip anatomical_axis(Flip direction, Plane plane) {
   return plane == Plane::axial ? Flip::front_back : Flip::head_foot;
 }
 
-// Horizontal, vertical, or none where the axis runs across the slices.
+}  // namespace
+
 Flip direction_in_slice(Flip flip, Plane plane) {
   if (flip == Flip::none || flip == Flip::horizontal || flip == Flip::vertical) return flip;
   if (plane == Plane::unknown) {
@@ -26,8 +27,6 @@ Flip direction_in_slice(Flip flip, Plane plane) {
   }
   return Flip::none;
 }
-
-}  // namespace
 
 Options describe(AugmentOptions& options) {
   return {
@@ -41,6 +40,12 @@ Options describe(AugmentOptions& options) {
       real_option("contrast", options.contrast, {0, 0.9}, "Largest change of contrast, as a share"),
       choice_option("flip", options.flip, {"none", "horizontal", "vertical", "left-right", "front-back", "head-foot"},
                     "What half of the stacks have mirrored"),
+      real_option("random-gamma", options.gamma, {0, 1}, "Largest logarithm of a power that the greys are raised to"),
+      real_option("bias-field", options.bias_field, {0, 1}, "Largest logarithm of a smooth gain across the stack"),
+      real_option("noise", options.noise, {0, 0.5}, "Largest deviation of added noise, as a share of black to white"),
+      real_option("blur", options.blur, {0, 10}, "Largest deviation of a Gaussian blur, in pixels"),
+      real_option("low-resolution", options.low_resolution, {0, 0.9}, "Largest share of the resolution that is lost"),
+      real_option("warp", options.warp, {0, 0.1}, "Largest move of a smooth warp, as a share of the side"),
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "batching/internal/slice_store.h"
 #include "batching/src/batch_tables.h"
+#include "batching/src/render/artefacts.h"
 
 namespace mri {
 
@@ -12,6 +13,7 @@ struct Collated {
   BatchTables tables;
   StoredRows voxels = {};  ///< on the host: those that were staged, unless all are resident
   bool padded = false;
+  std::vector<StackDraw> stacks = {};
 };
 
 /// Lays out packs as batches: end to end, or with every stack padded to the longest.
@@ -31,6 +33,14 @@ class Collator {
 
  private:
   [[nodiscard]] int64_t with_filler(int64_t slices) const;
+
+  // Where a stack goes in a batch.
+  struct Place {
+    int64_t owner, first_slice;
+    int depth;  // as sampled
+  };
+  /// `staged` counts the rows of `host.voxels` that are in use.
+  void add_stack(Collated& host, int exam, int64_t series, int epoch, const Place& place, int64_t& staged) const;
 
   const Dataset& dataset_;
   const Planner& planner_;

@@ -26,6 +26,7 @@ struct Loader::State {
         collator(dataset, exams, planner, options),
         render(checked_render(fused_render(options.device), collator.store().options(), collator.store().size(),
                               options.precision, log)),
+        artefacts(options.augment, dataset.series_are_channels, collator.store().size(), options.device),
         epoch(options.first_epoch),
         plan(plan_of(epoch)),
         next_pack(options.first_pack +
@@ -74,19 +75,20 @@ struct Loader::State {
       batch.slices = options.features.index_select(0, rows);
       return std::move(batch);
     }
-    const int64_t channels = options.adjacent ? 3 : 1;
+    const int64_t channels = rows.size(0) / batch.owners.size(0);
     batch.slices = render(voxels.slices, rows, transforms, options.precision);
-    if (options.adjacent) {
+    if (channels > 1) {
       batch.slices = batch.slices.view({-1, channels, batch.slices.size(2), batch.slices.size(3)})
                          .contiguous(at::MemoryFormat::ChannelsLast);
     }
     if (voxels.masks.defined()) {
       const auto own = [&](const at::Tensor& table) {
-        return table.unflatten(0, {-1, channels}).select(1, channels / 2);
+        return table.unflatten(0, {-1, channels}).select(1, dataset.series_are_channels ? 0 : channels / 2);
       };
       batch.masks = voxels.masks.index_select(0, own(rows));
       if (options.augment.enabled) batch.masks = warp_masks(batch.masks, own(transforms));
     }
+    artefacts(batch, uploaded.stacks);
     return std::move(batch);
   }
 
@@ -96,6 +98,7 @@ struct Loader::State {
   Planner planner;
   Collator collator;
   Render render;
+  Artefacts artefacts;
 
   // The threads' position.
   int epoch;

@@ -117,7 +117,10 @@ ExamDepth depth_of(const std::vector<CachedStack>& stacks) {
 std::vector<ExamDepth> depths_of(const Dataset& dataset, const std::vector<int>& exams) {
   std::vector<ExamDepth> depths;
   depths.reserve(exams.size());
-  for (const int exam : exams) depths.push_back(depth_of(dataset.stacks.at(exam)));
+  for (const int exam : exams) {
+    const std::vector<CachedStack>& stacks = dataset.stacks.at(exam);
+    depths.push_back(dataset.series_are_channels ? depth_of({stacks.front()}) : depth_of(stacks));
+  }
   return depths;
 }
 
@@ -163,6 +166,17 @@ int64_t Planner::batch_slices(const Pack& pack) const {
     longest = std::max(longest, depths_[exam].longest);
   }
   return stacks * longest;
+}
+
+double Planner::share_at_budget(const Plan& plan, double most_filler) const {
+  const auto count =
+      std::ranges::count_if(plan, [&](const Pack& pack) { return fills_up(real_slices(pack), most_filler); });
+  return static_cast<double>(count) / static_cast<double>(plan.size());
+}
+
+bool Planner::fills_up(int64_t slices, double most_filler) const {
+  return slices == slice_budget_ ||
+         (slices < slice_budget_ && static_cast<double>(slice_budget_ - slices) < most_filler * slice_budget_);
 }
 
 double Planner::padding_fraction(const Plan& plan) const {

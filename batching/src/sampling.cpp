@@ -10,7 +10,7 @@ namespace mri {
 Options describe(SamplingOptions& options) {
   return {
       integer_option("train-slices", options.slices, {1, 65536},
-                     "Train on so many random slices of each stack; default: all"),
+                     "Train on so many random slices of each stack, which with masks are neighbours; default: all"),
       real_option("drop-series", options.drop_series, {0, 0.9},
                   "The chance that training leaves a series of an exam out"),
   };
@@ -19,6 +19,7 @@ Options describe(SamplingOptions& options) {
 std::vector<CachedStack> sample_stacks(const Dataset& dataset, int exam, const SamplingOptions& options, uint64_t seed,
                                        int epoch) {
   std::vector<CachedStack> stacks = dataset.stacks.at(exam);
+  if (dataset.series_are_channels) stacks.resize(1);
   Random random{seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(exam)};
   std::vector<CachedStack*> present;
   for (CachedStack& stack : stacks) {
@@ -41,6 +42,16 @@ std::vector<ExamDepth> deepest_samples(const Dataset& dataset, const std::vector
   depths.reserve(exams.size());
   for (const int exam : exams) depths.push_back(depth_of(sample_stacks(dataset, exam, {options.slices}, 0, 0)));
   return depths;
+}
+
+std::vector<int> sample_slab(int depth, int count, std::array<int, 2> marked, uint64_t key) {
+  Random random{key};
+  // Every slice is as likely a middle, so that a stack's ends are seen often enough.
+  if (marked[1] == 0 || random.uniform() < 0.5) marked = {0, depth};
+  const auto middle = static_cast<int>(marked[0] + random.below(marked[1] - marked[0]));
+  std::vector<int> slices(count);
+  std::iota(slices.begin(), slices.end(), std::clamp(middle - count / 2, 0, depth - count));
+  return slices;
 }
 
 std::vector<int> sample_slices(int depth, int count, uint64_t key) {

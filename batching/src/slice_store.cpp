@@ -42,6 +42,11 @@ void copy_classes(const CachedStack& mask, const std::vector<int>& values, uint8
 
 }  // namespace
 
+StackMask mask_of(const Dataset& dataset, int exam, int64_t series) {
+  if (!dataset.stack_masks.empty()) return dataset.stack_masks[exam][series];
+  return dataset.masks.empty() || series > 0 ? StackMask{} : StackMask{dataset.masks[exam]};
+}
+
 int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams) {
   int64_t voxels = 0;
   for (const int exam : exams) {
@@ -97,7 +102,7 @@ void SliceStore::stage(int exam, int64_t series, const StoredRows& target, int64
   if (!target.masks.defined()) return;
   uint8_t* classes = target.masks.data_ptr<uint8_t>() + first_row * target.masks.stride(0);
   std::fill_n(classes, stack.voxel_count(), 0);
-  copy_classes(dataset_.masks[exam], dataset_.mask_values, classes);
+  copy_classes(mask_of(dataset_, exam, series).stack, dataset_.mask_values, classes);
 }
 
 }  // namespace mri

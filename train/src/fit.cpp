@@ -6,6 +6,8 @@
 #include "base/internal/files.h"
 #include "base/internal/hash.h"
 #include "train/internal/statistics/target_kinds.h"
+#include "train/src/inference/centring.h"
+#include "train/src/inference/masks.h"
 #include "train/src/loop/features.h"
 #include "train/src/loop/logs.h"
 #include "train/src/loop/setup.h"
@@ -41,10 +43,12 @@ void check_agreement(const RunPlan& plan, const Checkpoint& start, const Dataset
 
 // The validation exams of every fold, each by the covariates of the exams that trained its model.
 ExamRows from_covariates_alone(const RunPlan& plan, const Dataset& dataset) {
+  ModelDescription model = plan.model;
+  model.measurements = 0;
   ExamRows rows;
   for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
     const Dataset part = with_fold_held_out(dataset, fold);
-    rows.merge(CovariateModel(part, plan.options, plan.model).rows(Split::valid));
+    rows.merge(CovariateModel(part, plan.options, model).rows(Split::valid));
   }
   return rows;
 }
@@ -63,12 +67,21 @@ class Run {
         early_(log_, group.size == 1 ? extensions.should_stop : nullptr),
         folder_(out, asked, group.leads(), log_) {}
 
-  FitResult train(const OpenDataset& open, const fs::path& data) {
-    const auto [options, hardware] = set_up(folder_.options(), folder_.resumes(), group_, log_);
+  FitResult train(const OpenDataset& uncentred, const fs::path& data) {
+    const Stopwatch stopwatch;
+    const bool is_new = !folder_.model();
+    const OpenOptions left_open(folder_.options(), log_);
+    auto [options, hardware] = set_up(folder_.options(), !is_new, group_, log_);
     // Before the data, which can take minutes to read.
     if (!folder_.resumes())
       folder_.set_first_weights_history(history_of_first_weights(first_weights(options, early_), log_));
+    Centring centring(uncentred, data, options.runtime);
+    const OpenDataset open = std::ref(centring);
+    if (is_new)
+      options = with_geometry_chosen(open, options, left_open, hardware, centring.organ(request_for(options), early_),
+                                     early_);
     Dataset dataset = open(request_for(options), early_);
+    if (is_new) options = with_mask_rules(dataset, options, left_open, early_);
     introduce_data(dataset, options, early_);
     folder_.check_data(dataset);
     if (const std::optional<FitResult> result = folder_.finished(options);
@@ -81,14 +94,15 @@ class Run {
     if (options.weights != "none" && (options.model.freeze_encoder || options.data.folds > 0))
       folder_.check_first_weights(options.weights, hash_of(read_safetensors(first_weights(options, early_)).tensors));
 
-    const RunPlan plan =
-        plan_run(dataset, folder_.resumes() ? options : without_ignored(options, dataset.manifest, log_), hardware,
-                 log_, extensions_, folder_.model());
+    if (is_new) options = without_ignored(with_data_declared(dataset, options), dataset.manifest, log_);
+    RunPlan plan = plan_run(dataset, options, hardware, log_, extensions_, folder_.model());
+    if (is_new) plan = with_schedule_chosen(dataset, plan, left_open, stopwatch.elapsed(), early_);
     std::optional<RunOrigin> origin;
     if (group_.leads()) {
       const ScanHistory inherited = folder_.first_weights_history();
-      origin.emplace(dataset, plan.options, inherited,
-                     check_for_leaks(dataset, inherited, open, request_for(options), early_));
+      ExamNotes notes = check_for_leaks(dataset, inherited, open, request_for(options), early_);
+      centring.add_caveats(request_for(options), options.data.has_masks(), notes);
+      origin.emplace(dataset, plan.options, inherited, notes);
     }
     const auto [models, validation] = train_models(plan, dataset, data, origin);
     return group_.leads() ? conclude(plan, dataset, *origin, models, validation) : FitResult{};
@@ -121,8 +135,10 @@ class Run {
     for (const std::string& gap : task->gaps(validation)) log_.warn(gap);
     if (plan.model.covariates > 0)
       write_file(out_ / covariates_table, {task->table(from_covariates_alone(plan, dataset), {})});
-    folder_.record_result({models, metrics.at(0), labels, {}, {}, {}, origin.chose_epoch(), 0, metrics},
-                          task->table(validation, origin.notes(!folds_of(dataset.manifest).empty())), plan.options);
+    const ExamNotes notes = origin.notes(!folds_of(dataset.manifest).empty());
+    if (!plan.options.data.segment) write_file(out_ / "predictions.csv", {task->table(validation, notes)});
+    if (plan.options.data.has_masks()) measure_validation(out_, dataset, plan, notes, log_);
+    folder_.record_result({models, metrics.at(0), labels, {}, {}, {}, origin.chose_epoch(), 0, metrics}, plan.options);
     if (plan.model.covariates > 0) {
       for (const std::string& verdict : what_scans_add(out_).verdicts) log_.note(verdict);
     }
@@ -145,8 +161,9 @@ FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::
   const ProcessGroup group = ProcessGroup::launched();
   try {
     if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
-    if (extensions.loss && !options.data.slice_labels.empty())
-      throw Error("A loss of your own sees only the exams' logits, so it cannot learn slice labels.");
+    if (extensions.loss && (!options.data.slice_labels.empty() || options.data.with_masks))
+      throw Error(
+          "A loss of your own sees only the exams' logits, so it cannot learn slice labels or masks beside them.");
     return with_plain_errors([&] { return Run(out, options, group, log, extensions).train(open, data); });
   } catch (const Stopped&) {
     throw;

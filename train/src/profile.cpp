@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "train/src/inference/centring.h"
 #include "train/src/loop/features.h"
 #include "train/src/loop/setup.h"
 #include "train/src/loop/summary.h"
@@ -73,8 +74,12 @@ std::string profile_steps(Trainer& trainer, const Hardware& hardware) {
 std::string profile(const std::filesystem::path& data, FitOptions options, Log& log) {
   options.cuda_graph = false;
   return with_plain_errors([&] {
-    const auto [resolved, hardware] = set_up(options, false, {}, log);
-    const Dataset dataset = open_dataset(data, request_for(resolved), log);
+    const OpenOptions left_open(options, log);
+    auto [resolved, hardware] = set_up(options, false, {}, log);
+    Centring centring(std::bind_front(open_dataset, data), data, resolved.runtime);
+    resolved = with_geometry_chosen(std::ref(centring), resolved, left_open, hardware,
+                                    centring.organ(request_for(resolved), log), log);
+    const Dataset dataset = centring(request_for(resolved), log);
     introduce_data(dataset, resolved, log);
     const RunPlan plan = plan_run(dataset, resolved, hardware, log);
     const Dataset part = with_fold_held_out(dataset, folds_to_train(dataset.manifest).front());

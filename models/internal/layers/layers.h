@@ -6,6 +6,8 @@
 #include <memory>
 #include <optional>
 
+#include "batching/internal/input_scaling.h"
+
 namespace mri {
 
 // Parameters stay in float32 and are cast to the input's precision where they are used, so no autocast state exists
@@ -71,6 +73,9 @@ struct Unit {
   /// By the fastest way that current_fusion() allows.
   at::Tensor operator()(const at::Tensor& input, const Activation& activation = {}) const;
 };
+
+/// Batch::slices with another scaling.
+at::Tensor rescaled(const at::Tensor& slices, const InputScaling& scaling);
 
 /// Whether a slice's result depends on the others in its batch, through one of our BatchNorms.
 bool has_live_statistics(const torch::nn::Module& module);

@@ -8,6 +8,10 @@
 #include "mri/models/model_options.h"
 #include "mri/volumes/manifest.h"
 
+namespace at {
+struct Generator;
+}
+
 namespace mri {
 
 class Model;
@@ -31,7 +35,7 @@ struct SliceOutput {
 /// All that decides what a model computes from its weights, which store it whole. Building a model reads nothing else,
 /// so a changed default never changes an old model.
 struct ModelDescription {
-  std::string encoder;                 ///< a registered one, "custom" or "unet"
+  std::string encoder;                 ///< a registered one, "custom", "unet", or "resunet" for the U-Net's own
   std::vector<int64_t> encoder_sizes;  ///< widths and depths, as that encoder's file reads them
   InputScaling scaling = batch_scaling;
   int64_t channels = 1;
@@ -42,6 +46,10 @@ struct ModelDescription {
   std::vector<OutputGroup> outputs = {};
   int64_t covariates = 0;  ///< the width of Batch::covariates
   std::vector<SliceOutput> slice_outputs = {};
+  /// Of a residual U-Net, which `outputs` then come beside. The other two are as in ModelOptions.
+  int64_t mask_classes = 0;
+  std::vector<int> widths = {}, reach = {};
+  int64_t measurements = 0;  ///< of its masks, which the OutputLayer sees after the covariates
 
   [[nodiscard]] int64_t score_count() const {
     int64_t count = 0;
@@ -68,6 +76,16 @@ std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets);
 ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs);
 /// A 2D U-Net. It gives [slices, 1 + classes, size, size] logits for the slices of without_blanks(batch).
 ModelDescription describe_unet(const ModelOptions& options, int64_t classes);
+
+/// Makes `model`, which describes any encoder and head, a residual U-Net with masks of `classes`.
+ModelDescription with_residual_unet(ModelDescription model, const ModelOptions& options, int64_t classes);
+/// How many slices to each side a slice's mask depends on.
+int64_t slices_in_view(const ModelDescription& model);
+
+/// The encoder that a description names, and a model's own. Null if it has none from the registry or a program.
+std::shared_ptr<Encoder> make_described_encoder(const ModelDescription& description, int64_t channels,
+                                                const BuildOptions& options, at::Generator& generator);
+Encoder* encoder_in(Model& model);
 
 /// With random weights.
 std::shared_ptr<Model> make_model(const ModelDescription& description, const BuildOptions& options);

@@ -19,6 +19,9 @@ inline std::string encoder_of(const ModelOptions& options) {
   return std::string(encoder_enumerators.at(static_cast<size_t>(options.encoder)));
 }
 
+/// These two stand for a whole network, and no registry holds them.
+inline bool is_whole_unet(std::string_view encoder) { return encoder == "unet" || encoder == "resunet"; }
+
 inline std::string aggregator_of(const ModelOptions& options) {
   if (!options.aggregator_name.empty()) return options.aggregator_name;
   return std::string(pooling_enumerators.at(static_cast<size_t>(options.pooling)));

@@ -15,7 +15,7 @@ class OutputLayer : public torch::nn::Module {
 
   explicit OutputLayer(const ModelDescription& description);
 
-  /// From [slots, ModelDescription::score_count()] and Batch::covariates.
+  /// From [slots, ModelDescription::score_count()] and Batch::covariates, followed by any measurements.
   at::Tensor operator()(at::Tensor scores, const at::Tensor& covariates) const;
 
   /// Centres and scales each input as it is in the training exams' `covariates`.
@@ -25,6 +25,7 @@ class OutputLayer : public torch::nn::Module {
 
  private:
   std::vector<OutputGroup> groups_;
+  int64_t covariates_;
   std::vector<at::Tensor> offsets_;  // by group; undefined unless it shares a score
   at::Tensor mean_, scale_, weight_, bias_;
 };

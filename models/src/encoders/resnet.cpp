@@ -5,6 +5,7 @@
 
 #include "models/internal/encoders/registry.h"
 #include "models/internal/layers/layers.h"
+#include "models/internal/layers/neighbours.h"
 #include "mri/models/encoder.h"
 
 namespace mri {
@@ -16,18 +17,6 @@ struct Layout {
   bool bottleneck;
   bool volumetric;
 };
-
-// Each slice's maps between its neighbours', and zeros beyond the edge of its stack. A 2D convolution of this is a 3D
-// one, three slices deep, whose padding is masked in every layer.
-at::Tensor between_neighbours(const at::Tensor& maps, const at::Tensor& owners) {
-  const int64_t last = maps.size(0) - 1;
-  const at::Tensor pixels = maps.permute({0, 2, 3, 1});
-  const at::Tensor apart = (owners.narrow(0, 0, last) != owners.narrow(0, 1, last)).view({last, 1, 1, 1});
-  const at::Tensor edge = at::zeros_like(pixels.narrow(0, 0, 1));
-  const at::Tensor before = at::cat({edge, pixels.narrow(0, 0, last).masked_fill(apart, 0)});
-  const at::Tensor after = at::cat({pixels.narrow(0, 1, last).masked_fill(apart, 0), edge});
-  return at::cat({before, pixels, after}, 3).permute({0, 3, 1, 2});
-}
 
 class ResNet : public Encoder {
  public:
@@ -42,6 +31,8 @@ class ResNet : public Encoder {
         add_block(Builder::group(layer, std::to_string(number)), layout.width << stage,
                   stage > 0 && number == 0 ? 2 : 1, layout.bottleneck, build);
       }
+      stage_ends_.push_back(blocks_.size());
+      stage_widths_.push_back(width_);
     }
   }
 
@@ -58,6 +49,18 @@ class ResNet : public Encoder {
     return through(std::span(blocks_).subspan(early_blocks_), at::cat(pieces), owners);
   }
 
+  std::vector<at::Tensor> stages(const at::Tensor& slices, const at::Tensor& owners) override {
+    std::vector<at::Tensor> all;
+    at::Tensor maps = stem_(input_for(slices, owners), {.pool = true, .pool_padding = 1});
+    size_t first = 0;
+    for (const size_t end : stage_ends_) {
+      all.push_back(maps = through(std::span(blocks_).subspan(first, end - first), maps, owners));
+      first = end;
+    }
+    return all;
+  }
+
+  [[nodiscard]] std::vector<int64_t> stage_widths() const override { return stage_widths_; }
   [[nodiscard]] int64_t width() const override { return width_; }
   [[nodiscard]] bool mixes_slices() const override { return volumetric_; }
   [[nodiscard]] std::optional<Cells> cells() const override { return Cells{0, 32}; }
@@ -69,7 +72,7 @@ class ResNet : public Encoder {
   };
 
   [[nodiscard]] at::Tensor input_for(const at::Tensor& maps, const at::Tensor& owners) const {
-    return volumetric_ ? between_neighbours(maps, owners) : maps;
+    return volumetric_ ? between_neighbours(maps, owners, 1) : maps;
   }
 
   [[nodiscard]] at::Tensor through(std::span<const Block> blocks, at::Tensor maps, const at::Tensor& owners) const {
@@ -102,6 +105,8 @@ class ResNet : public Encoder {
   int64_t width_;
   size_t early_blocks_;  // of the first two stages
   std::vector<Block> blocks_;
+  std::vector<size_t> stage_ends_;
+  std::vector<int64_t> stage_widths_;
 };
 
 // Its sizes are the blocks of each stage, and then the first stage's width.

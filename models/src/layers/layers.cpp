@@ -33,6 +33,12 @@ at::Tensor Linear::operator()(const at::Tensor& input) const {
   return at::linear(input, weight.to(input.scalar_type()), bias.to(input.scalar_type()));
 }
 
+at::Tensor rescaled(const at::Tensor& slices, const InputScaling& scaling) {
+  if (scaling == batch_scaling) return slices;
+  return slices * (batch_scaling.deviation / scaling.deviation) +
+         (batch_scaling.mean - scaling.mean) / scaling.deviation;
+}
+
 bool has_live_statistics(const torch::nn::Module& module) {
   return std::ranges::any_of(module.modules(/*include_self=*/false), [](const auto& part) {
     const auto* norm = dynamic_cast<const BatchNorm*>(part.get());

@@ -3,28 +3,11 @@
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "models/internal/aggregators/aggregator.h"
-#include "models/internal/encoders/registry.h"
 #include "models/internal/layers/pooling.h"
 #include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
 
 namespace mri {
-namespace {
-
-std::shared_ptr<Encoder> encoder_for(const ModelDescription& description, const BuildOptions& options,
-                                     at::Generator& generator) {
-  if (description.encoder != "custom")
-    return encoders()
-        .at(description.encoder)
-        .make({description.channels, description.encoder_sizes}, {generator, options.freeze_norm});
-  if (!options.custom_encoder)
-    throw Error("This model has a custom encoder, so only a program that defines that encoder can use it.");
-  // Its layers draw their first weights from libtorch's global generator.
-  at::manual_seed(options.seed);
-  return options.custom_encoder(static_cast<int>(description.channels));
-}
-
-}  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released
 Classifier::Classifier(const ModelOptions& options, int64_t series, std::vector<Target> targets, uint64_t seed)
@@ -33,7 +16,7 @@ Classifier::Classifier(const ModelOptions& options, int64_t series, std::vector<
 Classifier::Classifier(const ModelDescription& description, const BuildOptions& options)
     : description_(std::make_shared<ModelDescription>(description)), freeze_encoder_(options.freeze_encoder) {
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
-  encoder_ = register_module("encoder", encoder_for(description, options, generator));
+  encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
   const AggregatorShape shape{description.series, encoder_->width(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
@@ -53,10 +36,7 @@ void Classifier::train(bool on) {
 }
 
 at::Tensor Classifier::maps_of(const at::Tensor& slices, const at::Tensor& owners) const {
-  const InputScaling& own = description_->scaling;
-  if (own == batch_scaling) return encoder_->forward(slices, owners);
-  return encoder_->forward(
-      slices * (batch_scaling.deviation / own.deviation) + (batch_scaling.mean - own.mean) / own.deviation, owners);
+  return encoder_->forward(rescaled(slices, description_->scaling), owners);
 }
 
 // In float32, since a sum in bf16 stops growing at 256.

@@ -1,6 +1,6 @@
 #include "models/internal/networks/description.h"
 
-#include "models/internal/aggregators/registry.h"
+#include "models/internal/aggregators/aggregator.h"
 #include "models/internal/encoders/registry.h"
 #include "models/internal/networks/names.h"
 #include "models/src/networks/unet.h"
@@ -20,8 +20,9 @@ ModelDescription describe_classifier(const ModelOptions& options, int64_t series
   if (options.spatial_pooling == Pooling::attention) throw Error("Attention pools over slices, not within one.");
   const std::string name = encoder_of(options);
   if (name == "unet") throw Error("--encoder unet needs --segment.");
-  const EncoderSpec encoder =
-      name == "custom" ? EncoderSpec{name} : encoders().at(name == "auto" ? default_encoder : name);
+  const EncoderSpec encoder = name == "custom" || name == "resunet"
+                                  ? EncoderSpec{name}
+                                  : encoders().at(name == "auto" ? default_encoder : name);
   const AggregatorSpec& aggregator = aggregators().at(aggregator_of(options));
   return {.encoder = encoder.name,
           .encoder_sizes = encoder.sizes,
@@ -34,8 +35,28 @@ ModelDescription describe_classifier(const ModelOptions& options, int64_t series
           .outputs = std::move(outputs)};
 }
 
+std::shared_ptr<Encoder> make_described_encoder(const ModelDescription& description, int64_t channels,
+                                                const BuildOptions& options, at::Generator& generator) {
+  if (description.encoder == "resunet") return nullptr;
+  if (description.encoder != "custom")
+    return encoders()
+        .at(description.encoder)
+        .make({channels, description.encoder_sizes}, {generator, options.freeze_norm});
+  if (!options.custom_encoder)
+    throw Error("This model has a custom encoder, so only a program that defines that encoder can use it.");
+  // Its layers draw their first weights from libtorch's global generator.
+  at::manual_seed(options.seed);
+  return options.custom_encoder(static_cast<int>(channels));
+}
+
+Encoder* encoder_in(Model& model) {
+  const auto children = model.named_children();
+  return children.contains("encoder") ? dynamic_cast<Encoder*>(children["encoder"].get()) : nullptr;
+}
+
 std::shared_ptr<Model> make_model(const ModelDescription& description, const BuildOptions& options) {
   if (description.encoder == "unet") return make_unet(description, options);
+  if (description.mask_classes > 0) return make_residual_unet(description, options);
   return std::make_shared<Classifier>(description, options);
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 // A score sums many weights' steps. An offset is one number, so its steps count this much more, to keep up.
 constexpr double offset_gain = 4;
+constexpr double most_deviations = 6;
 
 // Each class against the rest: [slots, classes] in and out.
 at::Tensor log_odds(const at::Tensor& scores) {
@@ -33,17 +34,19 @@ at::Tensor grade_shares(const at::Tensor& score, const at::Tensor& offsets) {
 
 }  // namespace
 
-OutputLayer::OutputLayer(const ModelDescription& description) : groups_(description.outputs) {
+OutputLayer::OutputLayer(const ModelDescription& description)
+    : groups_(description.outputs), covariates_(description.covariates) {
   for (const OutputGroup& group : groups_) {
     const std::string name = fmt::format("offsets{}", offsets_.size());
     offsets_.push_back(group.share_a_score
                            ? register_parameter(name, at::zeros({group.count - (group.exclusive ? 1 : 0)}))
                            : at::Tensor());
   }
-  if (description.covariates == 0) return;
-  mean_ = register_buffer("covariate_mean", at::zeros({description.covariates}));
-  scale_ = register_buffer("covariate_scale", at::ones({description.covariates}));
-  weight_ = register_parameter("covariate_weight", at::zeros({description.score_count(), description.covariates}));
+  const int64_t inputs = description.covariates + description.measurements;
+  if (inputs == 0) return;
+  mean_ = register_buffer("covariate_mean", at::zeros({inputs}));
+  scale_ = register_buffer("covariate_scale", at::ones({inputs}));
+  weight_ = register_parameter("covariate_weight", at::zeros({description.score_count(), inputs}));
   bias_ = register_parameter("covariate_bias", at::zeros({description.score_count()}));
 }
 
@@ -62,7 +65,10 @@ at::Tensor OutputLayer::operator()(at::Tensor scores, const at::Tensor& covariat
     if (!covariates.defined() || covariates.size(1) != weight_.size(1))
       throw Error("The batch lacks the covariates that this model was trained with.");
     // A missing value stands at the mean.
-    scores = scores + at::linear(((covariates - mean_) * scale_).nan_to_num(0), weight_, bias_);
+    const at::Tensor scaled = ((covariates - mean_) * scale_).nan_to_num(0);
+    // The first epoch's masks measure nonsense.
+    scaled.slice(1, covariates_).clamp_(-most_deviations, most_deviations);
+    scores = scores + at::linear(scaled, weight_, bias_);
   }
   if (std::ranges::none_of(groups_, [](const OutputGroup& group) { return group.exclusive || group.share_a_score; }))
     return scores;

@@ -54,6 +54,11 @@ class UNet : public Model {
     return logits.unflatten(2, maps.sizes().slice(2));
   }
 
+  Outputs outputs(const Batch& batch) override {
+    const at::Tensor logits = forward(batch);
+    return {.logits = logits, .mask_logits = {logits}};
+  }
+
  private:
   std::vector<Level> down_, up_;
   std::shared_ptr<Linear> head_;

@@ -6,5 +6,6 @@
 namespace mri {
 
 std::shared_ptr<Model> make_unet(const ModelDescription& description, const BuildOptions& options);
+std::shared_ptr<Model> make_residual_unet(const ModelDescription& description, const BuildOptions& options);
 
 }  // namespace mri

@@ -20,11 +20,12 @@ struct Choices {
   std::vector<std::string> aggregators = {};
 };
 
-inline const std::vector<std::string> preset_names = {"mrnet", "strong", "quick"};
+inline const std::vector<std::string> preset_names = {"mrnet", "strong", "quick", "auto"};
 
 std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices = {});
 std::vector<OptionGroup> describe(PredictOptions& options);
 Options describe(ThresholdOptions& options);
+Options describe(MaskOptions& options);
 Options describe_outcomes(DataOptions& options, const Choices& choices);
 
 /// What a weight file records, so that it alone is enough to predict.

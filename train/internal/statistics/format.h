@@ -4,7 +4,7 @@
 
 #include "mri/base/log.h"
 #include "mri/train/score.h"
-#include "mri/train/segment.h"
+#include "train/internal/statistics/mask_figures.h"
 
 namespace mri {
 
@@ -23,6 +23,6 @@ std::string format_by_label(const std::vector<std::string>& labels, const std::v
 
 /// `comparison` may be null; if not, `predictions` are its shared ones. Caveats go to `log` as warnings.
 std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log);
-std::string format_scores(const Segmentations& segmentations, bool json, Log& log);
+std::string format_scores(const Segmentations& segmentations, const MaskComparison* comparison, bool json, Log& log);
 
 }  // namespace mri

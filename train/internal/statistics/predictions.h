@@ -13,10 +13,20 @@ inline constexpr const char* caveats_column = "caveats";
 inline constexpr const char* grade_suffix = "_grade";
 
 std::string format_table(const Predictions& table);
-/// `files`, if given, names each exam's mask.
-std::string format_table(const Segmentations& table, const std::vector<std::string>& files = {});
+/// By the name of its column, each exam's mask file.
+using MaskFiles = std::map<std::string, std::vector<std::string>>;
+std::string format_table(const Segmentations& table, const MaskFiles& files = {});
+/// Any table with the columns id and <class>_dice.
+Segmentations read_segmentations(const std::filesystem::path& file, const std::vector<std::string>& by = {});
+/// Whether a table has such columns, and no label or outcome.
+bool is_table_of_masks(const std::filesystem::path& file);
 
-Segmentations read_segmentations(const std::filesystem::path& file);
+/// What follows a class's name in the column of each of its MaskFigures.
+inline constexpr std::array<std::pair<const char*, std::optional<double> MaskFigures::*>, 4> mask_figure_columns = {
+    {{"_hd95", &MaskFigures::hd95},
+     {"_surface_dice", &MaskFigures::surface_dice},
+     {"_ml", &MaskFigures::ml},
+     {"_true_ml", &MaskFigures::true_ml}}};
 
 /// Throws if a group has the name of a column with calls or notes.
 void check_group_names(const Manifest& manifest);

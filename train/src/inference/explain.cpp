@@ -72,7 +72,8 @@ void explain(const fs::path& run, const fs::path& data, const fs::path& out, Pre
   options.runtime.precision = Precision::fp32;
   with_plain_errors([&] {
     const Inference inference(run, data, std::move(options), log);
-    if (inference.trained().data.segment) throw Error("--explain is for classifiers. A mask explains itself.");
+    if (inference.trained().data.has_masks())
+      throw Error("--explain is for runs without masks. A mask explains itself.");
     if (!can_encode_png()) log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures.");
     std::vector<Classifier*> models;
     models.reserve(inference.models.size());

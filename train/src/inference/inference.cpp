@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "train/internal/statistics/target_kinds.h"
+#include "train/src/inference/centring.h"
 #include "train/src/options/applicability.h"
 #include "train/src/run/known_exams.h"
 #include "train/src/run/layout.h"
@@ -15,12 +16,31 @@ namespace mri {
 
 namespace fs = std::filesystem;
 
-Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions options, Log& log) {
+namespace {
+
+// What the user gave for masks takes the place of the run's.
+void override_masks(const PredictOptions& options, FitOptions& trained) {
+  const auto& [largest_piece, mirror, surface_tolerance] = options.masks;
+  if (mirror == true && trained.augment.flip == Flip::none)
+    throw Error("--mirror needs a model that was trained with flips, and these weights record none.");
+  if (!largest_piece.empty()) trained.masks.largest_piece = largest_piece;
+  if (mirror) trained.masks.mirror = mirror;
+  if (surface_tolerance) trained.masks.surface_tolerance = surface_tolerance;
+  trained.min_component = options.min_component.value_or(trained.min_component);
+}
+
+}  // namespace
+
+Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions options, Log& log, Masks masks) {
   const std::vector<fs::path> files = weight_files(run);
   for (const fs::path& file : files) models.push_back(load_model(file, options.custom_encoder));
   if (trained().data.segment && !options.thresholds.empty())
     throw Error("--threshold, --sensitivity and --specificity are for labels, and this run gives masks.");
   warn_of_ignored(options, trained(), log);
+  if (trained().data.has_masks()) {
+    override_masks(options, models.front().options);
+    if (!options.plan.batch_size) options.plan.batch_size = 1;
+  }
   if (options.custom_encoder && options.runtime.precision == Precision::automatic)
     options.runtime.precision = Precision::fp32;
   const Hardware hardware = choose_hardware(options.runtime, log);
@@ -41,18 +61,32 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
   request.data.series = learned.series;
   request.data.classes = learned.classes;
   request.data.segment = learned.segment;
+  request.data.with_masks = learned.with_masks;
+  request.data.mask_series = learned.mask_series;
+  request.data.mask_classes = learned.mask_classes;
+  request.reads_masks = masks == Masks::measured;
   request.data.ordinal = learned.ordinal;
   request.data.covariates = learned.covariates;
   request.data.categories = learned.categories;
   request.data.slice_labels.clear();
   if (options.split) request.splits = {*options.split};
-  dataset = open_dataset(data, request, log);
+  Centring centring(std::bind_front(open_dataset, data), data, options.runtime, options.crop_to);
+  dataset = centring(request, log);
   if (dataset.stacks.empty())
     throw Error(fmt::format("{} has no exams{}.", data.string(), options.split ? " in that split" : ""));
   exams.resize(dataset.stacks.size());
   std::iota(exams.begin(), exams.end(), 0);
 
-  notes = note_known_exams(files, dataset, std::bind_front(open_dataset, data), request, log);
+  if (learned.has_masks()) fit_in_memory(mask_job(options.probabilities), options.memory_gb);
+  notes = note_known_exams(files, dataset, std::ref(centring), request, log);
+  // A scan is known by its prepared voxels, which another centre changes.
+  const bool recentred =
+      !request.prepare.crop_to.empty() && !options.crop_to.empty() && options.crop_to != request.prepare.crop_to;
+  for (const Exam& exam : dataset.manifest.exams) {
+    if (recentred && (exam.split == Split::train || exam.split == Split::valid) && !notes.contains(exam.id))
+      notes[exam.id].caveats = {caveat::recentred};
+  }
+  centring.add_caveats(request, masks == Masks::measured, notes);
   const auto note_outside = [&](const std::vector<std::string>& outside) {
     for (const int exam : exams) {
       if (outside[exam].empty()) continue;

@@ -3,14 +3,22 @@
 // What predicting, explaining and segmenting share.
 
 #include "mri/train/score.h"
-#include "train/src/run/model_file.h"
+#include "train/src/inference/masks.h"
 #include "train/src/step/evaluation.h"
 
 namespace mri {
 
 /// A run's models on the chosen device, and new data prepared as theirs was.
 struct Inference {
-  Inference(const std::filesystem::path& run, const std::filesystem::path& data, PredictOptions options, Log& log);
+  /// What is to be done with the data's own masks.
+  enum class Masks { unread, measured };
+
+  Inference(const std::filesystem::path& run, const std::filesystem::path& data, PredictOptions options, Log& log,
+            Masks masks = Masks::unread);
+
+  [[nodiscard]] MaskJob mask_job(bool with_probabilities) const {
+    return {models, dataset, exams, evaluation, with_probabilities};
+  }
 
   [[nodiscard]] const FitOptions& trained() const { return models.front().options; }
 

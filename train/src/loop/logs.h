@@ -24,6 +24,19 @@ class StoppableLog : public Log {
   std::function<bool()> should_stop_;
 };
 
+/// For a look at the data before the one that has its say.
+class ProgressLog : public Log {
+ public:
+  explicit ProgressLog(Log& log) : log_(log) {}
+
+  void progress(std::string_view activity, int64_t done, int64_t total, std::string_view unit) override {
+    log_.progress(activity, done, total, unit);
+  }
+
+ private:
+  Log& log_;
+};
+
 /// Passes on only the warnings, which may concern just this process's device.
 class FollowerLog : public Log {
  public:

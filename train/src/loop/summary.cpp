@@ -97,7 +97,14 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
         "No validation exam has a known label, so nothing can choose an epoch. The last one is kept, uncalibrated, "
         "and --keep best, --patience and a plateau have no effect.");
   }
-  if (options.data.segment) log.note(fmt::format("Masks: classes {}", fmt::join(dataset.mask_values, ", ")));
+  if (options.data.has_masks()) {
+    const auto has_mask = [&](int exam) {
+      return std::ranges::any_of(dataset.stack_masks[exam], [](const StackMask& mask) { return mask.stack.depth > 0; });
+    };
+    const auto count = std::ranges::count_if(train, has_mask);
+    if (count == 0) throw Error("No training exam has a mask.");
+    log.note(fmt::format("Masks: classes {}, in {} training exams", fmt::join(dataset.mask_values, ", "), count));
+  }
   for (size_t series = 0; series < manifest.series.size(); ++series)
     introduce_series(dataset, series, options.augment, log);
 }

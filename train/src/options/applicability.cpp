@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/internal/config.h"
+#include "models/internal/networks/names.h"
 #include "train/internal/statistics/target_kinds.h"
 #include "train/src/options/defaults.h"
 
@@ -79,40 +80,48 @@ FitOptions without_ignored(FitOptions options, Log& log) {
   const bool segment = options.data.segment;
   const Scheduler scheduler = options.learning.scheduler;
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
-  all.insert(all.end(),
-             {
-                 {segment,
-                  {"task", "positive", "negative", "unknown", "pooling", "spatial-pooling", "encoder-lr",
-                   "balance-classes", "drop-series"},
-                  "has no effect with --segment"},
-                 {segment, {"by"}, "breaks down only the report's cohort with --segment, and not the Dice", false},
-                 {options.data.series_table.empty(),
-                  {"series-column", "repeated-series"},
-                  "has no effect without --series-table",
-                  false},
-                 {!has_times(options.data), {"times"}, "has no effect without --survival"},
-                 {!segment, {"min-component"}, "has no effect without --segment"},
-                 {!encoder.has_batch_norm,
-                  {"norm"},
-                  encoder.name == "custom" ? "does not reach a custom encoder's layers"
-                                           : fmt::format("has no effect, since {} has no BatchNorm", encoder.name)},
-                 {options.model.freeze_encoder, {"encoder-lr"}, "has no effect with --freeze-encoder"},
-                 {scheduler != Scheduler::plateau && scheduler != Scheduler::step,
-                  {"gamma", "lr-step"},
-                  "has no effect unless --lr-scheduler is plateau or step"},
-                 {!options.augment.enabled,
-                  {"rotation", "shift", "scale", "move-share", "contrast", "flip"},
-                  "has no effect with --augment 0"},
-                 {options.prepare.spacing.has_value(),
-                  {"fit"},
-                  "has no effect with --spacing, which always crops or pads",
-                  false},
-                 {encoder.mixes_slices && options.sampling.slices,
-                  {"train-slices"},
-                  fmt::format("shows {} slices as neighbours that are none, and evaluation shows it the true ones",
-                              encoder.name),
-                  false},
-             });
+  all.insert(
+      all.end(),
+      {
+          {segment,
+           {"task", "positive", "negative", "unknown", "pooling", "spatial-pooling", "balance-classes", "drop-series"},
+           "has no effect with --segment"},
+          {is_whole_unet(encoder.name),
+           {"encoder-lr"},
+           fmt::format("has no effect, since {} has no encoder apart", encoder.name)},
+          {!has_residual_unet(options), {"widths", "reach"}, "has no effect without a residual U-Net"},
+          {!options.data.with_masks, {"mask-series", "mask-classes"}, "has no effect without --with-masks"},
+          {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
+          {options.data.series_table.empty(),
+           {"series-column", "repeated-series"},
+           "has no effect without --series-table",
+           false},
+          {!has_times(options.data), {"times"}, "has no effect without --survival"},
+          {!options.data.has_masks(),
+           {"min-component", "largest-piece", "mirror", "surface-tolerance"},
+           "has no effect without --segment or --with-masks"},
+          {!encoder.has_batch_norm,
+           {"norm"},
+           encoder.name == "custom" ? "does not reach a custom encoder's layers"
+                                    : fmt::format("has no effect, since {} has no BatchNorm", encoder.name)},
+          {options.model.freeze_encoder, {"encoder-lr"}, "has no effect with --freeze-encoder"},
+          {scheduler != Scheduler::plateau && scheduler != Scheduler::step,
+           {"gamma", "lr-step"},
+           "has no effect unless --lr-scheduler is plateau or step"},
+          {!options.augment.enabled,
+           {"rotation", "shift", "scale", "move-share", "contrast", "flip", "random-gamma", "bias-field", "noise",
+            "blur", "low-resolution", "warp"},
+           "has no effect with --augment 0"},
+          {options.prepare.spacing.has_value(),
+           {"fit"},
+           "has no effect with --spacing, which always crops or pads",
+           false},
+          {encoder.mixes_slices && options.sampling.slices && !options.data.has_masks(),
+           {"train-slices"},
+           fmt::format("shows {} slices as neighbours that are none, and evaluation shows it the true ones",
+                       encoder.name),
+           false},
+      });
   return with_rates_in_step(excluding(all, std::move(options), log), log);
 }
 
@@ -120,6 +129,9 @@ FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log) {
   if (options.data.segment) return options;
   return excluding(
       {{data.series.size() == 1, {"drop-series"}, "has no effect with one series"},
+       {options.data.with_masks && options.data.mask_series.empty(),
+        {"drop-series"},
+        "has no effect on series that are channels"},
        {data.labels.empty() && options.data.slice_labels.empty(), {"balance-classes"}, "has no effect without labels"},
        {data.labels.empty(), {"positive", "negative"}, "has no effect on outcomes", false}},
       std::move(options), log);
@@ -128,14 +140,16 @@ FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log) {
 void warn_of_ignored(PredictOptions options, const FitOptions& trained, Log& log) {
   const bool segment = trained.data.segment;
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
-  all.push_back(
-      {segment, {"by", "positive", "negative", "unknown"}, "has no effect, since this run gives masks", false});
+  all.push_back({segment, {"positive", "negative", "unknown"}, "has no effect, since this run gives masks", false});
   all.push_back({!has_times(trained.data), {"times"}, "has no effect, since this run has no --survival", false});
-  // A classifier's config holds its default of 0.
-  all.push_back({!segment && options.min_component > 0,
-                 {"min-component"},
-                 "has no effect, since this run gives no masks",
-                 false});
+  const bool masks = trained.data.has_masks();
+  const std::string no_masks = "has no effect, since this run gives no masks";
+  all.push_back({!masks, {"largest-piece", "mirror", "surface-tolerance", "probabilities"}, no_masks, false});
+  // A classifier's config may hold these two.
+  all.push_back({!masks && options.min_component > 0, {"min-component"}, no_masks, false});
+  all.push_back(
+      {!masks && (!options.given || options.given->as_flags.contains("memory")), {"memory"}, no_masks, false});
+  all.push_back({trained.prepare.crop_to.empty(), {"crop-to"}, "has no effect, since this run was not centred", false});
   PredictOptions untouched;
   const Options defaults = all_of(describe(untouched));
   apply_exclusions(all, all_of(describe(options)), defaults, defaults, options.given, log);

@@ -14,17 +14,21 @@ namespace {
 void resolve_encoder(FitOptions& options) {
   ModelOptions& model = options.model;
   std::string name = encoder_of(model);
-  if (options.data.segment) {
-    if (name == "auto") name = "unet";
-    if (name != "unet" || model.freeze_encoder || (options.weights != "auto" && options.weights != "none"))
-      throw Error("--segment trains a U-Net from random weights. Leave out --encoder, --weights and --freeze-encoder.");
-  } else if (name == "auto") {
+  const bool from_scratch = options.weights == "auto" || options.weights == "none";
+  if (name == "auto" && options.data.has_masks() && from_scratch) name = "resunet";
+  if (name == "auto") {
     name = default_encoder;
     const std::string file = std::filesystem::path(options.weights).filename();
     for (const EncoderSpec& known : encoders().all()) {
       if (known.pretrained_rate && file.find(known.name) != std::string::npos) name = known.name;
     }
   }
+  if (is_whole_unet(name) && !from_scratch)
+    throw Error(
+        fmt::format("--encoder {} starts from random weights. Name another encoder for those of --weights.", name));
+  if (name == "unet" && !options.data.segment) throw Error("--encoder unet needs --segment.");
+  if (name == "resunet" && !options.data.has_masks()) throw Error("--encoder resunet needs --segment or --with-masks.");
+  if (options.data.has_masks() && model.freeze_encoder) throw Error("--freeze-encoder cannot be used with masks.");
   set_encoder(model, name);
   if (encoder_spec(model).mixes_slices && model.adjacent)
     throw Error(fmt::format("--encoder {} sees neighbouring slices by itself. Pass --adjacent=0.", name));
@@ -63,6 +67,11 @@ void resolve_rates(FitOptions& options) {
   if (learning.lr) return;
   const EncoderSpec encoder = encoder_spec(options.model);
   learning.lr = options.weights == "none" ? encoder.rate : 1e-3;
+  if (has_residual_unet(options)) {
+    learning.lr = 6e-3;
+    if (!is_whole_unet(encoder.name) && !learning.encoder_lr)
+      learning.encoder_lr = options.weights == "none" ? encoder.rate : encoder.pretrained_rate.value_or(encoder.rate);
+  }
   if (options.weights != "none" && !learning.encoder_lr && !options.model.freeze_encoder)
     learning.encoder_lr = encoder.pretrained_rate;
 }
@@ -84,8 +93,12 @@ void resolve_norm(FitOptions& options, Log& log) {
 
 EncoderSpec encoder_spec(const ModelOptions& options) {
   const std::string name = encoder_of(options);
-  if (name == "unet" || name == "custom") return {.name = name, .has_batch_norm = name == "unet"};
+  if (is_whole_unet(name) || name == "custom") return {.name = name, .has_batch_norm = is_whole_unet(name)};
   return encoders().at(name);
+}
+
+bool has_residual_unet(const FitOptions& options) {
+  return options.data.has_masks() && encoder_of(options.model) != "unet";
 }
 
 FitOptions with_encoder(FitOptions options) {
@@ -95,12 +108,13 @@ FitOptions with_encoder(FitOptions options) {
 
 FitOptions with_defaults_for_amounts(FitOptions options, Log& log) {
   const DataOptions& data = options.data;
-  if ((data.outcomes.empty() && data.ordinal.empty()) || data.segment) return options;
+  if ((data.outcomes.empty() && data.ordinal.empty()) || data.has_masks()) return options;
   // A maximum says whether something is there, and not how much. Zooming changes how much. A model that has seen only
   // resampled slices is biased on sharp ones.
   std::map<std::string, std::string> values;
-  if (options.preset.empty()) values["pooling"] = "mean-max";
-  if (options.preset.empty() && data.labels.empty() && data.slice_labels.empty()) values["spatial-pooling"] = "mean";
+  const bool names_no_model = options.preset.empty() || options.preset == "auto";
+  if (names_no_model) values["pooling"] = "mean-max";
+  if (names_no_model && data.labels.empty() && data.slice_labels.empty()) values["spatial-pooling"] = "mean";
   if (options.augment.enabled) values.insert({{"scale", "0"}, {"move-share", "0.5"}});
   FitOptions untouched;
   const Options own = all_of(describe(options)), defaults = all_of(describe(untouched));
@@ -130,8 +144,13 @@ FitOptions with_defaults(FitOptions options, Log& log, int processes) {
   if (options.data.segment &&
       !(options.data.ordinal.empty() && options.data.covariates.empty() && options.data.slice_labels.empty()))
     throw Error("--ordinal, --covariates and --slice-labels cannot be used beside --segment.");
+  if (options.data.with_masks && (options.data.segment || !options.data.slice_labels.empty()))
+    throw Error("--with-masks cannot be used beside --segment or --slice-labels.");
+  if (options.model.widths.size() == 1) throw Error("--widths needs two levels or more.");
+  if (options.learning.optimizer == Optimizer::automatic)
+    options.learning.optimizer = has_residual_unet(options) ? Optimizer::muon : Optimizer::adamw;
   // A mask holds a label for every pixel, so one exam is a large batch already.
-  if (!options.plan.batch_size) options.plan.batch_size = options.data.segment ? 1 : default_batch_size;
+  if (!options.plan.batch_size) options.plan.batch_size = options.data.has_masks() ? 1 : default_batch_size;
   if (!options.learning.accumulate) options.learning.accumulate = processes;
   if (*options.learning.accumulate % processes != 0) {
     log.warn(

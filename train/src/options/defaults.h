@@ -8,8 +8,11 @@ namespace mri {
 
 /// With "auto" replaced by the encoder that it stands for.
 FitOptions with_encoder(FitOptions options);
-/// Of the encoder that such options name. The U-Net and a custom one, which no registry holds, get a plain entry.
+/// Of the encoder that such options name. The U-Nets and a custom one, which no registry holds, get a plain entry.
 EncoderSpec encoder_spec(const ModelOptions& options);
+
+/// Whether such options learn masks, by any network but the small 2D one.
+bool has_residual_unet(const FitOptions& options);
 
 /// For a new run that learns outcomes or grades: with the defaults that suit an amount, where the user chose nothing.
 FitOptions with_defaults_for_amounts(FitOptions options, Log& log);

@@ -43,17 +43,41 @@ Option times_option(std::vector<double>& times) {
           get,     set};
 }
 
+Option levels_option(const std::string& name, std::vector<int>& values, Range<int> range, const std::string& help) {
+  static constexpr size_t most_levels = 8;
+  const auto get = [&values] {
+    Option::Words words;
+    for (const int value : values) words.push_back(std::to_string(value));
+    return words.empty() ? Option::Value() : Option::Value(words);
+  };
+  const auto set = [&values, name, range](const Option::Words& words) {
+    if (words.size() > most_levels) throw Error(fmt::format("--{} takes up to {} numbers.", name, most_levels));
+    values.clear();
+    for (const std::string& word : words) integer_option(name, values.emplace_back(), range, "").set({word});
+  };
+  return {name, "N,N,...", help, Option::Kind::list, get, set};
+}
+
+Option predict_crop_option(std::string& crop_to) {
+  Option option = text_option("crop-to", crop_to, "mask|RUN", "For a run that was centred: on what; default: the same");
+  option.kind = Option::Kind::path_or_name;
+  return option;
+}
+
 Options describe(ModelOptions& options, const Choices& choices) {
   return {
       registered_option(
           "encoder", choices.encoders, [&options] { return encoder_of(options); },
           [&options](const std::string& name) { set_encoder(options, name); },
-          "The network that sees each slice; auto: as --weights names it, else resnet18, or unet with --segment"),
+          "The network that sees each slice; auto: as --weights names it, else resnet18, or resunet with masks"),
       flag_option("adjacent", options.adjacent, "Give each slice its two neighbours as channels"),
       registered_option(
           "pooling", choices.aggregators, [&options] { return aggregator_of(options); },
           [&options](const std::string& name) { set_aggregator(options, name); }, "Over a stack's slices"),
       choice_option("spatial-pooling", options.spatial_pooling, {"max", "mean"}, "Within a slice"),
+      levels_option("widths", options.widths, {1, 2048}, "The U-Net's channels at each level; default: by --size"),
+      levels_option("reach", options.reach, {0, 64},
+                    "How many slices off each level's neighbours are, or 0 for none; default: by the spacing"),
   };
 }
 
@@ -88,13 +112,15 @@ Option preset_option(FitOptions& options) {
 Options describe(LearningOptions& options) {
   return {
       integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
+      choice_option("optimizer", options.optimizer, {"auto", "adamw", "muon"},
+                    "auto: muon for a residual U-Net, else adamw"),
       real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights"),
       real_option("encoder-lr", options.encoder_lr, {0, 10}, "The encoder's own rate; default: --lr if that is given"),
       choice_option("lr-scheduler", options.scheduler, {"cosine", "plateau", "step", "constant"}, "How the rate falls"),
       real_option("gamma", options.gamma, {0, 1}, "The factor of plateau and step"),
       integer_option("lr-step", options.lr_step, {1, 1'000'000}, "Epochs between steps, or the length of a plateau"),
       real_option("warmup", options.warmup, {0, 1e6}, "Epochs over which the rate rises from 0"),
-      real_option("weight-decay", options.weight_decay, {0, 100}, "AdamW's decoupled decay"),
+      real_option("weight-decay", options.weight_decay, {0, 100}, "The decoupled decay of the weights"),
       real_option("clip-norm", options.clip_norm, {0, 1e9}, "Shorten longer gradients to this length; 0: never"),
       real_option("ema", options.ema, {0, 0.99999},
                   "Validate and save a moving average of the weights, with this decay; 0: none"),
@@ -167,10 +193,27 @@ Options describe(ThresholdOptions& options) {
   };
 }
 
+Options describe(MaskOptions& options) {
+  const auto set_mirror = [&options](const Option::Words& words) {
+    bool mirror = false;
+    flag_option("mirror", mirror, "").set(words);
+    options.mirror = mirror;
+  };
+  return {
+      list_option("largest-piece", options.largest_piece, "A,B|none",
+                  "The classes of which only the largest piece is kept; default: those that are one piece in training"),
+      {"mirror", "0|1", "Average masks with a pass that is flipped as in training", Option::Kind::flag,
+       [&options] { return Option::Value(options.mirror.value_or(false)); }, set_mirror},
+      real_option("surface-tolerance", options.surface_tolerance, {0, 1000}, "Of surface Dice, in mm; default: 1"),
+  };
+}
+
 std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
   return {
       {"Run",
        {preset_option(options),
+        real_option("minutes", options.minutes, {0.01, 1e6},
+                    "With --preset auto: how long the whole run should take; default: 30"),
         real_option("checkpoint-minutes", options.checkpoint_minutes, {0, 1e6},
                     "The longest time between checkpoints within an epoch"),
         flag_option("report", options.report, "Write report.html at the end")}},
@@ -180,8 +223,8 @@ std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
                            describe_folds(options.data)} +
                    describe_layout(options.data)},
       {"Preparation", describe(options.prepare)},
-      {"Model", describe(options.model, choices) + describe_first_weights(options) +
-                    Options{min_component_option(options.min_component)}},
+      {"Model", describe(options.model, choices) + describe_first_weights(options)},
+      {"Masks", Options{min_component_option(options.min_component)} + describe(options.masks)},
       {"Batching", describe_fit_plan(options)},
       {"Learning", describe(options.learning)},
       {"Thresholds", describe(options.thresholds)},
@@ -203,9 +246,14 @@ std::vector<OptionGroup> describe(PredictOptions& options) {
       },
       "Which exams");
   return {
-      {"Data", Options{split, times_option(options.data.times)} + describe_layout(options.data)},
+      {"Data", Options{split, times_option(options.data.times), predict_crop_option(options.crop_to)} +
+                   describe_layout(options.data)},
       {"Thresholds", describe(options.thresholds)},
-      {"Masks", {min_component_option(options.min_component)}},
+      {"Masks",
+       Options{min_component_option(options.min_component)} + describe(options.masks) +
+           Options{flag_option("probabilities", options.probabilities, "Also write a map of each class's probability"),
+                   real_option("memory", options.memory_gb, {0.001, 1e6},
+                               "GB of the device's memory to use; default: what is free")}},
       {"Batching", describe(options.plan)},
       {"Hardware", describe(options.runtime)},
   };
@@ -220,7 +268,8 @@ Options describe_model_file(FitOptions& options, const Choices& choices) {
   });
   return describe_targets(options.data) + describe_outcomes(options.data, choices) + meaning +
          describe(options.prepare) + describe(options.model, choices) +
-         Options{min_component_option(options.min_component)};
+         Options{min_component_option(options.min_component), option_named(describe(options.augment), "flip")} +
+         describe(options.masks);
 }
 
 std::string format_options(FitOptions options, const Choices& choices) {

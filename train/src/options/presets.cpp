@@ -11,7 +11,7 @@ namespace mri {
 namespace {
 
 // In the order of preset_names.
-constexpr std::array<const char*, 3> presets = {
+constexpr std::array<const char*, 4> presets = {
     R"(encoder = "alexnet"
        weights = "pretrained"
        size = 224
@@ -39,13 +39,16 @@ constexpr std::array<const char*, 3> presets = {
        size = 112
        spatial-pooling = "mean"
        pooling = "attention")",
+    // The rest depends on the data.
+    R"(keep = "last")",
 };
 
 }  // namespace
 
 void apply_preset(const std::string& name, FitOptions& options) {
   const size_t index = std::ranges::find(preset_names, name) - preset_names.begin();
-  if (index == presets.size()) throw Error(fmt::format("There is no preset \"{}\". Use mrnet, strong or quick.", name));
+  if (index == presets.size())
+    throw Error(fmt::format("There is no preset \"{}\". Use mrnet, strong, quick or auto.", name));
   apply_config(presets.at(index), {}, all_of(describe(options)));
   options.preset = name;
 }

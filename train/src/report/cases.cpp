@@ -10,6 +10,7 @@
 #include "train/internal/statistics/format.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/inference/evidence.h"
+#include "train/src/inference/masks.h"
 #include "train/src/inference/pictures.h"
 #include "train/src/run/layout.h"
 #include "train/src/run/model_file.h"
@@ -64,11 +65,11 @@ std::vector<Case> wrong_calls(const Predictions& predictions) {
 std::vector<Case> poor_masks(const Segmentations& segmentations) {
   std::vector<Case> cases;
   for (size_t row = 0; row < segmentations.exams.size(); ++row) {
-    const double lowest = std::ranges::min(segmentations.dice[row], {}, [](std::optional<double> dice) {
-                            return dice.value_or(1);
-                          }).value_or(1);
-    cases.push_back({1 - lowest, segmentations.exams[row].id, 0, fmt::format("Dice {:.2f}", lowest),
-                     format_by_label(segmentations.classes, segmentations.dice[row])});
+    const std::vector<std::optional<double>>& all = segmentations.dice[row];
+    const auto lowest = std::ranges::min_element(all, {}, [](std::optional<double> dice) { return dice.value_or(2); });
+    if (!*lowest) continue;
+    cases.push_back({1 - **lowest, segmentations.exams[row].id, lowest - all.begin(),
+                     fmt::format("Dice {:.2f}", **lowest), format_by_label(segmentations.classes, all)});
   }
   return cases;
 }
@@ -83,13 +84,19 @@ View view_evidence(Model& model, const Batch& batch, const std::vector<CachedSta
   return view;
 }
 
-View view_masks(Model& model, const Batch& batch, const CachedStack& stack, int min_component) {
+// `column` is among mask_columns().
+View view_masks(const SavedModel& saved, const Batch& batch, const Dataset& dataset, int64_t column) {
+  const std::vector<CachedStack>& stacks = dataset.stacks[batch.exams.front()];
+  const auto series = static_cast<size_t>(masked_series(dataset).at(column / dataset.mask_values.size()));
+  int64_t first = 0;
+  for (size_t earlier = 0; earlier < series; ++earlier) first += stacks[earlier].depth;
   const at::NoGradGuard no_grad;
-  const at::Tensor predicted = choose_classes(model.forward(batch), batch.owners, min_component).cpu();
-  const at::Tensor truth = batch.masks.cpu();
-  const auto slice = (predicted != truth).sum({1, 2}).argmax().item<int64_t>();
-  const at::Tensor plain = draw_slice(stack, slice);
-  return {0, slice, {with_mask(plain, truth[slice]), with_mask(plain, predicted[slice])}};
+  const auto own = [&](const at::Tensor& all) { return all.narrow(0, first, stacks[series].depth).cpu(); };
+  const at::Tensor predicted = own(choose_classes(saved.model->outputs(batch).mask_logits.at(0), batch.owners, 0));
+  const at::Tensor truth = own(batch.masks);
+  const auto slice = (predicted != truth).flatten(1).count_nonzero(at::IntArrayRef{1}).argmax().item<int64_t>();
+  const at::Tensor plain = draw_slice(stacks[series], slice);
+  return {series, slice, {with_mask(plain, truth[slice]), with_mask(plain, predicted[slice])}};
 }
 
 // The patient's directions at the left, the top and the right of a picture.
@@ -104,26 +111,31 @@ Cells directions_of(Plane plane) {
 Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device, Log& log) {
   Json shown = Json::array();
   if (!can_encode_png()) return shown;
-  const bool masks = options.data.segment;
-  std::vector<Case> cases = masks ? poor_masks(read_segmentations(run / "predictions.csv"))
+  const bool masks = options.data.has_masks();
+  std::vector<Case> cases = masks ? poor_masks(read_segmentations(run / table_of_masks(options)))
                                   : wrong_calls(read_results(run / "predictions.csv"));
   std::ranges::stable_sort(cases, std::greater{}, &Case::error);
   if (cases.size() > most_cases) cases.resize(most_cases);
 
-  std::map<std::optional<int>, std::shared_ptr<Model>> models;
+  std::map<std::optional<int>, std::vector<SavedModel>> models;
+  Evaluation evaluation = one_by_one(device, options);
+  // As in training, whose steps are known to fit in memory.
+  if (masks && options.runtime.precision == Precision::bf16) evaluation.hardware.precision = at::kBFloat16;
+  if (masks && options.runtime.precision == Precision::fp16) evaluation.hardware.precision = at::kHalf;
   for (const Case& one : cases) {
     const std::vector<Exam>& exams = dataset.manifest.exams;
     const auto exam = static_cast<int>(std::ranges::find(exams, one.id, &Exam::id) - exams.begin());
     // The model that validated the exam, and so never trained on it.
-    std::shared_ptr<Model>& model = models[exams.at(exam).fold];
-    if (!model)
-      model = load_model(model_folder(run, exams[exam].fold) / "best.safetensors", options.model.custom_encoder).model;
-    model->to(device);
+    std::vector<SavedModel>& own = models[exams.at(exam).fold];
+    if (own.empty())
+      own.push_back(load_model(model_folder(run, exams[exam].fold) / "best.safetensors", options.model.custom_encoder));
+    own[0].model->to(device);
+    if (masks) fit_in_memory({own, dataset, {exam}, evaluation}, options.memory_gb);
     const std::vector<CachedStack>& stacks = dataset.stacks[exam];
     View view;
-    for_each_batch(dataset, {exam}, one_by_one(device, options), "Drawing the report", log, [&](const Batch& batch) {
-      view = masks ? view_masks(*model, batch, stacks.front(), options.min_component)
-                   : view_evidence(*model, batch, stacks, one.label);
+    for_each_batch(dataset, {exam}, evaluation, "Drawing the report", log, [&](const Batch& batch) {
+      view = masks ? view_masks(own[0], batch, dataset, one.label)
+                   : view_evidence(*own[0].model, batch, stacks, one.label);
     });
     const CachedStack& stack = stacks[view.series];
     shown.push_back(

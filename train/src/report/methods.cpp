@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "train/internal/statistics/mask_figures.h"
 #include "train/internal/statistics/target_kinds.h"
 #include "train/src/report/sections.h"
 
@@ -42,24 +43,60 @@ std::string on_exams(const FitOptions& options, const std::vector<Exam>& exams) 
                             count(Split::train), count(Split::valid));
 }
 
+std::string on_masks(const FitOptions& options) {
+  const ModelOptions& model = options.model;
+  const std::string encoder = word_for("encoder", options);
+  std::string text = "A 2D U-Net with random initial weights segmented each slice. ";
+  if (encoder != "unet") {
+    text = fmt::format(
+        "A residual U-Net (widths {}; convolutions across slices at distances of {}{}) segmented whole scans, with "
+        "deep supervision. "
+        "Its probabilities were {}interpolated to each scan's own grid. ",
+        fmt::join(model.widths, ", "), fmt::join(model.reach, ", "),
+        encoder == "resunet" ? ""
+                             : fmt::format("; {} from {} weights as its contracting half", encoder,
+                                           options.weights == "none" ? "random" : "pretrained"),
+        options.masks.mirror == true ? "averaged with those of a mirrored pass, and " : "");
+  }
+  if (options.min_component > 1) text += fmt::format("Pieces of under {} voxels were removed. ", options.min_component);
+  if (const Cells& classes = options.masks.largest_piece; !classes.empty() && classes != Cells{"none"})
+    text += fmt::format("Only the largest piece was kept of class {}. ", listed(classes));
+  return text;
+}
+
+std::string on_intensity(const Intensity& intensity) {
+  if (intensity.kind == Intensity::Kind::window)
+    return fmt::format("clipped to the window from {:g} to {:g}", intensity.low, intensity.high);
+  return intensity.kind == Intensity::Kind::zscore ? "standardised" : "scaled by its 1st and 99th percentiles";
+}
+
 std::string on_model(const FitOptions& options) {
   const PrepareOptions& prepare = options.prepare;
   const std::string fitted = prepare.spacing ? fmt::format("resampled to {} mm and cropped or padded", *prepare.spacing)
                              : prepare.fit == Fit::crop ? "cropped or padded"
                                                         : "scaled";
   const std::string text = fmt::format(
-      "Slices{0} were {1} to {2} \u00d7 {2} pixels, and each stack's intensities were scaled by its 1st and 99th "
-      "percentiles. Stacks were not resampled in depth. ",
-      options.data.series.size() > 1 ? " of the series " + listed(options.data.series) : "", fitted, prepare.size);
+      "Slices{0} were {4}{1} to {2} \u00d7 {2} pixels, and each stack's intensities were {3}. Stacks were not "
+      "resampled in depth{5}. ",
+      options.data.series.size() > 1 ? " of the series " + listed(options.data.series) : "", fitted, prepare.size,
+      on_intensity(prepare.intensity),
+      prepare.crop_to.empty()     ? ""
+      : prepare.crop_to == "mask" ? "centred on the given mask, "
+                                  : "centred on a first segmentation, ",
+      options.data.has_masks() && options.data.series.size() > 1 && options.data.mask_series.empty()
+          ? ", except onto the first series' grid"
+          : "");
   const char* neighbours = options.model.adjacent ? " with its two neighbours" : "";
-  if (options.data.segment) {
-    return text + fmt::format("A U-Net with random initial weights segmented each slice{}{}. ", neighbours,
-                              options.min_component > 1
-                                  ? fmt::format(", and pieces of under {} voxels were removed", options.min_component)
-                                  : "");
-  }
+  if (options.data.segment) return text + on_masks(options);
   Cells learned = options.data.labels;
   for (const Outcome& outcome : outcomes_in(options.data)) learned.push_back(outcome.name());
+  if (options.data.with_masks) {
+    return text + on_masks(options) +
+           fmt::format(
+               "A linear head predicted {} from the predicted volumes, their shares{} and the network's pooled "
+               "features. ",
+               listed(learned), options.data.covariates.empty() ? "" : ", " + listed(options.data.covariates) + ",");
+  }
   const std::filesystem::path weights = options.weights;
   return text +
          fmt::format(
@@ -83,6 +120,14 @@ std::string on_augmentation(const FitOptions& options) {
     for (const auto& [name, share] :
          {std::pair("shift", augment.shift), {"scaling", augment.scale}, {"contrast", augment.contrast}}) {
       if (share > 0) parts.push_back(fmt::format("{} (\u00b1{:g}%)", name, 100 * share));
+    }
+    for (const auto& [name, strength] : {std::pair("gamma", augment.gamma),
+                                         {"bias fields", augment.bias_field},
+                                         {"noise", augment.noise},
+                                         {"blur", augment.blur},
+                                         {"loss of resolution", augment.low_resolution},
+                                         {"smooth warps", augment.warp}}) {
+      if (strength > 0) parts.emplace_back(name);
     }
     if (augment.flip != Flip::none) parts.push_back(word_for("flip", options) + " flips");
   }
@@ -115,7 +160,7 @@ std::string on_learning(const FitOptions& options, const FitResult& result) {
   }
   settings.push_back(fmt::format("seed {}", learning.seed));
   Cells losses;
-  if (options.data.segment) losses.emplace_back("cross-entropy plus Dice loss");
+  if (options.data.has_masks()) losses.emplace_back("cross-entropy plus Dice loss");
   if (!options.data.labels.empty())
     losses.emplace_back(learning.balance_classes ? "class-balanced cross-entropy" : "cross-entropy");
   if (!options.data.ordinal.empty()) losses.back() += " (with cumulative logits for grades)";
@@ -124,7 +169,9 @@ std::string on_learning(const FitOptions& options, const FitResult& result) {
   Cells metrics = result.metrics;
   metrics.erase(std::unique(metrics.begin(), metrics.end()), metrics.end());
   return fmt::format(
-      "AdamW minimised {} for {} epochs{} ({}). {}. ", listed(losses), learning.epochs,
+      "{} minimised {} for {} epochs{} ({}). {}. ",
+      learning.optimizer == Optimizer::muon ? "Muon, with AdamW for all but the convolutions," : "AdamW",
+      listed(losses), learning.epochs,
       learning.patience > 0 ? fmt::format(", or until {} in a row had not improved validation", learning.patience) : "",
       fmt::join(settings, ", "),
       result.chose_epoch && learning.epochs > 1
@@ -152,9 +199,14 @@ std::string on_thresholds(const Predictions& predictions) {
 }
 
 std::string on_statistics(const FitOptions& options, const Predictions* predictions) {
-  if (predictions == nullptr)
-    return "Dice is the mean over exams, with Student's 95% interval from a jackknife over patients. ";
   std::string of_outcomes;
+  if (options.data.has_masks()) {
+    of_outcomes = fmt::format(
+        "Dice, HD95, surface Dice (within {:g} mm) and errors of volume are means over exams, with Student's 95% "
+        "intervals from a jackknife over patients. ",
+        options.masks.surface_tolerance.value_or(default_surface_tolerance));
+  }
+  if (predictions == nullptr) return of_outcomes;
   for (const auto& [kind, columns] : options.data.outcomes) of_outcomes += target_kinds().at(kind).methods;
   if (!options.data.ordinal.empty()) of_outcomes += "Kappa has quadratic weights for grades. ";
   if (predictions->labels.empty()) return of_outcomes;

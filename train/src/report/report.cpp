@@ -11,6 +11,7 @@
 #include "device/internal/memory.h"
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/predictions.h"
+#include "train/src/inference/centring.h"
 #include "train/src/report/cases.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/layout.h"
@@ -51,7 +52,8 @@ Json read_exhibits(const fs::path& run) {
 void write_exhibits_from_data(const fs::path& run, const RunRecord& record, const FitOptions& options, Log& log) {
   if (!fs::exists(record.data))
     throw Error(fmt::format("That needs the run's data, which is not at \"{}\" any more.", record.data.string()));
-  Dataset dataset = open_dataset(record.data, request_for(options), log);
+  Dataset dataset =
+      Centring(std::bind_front(open_dataset, record.data), record.data, options.runtime)(request_for(options), log);
   match_exam_list(run / "splits.csv", dataset, log);
   with_plain_errors([&] { write_exhibits(run, dataset, options, at::kCPU, log); });
 }
@@ -67,15 +69,8 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
   const auto methods = [&](const Predictions* predictions) {
     return describe_methods(options, result, read_exam_list(run / "splits.csv"), predictions, page.at("versions"));
   };
-  if (options.data.segment) {
-    Segmentations segmentations = read_segmentations(run / "predictions.csv");
-    segmentations.caveats = result.caveats;
-    page.update({{"exams", segmentations.exams.size()},
-                 {"results", result_tables(segmentations, result)},
-                 {"result_plots", Json::array()},
-                 {"caveats", caveats_of(segmentations)},
-                 {"methods", methods(nullptr)}});
-  } else {
+  page.update({{"results", Json::array()}, {"result_plots", Json::array()}, {"caveats", result.caveats}});
+  if (!options.data.segment) {
     Predictions predictions = read_results(run / "predictions.csv", options.data.by);
     predictions.caveats = result.caveats;
     const ScoredTable table(predictions);
@@ -84,6 +79,16 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
                  {"result_plots", result_plots(table)},
                  {"caveats", caveats_of(table)},
                  {"methods", methods(&predictions)}});
+  }
+  if (options.data.has_masks()) {
+    // A run of weights' version 1 has no columns for --by.
+    Segmentations masks =
+        read_segmentations(run / table_of_masks(options), record.model.empty() ? Cells() : options.data.by);
+    masks.caveats = page["caveats"];
+    page["caveats"] = caveats_of(masks);
+    for (const Json& table : result_tables(masks, result, options.data.segment ? "" : "mask-"))
+      page["results"].push_back(table);
+    if (options.data.segment) page.update({{"exams", masks.exams.size()}, {"methods", methods(nullptr)}});
   }
   page.update({{"added_value", Json::array()}, {"verdicts", Json::array()}});
   if (!options.data.covariates.empty()) {
@@ -94,7 +99,7 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
   for (const ModelResult& model : result.models)
     kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));
   page.update({{"name", fs::canonical(run).filename().string()},
-               {"segments", options.data.segment},
+               {"segments", options.data.has_masks()},
                {"classifies", !options.data.labels.empty()},
                {"folds", options.data.folds},
                {"kept", kept},

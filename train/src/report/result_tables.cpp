@@ -143,26 +143,33 @@ Json result_tables(const ScoredTable& table, const FitResult& result) {
   return tables;
 }
 
-Json result_tables(const Segmentations& segmentations, const FitResult& result) {
-  const Cells head = {"Class", "Exams with it", "Mean Dice"};
-  const auto rows_for = [](const Cells& start, const Segmentations& some, std::vector<Cells>& rows) {
-    for (const ClassScore& one : score(some))
-      rows.push_back(start + Cells{one.name, std::to_string(one.exams), format_estimate(one.dice)});
+Json result_tables(const Segmentations& segmentations, const FitResult& result, const std::string& prefix) {
+  Cells head = {"Class", "Exams with it", "Mean Dice"};
+  for (const MaskFigure& figure : std::span(mask_figures()).subspan(1)) head.emplace_back(figure.title);
+  const auto add_rows = [](const Cells& start, const Segmentations& some, std::vector<Cells>& rows) {
+    for (const ClassScore& one : score(some)) {
+      Cells& row = rows.emplace_back(start + Cells{one.name, std::to_string(one.exams)});
+      for (const MaskFigure& figure : mask_figures()) row.push_back(format_estimate(one.*figure.mean));
+    }
   };
   std::vector<Cells> all, by_fold;
-  rows_for({}, segmentations, all);
-  Json tables = Json::array({table_of("results", "", head, all)});
-  if (result.models.size() < 2) return tables;
+  add_rows({}, segmentations, all);
+  Json tables = Json::array({table_of(prefix + "results", prefix.empty() ? "" : "Masks", head, all)});
   for (const ModelResult& model : result.models) {
-    Segmentations own{segmentations.classes};
+    std::vector<size_t> rows;
     for (size_t row = 0; row < segmentations.exams.size(); ++row) {
-      if (segmentations.exams[row].fold != model.fold) continue;
-      own.exams.push_back(segmentations.exams[row]);
-      own.dice.push_back(segmentations.dice[row]);
+      if (segmentations.exams[row].fold == model.fold) rows.push_back(row);
     }
-    rows_for(fold_cells(model, own.exams), own, by_fold);
+    add_rows(fold_cells(model, segmentations.exams), rows_of(segmentations, rows), by_fold);
   }
-  tables.push_back(table_of("folds", "Folds", fold_head + head, by_fold));
+  if (result.models.size() > 1) tables.push_back(table_of(prefix + "folds", "Folds", fold_head + head, by_fold));
+  for (size_t group = 0; group < segmentations.groups.size(); ++group) {
+    const std::string& name = segmentations.groups[group];
+    std::vector<Cells> rows;
+    for (const auto& [value, part] : split_by_group(segmentations, group))
+      add_rows({value.empty() ? "not given" : value}, part, rows);
+    tables.push_back(table_of(prefix + "results-by-" + file_name_for(name), "By " + name, Cells{name} + head, rows));
+  }
   return tables;
 }
 

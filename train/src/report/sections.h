@@ -27,7 +27,8 @@ Json summarise_data(const Dataset& dataset);
 Json score_baselines(const Dataset& dataset, const Predictions& predictions);
 
 Json result_tables(const ScoredTable& table, const FitResult& result);
-Json result_tables(const Segmentations& segmentations, const FitResult& result);
+/// `prefix` begins the names of their files.
+Json result_tables(const Segmentations& segmentations, const FitResult& result, const std::string& prefix);
 Json added_value_table(const AddedValue& added);
 /// ROC, precision-recall and calibration.
 Json result_plots(const ScoredTable& table);

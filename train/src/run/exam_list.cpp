@@ -29,6 +29,8 @@ Row row_of(const Dataset& dataset, size_t index) {
   for (const CachedStack& stack : dataset.stacks[index]) scans += fmt::format("{} ", stack.fingerprint);
   const uint64_t mask = dataset.masks.empty() ? 0 : dataset.masks[index].fingerprint;
   std::string truths = fmt::format("{} {}", exam.labels, mask);
+  for (size_t series = 1; !dataset.mask_series.empty() && series < dataset.stacks[index].size(); ++series)
+    truths += fmt::format(" {}", dataset.stack_masks[index][series].stack.fingerprint);
   if (!exam.values.empty()) truths += fmt::to_string(exam.values);
   if (!exam.covariates.empty()) truths += fmt::format("{}", exam.covariates);
   if (!dataset.slice_labels.names.empty()) truths += fmt::format("{}", dataset.slice_labels.values[index]);

@@ -17,6 +17,14 @@ inline constexpr int run_version = 1;
 /// As predictions.csv, by a model of the covariates alone.
 inline constexpr const char* covariates_table = "covariates-alone.csv";
 
+/// The figures of the masks of a run that learns labels too.
+inline constexpr const char* masks_table = "masks.csv";
+
+/// Where a run with masks has their figures.
+inline const char* table_of_masks(const FitOptions& options) {
+  return options.data.segment ? "predictions.csv" : masks_table;
+}
+
 /// Throws unless it is from 1 to `newest`.
 void check_version(const std::filesystem::path& file, const std::string& version, int newest = run_version);
 

@@ -38,11 +38,11 @@ FitOptions with_weights_of_run(FitOptions options) {
                             files.front().parent_path().string()));
   }
   options.weights = files.front();
-  if (encoder_of(options.model) != "auto" || options.data.segment) return options;
-  const ModelOptions earlier = options_in(files.front()).model;
-  if (earlier.encoder == EncoderKind::unet)
+  const FitOptions earlier = options_in(files.front());
+  if (earlier.data.has_masks())
     throw Error(fmt::format("--weights {} is a U-Net, which has no encoder to start from.", options.weights));
-  set_encoder(options.model, encoder_of(earlier));
+  if (encoder_of(options.model) != "auto") return options;
+  set_encoder(options.model, encoder_of(earlier.model));
   return options;
 }
 

@@ -17,7 +17,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OutputGroup, count, exclusive, s
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceOutput, name, adds_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, encoder, encoder_sizes, scaling, channels,
                                                 spatial_pooling, aggregator, aggregator_sizes, series, outputs,
-                                                covariates, slice_outputs)
+                                                covariates, slice_outputs, mask_classes, widths, reach, measurements)
 
 namespace {
 
@@ -59,6 +59,7 @@ ModelDescription read_description(const std::string& json, const FitOptions& opt
 }
 
 std::map<std::string, std::string> format_model_metadata(ModelMetadata metadata) {
+  if (!metadata.options.augment.enabled) metadata.options.augment.flip = Flip::none;
   return {{"format_version", std::to_string(weights_version)},
           {"config", format_config(describe_model_file(metadata.options, target_choices()))},
           {"model", format_description(metadata.model)}};
@@ -66,6 +67,7 @@ std::map<std::string, std::string> format_model_metadata(ModelMetadata metadata)
 
 ModelMetadata read_model_metadata(std::map<std::string, std::string> metadata, const std::filesystem::path& file) {
   FitOptions options;
+  options.augment.flip = Flip::none;  // unless the weights say
   if (metadata.contains("format_version")) {
     check_version(file, metadata["format_version"], weights_version);
     apply_config(metadata["config"], file, describe_model_file(options, target_choices()));

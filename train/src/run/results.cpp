@@ -90,12 +90,8 @@ Predictions read_results(const fs::path& file, const std::vector<std::string>& b
 
 void score_run(const fs::path& run, const FitOptions& options, FitResult& result) {
   result.scores.clear();
-  if (options.data.segment) {
-    Segmentations masks = read_segmentations(run / "predictions.csv");
-    complete_caveats(masks, run, options, true);
-    for (const ClassScore& one : score(masks)) result.scores.push_back(one.dice.value);
-    result.caveats = masks.caveats;
-  } else {
+  result.caveats.clear();
+  if (!options.data.segment) {
     const Predictions predictions = read_results(run / "predictions.csv");
     const ScoredTable table(predictions);
     for (size_t label = 0; label < predictions.labels.size(); ++label) {
@@ -105,6 +101,14 @@ void score_run(const fs::path& run, const FitOptions& options, FitResult& result
     for (const OutcomeScore& one : score_outcomes(predictions))
       result.scores.push_back(one.figures.at(0).estimate.value);
     result.caveats = predictions.caveats;
+  }
+  if (options.data.has_masks()) {
+    Segmentations masks = read_segmentations(run / table_of_masks(options));
+    complete_caveats(masks, run, options, true);
+    for (const ClassScore& one : score(masks)) result.scores.push_back(one.dice.value);
+    for (const std::string& caveat : masks.caveats) {
+      if (std::ranges::count(result.caveats, caveat) == 0) result.caveats.push_back(caveat);
+    }
   }
   if (result.scores.size() != result.labels.size())
     throw Error(fmt::format("{} has other labels than its run.", (run / "predictions.csv").string()));

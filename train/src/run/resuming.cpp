@@ -20,7 +20,8 @@ Options fixed_options(FitOptions& options) {
                                              "workers",      "storage",
                                              "cache",        "memory",
                                              "cuda-graph",   "fuse-layers",
-                                             "fuse-pooling", "round-packs"};
+                                             "fuse-pooling", "round-packs",
+                                             "minutes"};
   Options fixed = all_of(describe(options, target_choices()));
   std::erase_if(fixed, [](const Option& option) { return free.contains(option.name); });
   return fixed;
@@ -70,7 +71,8 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
   LearningOptions& learning = asked.learning;
   // "auto" and "best" kept the same epoch in any run that did not record "last".
   if (learning.keep != Keep::last && planned.keep != Keep::last) learning.keep = planned.keep;
-  if (asked.given && !asked.given->names("epochs")) learning.epochs = planned.epochs;
+  const bool left_open = asked.preset == "auto" && learning.epochs == LearningOptions().epochs;
+  if (asked.given ? !asked.given->names("epochs") : left_open) learning.epochs = planned.epochs;
   const bool more_patience = planned.patience > 0 && learning.patience > planned.patience;
   if (more_patience) record.asked["patience"] = std::to_string(resolved.learning.patience = learning.patience);
 
@@ -78,6 +80,8 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
   if (learning.epochs < planned.epochs)
     faults += fmt::format("\n  --epochs was {}, and is now {}; it can only rise", planned.epochs, learning.epochs);
   refuse_differences(run, faults);
+  if (asked.minutes) log.note("A resumed run keeps the epochs that --minutes first led to.");
+  asked.minutes.reset();
   const Options own = fixed_options(asked);
   for (const Option& option : fixed_options(resolved)) copy_value(option, option_named(own, option.name));
 

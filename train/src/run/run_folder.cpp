@@ -124,8 +124,7 @@ void RunFolder::gather_metrics(const std::vector<int>& folds) const {
   write_file(folder_ / "metrics.jsonl", {lines});
 }
 
-void RunFolder::record_result(FitResult result, const std::string& predictions, const FitOptions& options) {
-  write_file(folder_ / "predictions.csv", {predictions});
+void RunFolder::record_result(FitResult result, const FitOptions& options) {
   score_run(folder_, options, result);
   if (!options.data.labels.empty()) record_.thresholds = choose_thresholds(read_results(folder_ / "predictions.csv"));
   record_.result = std::move(result);

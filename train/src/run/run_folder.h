@@ -35,8 +35,8 @@ class RunFolder {
              const Dataset& dataset);
   /// Gathers the folds' metrics so far into the run's own file.
   void gather_metrics(const std::vector<int>& folds) const;
-  /// Writes predictions.csv, and records `result` with that table's scores.
-  void record_result(FitResult result, const std::string& predictions, const FitOptions& options);
+  /// Records `result` with the scores of the run's tables.
+  void record_result(FitResult result, const FitOptions& options);
   FitResult finish();
 
  private:

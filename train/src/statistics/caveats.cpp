@@ -17,7 +17,7 @@ namespace {
 constexpr size_t most_named = 5;
 
 // From the gravest down. {} stands for the number of exams.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 10> sentences = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 13> sentences = {{
     {caveat::trained_on,
      "The run trained on {} of these exams, so figures from them are too good. Choose others, as with --split test."},
     {caveat::first_weights_trained_on,
@@ -27,8 +27,16 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 10> sentence
     {caveat::maybe_trained_on,
      "Without the run's folder there is no telling which exams these weights trained on. Figures from those are too "
      "good."},
+    {caveat::recentred,
+     "{} of these exams are marked train or valid, and with another --crop-to there is no telling whether the run saw "
+     "them."},
     {caveat::missing_series,
      "Which series are missing predicts a label in this data, so these figures may owe nothing to the pictures."},
+    {caveat::centred_on_truth,
+     "These exams were centred on their own masks (--crop-to mask), which tells the network where to look. For a fair "
+     "figure, centre them by a run."},
+    {caveat::helped_centre,
+     "The run that centres the scans (--crop-to) trained on {} of these exams, so it finds them too well."},
     {caveat::validated_on,
      "{} of these exams were the run's validation exams, which set its calibration and thresholds, and may have chosen "
      "its best epoch."},
@@ -229,6 +237,13 @@ std::vector<std::string> caveats_of(const Segmentations& segmentations) {
   }
   std::vector<std::string> caveats = segmentations.caveats;
   add_too_few(caveats, faults);
+  for (const ClassScore& one : score(segmentations)) {
+    if (one.one_sided == 0) continue;
+    caveats.push_back(
+        fmt::format("HD95 of class {} leaves out {} of {} exams, in which only the mask or only the prediction has it. "
+                    "Dice counts them as 0.",
+                    one.name, one.one_sided, one.exams));
+  }
   return caveats;
 }
 

@@ -95,24 +95,59 @@ FigureDifference compare_outcomes(const Predictions& ours, const Predictions& ot
   return result;
 }
 
-bool needs_its_zeros(const Predictions& table) {
-  std::unordered_set<std::string_view> seen(table.exams.size());
-  return !std::ranges::all_of(table.exams,
-                              [&](const Exam& exam) { return seen.insert(without_zeros(exam.id)).second; });
+bool needs_its_zeros(const std::vector<Exam>& exams) {
+  std::unordered_set<std::string_view> seen(exams.size());
+  return !std::ranges::all_of(exams, [&](const Exam& exam) { return seen.insert(without_zeros(exam.id)).second; });
 }
 
 }  // namespace
 
+PairedRows pair_by_id(const std::vector<Exam>& ours, const std::vector<Exam>& other) {
+  // A spreadsheet saves 0007 as 7.
+  const bool exact = needs_its_zeros(ours) || needs_its_zeros(other);
+  const auto key_of = [&](const Exam& exam) { return exact ? std::string_view(exam.id) : without_zeros(exam.id); };
+  std::unordered_map<std::string_view, size_t> unpaired(other.size());
+  for (size_t row = 0; row < other.size(); ++row) unpaired.emplace(key_of(other[row]), row);
+  PairedRows pairs;
+  for (size_t row = 0; row < ours.size(); ++row) {
+    const auto match = unpaired.extract(key_of(ours[row]));
+    if (match.empty()) {
+      pairs.only_ours.push_back(ours[row].id);
+      continue;
+    }
+    pairs.zeros_differ = pairs.zeros_differ || ours[row].id != other[match.mapped()].id;
+    pairs.ours.push_back(row);
+    pairs.other.push_back(match.mapped());
+  }
+  for (const Exam& exam : other) {
+    if (unpaired.contains(key_of(exam))) pairs.only_other.push_back(exam.id);
+  }
+  if (pairs.ours.empty()) {
+    throw Error(fmt::format("The tables share no id. One begins with {}, and the other with {}.", shown(ours.at(0).id),
+                            shown(other.at(0).id)));
+  }
+  return pairs;
+}
+
+std::vector<std::string> PairedRows::caveats_with(std::vector<std::string> of_ours,
+                                                  const std::vector<std::string>& of_other) const {
+  for (const std::string& caveat : of_other) of_ours.push_back("Of the other table: " + caveat);
+  if (zeros_differ) of_ours.emplace_back("Ids that differ only in their leading zeros were paired.");
+  return of_ours;
+}
+
 Comparison compare(const Predictions& ours, const Predictions& other) {
   const auto [our_places, other_places] = shared_places(ours, other);
+  const PairedRows pairs = pair_by_id(ours.exams, other.exams);
   const std::vector<size_t>& our_labels = our_places.labels;
   Comparison result{{.labels = picked(ours.labels, our_labels),
                      .groups = ours.groups,
-                     .caveats = ours.caveats,
+                     .caveats = pairs.caveats_with(ours.caveats, other.caveats),
                      .targets = ours.targets,
                      .notes = ours.notes,
                      .outcomes = picked(ours.outcomes, our_places.outcomes)}};
-  for (const std::string& caveat : other.caveats) result.shared.caveats.push_back("Of the other table: " + caveat);
+  result.only_ours = pairs.only_ours;
+  result.only_other = pairs.only_other;
   if (!ours.rules.empty()) result.shared.rules = picked(ours.rules, our_labels);
   if (!ours.thresholds.empty()) result.shared.thresholds = picked(ours.thresholds, our_labels);
   Predictions paired{.labels = picked(other.labels, other_places.labels),
@@ -120,36 +155,18 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
                      .notes = other.notes,
                      .outcomes = picked(other.outcomes, other_places.outcomes)};
 
-  // A spreadsheet saves 0007 as 7.
-  const bool exact = needs_its_zeros(ours) || needs_its_zeros(other);
-  const auto key_of = [&](const Exam& exam) { return exact ? std::string_view(exam.id) : without_zeros(exam.id); };
-  bool zeros_differ = false;
-  std::unordered_map<std::string_view, size_t> unpaired(other.exams.size());
-  for (size_t row = 0; row < other.exams.size(); ++row) unpaired.emplace(key_of(other.exams[row]), row);
-  for (size_t row = 0; row < ours.exams.size(); ++row) {
-    Exam exam = ours.exams[row];
-    const auto match = unpaired.extract(key_of(exam));
-    if (match.empty()) {
-      result.only_ours.push_back(exam.id);
-      continue;
-    }
-    zeros_differ = zeros_differ || exam.id != other.exams[match.mapped()].id;
+  for (size_t pair = 0; pair < pairs.ours.size(); ++pair) {
+    Exam exam = ours.exams[pairs.ours[pair]];
+    const Exam& match = other.exams[pairs.other[pair]];
     // Either table may be the one that names patients.
-    if (exam.patient == exam.id) exam.patient = other.exams[match.mapped()].patient;
-    add_row(paired, exam, other, match.mapped(), other_places);
-    paired.exams.back().id = other.exams[match.mapped()].id;
-    paired.exams.back().fold = other.exams[match.mapped()].fold;
-    add_row(result.shared, std::move(exam), ours, row, our_places);
+    if (exam.patient == exam.id) exam.patient = match.patient;
+    add_row(paired, exam, other, pairs.other[pair], other_places);
+    paired.exams.back().id = match.id;
+    paired.exams.back().fold = match.fold;
+    add_row(result.shared, std::move(exam), ours, pairs.ours[pair], our_places);
     check_truths(result.shared.exams.back(), paired.exams.back(), paired);
   }
-  for (const Exam& exam : other.exams) {
-    if (unpaired.contains(key_of(exam))) result.only_other.push_back(exam.id);
-  }
-  if (zeros_differ) result.shared.caveats.emplace_back("Ids that differ only in their leading zeros were paired.");
-  if (paired.exams.empty()) {
-    throw Error(fmt::format("The tables share no id. One begins with {}, and the other with {}.",
-                            shown(ours.exams.at(0).id), shown(other.exams.at(0).id)));
-  }
+
   const ScoredTable first(result.shared);
   const ScoredTable second(paired);
   for (size_t label = 0; label < paired.labels.size(); ++label) {

@@ -134,6 +134,34 @@ OrderedJson add_figures(const ScoredTable& table, const std::vector<int>& rows, 
   return labels;
 }
 
+OrderedJson add_mask_figures(const Segmentations& table, std::string_view where, const MaskComparison* comparison,
+                             std::string& text) {
+  OrderedJson labels = OrderedJson::object();
+  const std::vector<ClassScore> scores = score(table);
+  for (size_t number = 0; number < scores.size(); ++number) {
+    const ClassScore& one = scores[number];
+    OrderedJson& object = labels[one.name];
+    text += fmt::format("Class {}{}: Dice {}, the mean of {} exams\n", one.name, where, format_estimate(one.dice),
+                        one.exams);
+    for (size_t place = 0; place < mask_figures().size(); ++place) {
+      const MaskFigure& figure = mask_figures().at(place);
+      const Estimate& mean = one.*figure.mean;
+      put(object, figure.key, mean);
+      if (place > 0 && mean.value) text += fmt::format("  {} {}\n", figure.title, format_estimate(mean));
+      if (comparison == nullptr || comparison->classes[number].empty()) continue;
+      const FigureDifference& own = comparison->classes[number][place];
+      object["other_" + own.key] = own.other;
+      put(object, own.key + "_difference", own.difference);
+      object[place == 0 ? "p_value" : own.key + "_p_value"] = own.p_value;
+      if (!own.other) continue;
+      text += fmt::format("    against the other's {}: difference {}, p {}\n", format_figure(own.other),
+                          format_estimate(own.difference), format_p(own.p_value));
+    }
+    object.update({{"exams", one.exams}, {"one_sided", one.one_sided}});
+  }
+  return labels;
+}
+
 std::string finish(OrderedJson result, std::string text, const std::vector<std::string>& caveats, bool json, Log& log) {
   for (const std::string& caveat : caveats) log.warn(caveat);
   result["caveats"] = caveats;
@@ -196,14 +224,18 @@ std::string format_scores(const Predictions& predictions, const Comparison* comp
   return finish(std::move(result), std::move(text), caveats_of(table), json, log);
 }
 
-std::string format_scores(const Segmentations& segmentations, bool json, Log& log) {
-  OrderedJson result = {{"exams", segmentations.exams.size()}, {"labels", OrderedJson::object()}};
+std::string format_scores(const Segmentations& segmentations, const MaskComparison* comparison, bool json, Log& log) {
   std::string text;
-  for (const ClassScore& one : score(segmentations)) {
-    put(result["labels"][one.name], "dice", one.dice);
-    result["labels"][one.name]["exams"] = one.exams;
-    text += fmt::format("Class {}: Dice {}, the mean of {} exams\n", one.name, format_estimate(one.dice), one.exams);
+  OrderedJson result = {{"exams", segmentations.exams.size()},
+                        {"labels", add_mask_figures(segmentations, "", comparison, text)}};
+  for (size_t group = 0; group < segmentations.groups.size(); ++group) {
+    const std::string& name = segmentations.groups[group];
+    for (const auto& [value, part] : split_by_group(segmentations, group))
+      result["by"][name][value]["labels"] =
+          add_mask_figures(part, fmt::format(", {} {}", name, shown(value)), nullptr, text);
   }
+  if (comparison != nullptr)
+    result["unmatched"] = {{"file", comparison->only_ours}, {"against", comparison->only_other}};
   return finish(std::move(result), std::move(text), caveats_of(segmentations), json, log);
 }
 

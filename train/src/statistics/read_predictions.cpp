@@ -216,16 +216,37 @@ Predictions read_predictions(const fs::path& file, const std::vector<std::string
   return predictions;
 }
 
-Segmentations read_segmentations(const fs::path& file) {
+Segmentations read_segmentations(const fs::path& file, const std::vector<std::string>& by) {
   const Table table(file, "id");
-  Segmentations result{names_before(table, "_dice"), read_exams(table, {})};
+  Segmentations result{.classes = names_before(table, "_dice"), .exams = read_exams(table, by), .groups = by};
+  // A class may itself be called so, and then no other is called what comes before.
+  std::erase_if(result.classes, [&](const std::string& name) {
+    constexpr std::string_view surface = "_surface";
+    return name_key(name).ends_with(surface) && table.find(name.substr(0, name.size() - surface.size()) + "_dice");
+  });
+  if (result.classes.empty() || result.exams.empty())
+    throw Error(fmt::format("{} has no rows with a column <class>_dice. Its columns are: {}.", file.string(),
+                            table.listed_columns()));
   for (const CsvRow& row : table.rows()) {
+    const auto number_in = [&](const std::string& column) {
+      const double number = read_number(table, row, table.find(column), column.ends_with("_dice"));
+      return std::isfinite(number) ? std::optional(number) : std::nullopt;
+    };
     result.dice.emplace_back();
-    for (const std::string& name : result.classes)
-      result.dice.back().push_back(parse_number(cell_at(row, table.find(name + "_dice"))));
+    result.figures.emplace_back();
+    for (const std::string& name : result.classes) {
+      result.dice.back().push_back(number_in(name + "_dice"));
+      MaskFigures& figures = result.figures.back().emplace_back();
+      for (const auto& [suffix, figure] : mask_figure_columns) figures.*figure = number_in(name + suffix);
+    }
   }
   read_notes(table, result);
   return result;
+}
+
+bool is_table_of_masks(const fs::path& file) {
+  const Table table(file, "id");
+  return !names_before(table, "_dice").empty() && names_before(table, "_true").empty();
 }
 
 }  // namespace mri

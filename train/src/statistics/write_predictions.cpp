@@ -33,6 +33,14 @@ Columns exam_columns(const std::vector<Exam>& exams) {
           {"fold", [&](size_t row) { return number_cell(exams[row].fold); }}};
 }
 
+void add_group_columns(Columns& columns, const std::vector<Exam>& exams, const std::vector<std::string>& groups) {
+  for (size_t group = 0; group < groups.size(); ++group) {
+    // Every table has these two already.
+    if (find_name({"patient", "fold"}, groups[group])) continue;
+    columns.push_back({groups[group], [&exams, group](size_t row) { return csv_cell(exams[row].groups.at(group)); }});
+  }
+}
+
 // `caveats` is there only if an exam has one.
 void add_note_columns(Columns& columns, const std::vector<Exam>& exams, const ExamNotes& notes, bool of_new_exams) {
   const auto note_of = [&](size_t row) { return notes.contains(exams[row].id) ? notes.at(exams[row].id) : ExamNote{}; };
@@ -128,23 +136,27 @@ std::string format_table(const Predictions& table) {
           {name + suffix, [of = values, label](size_t row) { return fmt::to_string(of->at(row).at(label)); }});
   }
   add_outcome_columns(columns, table);
-  for (size_t group = 0; group < table.groups.size(); ++group) {
-    // Every table has these two already.
-    if (find_name({"patient", "fold"}, table.groups[group])) continue;
-    columns.push_back(
-        {table.groups[group], [&table, group](size_t row) { return csv_cell(table.exams[row].groups.at(group)); }});
-  }
+  add_group_columns(columns, table.exams, table.groups);
   add_call_columns(columns, table);
   add_note_columns(columns, table.exams, table.notes, !table.thresholds.empty());
   return as_csv(columns, table.exams.size());
 }
 
-std::string format_table(const Segmentations& table, const std::vector<std::string>& files) {
+std::string format_table(const Segmentations& table, const MaskFiles& files) {
   Columns columns = exam_columns(table.exams);
-  if (!files.empty()) columns.push_back({"mask", [&](size_t row) { return csv_cell(files[row]); }});
+  for (const auto& [name, own] : files)
+    columns.push_back({name, [of = &own](size_t row) { return csv_cell(of->at(row)); }});
   for (size_t number = 0; number < table.classes.size(); ++number)
     columns.push_back({table.classes[number] + "_dice",
                        [&table, number](size_t row) { return number_cell(table.dice[row][number]); }});
+  for (size_t number = 0; number < table.classes.size() && !table.figures.empty(); ++number) {
+    for (const auto& [suffix, figure] : mask_figure_columns) {
+      columns.push_back({table.classes[number] + suffix, [&table, number, own = figure](size_t row) {
+                           return number_cell(table.figures[row][number].*own);
+                         }});
+    }
+  }
+  add_group_columns(columns, table.exams, table.groups);
   add_note_columns(columns, table.exams, table.notes, !files.empty());
   return as_csv(columns, table.exams.size());
 }

@@ -23,7 +23,7 @@ std::filesystem::path first_weights(const FitOptions& options, Log& log) {
 std::shared_ptr<Model> first_model(const RunPlan& plan, Log& log) {
   std::shared_ptr<Model> model = make_model(plan.model, plan.build());
   if (const std::filesystem::path file = first_weights(plan.options, log); !file.empty())
-    load_encoder(dynamic_cast<Classifier&>(*model).encoder(), file);
+    load_encoder(*encoder_in(*model), file);
   return model;
 }
 

@@ -49,10 +49,16 @@ void copy_all(const std::vector<at::Tensor>& to, const std::vector<at::Tensor>& 
 
 }  // namespace
 
+StepOutput StepOutput::of(const Outputs& outputs, const at::Tensor& loss) {
+  return {outputs.logits.detach(), loss.detach(),
+          outputs.mask_logits.empty() ? at::Tensor() : outputs.mask_logits[0].detach()};
+}
+
 Learner::Learner(Model& trained, OutputsLoss summed_loss, const LearningOptions& options, bool scale_loss)
     : model(trained),
       loss(std::move(summed_loss)),
-      optimizer(groups_of(model, options), {options.weight_decay, options.clip_norm, scale_loss}),
+      optimizer(groups_of(model, options),
+                {options.weight_decay, options.clip_norm, scale_loss, options.optimizer == Optimizer::muon}),
       decay_(options.ema),
       statistics_(values_of(statistics_of(model))),
       new_statistics_(statistics_, optimizer.sums().options()),
@@ -70,7 +76,7 @@ StepOutput Learner::add_gradient(const Batch& batch, const Lap& lap) {
   if (lap) lap("forward");
   optimizer.add_gradient(summed / loss_divisor);
   if (lap) lap("backward");
-  return {outputs.logits.detach(), summed.detach()};
+  return StepOutput::of(outputs, summed);
 }
 
 void Learner::share(const AllReduce& all_reduce, int processes) {

@@ -17,7 +17,11 @@ using OutputsLoss = std::function<at::Tensor(const Outputs& outputs, const Batch
 
 struct StepOutput {
   at::Tensor logits;
-  at::Tensor loss;  ///< summed over the batch
+  at::Tensor loss;              ///< summed over the batch
+  at::Tensor mask_logits = {};  ///< at the finest scale; undefined without masks
+
+  /// Without their gradients.
+  static StepOutput of(const Outputs& outputs, const at::Tensor& loss);
 };
 
 /// A model with what trains it.

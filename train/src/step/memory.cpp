@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "device/internal/host.h"
+#include "volumes/internal/cache/entry.h"
 
 namespace mri {
 namespace {
@@ -29,18 +30,32 @@ struct PeakMeter : c10::MemoryReportingInfoBase {
 };
 
 // What a forward pass keeps for the backward one, and its peak.
-std::pair<int64_t, int64_t> forward_bytes(Model& model, BatchShape shape, int64_t slices, const Hardware& hardware) {
+std::pair<int64_t, int64_t> forward_bytes(Model& model, const OutputsLoss& loss, BatchShape shape, int64_t slices,
+                                          const Hardware& hardware) {
   shape.slices = slices;
   const auto meter = std::make_shared<PeakMeter>();
   const c10::DebugInfoGuard guard(c10::DebugInfoKind::PROFILER_STATE, meter);
-  const at::Tensor logits = model.forward(trial_batch(shape, hardware, 0));
+  const Batch batch = trial_batch(shape, hardware, 0);
+  const Outputs outputs = model.outputs(batch);
+  const at::Tensor summed = loss ? loss(outputs, batch) : at::Tensor();
   return {meter->held, meter->peak};
 }
 
-Fits estimate_on_cpu(Model& model, const BatchShape& shape, const Hardware& hardware, double room) {
+double bytes_free(const Room& room) {
+  const Hardware& hardware = room.hardware;
+  const double all = room.limit_gb ? *room.limit_gb * 1e9
+                     : hardware.device.is_cuda()
+                         ? static_cast<double>(cuda::free_bytes(hardware.device))
+                         : static_cast<double>(available_host_bytes()) / hardware.group.size_on_host;
+  return all - static_cast<double>(room.reserved_bytes);
+}
+
+Fits estimate_on_cpu(Learner& learner, const BatchShape& shape, const Hardware& hardware, double room) {
+  Model& model = learner.model;
+  const OutputsLoss loss = shape.masks ? learner.loss : OutputsLoss();
   const Snapshot statistics(model.buffers());
-  const auto [kept_for_one, peak_for_one] = forward_bytes(model, shape, 1, hardware);
-  const auto [kept_for_two, peak_for_two] = forward_bytes(model, shape, 2, hardware);
+  const auto [kept_for_one, peak_for_one] = forward_bytes(model, loss, shape, 1, hardware);
+  const auto [kept_for_two, peak_for_two] = forward_bytes(model, loss, shape, 2, hardware);
   // The backward pass holds a first layer's whole gradient, which is several times what pooling kept of it.
   constexpr int64_t widest_map_per_pixel = 16;
   const int64_t widest_map = widest_map_per_pixel * shape.size * shape.size * c10::elementSize(hardware.precision);
@@ -92,11 +107,8 @@ int64_t most_that_fits(int64_t fitting, int64_t too_many, const Fits& fits) {
 Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& hardware, std::optional<double> limit_gb,
                   int64_t reserved_bytes) {
   learner.model.train();
-  if (hardware.device.is_cpu()) {
-    const double room =
-        limit_gb ? *limit_gb * 1e9 : static_cast<double>(available_host_bytes()) / hardware.group.size_on_host;
-    return estimate_on_cpu(learner.model, shape, hardware, room - static_cast<double>(reserved_bytes));
-  }
+  if (hardware.device.is_cpu())
+    return estimate_on_cpu(learner, shape, hardware, bytes_free({hardware, limit_gb, reserved_bytes}));
   if (!hardware.device.is_cuda()) return [](int64_t /*slices*/) { return true; };
   if (limit_gb) cuda::limit_memory(hardware.device, static_cast<int64_t>(*limit_gb * 1e9));
   return [=, &learner](int64_t slices) { return try_on_cuda(learner, shape, slices, hardware, reserved_bytes); };
@@ -110,6 +122,14 @@ void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fit
   // A graph keeps a step's memory to itself, and odd packs need as much again.
   const int copies = with_graph && options.shrink_to_fit && fits(int64_t{2} * deepest_exam) ? 2 : 1;
   if (fits(copies * wanted)) return;
+  if (!fits(deepest_exam) && options.data.has_masks() && fits(1)) {
+    throw Error(fmt::format(
+        "A step on {} slices of one exam does not fit in memory. --train-slices {} would, or lower --size. --memory "
+        "overrides the amount that counts as free.",
+        deepest_exam,
+        std::max<int64_t>(
+            1, most_that_fits(1, deepest_exam, fits) / std::max<int64_t>(1, std::ssize(options.data.mask_series)))));
+  }
   if (!fits(deepest_exam)) {
     throw Error(
         fmt::format("The deepest exam's {} slices do not fit in memory, even alone. Lower --size, or use fewer "
@@ -128,6 +148,45 @@ void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fit
   options.learning.accumulate = options.learning.accumulate.value_or(1) * parts;
   log.note(fmt::format("Memory: {} slices do not fit at once, so each update sums {} packs of {}", wanted,
                        *options.learning.accumulate, *options.plan.slice_budget));
+}
+
+int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& description, const Dataset& dataset,
+                                   const std::vector<int>& exams, const PlanOptions& plan, const Room& room) {
+  if (description.mask_classes == 0 || exams.empty()) return model.slices_at_once;
+  const std::vector<ExamDepth> depths = depths_of(dataset, exams);
+  const int64_t deepest = std::ranges::max(depths, {}, &ExamDepth::slices).slices;
+  const int64_t slices = std::max(deepest, largest_step(depths, Planner(depths, plan)));
+  int64_t size = 0, scan_voxels = 0;
+  for (const int exam : exams) {
+    const CachedStack& stack = *std::ranges::max_element(dataset.stacks[exam], {}, &CachedStack::depth);
+    size = stack.size;
+    scan_voxels = std::max(scan_voxels, entry_of(stack).provenance.source.voxel_count());
+  }
+  const BatchShape shape = shape_for(dataset, size, description.channels == 3);
+
+  // What is held for a whole batch: its slices as stored and as rendered, its masks, its logits and their sum.
+  const int64_t per_pixel = 10 * shape.channels + 2 + 8 * (1 + description.mask_classes);
+  // And on the host, for a scan: two masks, the file of one, and the distances between them.
+  const int64_t per_voxel = 12 + (room.keeps_probabilities ? 4 * description.mask_classes : 0);
+  const auto held = static_cast<double>(slices * size * size * per_pixel +
+                                        (room.hardware.device.is_cpu() ? scan_voxels * per_voxel : 0));
+  model.eval();
+  const at::NoGradGuard no_grad;
+  const double per_slice =
+      cpu_overhead * static_cast<double>(forward_bytes(model, {}, shape, 2, room.hardware).second + 1) / 2;
+
+  const int64_t margin = slices_in_view(description);
+  const int64_t least = std::min(slices, 2 * margin + 1 + margin / 2);
+  const double needed = held + per_slice * static_cast<double>(least), free = bytes_free(room);
+  if (needed > free) {
+    throw Error(fmt::format(
+        "Predicting {} slices of {} pixels a side needs {:.2g} GB, and there are {:.2g}. Train with a lower --size{}. "
+        "--memory overrides the amount that counts as free.",
+        slices, size, needed / 1e9, std::max(0.0, free) / 1e9, slices > deepest ? ", or lower --batch-size" : ""));
+  }
+  // Beyond this, the slabs' overlap costs less than fetching more memory.
+  const int64_t enough = std::max(8 * margin, (int64_t{1} << 24) / (size * size)) + 1;
+  return static_cast<int64_t>(std::min(static_cast<double>(enough), (free - held) / per_slice));
 }
 
 }  // namespace mri

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "models/internal/networks/description.h"
 #include "mri/train/options.h"
 #include "train/src/step/learner.h"
 #include "train/src/step/trial.h"
@@ -20,5 +21,17 @@ Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& har
 /// leaves room for a graph, if one is wanted and the deepest exam allows it.
 void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log,
                          bool with_graph = false);
+
+struct Room {
+  Hardware hardware;
+  std::optional<double> limit_gb;
+  int64_t reserved_bytes = 0;
+  bool keeps_probabilities = false;
+};
+
+/// Model::slices_at_once for predicting and measuring the masks of these exams. Throws an Error that says what would
+/// help if none fits. The model is left in evaluation.
+int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& description, const Dataset& dataset,
+                                   const std::vector<int>& exams, const PlanOptions& plan, const Room& room);
 
 }  // namespace mri

@@ -53,6 +53,10 @@ AdamW::AdamW(const std::vector<ParameterGroup>& groups, const AdamWOptions& opti
     group.rate = given.rate;
     // The fused kernel walks these as flat arrays, so each keeps its parameter's layout.
     for (const auto& [name, parameter] : given.parameters) {
+      if (options.muon && parameter.dim() == 4) {
+        group.convolutions.push_back({parameter, *gradient++, state_["mean." + name] = at::zeros_like(parameter)});
+        continue;
+      }
       group.parameters.push_back(parameter);
       group.gradients.push_back(*gradient++);
       state_["mean." + name] = group.means.emplace_back(at::zeros_like(parameter));
@@ -93,6 +97,8 @@ at::Tensor AdamW::update() {
 
   updates_.add_(1 - skipped);
   for (const Group& group : groups_) {
+    muon_update(group.convolutions, rate_ * group.rate, options_.weight_decay, divisor, skipped);
+    if (group.parameters.empty()) continue;
     at::_fused_adamw_(group.parameters, group.gradients, group.means, group.squares, {},
                       std::vector(group.parameters.size(), updates_), rate_ * group.rate, beta1, beta2,
                       options_.weight_decay, epsilon, /*amsgrad=*/false, /*maximize=*/false, divisor, skipped);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "models/internal/files/safetensors.h"
+#include "train/src/step/muon.h"
 
 namespace mri {
 
@@ -26,6 +27,7 @@ struct AdamWOptions {
   double clip_norm = 0;
   /// As fp16 needs. An update whose gradients overflowed is skipped, and halves the scale.
   bool scale_loss = false;
+  bool muon = false;  ///< for the weights of convolutions
 };
 
 /// Fused AdamW with summed gradients. All its state is tensors at fixed addresses on the device, so a step needs no
@@ -54,6 +56,7 @@ class AdamW {
   struct Group {
     std::vector<at::Tensor> parameters, gradients, means, squares;
     double rate;
+    std::vector<MuonWeight> convolutions;  // which are not among the others
   };
 
   AdamWOptions options_;

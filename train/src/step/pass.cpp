@@ -42,7 +42,8 @@ std::optional<Batch> Pass::next(const Lap& lap) {
 void Pass::add(const Batch& batch, const StepOutput& output, bool training) {
   const int64_t used = std::ssize(batch.exams);
   rows_.narrow(0, starts_[packs_done_ - 1], used)
-      .copy_(setting_.task.rows(output.logits, batch, training).narrow(0, 0, used));
+      .copy_(setting_.task.rows({.logits = output.logits, .mask_logits = {output.mask_logits}}, batch, training)
+                 .narrow(0, 0, used));
   losses_[packs_done_ - 1].add_(output.loss);
   counts_[real_slices] += static_cast<double>(batch.real_slices);
   counts_[batch_slices] += static_cast<double>(batch.slices.size(0));

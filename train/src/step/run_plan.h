@@ -17,6 +17,7 @@ struct RunPlan {
   bool on_features = false;  ///< a frozen encoder sees the same slices in every epoch, so it runs just once
   bool resident = false;     ///< as LoaderOptions::resident
   bool graph = false;        ///< full packs are to be replayed
+  int64_t slices_at_once = std::numeric_limits<int64_t>::max();  ///< as Model's
 
   [[nodiscard]] BuildOptions build() const { return build_options(options.model, options.learning.seed); }
 };

@@ -14,11 +14,13 @@ namespace {
 
 std::shared_ptr<Model> place_model(const Dataset& dataset, const RunPlan& plan, bool resumes, Log& log) {
   std::shared_ptr<Model> model = resumes ? make_model(plan.model, plan.build()) : first_model(plan, log);
-  if (!resumes && plan.model.covariates > 0) CovariateModel(dataset, plan.options, plan.model).start(*model);
+  if (!resumes && plan.model.covariates + plan.model.measurements > 0)
+    CovariateModel(dataset, plan.options, plan.model).start(*model);
   int64_t parameters = 0;
   for (const at::Tensor& parameter : model->parameters())
     parameters += parameter.requires_grad() ? parameter.numel() : 0;
   log.note(model_note(plan.options, parameters));
+  model->slices_at_once = plan.slices_at_once;
   model->to(plan.hardware.device);
   return model;
 }
@@ -53,6 +55,11 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
   // Another's encoder may have live statistics of its own.
   loading.few_shapes = loading.few_shapes && !plan_.on_features && planner.batching() == Batching::packed &&
                        !options.model.custom_encoder && ignores_filler(learner_, shape, plan_.hardware, log);
+  if (plan_.graph && options.data.has_masks()) {
+    loading.most_filler = most_filler_with_masks;
+    log.note(fmt::format("Steps of one shape: {:.0f}%",
+                         100 * planner.share_at_budget(planner.plan(options.learning.seed, 1), loading.most_filler)));
+  }
   loading.augment = options.augment;
   loading.sampling = options.sampling;
   loading.seed = options.learning.seed;
@@ -125,7 +132,7 @@ PassFigures Trainer::validate(std::string activity) {
   while (!pass.done()) {
     if (const std::optional<Batch> batch = pass.next()) {
       const Outputs outputs = model_->outputs(*batch);
-      pass.add(*batch, {outputs.logits, learner_.loss(outputs, *batch)}, false);
+      pass.add(*batch, StepOutput::of(outputs, learner_.loss(outputs, *batch)), false);
     }
   }
   learner_.swap_average();

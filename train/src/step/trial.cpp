@@ -45,6 +45,7 @@ Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t se
   batch.offsets = depths.cumsum(0) - depths;
   batch.depths = depths;
   batch.weights = at::ones({shape.slots});
+  batch.has_mask = at::ones({stacks});
   batch.slice_mm = at::rand({stacks}, generator) + 1;
   batch.pixel_mm2 = at::rand({stacks}, generator) + 1;
   batch.exam_indices = at::full({shape.slots}, shape.exam, at::kLong);

@@ -14,8 +14,8 @@ class Classification : public Task {
   [[nodiscard]] at::Tensor loss(const Outputs& outputs, const Batch& batch) const override;
   [[nodiscard]] int64_t loss_terms(const Exam& exam) const override;
   [[nodiscard]] int64_t most_loss_terms() const override { return std::ssize(first_labels_); }
-  [[nodiscard]] at::Tensor rows(const at::Tensor& logits, const Batch& /*batch*/, bool /*training*/) const override {
-    return logits;
+  [[nodiscard]] at::Tensor rows(const Outputs& outputs, const Batch& /*batch*/, bool /*training*/) const override {
+    return outputs.logits;
   }
   [[nodiscard]] int64_t row_width() const override { return std::ssize(manifest_.labels); }
   [[nodiscard]] Scores scores(const at::Tensor& rows, const at::Tensor& labels, const ExamRows& on_host) const override;

@@ -4,15 +4,21 @@
 #include <torch/optim/lbfgs.h>
 
 #include "models/internal/files/weights.h"
+#include "models/internal/networks/measurements.h"
+#include "train/src/tasks/mask_rules.h"
 #include "volumes/internal/layouts/covariates.h"
 
 namespace mri {
 
 CovariateModel::CovariateModel(const Dataset& dataset, const FitOptions& options, const ModelDescription& description)
-    : manifest_(dataset.manifest), scores_(description.score_count()), layer_(description) {
+    : dataset_(dataset),
+      manifest_(dataset.manifest),
+      measured_series_(description.measurements > 0 ? description.series : 0),
+      scores_(description.score_count()),
+      layer_(description) {
   const Batch train = batch_of(Split::train);
   layer_.set_scaling(train.covariates);
-  const std::unique_ptr<Task> task = make_task(dataset, options, at::kCPU);
+  const std::unique_ptr<Task> task = make_task_of_exams(dataset, options, at::kCPU);
   const at::AutoGradMode with_gradients(true);
   torch::optim::LBFGS search(
       layer_.parameters(), torch::optim::LBFGSOptions().max_iter(200).history_size(20).line_search_fn("strong_wolfe"));
@@ -38,6 +44,13 @@ Batch CovariateModel::batch_of(Split split) const {
   const int64_t exams = std::ssize(batch.exams);
   batch.labels = at::tensor(labels).view({exams, std::ssize(manifest_.labels)});
   batch.covariates = at::tensor(covariates).view({exams, count_covariate_inputs(manifest_.covariates)});
+  if (measured_series_ > 0) {
+    std::vector<float> amounts;
+    for (const int exam : batch.exams)
+      std::ranges::copy(given_amounts(dataset_, exam, measured_series_), std::back_inserter(amounts));
+    batch.covariates =
+        at::cat({batch.covariates, measurements_of(at::tensor(amounts).view({exams, measured_series_, -1}))}, 1);
+  }
   batch.weights = at::ones({exams});
   batch.exam_indices = at::tensor(batch.exams).to(at::kLong);
   return batch;

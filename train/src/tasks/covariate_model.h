@@ -6,7 +6,8 @@
 namespace mri {
 
 /// What the covariates alone say of a model's targets: its OutputLayer, fitted to the training exams by the model's
-/// own loss and a ridge penalty. It is what the scans must beat, and where a model with covariates starts.
+/// own loss and a ridge penalty. It is what the scans must beat, and where a model with covariates starts. If the
+/// description has measurements, it sees those of the given masks too.
 class CovariateModel {
  public:
   /// `dataset` has one fold's splits, and must outlive this.
@@ -21,7 +22,9 @@ class CovariateModel {
   [[nodiscard]] Batch batch_of(Split split) const;
   [[nodiscard]] at::Tensor logits_of(const Batch& batch) const;
 
+  const Dataset& dataset_;
   const Manifest& manifest_;
+  int64_t measured_series_;
   int64_t scores_;
   OutputLayer layer_;
 };

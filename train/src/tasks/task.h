@@ -24,7 +24,7 @@ class Task {
   [[nodiscard]] virtual int64_t most_loss_terms() const = 0;
 
   /// [slots, row_width()] on the device: all that scores and tables need to know of each exam.
-  [[nodiscard]] virtual at::Tensor rows(const at::Tensor& logits, const Batch& batch, bool training) const = 0;
+  [[nodiscard]] virtual at::Tensor rows(const Outputs& outputs, const Batch& batch, bool training) const = 0;
   [[nodiscard]] virtual int64_t row_width() const = 0;
   /// From all rows of a pass and their exams' labels, on the device, in at most one read-back. `on_host` is the same
   /// rows.
@@ -43,6 +43,9 @@ class Task {
 
 /// `dataset` must outlive the task.
 std::unique_ptr<Task> make_task(const Dataset& dataset, const FitOptions& options, at::Device device);
+
+/// Likewise, without any masks.
+std::unique_ptr<Task> make_task_of_exams(const Dataset& dataset, const FitOptions& options, at::Device device);
 
 /// With the labels, classes, covariates and series that the data turned out to have.
 FitOptions with_data_declared(const Dataset& dataset, FitOptions options);

@@ -16,7 +16,7 @@ struct Survey {
   /// What the readers said. A text that several exams share is given once.
   std::vector<std::string> notes = {};
   std::vector<std::string> warnings = {};
-  std::vector<CachedStack> masks = {};  ///< by exam, under DataOptions::segment
+  std::vector<std::vector<StackMask>> masks = {};  ///< as Dataset::stack_masks
 };
 
 /// Without a `source`, the scans are read from the roster's paths.

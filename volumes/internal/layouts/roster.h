@@ -37,7 +37,7 @@ struct RosterEntry {
   std::string where = {};           ///< such as "labels.csv, row 14"
   std::vector<ScanRef> scans = {};  ///< by series
   std::vector<Problem> problems = {};
-  std::filesystem::path mask = {};
+  std::vector<std::filesystem::path> masks = {};  ///< by series, each empty for none; may end early
   std::vector<std::string> covariate_cells = {};  ///< they become numbers once the training exams are known
 
   /// Adds a problem. `predicate` follows "labels.csv, row 14: exam 0013".
@@ -54,7 +54,13 @@ struct Roster {
   std::vector<Problem> doubts = {};  ///< about the table as a whole; they stop nothing
   std::vector<Outcome> outcomes = {};
   std::vector<Covariate> covariates = {};
+  std::vector<std::string> mask_series = {};
 };
+
+/// As Dataset::series_are_channels.
+inline bool has_series_as_channels(const Roster& roster, const DataOptions& options) {
+  return options.has_masks() && roster.series.size() > 1 && roster.mask_series.empty();
+}
 
 /// Whether `data` is a table, a folder with a manifest.csv, or a folder in MRNet's layout, and not bare scans.
 bool is_data_set(const std::filesystem::path& data);

@@ -10,6 +10,12 @@ namespace mri {
 
 inline constexpr int64_t max_prepared_voxels = int64_t{1} << 30;
 
+/// ImageNet's, averaged over its three channels. A batch holds each grey less this mean, over this deviation.
+inline constexpr double grey_mean = 0.449, grey_deviation = 0.226;
+
+/// In the patient, as Affine gives them.
+using Point = std::array<double, 3>;
+
 /// Where a prepared stack came from.
 struct Provenance {
   Grid source = {};
@@ -32,7 +38,7 @@ struct PreparedStack {
   std::vector<std::string> warnings = {};
 };
 
-/// Turns, resamples, scales and pads.
-PreparedStack prepare(const Volume& volume, const PrepareOptions& options);
+/// Turns, resamples, scales and pads. The slices show what lies around `centre`, or else their own middle.
+PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const std::optional<Point>& centre = {});
 
 }  // namespace mri

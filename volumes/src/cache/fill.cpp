@@ -11,6 +11,7 @@
 #include "base/internal/workers.h"
 #include "mri/base/error.h"
 #include "volumes/internal/cache/folder.h"
+#include "volumes/internal/prepare/regrid.h"
 #include "volumes/src/cache/agreement.h"
 #include "volumes/src/cache/claims.h"
 #include "volumes/src/cache/stamp.h"
@@ -21,12 +22,26 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// What one exam's stack is prepared around.
+struct Placing {
+  std::optional<Point> centre = {};
+  std::optional<Grid> onto = {};  // that of the exam's first series
+};
+
 // All that an entry depends on is in its name, so a changed source never replaces an entry that another run is using.
-std::string entry_name(const Stamp& stamp, const Selector& selector, const PrepareOptions& options) {
-  const auto& [size, spacing, fit, slice_axis, slice_plane] = options;  // stops compiling when an option is added
-  const std::string recipe =
+std::string entry_name(const Stamp& stamp, const Selector& selector, const PrepareOptions& options,
+                       const Placing& placing = {}) {
+  // It stops compiling when an option is added. What crop_to leads to is the centre.
+  const auto& [size, spacing, fit, slice_axis, slice_plane, intensity, crop_to] = options;
+  std::string recipe =
       fmt::format("{} {} {} {} {} {} {} {}", cache_version, reader_version, size, spacing.value_or(0),
                   static_cast<int>(fit), slice_axis.value_or(-1), static_cast<int>(slice_plane), selector.text());
+  if (intensity.kind != Intensity::Kind::percentile)
+    recipe += fmt::format(" intensity {} {} {}", static_cast<int>(intensity.kind), intensity.low, intensity.high);
+  if (placing.centre) recipe += fmt::format(" around {}", *placing.centre);
+  if (const std::optional<Grid>& grid = placing.onto)
+    recipe += fmt::format(" onto {} {} {} {}", grid->shape, grid->affine, grid->has_orientation,
+                          grid->slice_axis.value_or(-1));
   return fmt::format("{:016x}-{:016x}.stack", stamp.hash, hash_of(recipe));
 }
 
@@ -48,19 +63,19 @@ class PathJob {
       : path_(path), cache_(cache), options_(options) {}
 
   // Returns why the scan cannot be read, or nothing.
-  std::string fetch(const Selector& selector, CacheEntry& entry) {
+  std::string fetch(const Selector& selector, const Placing& placing, CacheEntry& entry) {
     fs::path file;
     PreparedStack prepared;
     Remarks remarks;
     try {
       if (!stamp_) stamp_ = stamp_of(path_);
-      file = cache_ / entry_name(*stamp_, selector, options_);
+      file = cache_ / entry_name(*stamp_, selector, options_, placing);
       claim_entry(file);
       if (std::optional<CacheEntry> hit = read_entry(file)) {
         entry = std::move(*hit);
         return "";
       }
-      prepared = read(selector, remarks);
+      prepared = read(selector, placing, remarks);
     } catch (const Error& error) {
       return error.what();
     } catch (const fs::filesystem_error& error) {
@@ -71,7 +86,7 @@ class PathJob {
   }
 
  private:
-  PreparedStack read(const Selector& selector, Remarks& remarks) {
+  PreparedStack read(const Selector& selector, const Placing& placing, Remarks& remarks) {
     if (!listing_) {
       wait_until_distinct(*stamp_);
       listing_ = list_stacks(path_);
@@ -80,7 +95,8 @@ class PathJob {
     Volume volume = read_stack(info);
     PreparedStack prepared;
     try {
-      prepared = prepare(volume, options_);
+      if (placing.onto) volume = on_grid(std::move(volume), *placing.onto);
+      prepared = prepare(volume, options_, placing.centre);
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", path_.string(), error.what()));
     }
@@ -101,34 +117,35 @@ class PathJob {
   std::optional<Listing> listing_;
 };
 
-}  // namespace
-
-CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log) {
-  check_options(request.prepare);
+// For the series from `first` up to `end`.
+void fill_series(Roster& roster, size_t first, size_t end, const DatasetRequest& request, CacheEntries& entries,
+                 Log& log) {
   const fs::path cache = make_cache_folder(request.cache);
   // A folder that holds several wanted stacks is listed once.
   std::vector<std::vector<Order>> by_path;
   std::unordered_map<std::string_view, size_t> place_of;
   for (size_t exam = 0; exam < roster.entries.size(); ++exam) {
-    for (size_t series = 0; series < roster.series.size(); ++series) {
+    for (size_t series = first; series < end; ++series) {
       const fs::path& path = roster.entries[exam].scans[series].path;
-      if (path.empty()) continue;
+      if (path.empty() || (first > 0 && entries[exam][0].stack.depth == 0)) continue;
       const auto [place, fresh] = place_of.emplace(path.native(), by_path.size());
       if (fresh) by_path.emplace_back();
       by_path[place->second].push_back({exam, series});
     }
   }
 
-  CacheEntry absent;
-  absent.stack.size = request.prepare.size;
-  CacheEntries entries(roster.entries.size(), std::vector(roster.series.size(), absent));
   const auto scan_of = [&](const Order& order) -> const ScanRef& {
     return roster.entries[order.exam].scans[order.series];
   };
   run_jobs(by_path.size(), request.threads, {"Preparing", "scans"}, log, [&](size_t index) {
     PathJob job(scan_of(by_path[index].front()).path, cache, request.prepare);
-    for (Order& order : by_path[index])
-      order.failure = job.fetch(scan_of(order).selector, entries[order.exam][order.series]);
+    for (Order& order : by_path[index]) {
+      Placing placing;
+      if (const auto centre = request.centres.find(roster.entries[order.exam].exam.id); centre != request.centres.end())
+        placing.centre = centre->second;
+      if (first > 0) placing.onto = entries[order.exam][0].provenance.source;
+      order.failure = job.fetch(scan_of(order).selector, placing, entries[order.exam][order.series]);
+    }
   });
 
   for (const std::vector<Order>& orders : by_path) {
@@ -139,6 +156,27 @@ CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log)
       roster.entries[order.exam].report(Problem::Kind::scan,
                                         fmt::format("cannot be read{}. {}", series, order.failure));
     }
+  }
+}
+
+}  // namespace
+
+CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log) {
+  check_options(request.prepare);
+  CacheEntry absent;
+  absent.stack.size = request.prepare.size;
+  const size_t series = roster.series.size();
+  CacheEntries entries(roster.entries.size(), std::vector(series, absent));
+  if (has_series_as_channels(roster, request.data)) {
+    for (RosterEntry& entry : roster.entries) {
+      if (entry.scans[0].path.empty() && entry.problems.empty())
+        entry.report(Problem::Kind::table,
+                     fmt::format("lacks series {}, on whose grid the others are laid.", roster.series[0]));
+    }
+    fill_series(roster, 0, 1, request, entries, log);
+    fill_series(roster, 1, series, request, entries, log);
+  } else {
+    fill_series(roster, 0, series, request, entries, log);
   }
   warn_of_disagreements(roster, entries);
   return entries;

@@ -33,12 +33,13 @@ Remarks remarks_on(const Mask& mask, const PreparedStack& prepared, const CacheE
   return remarks;
 }
 
-CacheEntry cache_mask(RosterEntry& entry, const CacheEntry& image, const std::vector<MaskClass>& classes) {
+CacheEntry cache_mask(RosterEntry& entry, const std::filesystem::path& path, const CacheEntry& image,
+                      const std::vector<MaskClass>& classes) {
   std::filesystem::path file = image.stack.file;
   PreparedStack prepared;
   Remarks remarks;
   try {
-    const Stamp stamp = stamp_of(entry.mask);
+    const Stamp stamp = stamp_of(path);
     uint64_t hash = stamp.hash;
     for (const auto& [value, name] : classes) {
       if (has_names(classes)) hash = hash_of(fmt::format("{}={}", value, name), hash);
@@ -47,11 +48,11 @@ CacheEntry cache_mask(RosterEntry& entry, const CacheEntry& image, const std::ve
     claim_entry(file);
     if (std::optional<CacheEntry> hit = read_entry(file)) return std::move(*hit);
     wait_until_distinct(stamp);
-    const Mask mask = read_mask(entry.mask, image.provenance.source, classes);
+    const Mask mask = read_mask(path, image.provenance.source, classes);
     prepared = prepare_mask(mask, image.provenance, image.stack.size);
     remarks = remarks_on(mask, prepared, image);
   } catch (const Error& error) {
-    entry.report(Problem::Kind::scan, fmt::format("cannot use its mask {}. {}", entry.mask.string(), error.what()));
+    entry.report(Problem::Kind::scan, fmt::format("cannot use its mask {}. {}", path.string(), error.what()));
     return {};
   }
   return write_entry(file, prepared, remarks);
@@ -65,10 +66,19 @@ std::vector<MaskNames> names_in(const std::vector<CacheEntry>& masks) {
   return names;
 }
 
-std::vector<int> values_in(const CachedStack& mask) {
+// It also sets the mask's slices.
+std::vector<int> values_in(StackMask& mask) {
   std::bitset<INT16_MAX + 1> seen;
-  const MappedStack mapped(mask);
-  for (int64_t voxel = 0; voxel < mask.voxel_count(); ++voxel) seen[mapped.stored(voxel)] = true;
+  const MappedStack mapped(mask.stack);
+  const int64_t pixels = int64_t{mask.stack.size} * mask.stack.size;
+  for (int slice = 0; slice < mask.stack.depth; ++slice) {
+    for (int64_t voxel = slice * pixels; voxel < (slice + 1) * pixels; ++voxel) {
+      const int value = mapped.stored(voxel);
+      if (value == 0) continue;
+      seen[value] = true;
+      mask.slices = {mask.slices[1] == 0 ? slice : mask.slices[0], slice + 1};
+    }
+  }
   std::vector<int> values;
   for (int value = 1; value <= INT16_MAX; ++value) {
     if (seen[value]) values.push_back(value);
@@ -78,58 +88,68 @@ std::vector<int> values_in(const CachedStack& mask) {
 
 }  // namespace
 
-std::vector<CachedStack> cache_masks(Roster& roster, CacheEntries& stacks, const DatasetRequest& request, Log& log) {
-  if (roster.series.size() != 1)
-    throw Error(
-        fmt::format("--segment takes one series. Choose with --series from: {}.", fmt::join(roster.series, ", ")));
-  if (!request.data.by.empty()) throw Error("--by is for labels, and does not break Dice down. Leave it out.");
-  std::vector<CacheEntry> masks(stacks.size());
+std::vector<std::vector<StackMask>> cache_masks(Roster& roster, CacheEntries& stacks, const DatasetRequest& request,
+                                                Log& log) {
+  const size_t each = roster.series.size();
+  std::vector<CacheEntry> masks(stacks.size() * each);
   const auto prepare_all = [&](const std::vector<MaskClass>& classes) {
     run_jobs(stacks.size(), request.threads, {"Preparing masks", "masks"}, log, [&](size_t exam) {
       RosterEntry& entry = roster.entries[exam];
-      if (!entry.problems.empty()) return;
-      if (!entry.mask.empty()) {
-        masks[exam] = cache_mask(entry, stacks[exam].front(), classes);
-      } else if (request.purpose == Purpose::fit && entry.exam.split != Split::test) {
-        entry.report(Problem::Kind::table, "has no mask.");
+      entry.masks.resize(each);
+      for (size_t series = 0; series < each && entry.problems.empty(); ++series) {
+        if (entry.masks[series].empty()) continue;
+        if (stacks[exam][series].stack.depth == 0) {
+          entry.report(Problem::Kind::table,
+                       fmt::format("has a mask for series {}, and no scan.", roster.series[series]));
+        } else {
+          masks[exam * each + series] = cache_mask(entry, entry.masks[series], stacks[exam][series], classes);
+        }
       }
+      const bool needs_one = request.data.segment && request.purpose == Purpose::fit && entry.exam.split != Split::test;
+      if (needs_one && entry.masks[0].empty() && entry.problems.empty())
+        entry.report(Problem::Kind::table, "has no mask.");
     });
   };
-  const std::vector<MaskClass> given = parse_mask_classes(request.data.classes);
+  const std::vector<MaskClass> given = parse_mask_classes(request.data.classes_of_masks());
   prepare_all(given);
   const std::vector<MaskClass> renumbered = agree_on_numbers(names_in(masks), given, request.purpose, log);
   if (!renumbered.empty()) prepare_all(renumbered);
 
-  std::vector<CachedStack> prepared;
-  prepared.reserve(masks.size());
-  for (size_t exam = 0; exam < masks.size(); ++exam) {
-    Remarks& remarks = stacks[exam].front().remarks;
-    std::ranges::copy(masks[exam].remarks.warnings, std::back_inserter(remarks.warnings));
-    std::ranges::copy(masks[exam].remarks.notes, std::back_inserter(remarks.notes));
-    prepared.push_back(masks[exam].stack);
+  std::vector<std::vector<StackMask>> prepared(stacks.size());
+  for (size_t place = 0; place < masks.size(); ++place) {
+    const size_t exam = place / each, series = place % each;
+    Remarks& remarks = stacks[exam][series].remarks;
+    std::ranges::copy(masks[place].remarks.warnings, std::back_inserter(remarks.warnings));
+    std::ranges::copy(masks[place].remarks.notes, std::back_inserter(remarks.notes));
+    prepared[exam].push_back({masks[place].stack, roster.entries[exam].masks[series]});
   }
   return prepared;
 }
 
 void find_mask_classes(Dataset& dataset, const DatasetRequest& request, Log& log) {
-  std::vector<std::vector<int>> held(dataset.masks.size());
+  const size_t each = dataset.manifest.series.size();
+  std::vector<std::vector<int>> held(dataset.stack_masks.size() * each);
   std::vector<CacheEntry> masks(held.size());
-  run_jobs(held.size(), request.threads, {"Reading masks", "masks"}, log, [&](size_t exam) {
-    if (dataset.masks[exam].depth == 0) return;
-    masks[exam] = entry_of(dataset.masks[exam]);
-    held[exam] = values_in(dataset.masks[exam]);
+  run_jobs(held.size(), request.threads, {"Reading masks", "masks"}, log, [&](size_t place) {
+    StackMask& mask = dataset.stack_masks[place / each][place % each];
+    if (mask.stack.depth == 0) return;
+    masks[place] = entry_of(mask.stack);
+    held[place] = values_in(mask);
   });
-  std::vector<MaskClass> classes = parse_mask_classes(request.data.classes);
+  const std::vector<std::string>& declared = request.data.classes_of_masks();
+  std::vector<MaskClass> classes = parse_mask_classes(declared);
   std::set<int> values;
   for (const MaskClass& given : classes) values.insert(given.value);
-  for (size_t exam = 0; exam < held.size(); ++exam) {
-    for (const int value : held[exam]) {
-      if (request.data.classes.empty()) values.insert(value);
+  for (size_t place = 0; place < held.size(); ++place) {
+    for (const int value : held[place]) {
+      if (declared.empty()) values.insert(value);
       if (values.contains(value)) continue;
       throw Error(fmt::format("The mask of exam {} holds {}, and the classes are {}.",
-                              shown(dataset.manifest.exams[exam].id), value, fmt::join(values, ", ")));
+                              shown(dataset.manifest.exams[place / each].id), value, fmt::join(values, ", ")));
     }
   }
+  // Only --crop-to asks for masks that new exams may all lack, and says so itself.
+  if (values.empty() && request.purpose == Purpose::predict) return;
   if (values.empty() || values.size() > most_mask_classes) {
     throw Error(
         fmt::format("The masks hold {} values besides 0 within what the network sees, and from 1 to {} are needed.",

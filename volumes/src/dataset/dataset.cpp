@@ -91,9 +91,11 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
     dataset.manifest.exams.push_back(std::move(entry.exam));
     std::vector<CachedStack>& stacks = dataset.stacks.emplace_back();
     for (CacheEntry& cached : found.stacks[exam]) stacks.push_back(std::move(cached.stack));
-    if (request.data.segment) dataset.masks.push_back(found.masks[exam]);
+    if (request.data.has_masks()) dataset.masks.push_back(dataset.stack_masks.emplace_back(found.masks[exam])[0].stack);
   }
-  if (request.data.segment) find_mask_classes(dataset, request, log);
+  dataset.mask_series = found.roster.mask_series;
+  dataset.series_are_channels = has_series_as_channels(found.roster, request.data);
+  if (request.data.has_masks()) find_mask_classes(dataset, request, log);
   if (request.data.folds > 0 && request.purpose == Purpose::fit)
     assign_folds(dataset.manifest, request.data.folds, log);
   if (!request.data.slice_labels.empty()) dataset.slice_labels = read_slice_labels(dataset, request, log);
@@ -140,7 +142,8 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
 
 Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log) {
   if (manifest.series.empty()) manifest.series = {std::string(lone_series)};
-  if (request.data.segment) throw Error("Masks come from a manifest's mask column only.");
+  if (request.data.has_masks() || !request.prepare.crop_to.empty())
+    throw Error("Masks come from a manifest's mask column only.");
   if (manifest.targets.empty()) {
     for (const std::string& label : manifest.labels) manifest.targets.push_back({label});
   }

@@ -124,8 +124,13 @@ std::vector<std::string> gather(const Survey& survey, std::vector<std::string> R
 Survey survey(Roster roster, const DatasetRequest& request, Log& log, const VolumeSource& source) {
   Survey result{std::move(roster)};
   for (const Problem& doubt : result.roster.doubts) result.doubts.emplace_back(no_exam, doubt);
+  for (RosterEntry& entry : result.roster.entries) {
+    const bool is_used = request.purpose == Purpose::predict || entry.exam.split != Split::test;
+    if (is_used && !request.centres.empty() && !request.centres.contains(entry.exam.id) && entry.problems.empty())
+      entry.report(Problem::Kind::table, "has no mask with a class in it, which --crop-to needs.");
+  }
   result.stacks = source ? fill_cache(result.roster, source, request, log) : fill_cache(result.roster, request, log);
-  if (request.data.segment) result.masks = cache_masks(result.roster, result.stacks, request, log);
+  if (request.data.has_masks()) result.masks = cache_masks(result.roster, result.stacks, request, log);
   apply_plane_names(result);
   find_blanks(result, request.purpose == Purpose::fit);
   find_duplicates(result, request.purpose == Purpose::fit, request.data.folds > 0);

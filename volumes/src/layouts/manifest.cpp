@@ -82,6 +82,29 @@ void check_groups_repeat_ours(const DataOptions& options) {
     throw Error("--by patient would clash with the column in which predictions give --patient-column. Rename it.");
 }
 
+// By series. It also sets Roster::mask_series.
+std::vector<std::optional<size_t>> find_mask_columns(const Table& table, const DatasetRequest& request,
+                                                     Roster& roster) {
+  const DataOptions& options = request.data;
+  if (!options.has_masks() || !request.reads_masks) return {};
+  const bool fit = request.purpose == Purpose::fit;
+  std::vector<std::optional<size_t>> columns;
+  for (const std::string& series : roster.series) {
+    const bool wanted =
+        options.mask_series.empty() ? fit && options.with_masks : find_name(options.mask_series, series).has_value();
+    columns.push_back(wanted ? table.find("mask_" + series) : std::nullopt);
+    if (fit && columns.back()) roster.mask_series.push_back(series);
+  }
+  if (fit && !options.mask_series.empty() && roster.mask_series.size() != options.mask_series.size())
+    throw Error("--mask-series must name series that are used, and that each have a column mask_<series>.");
+  if (!roster.mask_series.empty() && table.find("mask"))
+    throw Error("The table has a column mask, and columns mask_<series> too. Keep one kind.");
+  if (!roster.mask_series.empty() || !options.mask_series.empty()) return columns;
+  const std::optional<size_t> of_first = table.find("mask_" + roster.series.front());
+  if (of_first && !table.find("mask")) return {of_first};
+  return {fit ? table.require("mask", options.segment ? "--segment" : "--with-masks") : table.find("mask")};
+}
+
 }  // namespace
 
 Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& request, Log& log) {
@@ -118,8 +141,7 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   const bool fit = request.purpose == Purpose::fit;
   check_groups(roster.groups, roster.targets);
   if (fit) check_groups_repeat_ours(options);
-  const std::optional<size_t> mask_column =
-      fit && options.segment ? table.require("mask", "--segment") : table.find("mask");
+  const std::vector<std::optional<size_t>> mask_columns = find_mask_columns(table, request, roster);
   const std::optional<size_t> fold_column = table.find("fold");
   if (fit && fold_column && options.folds == 0) log.note("The column \"fold\" is used only with --folds.");
 
@@ -156,7 +178,8 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
     if (!std::ranges::all_of(exam.groups, is_utf8))
       entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Give --encoding.");
     if (exam.split != Split::test) fold_cells[roster.entries.size() - 1] = cell_at(row, fold_column);
-    if (options.segment) entry.mask = locator.from_cell(cell_at(row, mask_column), table, entry);
+    for (const std::optional<size_t> column : mask_columns)
+      entry.masks.push_back(locator.from_cell(cell_at(row, column), table, entry));
   }
   if (options.folds > 0) read_folds(fold_cells, roster, log);
   locator.tell(log);

@@ -67,8 +67,8 @@ Roster read_layout(const fs::path& data, const DatasetRequest& request, Log& log
   if (is_table(data)) return read_manifest(data, request, log);
   if (is_mrnet_layout(data)) {
     const DataOptions& options = request.data;
-    if (options.segment || !options.classes.empty() || !options.ordinal.empty() || !options.by.empty())
-      throw Error("--segment, --ordinal, --classes and --by need a manifest. MRNet's layout has only binary labels.");
+    if (options.has_masks() || !options.classes.empty() || !options.ordinal.empty() || !options.by.empty())
+      throw Error("Masks, --ordinal, --classes and --by need a manifest. MRNet's layout has only binary labels.");
     if (!request.outcomes.empty() && request.purpose == Purpose::fit)
       throw Error(fmt::format("--{} needs a manifest.", request.outcomes.front().outcome.kind));
     warn_of_columns(options, log);
@@ -117,6 +117,7 @@ void settle(Roster& roster, const DatasetRequest& request, Log& log) {
     for (const std::string& label : roster.labels) roster.targets.push_back({label});
   }
   refuse_repeats(roster.labels, "--task");
+  if (roster.mask_series.empty()) roster.mask_series = request.data.mask_series;
   settle_outcomes(roster, request);
   check_ids(roster);
   unify_patients(roster);

@@ -1,6 +1,49 @@
 #include "volumes/internal/options/data_options.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <charconv>
+
+#include "mri/base/error.h"
+
 namespace mri {
+namespace {
+
+Option intensity_option(Intensity& intensity) {
+  using Kind = Intensity::Kind;
+  const auto get = [&intensity]() -> Option::Value {
+    if (intensity.kind == Kind::percentile) return {};
+    if (intensity.kind == Kind::zscore) return "zscore";
+    return fmt::format("{},{}", intensity.low, intensity.high);
+  };
+  const auto set = [&intensity](const Option::Words& words) {
+    const std::string text = fmt::to_string(fmt::join(words, ","));
+    if (text.empty() || text == "percentile" || text == "zscore") {
+      intensity = {text == "zscore" ? Kind::zscore : Kind::percentile};
+      return;
+    }
+    const auto read = [](std::string_view word, double& number) {
+      const auto [end, fault] = std::from_chars(word.begin(), word.end(), number);
+      return fault == std::errc() && end == word.end() && std::abs(number) < 1e30;
+    };
+    const size_t comma = text.find(',');
+    Intensity window{Kind::window};
+    if (comma == std::string::npos || !read(text.substr(0, comma), window.low) ||
+        !read(text.substr(comma + 1), window.high) || window.low >= window.high)
+      throw Error(
+          fmt::format("--intensity takes percentile, zscore, or LOW,HIGH with LOW below HIGH, not {:?}.", text));
+    intensity = window;
+  };
+  return {"intensity",
+          "percentile|zscore|LOW,HIGH",
+          "How values are scaled; a fixed window suits ADC maps and CT. Default: percentile",
+          Option::Kind::single,
+          get,
+          set};
+}
+
+}  // namespace
 
 Options describe_targets(DataOptions& options) {
   return {
@@ -11,6 +54,11 @@ Options describe_targets(DataOptions& options) {
       list_option("classes", options.classes, "[LABEL:]A,B,C",
                   "The classes of graded labels, or the values or names of masks; default: those that the data has"),
       flag_option("segment", options.segment, "Learn the mask column instead of labels"),
+      flag_option("with-masks", options.with_masks, "Learn the mask column beside the labels, where an exam has one"),
+      list_option(
+          "mask-series", options.mask_series, "A,B",
+          "With --with-masks: the series whose own column mask_<series> is learned; default: all that have one"),
+      list_option("mask-classes", options.mask_classes, "A,B", "With --with-masks: as --classes is with --segment"),
       list_option("covariates", options.covariates, "A,B",
                   "Columns of numbers or words that the head sees beside the scans"),
       list_option("categories", options.categories, "COVARIATE:A,B,C",
@@ -54,6 +102,14 @@ Options describe(PrepareOptions& options) {
   Option plane = choice_option("slice-plane", options.slice_plane, {"auto", "axial", "coronal", "sagittal"},
                                "Cut every stack in this plane; auto: as acquired or stored");
   plane.get = [&options, get = plane.get] { return options.slice_plane == Plane::unknown ? Option::Value() : get(); };
+  Option crop_to = text_option("crop-to", options.crop_to, "mask|RUN",
+                               "Centre the slices on each exam's mask, or on what a segmentation run finds");
+  crop_to.kind = Option::Kind::path_or_name;
+  crop_to.set = [&options, set = crop_to.set](const Option::Words& words) {
+    set(words);
+    if (!options.crop_to.empty() && options.crop_to != "mask")
+      options.crop_to = std::filesystem::absolute(options.crop_to).lexically_normal();
+  };
   return {
       integer_option("size", options.size, {8, 2048}, "Pixels a side"),
       real_option("spacing", options.spacing, {0.01, 100}, "Resample to this many mm a pixel, then crop or pad"),
@@ -61,6 +117,8 @@ Options describe(PrepareOptions& options) {
                     "Without --spacing: scale a slice to fit, or take its centre"),
       integer_option("slice-axis", options.slice_axis, {0, 2}, "The file's axis that runs across slices"),
       plane,
+      intensity_option(options.intensity),
+      crop_to,
   };
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "mri/base/error.h"
+#include "volumes/internal/prepare/prepared.h"
 
 namespace mri {
 namespace {
@@ -54,7 +55,7 @@ Levels to_levels(std::span<const float> values) {
   const bool exact = range <= most_levels && least > -0x1p24F && greatest < 0x1p24F && all_whole(values);
   // Resampling a constant leaves rounding errors, which must not be stretched into a picture.
   if (range <= (exact ? 0 : 1e-6 * std::max(std::abs(least), std::abs(greatest)))) {
-    return {.stored = std::vector<int16_t>(values.size()), .fits_a_byte = true, .blank = true};
+    return {.stored = std::vector<int16_t>(values.size()), .fits_a_byte = true, .blank = true, .origin = least};
   }
 
   const int top = static_cast<int>(exact ? range : most_levels);
@@ -75,7 +76,30 @@ Levels to_levels(std::span<const float> values) {
   if (high == low) low = 0;
   levels.low = low + bottom;
   levels.high = high + bottom;
+  levels.unit = 1 / levels_per_unit;
+  levels.origin = least - bottom * levels.unit;
   return levels;
+}
+
+std::array<double, 2> black_and_white(const Levels& levels, const Intensity& intensity) {
+  if (intensity.kind == Intensity::Kind::window)
+    return {(intensity.low - levels.origin) / levels.unit, (intensity.high - levels.origin) / levels.unit};
+  if (intensity.kind == Intensity::Kind::percentile || levels.blank) return {1.0 * levels.low, 1.0 * levels.high};
+  const int least = std::ranges::min(levels.stored);
+  double all = 0, above = 0, sum = 0, squares = 0;
+  for (const int stored : levels.stored) {
+    const double value = stored - least;
+    ++all;
+    above += value > 0 ? 1 : 0;
+    sum += value;
+    squares += value * value;
+  }
+  // Where a quarter of the voxels is blanked out, as around a stripped brain, how much there is of that must not count.
+  const bool is_stripped = above < 0.75 * all && squares * above > sum * sum * (1 + 1e-9);
+  const double count = is_stripped ? above : all;
+  const double white_less_black = std::sqrt(squares / count - std::pow(sum / count, 2)) / grey_deviation;
+  const double black = least + sum / count - grey_mean * white_less_black;
+  return {black, black + white_less_black};
 }
 
 }  // namespace mri

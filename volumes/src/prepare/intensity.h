@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
+
+#include "mri/volumes/prepare.h"
 
 namespace mri {
 
@@ -18,9 +21,14 @@ struct Levels {
   int high = 1;  ///< at the high one, or the maximum where the two are equal; always above `low`
   bool blank = false;
   bool coarse = false;  ///< outliers have left few levels for everything else
+  double origin = 0;    ///< the real value that a stored 0 stands for
+  double unit = 1;      ///< the real size of one level
 };
 
 /// Whole numbers that span at most 16 bits lose nothing. Others get 65,536 levels from their minimum to their maximum.
 Levels to_levels(std::span<const float> values);
+
+/// The stored values that become black and white.
+std::array<double, 2> black_and_white(const Levels& levels, const Intensity& intensity);
 
 }  // namespace mri

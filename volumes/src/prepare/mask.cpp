@@ -128,6 +128,12 @@ std::string stored_as(const std::vector<int16_t>& values) {
 
 }  // namespace
 
+std::vector<int16_t> mask_on_image(const Mask& mask, const Grid& image) {
+  std::vector<std::string> told_before;
+  const Eigen::Matrix4d exact = matrix_of(mask.labels.grid.affine).inverse() * matrix_of(image.affine);
+  return carry_labels(mask.labels, image.shape, match_voxels(image, mask, told_before).value_or(exact), false).values;
+}
+
 PreparedStack prepare_mask(const Mask& mask, const Provenance& image, int size) {
   std::vector<std::string> warnings;
   const std::optional<Eigen::Matrix4d> to_mask = match_voxels(image.source, mask, warnings);
@@ -140,7 +146,7 @@ PreparedStack prepare_mask(const Mask& mask, const Provenance& image, int size) 
                    to_mask.value_or(Eigen::Matrix4d::Identity()) * matrix_of(image.to_source), true);
   warn_of_thin_classes(carried, "the network's pixels", " Raise --size or lower --spacing.", warnings);
   if (carried.outside > 0)
-    warnings.emplace_back("Part of it is cropped away, and Dice does not count that part. Raise --size.");
+    warnings.emplace_back("Part of it is cropped away, so the network cannot find that part. Raise --size.");
   const bool bytes = std::ranges::max(carried.values) <= UINT8_MAX;
   return {.voxels = bytes ? stored_as<uint8_t>(carried.values) : stored_as<int16_t>(carried.values),
           .depth = static_cast<int>(image.shape[2]),

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "mri/base/error.h"
+#include "volumes/internal/prepare/regrid.h"
 #include "volumes/src/prepare/intensity.h"
 #include "volumes/src/prepare/orientation.h"
 #include "volumes/src/prepare/padding.h"
@@ -97,13 +98,24 @@ int choose_slice_axis(const Grid& grid, const PrepareOptions& options, std::vect
   return usual;
 }
 
-int margin(const AxisResampler& axis, int size) { return (size - axis.count()) / 2; }
+// Along each role's axis, as that is turned.
+std::array<std::optional<double>, 2> centre_indices(const Grid& grid, const Orientation& orientation,
+                                                    const std::optional<Point>& centre) {
+  if (!centre) return {};
+  const Point index = index_of(grid, *centre);
+  std::array<std::optional<double>, 2> turned;
+  for (size_t role = 0; role < 2; ++role) {
+    const int axis = orientation.axes[role];
+    turned[role] =
+        orientation.reversed[role] ? static_cast<double>(grid.shape.at(axis) - 1) - index.at(axis) : index.at(axis);
+  }
+  return turned;
+}
 
 Affine transform_to_source(const Grid& grid, const Orientation& orientation, const AxisResampler& columns,
-                           const AxisResampler& rows, int size) {
+                           const AxisResampler& rows) {
   const std::array steps{columns.step(), rows.step(), 1.0};
-  const std::array starts{columns.start() - margin(columns, size) * steps[0],
-                          rows.start() - margin(rows, size) * steps[1], 0.0};
+  const std::array starts{columns.start() - columns.margin() * steps[0], rows.start() - rows.margin() * steps[1], 0.0};
   Affine affine{};
   for (size_t role = 0; role < 3; ++role) {
     const int axis = orientation.axes[role];
@@ -122,7 +134,7 @@ std::string padded(const Levels& levels, const AxisResampler& columns, const Axi
   const int16_t* next = levels.stored.data();
   for (int64_t index = 0; index < depth; ++index) {
     for (int64_t row = 0; row < rows.count(); ++row, next += columns.count()) {
-      std::copy_n(next, columns.count(), &slice[(row + margin(rows, size)) * size + margin(columns, size)]);
+      std::copy_n(next, columns.count(), &slice[(row + rows.margin()) * size + columns.margin()]);
     }
     std::memcpy(&bytes[index * slice.size() * sizeof(Stored)], slice.data(), slice.size() * sizeof(Stored));
   }
@@ -131,8 +143,8 @@ std::string padded(const Levels& levels, const AxisResampler& columns, const Axi
 
 }  // namespace
 
-PreparedStack prepare(const Volume& volume, const PrepareOptions& options) {
-  if (const std::optional<Volume> filled = with_padding_filled(volume)) return prepare(*filled, options);
+PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const std::optional<Point>& centre) {
+  if (const std::optional<Volume> filled = with_padding_filled(volume)) return prepare(*filled, options, centre);
   const Grid& grid = volume.grid;
   PreparedStack stack{.size = options.size, .provenance = {grid}};
   const Orientation orientation = orient(grid, choose_slice_axis(grid, options, stack.warnings));
@@ -156,9 +168,10 @@ PreparedStack prepare(const Volume& volume, const PrepareOptions& options) {
   const std::array spacing{rounded(grid.spacing().at(orientation.axes[0])),
                            rounded(grid.spacing().at(orientation.axes[1]))};
   const double pixel = pixel_width(shape, spacing, grid.has_spacing, options);
-  const AxisResampler columns(shape[0], pixel / spacing[0], options.size);
-  const AxisResampler rows(shape[1], pixel / spacing[1], options.size);
-  stack.provenance.to_source = transform_to_source(grid, orientation, columns, rows, options.size);
+  const auto [column, middle_row] = centre_indices(grid, orientation, centre);
+  const AxisResampler columns(shape[0], pixel / spacing[0], options.size, column);
+  const AxisResampler rows(shape[1], pixel / spacing[1], options.size, middle_row);
+  stack.provenance.to_source = transform_to_source(grid, orientation, columns, rows);
 
   SliceReader reader(volume, orientation);
   std::vector<float> values(shape[2] * rows.count() * columns.count());
@@ -172,12 +185,18 @@ PreparedStack prepare(const Volume& volume, const PrepareOptions& options) {
     }
   }
 
+  if (const Intensity& window = options.intensity; window.kind == Intensity::Kind::window) {
+    for (float& value : values) value = static_cast<float>(std::clamp<double>(value, window.low, window.high));
+  }
   const Levels levels = to_levels(values);
   stack.bytes_per_voxel = levels.fits_a_byte ? 1 : 2;
   stack.voxels = levels.fits_a_byte ? padded<uint8_t>(levels, columns, rows, shape[2], options.size)
                                     : padded<int16_t>(levels, columns, rows, shape[2], options.size);
-  stack.scale = 1.0F / static_cast<float>(levels.high - levels.low);
-  stack.offset = -static_cast<float>(levels.low) * stack.scale;
+  const auto [black, white] = black_and_white(levels, options.intensity);
+  stack.scale = 1.0F / static_cast<float>(white - black);
+  stack.offset = -static_cast<float>(black) * stack.scale;
+  if (levels.blank && options.intensity.kind == Intensity::Kind::window)
+    stack.warnings.emplace_back("Within the window of --intensity, all its voxels are alike.");
   stack.blank = levels.blank;
   if (levels.coarse)
     stack.warnings.emplace_back("All but a few of its voxels lie within a thousandth of its range of values.");

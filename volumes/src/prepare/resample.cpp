@@ -5,20 +5,28 @@
 
 namespace mri {
 
-AxisResampler::AxisResampler(int64_t source_count, double step, int limit) : step_(step) {
+AxisResampler::AxisResampler(int64_t source_count, double step, int limit, std::optional<double> centre) : step_(step) {
   const auto length = static_cast<double>(source_count);
   // Headers round their spacing. A drift of under a hundredth of a pixel is no reason to blur the whole picture.
   if (std::abs(step_ - 1) * length < 0.01) step_ = 1;
-  const double count = std::clamp<double>(std::round(length / step_), 1, limit);
+  double count = std::clamp<double>(std::round(length / step_), 1, limit);
   start_ = (length - 1 - (count - 1) * step_) / 2;
   if (step_ == 1) start_ = std::floor(start_);
+  margin_ = (limit - static_cast<int>(count)) / 2;
+  if (centre) {
+    double first = std::clamp(*centre, 0.0, length - 1) - (limit - 1) * step_ / 2;
+    if (step_ == 1) first = std::floor(first + 0.5);
+    margin_ = static_cast<int>(std::clamp(std::ceil((-0.5 - first) / step_), 0.0, limit - 1.0));
+    start_ = first + margin_ * step_;
+    count = std::clamp<double>(std::floor((length - 0.5 - start_) / step_) + 1, 1, limit - margin_);
+  }
 
   const double radius = std::max(step_, 1.0);
   for (int pixel = 0; pixel < count; ++pixel) {
-    const double centre = std::clamp(start_ + pixel * step_, 0.0, length - 1);
-    const auto first = static_cast<int64_t>(std::max(std::floor(centre - radius) + 1, 0.0));
-    const auto last = static_cast<int64_t>(std::min(std::ceil(centre + radius) - 1, length - 1));
-    const auto weight = [&](int64_t index) { return 1 - std::abs(static_cast<double>(index) - centre) / radius; };
+    const double middle = std::clamp(start_ + pixel * step_, 0.0, length - 1);
+    const auto first = static_cast<int64_t>(std::max(std::floor(middle - radius) + 1, 0.0));
+    const auto last = static_cast<int64_t>(std::min(std::ceil(middle + radius) - 1, length - 1));
+    const auto weight = [&](int64_t index) { return 1 - std::abs(static_cast<double>(index) - middle) / radius; };
     double total = 0;
     for (int64_t index = first; index <= last; ++index) total += weight(index);
     taps_.push_back({first, static_cast<size_t>(last - first + 1), weights_.size()});

@@ -18,11 +18,19 @@ struct AugmentOptions {
   /// The share of stacks that are rotated, shifted and scaled. Resampling blurs, so the rest show a model the sharp
   /// slices that it will be given.
   double move_share = 1;
+
+  // What scanners do to a picture. Each of these is given to three stacks in ten.
+  double gamma = 0;           ///< greys are raised to a power whose logarithm is within this
+  double bias_field = 0;      ///< the logarithm of a smooth gain across the stack
+  double noise = 0;           ///< the highest deviation, as a share of black to white
+  double blur = 0;            ///< the highest deviation of a Gaussian, in pixels
+  double low_resolution = 0;  ///< the highest share of the pixels along a side that is lost
+  double warp = 0;            ///< the furthest that a smooth warp moves a pixel, as a share of the side
 };
 
 /// Which slices a training step sees. Evaluation sees them all.
 struct SamplingOptions {
-  std::optional<int> slices = {};  ///< at most so many of each stack, drawn anew in each epoch
+  std::optional<int> slices = {};  ///< at most so many of each stack, drawn anew in each epoch; with masks, in one run
   double drop_series = 0;          ///< the chance that a stack is left out; an exam always keeps one
 };
 

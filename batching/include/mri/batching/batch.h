@@ -13,7 +13,8 @@ namespace mri {
 /// `s` of that slot's exam. One more stack, numbered `slots * series`, owns every slice that must not reach a result.
 struct Batch {
   /// [slices, 1, size, size], in the precision of the run and normalised as ImageNet's networks expect. With
-  /// adjacent slices it has three channels: the slice before, the slice itself, and the one after.
+  /// adjacent slices it has three channels: the slice before, the slice itself, and the one after. With
+  /// Dataset::series_are_channels it has one for each series, and an exam is one stack.
   at::Tensor slices;
   at::Tensor owners;   ///< [slices] int64: each slice's stack
   at::Tensor offsets;  ///< [slots * series] int64: where each stack begins in `slices`
@@ -38,6 +39,7 @@ struct Batch {
   /// patient that one pixel shows. A file without sizes counts in voxels.
   at::Tensor slice_mm = {};
   at::Tensor pixel_mm2 = {};
+  at::Tensor has_mask = {};  ///< [slots * series] float32: 1 for a stack whose `masks` are known, else 0
 };
 
 /// The same exams end to end, as a packed batch holds them.

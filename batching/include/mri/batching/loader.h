@@ -42,6 +42,8 @@ struct LoaderOptions {
   /// Fill every pack up to the next eighth of the slice budget, so that a GPU meets few shapes. Not for live BatchNorm,
   /// which would see that much filler.
   bool few_shapes = false;
+  /// With `fixed_shape`, the share of a pack that may be filler. Live BatchNorm sees it.
+  double most_filler = 0.03;
 };
 
 /// Yields the batches of epoch after epoch. Its threads live as long as it does, and read on past an epoch's end.

@@ -56,6 +56,10 @@ class Planner {
   [[nodiscard]] int64_t real_slices(const Pack& pack) const;
   /// The slices of the pack's batch, blank ones included.
   [[nodiscard]] int64_t batch_slices(const Pack& pack) const;
+  /// Whether a pack of so many slices reaches exactly the budget, if under that share of it may be filler.
+  [[nodiscard]] bool fills_up(int64_t slices, double most_filler) const;
+  /// The share of an epoch's packs that do.
+  [[nodiscard]] double share_at_budget(const Plan& plan, double most_filler) const;
   /// The share of blank slices in an epoch.
   [[nodiscard]] double padding_fraction(const Plan& plan) const;
 

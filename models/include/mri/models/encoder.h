@@ -13,6 +13,12 @@ class Encoder : public torch::nn::Module {
   virtual at::Tensor forward(const at::Tensor& slices, const at::Tensor& owners) = 0;
   [[nodiscard]] virtual int64_t width() const = 0;
 
+  /// For a U-Net: its maps at each scale, from the finest to those of forward(), and their widths.
+  virtual std::vector<at::Tensor> stages(const at::Tensor& slices, const at::Tensor& owners) {
+    return {forward(slices, owners)};
+  }
+  [[nodiscard]] virtual std::vector<int64_t> stage_widths() const { return {width()}; }
+
   /// Throws an Error if it cannot take slices of so many pixels a side.
   virtual void check_size(int /*size*/) const {}
   /// Whether a slice's maps depend on its neighbours, so that a stack must be passed whole.

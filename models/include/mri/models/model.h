@@ -1,6 +1,7 @@
 #pragma once
 
 #include <torch/nn/module.h>
+#include <limits>
 
 #include "mri/batching/batch.h"
 
@@ -10,6 +11,9 @@ namespace mri {
 struct Outputs {
   at::Tensor logits;             ///< as Model::forward()
   at::Tensor slice_logits = {};  ///< [slices, slice labels]; undefined without any
+  /// [slices, 1 + classes, size, size], and after it any at coarser scales, which only training uses.
+  std::vector<at::Tensor> mask_logits = {};
+  at::Tensor penalty = {};  ///< [slots], to be added to the loss; may be undefined
 };
 
 /// A network from batches to float32 logits. In evaluation, an exam's logits depend on that exam alone.
@@ -17,6 +21,9 @@ class Model : public torch::nn::Module {
  public:
   virtual at::Tensor forward(const Batch& batch) = 0;
   virtual Outputs outputs(const Batch& batch) { return {forward(batch)}; }
+
+  /// In evaluation, a residual U-Net takes a larger batch in overlapping slabs of so many slices, with the same result.
+  int64_t slices_at_once = std::numeric_limits<int64_t>::max();
 };
 
 }  // namespace mri

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace mri {
 
@@ -20,7 +21,7 @@ enum class EncoderKind {
   resnet50,
   dinov2,
   resnet3d,
-  unet,    ///< for segmentation
+  unet,    ///< a small 2D network for masks
   custom,  ///< ModelOptions::custom_encoder
 };
 
@@ -43,6 +44,10 @@ struct ModelOptions {
   /// in place of `encoder` and `pooling`.
   std::string encoder_name = {};
   std::string aggregator_name = {};
+  /// Of the residual U-Net, by level from the finest: its channels, and how many slices off its neighbours are, with 0
+  /// for none. Default: by the data.
+  std::vector<int> widths = {};
+  std::vector<int> reach = {};
 };
 
 }  // namespace mri

@@ -22,6 +22,10 @@ enum class NormMode { automatic, live, frozen };
 /// Which epoch's weights a run predicts with. automatic: the best, but in folds without `patience` the last.
 enum class Keep { best, last, automatic };
 
+/// muon: for convolutions, momentum whose directions are all given one length; AdamW for the rest. automatic: muon for
+/// a residual U-Net, else adamw.
+enum class Optimizer { automatic, adamw, muon };
+
 /// Where and how the work runs.
 struct RuntimeOptions {
   std::string device = "auto";  ///< auto, cpu, cuda or cuda:N
@@ -52,6 +56,15 @@ struct LearningOptions {
   bool balance_classes = true;
   std::optional<int> accumulate = {};  ///< packs whose gradients one update sums; default: one for each process
   int seed = 0;
+  Optimizer optimizer = Optimizer::automatic;
+};
+
+/// How masks are predicted and measured. What predicting leaves unset is as in the run.
+struct MaskOptions {
+  /// The classes of which only the largest piece is kept, or "none". Default: those that are one piece in training.
+  std::vector<std::string> largest_piece = {};
+  std::optional<bool> mirror = {};               ///< average with a pass that is flipped as in training
+  std::optional<double> surface_tolerance = {};  ///< of surface Dice, in mm; default: 1
 };
 
 /// Where an exam is called positive. Each word is a number for all labels, or "label:number" for one. A label that none
@@ -89,9 +102,11 @@ struct FitOptions {
   std::string preset = {};  ///< the one that apply_preset() applied
   /// The options that the user named. Without it, those count as named that differ from their defaults.
   std::optional<GivenOptions> given = {};
+  MaskOptions masks = {};
+  std::optional<double> minutes = {};  ///< that the preset "auto" plans the whole run to take; default: 30
 };
 
-/// Sets the options of "mrnet", "strong" or "quick".
+/// Sets the options of "mrnet", "strong" or "quick". "auto" leaves fit() to choose those that are not given.
 void apply_preset(const std::string& name, FitOptions& options);
 
 struct PredictOptions {
@@ -103,6 +118,10 @@ struct PredictOptions {
   EncoderFactory custom_encoder;           ///< for a run that was trained with one
   ThresholdOptions thresholds = {};        ///< default: the run's
   std::optional<GivenOptions> given = {};  ///< as FitOptions::given
+  MaskOptions masks = {};
+  bool probabilities = false;            ///< write each class's beside the masks
+  std::optional<double> memory_gb = {};  ///< for a run with masks; default: what is free on the device
+  std::string crop_to = {};              ///< in place of the run's PrepareOptions::crop_to
 };
 
 }  // namespace mri

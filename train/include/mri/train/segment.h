@@ -11,21 +11,33 @@
 
 namespace mri {
 
+/// Of one class in one exam, on the scan's own grid. A file without sizes counts lengths in voxels, and has no ml.
+struct MaskFigures {
+  /// In mm: the higher of the 95th percentiles of the distances from each surface to the other. Empty unless both the
+  /// mask and the prediction have the class.
+  std::optional<double> hd95 = {};
+  std::optional<double> surface_dice = {};  ///< the share of both surfaces that is within the tolerance of the other
+  std::optional<double> ml = {};            ///< as predicted
+  std::optional<double> true_ml = {};
+};
+
 struct Segmentations {
-  std::vector<std::string> classes;  ///< the masks' values
+  std::vector<std::string> classes;  ///< their names, or else the masks' values
   std::vector<Exam> exams = {};
-  /// By exam, then by class, on the prepared grid. Empty without a mask, or where neither it nor the prediction has the
-  /// class.
+  /// By exam, then by class, on the scan's own grid. Empty without a mask, or where neither it nor the prediction has
+  /// the class.
   std::vector<std::vector<std::optional<double>>> dice = {};
   std::vector<std::string> caveats = {};
   ExamNotes notes = {};
+  std::vector<std::vector<MaskFigures>> figures = {};  ///< as `dice`; empty in a table that has only that
+  std::vector<std::string> groups = {};                ///< the names of Exam::groups
 };
 
 /// Whether a run, or a weight file, was trained with DataOptions::segment.
 bool is_segmentation(const std::filesystem::path& run);
 
-/// As predict(). Unless `out` is empty, that new folder gets each exam's mask as NIfTI in its scan's own grid, and
-/// masks.csv.
+/// As predict(), for a run with DataOptions::has_masks(). Unless `out` is empty, that new folder gets each exam's mask
+/// as NIfTI in its scan's own grid, and masks.csv.
 Segmentations segment(const std::filesystem::path& run, const std::filesystem::path& data,
                       const std::filesystem::path& out, PredictOptions options, Log& log);
 
@@ -33,8 +45,18 @@ struct ClassScore {
   std::string name;
   int exams = 0;       ///< whose Dice is defined
   Estimate dice = {};  ///< their mean, with Student's interval over patients
+  Estimate hd95 = {};
+  Estimate surface_dice = {};
+  Estimate volume_error = {};  ///< in ml, whichever way
+  Estimate volume_bias = {};   ///< in ml, predicted less true
+  int one_sided = 0;  ///< exams in which only the mask or only the prediction has the class, and HD95 is undefined
 };
 
 std::vector<ClassScore> score(const Segmentations& segmentations);
+
+/// Measures the masks in the folder `predicted` against those of the same names in `truth`, from any tool. `tolerance`
+/// is that of surface Dice, in mm.
+Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
+                              double tolerance, Log& log);
 
 }  // namespace mri

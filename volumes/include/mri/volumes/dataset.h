@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <optional>
@@ -26,18 +27,29 @@ struct SliceLabels {
   std::vector<std::vector<std::vector<float>>> values = {};
 };
 
+/// The mask of one stack.
+struct StackMask {
+  CachedStack stack = {};           ///< its own values on its stack's grid; depth 0 where there is none
+  std::filesystem::path file = {};  ///< as the user gave it
+  std::array<int, 2> slices = {};   ///< the first that holds a class, and the one after the last
+};
+
 /// Exams whose stacks are all read, prepared and cached.
 struct Dataset {
   Manifest manifest;
   std::vector<std::vector<CachedStack>> stacks;  ///< by exam, then by series
   std::vector<SkippedExam> skipped;              ///< left out under DataOptions::skip_bad
-  /// Under DataOptions::segment, by exam: the mask's own values on its stack's grid. Depth 0 where there is none.
+  /// Under DataOptions::has_masks(), by exam: the first of its `stack_masks`. Depth 0 where there is none.
   std::vector<CachedStack> masks = {};
   std::vector<int> mask_values = {};         ///< of the classes, in order; 0 is the background
   std::vector<std::string> mask_names = {};  ///< likewise, each empty where the class has only its value
   /// As DataOptions::classes, a word for each that gives the same classes in other masks, however those number them.
   std::vector<std::string> mask_declaration = {};
   SliceLabels slice_labels = {};
+  std::vector<std::vector<StackMask>> stack_masks = {};  ///< by exam, then by series
+  std::vector<std::string> mask_series = {};             ///< as DataOptions::mask_series
+  /// Each exam's stacks all lie on its first one's grid, and a batch has them as the channels of one stack.
+  bool series_are_channels = false;
 };
 
 enum class Purpose {
@@ -62,6 +74,9 @@ struct DatasetRequest {
   std::filesystem::path cache;  ///< empty: mri-train in $XDG_CACHE_HOME or ~/.cache
   int threads = 0;              ///< 0: every core
   std::vector<OutcomeReader> outcomes = {};
+  /// By id, the point in the patient on which an exam's slices are centred, as PrepareOptions::crop_to led to.
+  std::map<std::string, std::array<double, 3>> centres = {};
+  bool reads_masks = true;  ///< if not, every exam is taken to have none
 };
 
 /// Reads a manifest or a folder in MRNet's layout, and fills the cache. Throws one Error that lists every bad row.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include "mri/volumes/plane.h"
 
@@ -12,6 +13,17 @@ enum class Fit {
   crop,   ///< take its centre
 };
 
+/// How a stack's values become greys.
+struct Intensity {
+  enum class Kind {
+    percentile,  ///< its 1st percentile is black, and its 99th white
+    zscore,      ///< the network sees mean 0 and deviation 1
+    window,      ///< values are clipped to `low` and `high`, which are black and white in every stack
+  };
+  Kind kind = Kind::percentile;
+  double low = 0, high = 1;
+};
+
 /// How a stack as read becomes the network's input. Depth is never changed.
 struct PrepareOptions {
   int size = 224;                 ///< pixels a side
@@ -19,6 +31,9 @@ struct PrepareOptions {
   Fit fit = Fit::scale;
   std::optional<int> slice_axis;       ///< 0, 1 or 2, in the file's own order of axes
   Plane slice_plane = Plane::unknown;  ///< if known: cut every stack along the axis that comes nearest to this plane
+  Intensity intensity = {};
+  /// "mask" or a segmentation run. fit() and predict() then centre each exam's slices on what that shows.
+  std::string crop_to = {};
 };
 
 }  // namespace mri

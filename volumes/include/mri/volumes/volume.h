@@ -20,9 +20,9 @@ using Affine = std::array<std::array<double, 4>, 3>;
 struct Grid {
   std::array<int64_t, 3> shape{};
   Affine affine{{{1, 0, 0, 0}, {0, 1, 0, 0}, {0, 0, 1, 0}}};
-  bool has_orientation = false;   ///< if not, `affine` is diagonal and says nothing about anatomy
-  bool has_spacing = false;       ///< if not, `affine` counts voxels, not millimetres
-  std::optional<int> slice_axis;  ///< where the format fixes it: 2 for DICOM, 0 for .npy
+  bool has_orientation = false;        ///< if not, `affine` is diagonal and says nothing about anatomy
+  bool has_spacing = false;            ///< if not, `affine` counts voxels, not millimetres
+  std::optional<int> slice_axis = {};  ///< where the format fixes it: 2 for DICOM, 0 for .npy
 
   [[nodiscard]] int64_t voxel_count() const { return shape[0] * shape[1] * shape[2]; }
   /// The length of a step along each axis.

@@ -1,0 +1,48 @@
+#pragma once
+
+// The figures of masks: for one exam, for a table, and between two tables.
+
+#include <array>
+
+#include "mri/train/segment.h"
+#include "volumes/internal/masks/label_map.h"
+
+namespace mri {
+
+inline constexpr double default_surface_tolerance = 1;
+inline constexpr std::string_view no_sizes_warning =
+    "Some scans give no voxel size. Their distances are in voxels, and they have no volume in ml.";
+
+/// Its Dice, and its other figures.
+using MeasuredClass = std::pair<std::optional<double>, MaskFigures>;
+MeasuredClass measure_class(const LabelMap& predicted, const std::optional<LabelMap>& truth, int value,
+                            double tolerance);
+
+/// A figure that each exam has, and whose mean is reported.
+struct MaskFigure {
+  const char* key;  ///< in JSON
+  const char* title;
+  Estimate ClassScore::* mean;
+  std::optional<double> (*of)(std::optional<double> dice, const MaskFigures& others);
+  double lowest, highest;
+};
+
+/// Dice comes first.
+const std::array<MaskFigure, 5>& mask_figures();
+
+/// The rows of each value of one of Segmentations::groups.
+std::map<std::string, Segmentations> split_by_group(const Segmentations& table, size_t group);
+/// With all that belongs to those rows.
+Segmentations rows_of(const Segmentations& table, const std::vector<size_t>& rows);
+
+struct MaskComparison {
+  Segmentations shared;  ///< our exams that the other has too, with the caveats of both
+  /// By our class, for each of mask_figures(). Empty for a class that the other lacks.
+  std::vector<std::vector<FigureDifference>> classes = {};
+  std::vector<std::string> only_ours = {}, only_other = {};  ///< ids
+};
+
+/// Pairs exams by id. Throws if the two disagree about a true volume.
+MaskComparison compare(const Segmentations& ours, const Segmentations& other);
+
+}  // namespace mri

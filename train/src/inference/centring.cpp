@@ -1,0 +1,126 @@
+#include "train/src/inference/centring.h"
+
+#include <fmt/format.h>
+
+#include "base/internal/workers.h"
+#include "train/src/inference/inference.h"
+#include "train/src/loop/fingerprint.h"
+#include "train/src/loop/logs.h"
+#include "train/src/run/layout.h"
+#include "train/src/statistics/caveats.h"
+#include "volumes/internal/dataset/given_masks.h"
+#include "volumes/internal/tables/cells.h"
+
+namespace mri {
+namespace {
+
+// In the patient, and the side of the cube around that. The centre of mass, which a stray piece hardly moves.
+std::pair<std::array<double, 3>, double> centre_and_side(const LabelMap& map) {
+  const std::optional<Box> box = box_around(map);
+  std::array<double, 3> index{}, centre{};
+  for (size_t axis = 0; axis < 3; ++axis) index[axis] = static_cast<double>(map.grid.shape[axis] - 1) / 2;
+  index = centre_of(map).value_or(index);
+  double side = 0;
+  for (size_t axis = 0; axis < 3; ++axis) {
+    const auto& row = map.grid.affine[axis];
+    centre[axis] = row[0] * index[0] + row[1] * index[1] + row[2] * index[2] + row[3];
+    for (size_t end = 0; box && end < 2; ++end)
+      side = std::max(
+          side, (2 * std::abs(static_cast<double>((*box)[end][axis]) - index[axis]) + 1) * map.grid.spacing()[axis]);
+  }
+  return {centre, side};
+}
+
+}  // namespace
+
+Centring::Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, std::string instead)
+    : open_(std::move(open)), data_(std::move(data)), runtime_(std::move(runtime)), instead_(std::move(instead)) {}
+
+Centring::Regions Centring::from_masks(DatasetRequest request, Log& log) const {
+  request.prepare = {.size = probe_size,
+                     .spacing = {},
+                     .slice_axis = request.prepare.slice_axis,
+                     .slice_plane = request.prepare.slice_plane};
+  request.data.with_masks = !request.data.segment;
+  request.reads_masks = true;
+  ProgressLog quiet(log);
+  const Dataset probe = open_(request, quiet);
+  std::vector<std::optional<Region>> found(probe.stacks.size());
+  run_jobs(found.size(), request.threads, {"Centring", "masks"}, log, [&](size_t exam) {
+    for (size_t series = 0; series < probe.stacks[exam].size() && !found[exam]; ++series) {
+      const std::optional<LabelMap> mask = given_mask(probe, exam, series);
+      if (!mask) continue;
+      const auto [centre, side] = centre_and_side(*mask);
+      if (side > 0)
+        found[exam] = {centre, side, mask->grid.has_spacing, probe.manifest.exams[exam].split == Split::train};
+    }
+  });
+  Regions regions;
+  for (size_t exam = 0; exam < found.size(); ++exam) {
+    if (found[exam]) regions[probe.manifest.exams[exam].id] = *found[exam];
+  }
+  return regions;
+}
+
+Centring::Regions Centring::from_run(const std::string& run, const DatasetRequest& request, Log& log) const {
+  if (data_.empty() || !std::filesystem::exists(run) || !options_in(weight_files(run).front()).data.has_masks())
+    throw Error(
+        fmt::format("--crop-to takes \"mask\", or a run that gives masks for a table's scans. {} is none.", run));
+  PredictOptions options;
+  options.data = request.data;
+  options.runtime = runtime_;
+  if (request.splits.size() == 1) options.split = request.splits.front();
+  ProgressLog quiet(log);
+  const Inference inference(run, data_, options, quiet, Inference::Masks::unread);
+  Regions regions;
+  for_each_mask(inference.mask_job(false), quiet, [&](int index, int64_t /*series*/, const PredictedMask& mask) {
+    const Exam& exam = inference.dataset.manifest.exams[index];
+    const auto [centre, side] = centre_and_side(mask.map);
+    const auto note = inference.notes.find(exam.id);
+    const bool helped =
+        note != inference.notes.end() && std::ranges::count(note->second.caveats, caveat::trained_on) > 0;
+    const bool trains = exam.split == Split::train || exam.split == Split::unassigned;
+    if (regions.try_emplace(exam.id, centre, side, mask.map.grid.has_spacing, trains, helped).second && side == 0)
+      log.warn(fmt::format("--crop-to finds nothing in exam {}, which keeps its own middle.", shown(exam.id)));
+  });
+  return regions;
+}
+
+const Centring::Regions& Centring::regions(const DatasetRequest& request, Log& log) {
+  const std::string& source = source_for(request);
+  if (!found_.contains(source))
+    found_[source] = source == "mask" ? from_masks(request, log) : from_run(source, request, log);
+  if (found_[source].empty())
+    throw Error("--crop-to mask needs a mask for each exam. For exams without, pass a segmentation run as --crop-to.");
+  return found_[source];
+}
+
+Dataset Centring::operator()(DatasetRequest request, Log& log) {
+  if (request.prepare.crop_to.empty()) return open_(request, log);
+  for (const auto& [id, region] : regions(request, log)) request.centres[id] = region.centre;
+  return open_(request, log);
+}
+
+std::optional<Organ> Centring::organ(const DatasetRequest& request, Log& log) {
+  // Room for the organ's surroundings, and for a centre that is a little off.
+  constexpr double margin = 1.25;
+  if (request.prepare.crop_to.empty()) return std::nullopt;
+  std::vector<double> sides;
+  bool has_sizes = true;
+  for (const auto& [id, region] : regions(request, log)) {
+    if (region.trains && region.side > 0) sides.push_back(region.side);
+    has_sizes = has_sizes && region.has_sizes;
+  }
+  if (sides.empty()) throw Error("--crop-to finds nothing in any training exam.");
+  return Organ{margin * quantile_of(sides, 0.95), has_sizes};
+}
+
+void Centring::add_caveats(const DatasetRequest& request, bool of_masks, ExamNotes& notes) const {
+  if (request.prepare.crop_to.empty()) return;
+  for (const auto& [id, region] : found_.at(source_for(request))) {
+    if (region.helped_centre) notes[id].caveats.emplace_back(caveat::helped_centre);
+    if (of_masks && source_for(request) == "mask") notes[id].caveats.emplace_back(caveat::centred_on_truth);
+  }
+}
+
+}  // namespace mri

@@ -1,0 +1,44 @@
+#pragma once
+
+// PrepareOptions::crop_to: where in each exam the organ is.
+
+#include "train/src/loop/automatic.h"
+
+namespace mri {
+
+/// Opens data with its scans centred as each request asks. It looks for the organs once.
+class Centring {
+ public:
+  /// `open` reads `data`. Unless `instead` is empty, that is used for every request that is centred at all.
+  Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, std::string instead = {});
+
+  /// As an OpenDataset.
+  Dataset operator()(DatasetRequest request, Log& log);
+  /// From the training exams. Nothing if the request is not centred.
+  std::optional<Organ> organ(const DatasetRequest& request, Log& log);
+  /// Adds the caveats that centring gives the exams which were opened for `request`, and their figures of masks.
+  void add_caveats(const DatasetRequest& request, bool of_masks, ExamNotes& notes) const;
+
+ private:
+  struct Region {
+    std::array<double, 3> centre;
+    double side;  // of the cube around it that holds the organ; 0 if none was found
+    bool has_sizes, trains, helped_centre = false;
+  };
+  using Regions = std::map<std::string, Region>;  // by id
+
+  const Regions& regions(const DatasetRequest& request, Log& log);
+  Regions from_masks(DatasetRequest request, Log& log) const;
+  Regions from_run(const std::string& run, const DatasetRequest& request, Log& log) const;
+  [[nodiscard]] const std::string& source_for(const DatasetRequest& request) const {
+    return instead_.empty() ? request.prepare.crop_to : instead_;
+  }
+
+  OpenDataset open_;
+  std::filesystem::path data_;
+  RuntimeOptions runtime_;
+  std::string instead_;
+  std::map<std::string, Regions> found_;  // by source
+};
+
+}  // namespace mri

@@ -1,0 +1,194 @@
+#include "train/src/inference/masks.h"
+
+#include <ATen/ATen.h>
+
+#include "base/internal/files.h"
+#include "batching/internal/augment.h"
+#include "batching/internal/slice_store.h"
+#include "mri/volumes/write.h"
+#include "train/internal/statistics/mask_figures.h"
+#include "train/internal/statistics/predictions.h"
+#include "train/src/run/layout.h"
+#include "train/src/statistics/caveats.h"
+#include "train/src/step/memory.h"
+#include "train/src/tasks/segmentation.h"
+#include "volumes/internal/dataset/given_masks.h"
+
+namespace mri {
+namespace {
+
+namespace fs = std::filesystem;
+
+// One stack of a batch.
+struct StackPlace {
+  int exam;
+  int64_t series, first;
+  const CachedStack* stack;
+};
+
+std::vector<StackPlace> stacks_of(const Batch& batch, const Dataset& dataset) {
+  std::vector<StackPlace> places;
+  int64_t first = 0;
+  for (const int exam : batch.exams) {
+    for (int64_t series = 0; series < (dataset.series_are_channels ? 1 : std::ssize(dataset.stacks[exam])); ++series) {
+      const CachedStack& stack = dataset.stacks[exam][series];
+      if (stack.depth > 0) places.push_back({exam, series, std::exchange(first, first + stack.depth), &stack});
+    }
+  }
+  return places;
+}
+
+// In place, a few slices at a time.
+void mirror(const at::Tensor& maps, const std::vector<StackPlace>& stacks, Flip flip) {
+  for (const StackPlace& place : stacks) {
+    const Flip direction = direction_in_slice(flip, place.stack->plane);
+    if (direction == Flip::none) continue;
+    for (const at::Tensor& piece : maps.narrow(0, place.first, place.stack->depth).split(slices_to_handle(maps)))
+      piece.copy_(piece.flip(direction == Flip::horizontal ? 3 : 2));
+  }
+}
+
+// Over the models, and over their mirrored passes.
+at::Tensor mean_shares(const std::vector<SavedModel>& models, const Batch& batch,
+                       const std::vector<StackPlace>& stacks) {
+  const FitOptions& options = models.front().options;
+  const int passes = options.masks.mirror.value_or(false) ? 2 : 1;
+  at::Tensor sum;
+  for (int pass = 0; pass < passes; ++pass) {
+    if (pass > 0) mirror(batch.slices, stacks, options.augment.flip);
+    for (const SavedModel& saved : models) {
+      const at::Tensor shares = saved.model->outputs(batch).mask_logits.at(0);
+      for (const at::Tensor& piece : shares.split(slices_to_handle(shares))) piece.copy_(piece.softmax(1));
+      if (pass > 0) mirror(shares, stacks, options.augment.flip);
+      sum = sum.defined() ? sum.add_(shares) : shares;
+    }
+  }
+  if (!sum.sum().isfinite().item<bool>()) throw Error("The model's logits are not finite. Try --precision fp32.");
+  return sum.div_(passes * std::ssize(models));
+}
+
+// Relative to the folder of masks.
+fs::path mask_file(const Dataset& dataset, int exam, int64_t series) {
+  const fs::path name = file_name_for(dataset.manifest.exams[exam].id) + ".nii.gz";
+  return dataset.mask_series.size() > 1 ? file_name_for(dataset.manifest.series[series]) / name : name;
+}
+
+void write_mask(const fs::path& out, const fs::path& file, const Dataset& dataset, PredictedMask mask) {
+  const auto write = [&](const fs::path& path, Voxels voxels) {
+    make_folder(path.parent_path());
+    write_nifti(path, {mask.map.grid, std::move(voxels), false, {}, {}, {}});
+  };
+  write(out / file, std::move(mask.map.values));
+  for (size_t number = 0; number < mask.probabilities.size(); ++number)
+    write(out / "probabilities" / file_name_for(class_names(dataset)[number]) / file,
+          std::move(mask.probabilities[number]));
+}
+
+}  // namespace
+
+void fit_in_memory(const MaskJob& job, std::optional<double> limit_gb) {
+  const SavedModel& first = job.models.front();
+  const Evaluation& how = job.evaluation;
+  const int64_t reserved = how.runtime.storage == Storage::resident ? resident_bytes(job.dataset, job.exams) : 0;
+  const int64_t slices = slices_to_evaluate_at_once(*first.model, first.description, job.dataset, job.exams, how.plan,
+                                                    {how.hardware, limit_gb, reserved, job.with_probabilities});
+  for (const SavedModel& saved : job.models) saved.model->slices_at_once = slices;
+}
+
+void for_each_mask(const MaskJob& job, Log& log,
+                   const std::function<void(int exam, int64_t series, PredictedMask)>& visit) {
+  const Dataset& dataset = job.dataset;
+  const FitOptions& options = job.models.front().options;
+  const std::vector<int> in_one_piece = classes_named(options.masks.largest_piece, dataset);
+  const std::vector<int64_t> wanted = masked_series(dataset);
+  // The small U-Net's runs give the masks that they always gave.
+  const bool is_small = job.models.front().description.mask_classes == 0;
+  const at::NoGradGuard no_grad;
+  for_each_batch(dataset, job.exams, job.evaluation, "Segmenting", log, [&](const Batch& batch) {
+    const std::vector<StackPlace> stacks = stacks_of(batch, dataset);
+    const at::Tensor shares = mean_shares(job.models, batch, stacks);
+    const at::Tensor chosen = is_small ? choose_classes(shares, batch.owners, options.min_component) : at::Tensor();
+    for (const auto& [exam, series, first, stack] : stacks) {
+      if (std::ranges::count(wanted, series) == 0) continue;
+      PredictedMask mask =
+          on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values, job.with_probabilities);
+      if (is_small) mask.map = nearest_on_own_grid(chosen.narrow(0, first, stack->depth), *stack, dataset.mask_values);
+      for (const int value : dataset.mask_values)
+        remove_pieces(mask.map, value, is_small ? 0 : options.min_component,
+                      std::ranges::count(in_one_piece, value) > 0);
+      visit(exam, series, std::move(mask));
+    }
+  });
+}
+
+Segmentations measure_masks(const MaskJob& job, ExamNotes notes, const fs::path& out, Log& log) {
+  const Dataset& dataset = job.dataset;
+  const double tolerance = job.models.front().options.masks.surface_tolerance.value_or(default_surface_tolerance);
+  const std::vector<int64_t> all_series = masked_series(dataset);
+  Segmentations table{.classes = mask_columns(dataset), .groups = dataset.manifest.groups};
+  std::map<int, size_t> row_of;
+  for (const int exam : job.exams) {
+    row_of[exam] = table.exams.size();
+    table.exams.push_back(dataset.manifest.exams[exam]);
+    table.dice.emplace_back(table.classes.size());
+    table.figures.emplace_back(table.classes.size());
+  }
+  MaskFiles files;
+  bool has_sizes = true;
+  for_each_mask(job, log, [&](int exam, int64_t series, PredictedMask mask) {
+    const size_t row = row_of.at(exam);
+    has_sizes = has_sizes && mask.map.grid.has_spacing;
+    const std::optional<LabelMap> truth = given_mask(dataset, exam, series);
+    size_t column = (std::ranges::find(all_series, series) - all_series.begin()) * dataset.mask_values.size();
+    for (const int value : dataset.mask_values) {
+      std::tie(table.dice[row][column], table.figures[row][column]) = measure_class(mask.map, truth, value, tolerance);
+      ++column;
+    }
+    if (mask.reaches_edge) {
+      std::string& note = notes[table.exams[row].id].outside_training;
+      note += (note.empty() ? "" : ", ") + std::string("a mask that is cut off by the edge of the network's field");
+    }
+    if (out.empty()) return;
+    const fs::path file = mask_file(dataset, exam, series);
+    const std::string name = all_series.size() > 1 ? "mask_" + dataset.manifest.series[series] : "mask";
+    files.try_emplace(name, table.exams.size()).first->second[row] = file;
+    write_mask(out, file, dataset, std::move(mask));
+  });
+  if (!has_sizes) log.warn(no_sizes_warning);
+  table.notes = std::move(notes);
+  table.caveats = explain_notes(table.exams, table.notes);
+  for (Exam& exam : table.exams) exam.fold = job.models.size() == 1 ? std::optional(0) : std::nullopt;
+  if (out.empty()) return table;
+  make_folder(out);
+  write_file(out / masks_table, {format_table(table, files)});
+  return table;
+}
+
+void measure_validation(const fs::path& run, const Dataset& dataset, const RunPlan& plan, ExamNotes notes, Log& log) {
+  const FitOptions& options = plan.options;
+  for (auto& [id, note] : notes) std::erase(note.caveats, caveat::fitted_calibration);
+  Evaluation evaluation{plan.hardware, options.runtime, options.plan, options.model.adjacent};
+  evaluation.hardware.group = {};
+  evaluation.runtime.storage = Storage::streamed;
+  std::map<int, Segmentations> by_exam;
+  for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
+    const std::vector models = {load_model(model_folder(run, fold) / "best.safetensors", options.model.custom_encoder)};
+    models[0].model->to(plan.hardware.device);
+    models[0].model->slices_at_once = plan.slices_at_once;
+    const std::vector<int> exams = exams_in(with_fold_held_out(dataset, fold).manifest, Split::valid);
+    Segmentations own = measure_masks({models, dataset, exams, evaluation}, notes, {}, log);
+    for (Exam& exam : own.exams) exam.fold = fold.value_or(0);
+    if (fold) write_file(model_folder(run, fold) / table_of_masks(options), {format_table(own)});
+    for (size_t row = 0; row < exams.size(); ++row) by_exam[exams[row]] = rows_of(own, {row});
+  }
+  Segmentations all{.classes = mask_columns(dataset), .groups = dataset.manifest.groups};
+  for (auto& [exam, own] : by_exam) {
+    all.exams.push_back(own.exams[0]);
+    all.dice.push_back(own.dice[0]);
+    all.figures.push_back(own.figures[0]);
+    all.notes.merge(own.notes);
+  }
+  write_file(run / table_of_masks(options), {format_table(all)});
+}
+
+}  // namespace mri

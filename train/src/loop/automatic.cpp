@@ -1,0 +1,197 @@
+#include "train/src/loop/automatic.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "mri/models/encoder.h"
+#include "train/src/loop/fingerprint.h"
+#include "train/src/loop/logs.h"
+#include "train/src/loop/summary.h"
+#include "train/src/loop/timing.h"
+#include "train/src/options/defaults.h"
+#include "train/src/run/layout.h"
+#include "train/src/tasks/mask_rules.h"
+#include "train/src/tasks/segmentation.h"
+
+namespace mri {
+namespace {
+
+constexpr double default_minutes = 30;
+// Resolution gives way until a model gets so many updates on masks, or epochs on labels.
+constexpr double wanted_updates = 4000, wanted_epochs = 20;
+constexpr int least_size_to_shrink_to = 96, greatest_size = 384;
+constexpr int slab_slices = 48;
+// Beyond these, a model gains nothing more, or learns its exams by heart.
+constexpr int most_epochs_on_masks = 1000, most_epochs_on_labels = 30;
+
+double seconds_for(const FitOptions& options) { return 60 * options.minutes.value_or(default_minutes); }
+
+Dataset probe_data(const OpenDataset& open_data, const FitOptions& options, Log& log) {
+  DatasetRequest request = request_for(options);
+  request.prepare = {.size = probe_size,
+                     .spacing = {},
+                     .slice_axis = options.prepare.slice_axis,
+                     .slice_plane = options.prepare.slice_plane};
+  ProgressLog quiet(log);
+  Dataset probe = open_data(request, quiet);
+  introduce_data(probe, options, quiet);
+  return probe;
+}
+
+int size_to_hold(double pixels) { return std::max(16, 8 * static_cast<int>(std::ceil(pixels / 8 - 1e-6))); }
+
+// The next size up that the run's encoder takes.
+int size_for_encoder(int size, const FitOptions& options) {
+  if (encoder_spec(options.model).make == nullptr) return size;
+  const std::shared_ptr<Model> model = make_model(describe_classifier(options.model, 1, {{}}), {});
+  for (;; size += 2) {
+    try {
+      encoder_in(*model)->check_size(size);
+      return size;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next size is tried
+    }
+  }
+}
+
+void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint& found, double affordable_side,
+                 const std::optional<Organ>& organ) {
+  // A margin for new exams, whose masks may lie further out.
+  const bool crops = found.has_sizes && found.field_of_masks && 1.25 * *found.field_of_masks < found.field;
+  const double field = organ ? organ->field : crops ? 1.25 * *found.field_of_masks : found.field;
+  const char* unit = found.has_sizes ? "mm" : "pixels";
+  const int whole = size_to_hold(field / options.prepare.spacing.value_or(found.pixel));
+  const int affordable = std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to, greatest_size);
+  // A classifier's encoder shrinks its slices 16 or 32 times.
+  const int wanted = std::max(options.data.has_masks() ? 0 : least_size_to_shrink_to, std::min(whole, affordable));
+  const int size = !open.has("size")
+                       ? options.prepare.size
+                       : size_for_encoder(options.prepare.spacing ? std::min(whole, 2048) : wanted, options);
+  OpenOptions::Values values = {{"size", std::to_string(size)}};
+  if (found.has_sizes && open.has("fit")) {
+    values.emplace_back(
+        "spacing", size == whole ? fmt::format("{:.5g}", found.pixel) : fmt::format("{:.3g}", 1.005 * field / size));
+  } else if (open.has("spacing") && (size == whole || organ)) {
+    values.emplace_back("fit", "crop");
+  }
+  open.choose(options, values,
+              fmt::format("{:.0f} {} hold {}, {}", field, unit,
+                          organ   ? "the organ"
+                          : crops ? "every training mask, with a margin"
+                                  : "nearly every slice",
+                          size < whole ? fmt::format("and the time does not allow the scans' own {} pixels", whole)
+                                       : "and no detail is lost"));
+}
+
+FitOptions with_field_for(const Organ& organ, FitOptions options, const OpenOptions& open) {
+  if (!open.has("spacing") || !open.has("fit")) return options;
+  const std::string spacing = fmt::format("{:.3g}", std::clamp(organ.field / options.prepare.size, 0.01, 100.0));
+  open.choose(options, {organ.has_sizes ? std::pair("spacing", spacing) : std::pair("fit", std::string("crop"))},
+              "so that the organ fills the field");
+  return options;
+}
+
+}  // namespace
+
+FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options, const OpenOptions& open,
+                                const Hardware& hardware, const std::optional<Organ>& organ, Log& log) {
+  if (options.preset != "auto") return organ ? with_field_for(*organ, options, open) : options;
+  Dataset probe = probe_data(open_data, options, log);
+  Fingerprint found = fingerprint_of(probe);
+  if (found.leaner_plane != Plane::unknown && open.has("slice-plane") && open.has("slice-axis") &&
+      options.data.slice_labels.empty() && !organ) {
+    constexpr std::array names = {"", "axial", "coronal", "sagittal"};
+    open.choose(options, {{"slice-plane", names.at(static_cast<size_t>(found.leaner_plane))}},
+                "the voxels are about cubes, and these slices need the least padding");
+    probe = probe_data(open_data, options, log);
+    found = fingerprint_of(probe);
+  }
+  // An amount needs the whole scan, so a run with labels takes no slabs.
+  if (options.data.segment && 2 * found.depth > 3 * slab_slices)
+    open.choose(options, {{"train-slices", std::to_string(slab_slices)}},
+                fmt::format("whole scans of {} slices would leave few updates", found.depth));
+
+  const bool masks = options.data.has_masks();
+  const double pixels = pixels_a_second(probe, options, hardware) * hardware.group.size * 0.7 * seconds_for(options) /
+                        std::max(1, options.data.folds);
+  const double exams_seen = masks ? wanted_updates * *options.plan.batch_size * *options.learning.accumulate
+                                  : wanted_epochs * static_cast<double>(exams_in(probe.manifest, Split::train).size());
+  const double affordable_side =
+      std::sqrt(pixels / exams_seen / std::min(found.depth, options.sampling.slices.value_or(found.depth)));
+  choose_grid(options, open, found, affordable_side, organ);
+  if (!has_residual_unet(options)) return options;
+
+  // Twice the width takes three times as long.
+  const double to_spare = std::pow(affordable_side / options.prepare.size, 2);
+  std::vector<int> widths = widths_for(options.prepare.size);
+  for (int& width : widths) width *= to_spare >= 12 ? 2 : 1;
+  open.choose(
+      options, {{"widths", fmt::to_string(fmt::join(widths, ","))}, {"batch-size", to_spare >= 24 ? "2" : "1"}},
+      to_spare >= 12 ? "there is time for a wide network" : "a narrow network on single exams gets the most updates");
+  if (options.augment.enabled) {
+    open.choose(options,
+                {{"scale", "0.15"},
+                 {"move-share", "0.8"},
+                 {"random-gamma", "0.3"},
+                 {"bias-field", "0.3"},
+                 {"noise", "0.05"},
+                 {"blur", "1"},
+                 {"low-resolution", "0.4"},
+                 {"warp", "0.04"}},
+                "patients and scanners differ in these ways");
+  }
+  return options;
+}
+
+FitOptions with_mask_rules(const Dataset& dataset, FitOptions options, const OpenOptions& open, Log& log) {
+  if (has_residual_unet(options)) {
+    const MaskHabits habits = habits_of_masks(dataset, options.runtime.threads.value_or(0), log);
+    open.choose(
+        options,
+        {{"largest-piece", habits.in_one_piece.empty() ? "none" : fmt::to_string(fmt::join(habits.in_one_piece, ","))}},
+        habits.in_one_piece.empty() ? "no class is one piece in every training mask"
+                                    : "each is one piece in every training mask");
+    const bool automatic = options.preset == "auto",
+               flips = options.augment.enabled && options.augment.flip == Flip::horizontal;
+    if (flips && habits.flip_swaps_classes) {
+      if (!open.has("flip"))
+        log.warn("--flip horizontal swaps the sides of two classes that keep theirs in the training masks.");
+      open.choose(options, {{"flip", "none"}}, "two classes keep their sides, which a flip would swap");
+    } else if (flips && automatic && options.data.with_masks) {
+      open.choose(options, {{"flip", "none"}}, "a label may depend on the side");
+    } else if (flips && automatic) {
+      open.choose(options, {{"flip", "horizontal"}, {"mirror", "1"}}, "no two classes keep their sides");
+    }
+  }
+  classes_named(options.masks.largest_piece, dataset);
+  if (options.masks.mirror == true && (!options.augment.enabled || options.augment.flip == Flip::none))
+    throw Error("--mirror needs a model that is trained with flips. Leave it out, or give --flip.");
+  return options;
+}
+
+RunPlan with_schedule_chosen(const Dataset& dataset, RunPlan plan, const OpenOptions& open, double seconds_spent,
+                             Log& log) {
+  FitOptions& options = plan.options;
+  if (options.preset == "auto" && open.has("epochs")) {
+    const Stopwatch stopwatch;
+    const double seconds = seconds_for(options);
+    const auto [training, validation] = time_an_epoch(dataset, plan, std::min(0.02 * seconds, 15.0), log);
+    // The last figures and the report.
+    const double left = seconds - seconds_spent - stopwatch.elapsed() - 4 * validation - 2;
+    const int most = options.data.has_masks() ? most_epochs_on_masks : most_epochs_on_labels;
+    const auto epochs = static_cast<int>(
+        plan.hardware.group.max(std::llround(std::clamp<double>(left / (training + validation), 1, most))));
+    open.choose(options, {{"epochs", std::to_string(epochs)}},
+                epochs == most ? "more would gain nothing"
+                               : fmt::format("each takes {:.1f} s, and the run has {:g} minutes", training + validation,
+                                             seconds / 60));
+    if (training + validation - left > 0.25 * seconds) log.warn("Even one epoch takes longer than --minutes allows.");
+  } else if (options.minutes) {
+    log.warn("--minutes does not set the run's length, since --epochs is given.");
+  }
+  options.minutes.reset();
+  if (has_residual_unet(options))
+    open.choose(options, {{"warmup", fmt::format("{:g}", 0.05 * options.learning.epochs)}}, "a twentieth of the run");
+  return plan;
+}
+
+}  // namespace mri

@@ -1,0 +1,30 @@
+#pragma once
+
+// What the training exams are like, as far as it decides how to prepare them.
+
+#include "mri/volumes/dataset.h"
+
+namespace mri {
+
+/// Pixels a side, for a first look at the data.
+inline constexpr int probe_size = 64;
+
+/// Lengths are in mm, or in pixels unless `has_sizes`.
+struct Fingerprint {
+  bool has_sizes = true;
+  double pixel = 1;  ///< the median width
+  double field = 0;  ///< the side of a centred square that holds 19 slices in 20
+  /// Likewise, for all of every mask, if there are enough of those to go by.
+  std::optional<double> field_of_masks = {};
+  int depth = 1;  ///< the median of an exam's slices
+  /// If the voxels are about cubes: a plane whose square slices would waste clearly fewer pixels than the present ones.
+  Plane leaner_plane = Plane::unknown;
+};
+
+/// `dataset` shows whole slices, at any size.
+Fingerprint fingerprint_of(const Dataset& dataset);
+
+/// The value that this share of them is not above.
+double quantile_of(std::vector<double> values, double share);
+
+}  // namespace mri

@@ -1,0 +1,129 @@
+#include "train/src/tasks/mask_rules.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/internal/workers.h"
+#include "batching/internal/slice_store.h"
+#include "mri/base/error.h"
+#include "volumes/internal/dataset/given_masks.h"
+
+namespace mri {
+namespace {
+
+constexpr size_t most_masks_surveyed = 100;
+
+struct ClassInMask {
+  double column;   // of its centre
+  double largest;  // the share that its largest piece has
+};
+
+// By class, then by mask.
+using MaskSurvey = std::vector<std::vector<std::optional<ClassInMask>>>;
+
+std::optional<ClassInMask> survey_class(const LabelMap& map, int value) {
+  const std::optional<double> largest = share_of_largest_piece(map, value);
+  if (!largest) return std::nullopt;
+  return ClassInMask{centre_of(map, value).value()[0], *largest};
+}
+
+// Within one mask where they share some. Else between masks, as for a left and a right knee.
+bool keep_their_sides(const MaskSurvey::value_type& first, const MaskSurvey::value_type& second) {
+  std::array<std::vector<double>, 2> gaps;
+  for (size_t one = 0; one < first.size(); ++one) {
+    for (size_t two = 0; two < second.size() && first[one]; ++two) {
+      if (second[two]) gaps.at(one == two ? 0 : 1).push_back(first[one]->column - second[two]->column);
+    }
+  }
+  const std::vector<double>& used = gaps.at(gaps[0].size() >= 3 ? 0 : 1);
+  const auto to_the_left = std::ranges::count_if(used, [](double gap) { return gap < -0.5; });
+  const auto to_the_right = std::ranges::count_if(used, [](double gap) { return gap > 0.5; });
+  return !used.empty() && 5 * std::max(to_the_left, to_the_right) >= 4 * std::ssize(used);
+}
+
+// A few stray voxels in a tracing are no second piece.
+bool is_always_one_piece(const MaskSurvey::value_type& masks) {
+  constexpr double least_masks = 10;
+  double count = 0, sum = 0;
+  for (const std::optional<ClassInMask>& one : masks) {
+    if (!one) continue;
+    if (one->largest < 0.9) return false;
+    ++count;
+    sum += one->largest;
+  }
+  return count >= least_masks && sum / count >= 0.995;
+}
+
+}  // namespace
+
+std::vector<int> widths_for(int size) {
+  std::vector<int> widths = {16, 32, 64};
+  for (int side = (size + 3) / 4; side > 10 && widths.size() < 6; side = (side + 1) / 2)
+    widths.push_back(widths.back() + 32);
+  return widths;
+}
+
+ModelOptions with_levels(ModelOptions options, const Dataset& dataset, int size) {
+  if (options.widths.empty()) options.widths = widths_for(size);
+  if (options.reach.size() > options.widths.size())
+    throw Error("--reach has more numbers than the U-Net has levels. Give --widths as many.");
+  std::vector<double> shapes;  // a pixel's width over a slice's thickness
+  std::vector<int> depths;
+  for (const int exam : exams_in(dataset.manifest, Split::train)) {
+    for (const CachedStack& stack : dataset.stacks[exam]) {
+      if (stack.depth == 0) continue;
+      depths.push_back(stack.depth);
+      // Without sizes, the scan is taken to be about as deep as it is wide.
+      shapes.push_back(stack.slice_mm > 0 ? stack.pixel_mm / stack.slice_mm : std::min(1.0, 1.0 * stack.depth / size));
+    }
+  }
+  std::ranges::sort(shapes);
+  std::ranges::sort(depths);
+  const int depth = depths.at(depths.size() / 2), furthest = depth == 1 ? 0 : std::clamp(depth / 8, 1, 4);
+  const bool given = !options.reach.empty();
+  while (options.reach.size() < options.widths.size()) {
+    const double shape = std::ldexp(shapes[shapes.size() / 2], static_cast<int>(options.reach.size()));
+    const int reach = shape < 0.5 ? 0 : std::min(furthest, std::max(1, static_cast<int>(std::lround(shape / 2))));
+    options.reach.push_back(given ? options.reach.back() : reach);
+  }
+  return options;
+}
+
+MaskHabits habits_of_masks(const Dataset& dataset, int threads, Log& log) {
+  std::vector<CachedStack> all;
+  for (const int exam : exams_in(dataset.manifest, Split::train)) {
+    for (int64_t series = 0; series < std::ssize(dataset.stacks[exam]); ++series) {
+      if (const StackMask mask = mask_of(dataset, exam, series); mask.stack.depth > 0) all.push_back(mask.stack);
+    }
+  }
+  const std::vector<int>& values = dataset.mask_values;
+  const size_t count = std::min(all.size(), most_masks_surveyed);
+  MaskSurvey survey(values.size(), MaskSurvey::value_type(count));
+  run_jobs(count, threads, {"Surveying masks", "masks"}, log, [&](size_t mask) {
+    const LabelMap map = prepared_mask(all[mask * all.size() / count]);
+    for (size_t number = 0; number < values.size(); ++number) survey[number][mask] = survey_class(map, values[number]);
+  });
+  MaskHabits habits;
+  for (size_t number = 0; number < values.size(); ++number) {
+    if (is_always_one_piece(survey[number])) habits.in_one_piece.push_back(values[number]);
+    for (size_t other = 0; other < number; ++other)
+      habits.flip_swaps_classes |= keep_their_sides(survey[number], survey[other]);
+  }
+  return habits;
+}
+
+std::vector<float> given_amounts(const Dataset& dataset, int exam, int64_t series) {
+  std::vector<float> amounts;
+  for (int64_t one = 0; one < series; ++one) {
+    const CachedStack mask = mask_of(dataset, exam, one).stack;
+    const CachedStack& stack = dataset.stacks[exam][one];
+    const float voxel_ml = (stack.slice_mm > 0 ? stack.pixel_mm * stack.pixel_mm * stack.slice_mm : 1) / 1000;
+    const std::vector<int16_t> voxels = mask.depth > 0 ? prepared_mask(mask).values : std::vector<int16_t>();
+    for (const int value : dataset.mask_values)
+      amounts.push_back(voxels.empty() ? NAN : voxel_ml * static_cast<float>(std::ranges::count(voxels, value)));
+  }
+  return amounts;
+}
+
+}  // namespace mri

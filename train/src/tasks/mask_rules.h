@@ -1,0 +1,29 @@
+#pragma once
+
+// What the training exams say about how their masks should be learned.
+
+#include "mri/base/log.h"
+#include "mri/models/model_options.h"
+#include "mri/volumes/dataset.h"
+
+namespace mri {
+
+/// A residual U-Net's widths for slices of this size: it halves them until ten pixels a side are left.
+std::vector<int> widths_for(int size);
+
+/// With the widths and the reach that are not given, and a reach for each level. A level reaches across slices once its
+/// pixels are half as wide as they are thick.
+ModelOptions with_levels(ModelOptions options, const Dataset& dataset, int size);
+
+struct MaskHabits {
+  /// Two classes lie in the same order from left to right in nearly all masks, so that a flip would swap them.
+  bool flip_swaps_classes = false;
+  std::vector<int> in_one_piece = {};  ///< the values of the classes that always are
+};
+
+MaskHabits habits_of_masks(const Dataset& dataset, int threads, Log& log);
+
+/// [series * classes] for one exam: what each class of its masks comes to in ml, as a model counts it. NaN without one.
+std::vector<float> given_amounts(const Dataset& dataset, int exam, int64_t series);
+
+}  // namespace mri
