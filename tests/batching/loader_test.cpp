@@ -65,6 +65,43 @@ TEST_F(LoaderTest, AStacksDrawDependsOnSeedEpochAndExamAlone) {
   }
 }
 
+TEST_F(LoaderTest, EachArtefactChangesSomeStacksHoweverTheyAreBatched) {
+  Loader plain(dataset, all_exams(dataset), {}, log);
+  const auto untouched = stacks_of_epoch(plain);
+  for (const auto strength : {&AugmentOptions::gamma, &AugmentOptions::bias_field, &AugmentOptions::noise,
+                              &AugmentOptions::blur, &AugmentOptions::low_resolution, &AugmentOptions::warp}) {
+    AugmentOptions augment;
+    augment.*strength = strength == &AugmentOptions::blur             ? 10
+                        : strength == &AugmentOptions::low_resolution ? 0.9
+                                                                      : 0.1;
+    Loader packed(dataset, all_exams(dataset), {.augment = augment}, log);
+    Loader padded(dataset, all_exams(dataset), {.plan = {Batching::padded, 3}, .augment = augment}, log);
+    const auto expected = stacks_of_epoch(packed);
+    int changed = 0;
+    for (const auto& [key, slices] : stacks_of_epoch(padded)) {
+      ASSERT_TRUE(slices.equal(expected.at(key)));
+      changed += slices.equal(untouched.at(key)) ? 0 : 1;
+    }
+    // Three in ten of 107, within three deviations.
+    EXPECT_NEAR(changed, 32, 15);
+  }
+}
+
+TEST_F(LoaderTest, AWarpMovesAMaskWithItsScan) {
+  dataset = with_masks(dataset, scratch.path());
+  Loader loader(dataset, all_exams(dataset),
+                {.augment = {.contrast = 0, .flip = Flip::none, .move_share = 0, .warp = 0.1}}, log);
+  for (const Batch& batch : next_epoch(loader)) {
+    // The nearest pixel has at least a quarter of the say in a grey.
+    for (int64_t slot = 0; slot < std::ssize(batch.exams); ++slot) {
+      const at::Tensor own = batch.owners == slot;
+      const at::Tensor both =
+          at::stack({batch.slices.index({own}).flatten(), batch.masks.index({own}).flatten().to(at::kFloat)});
+      EXPECT_GT(both.corrcoef()[0][1].item<float>(), 0.65);
+    }
+  }
+}
+
 TEST_F(LoaderTest, SlotsCarryTheirExamsLabelsAndTheRestAreEmpty) {
   Loader loader(dataset, all_exams(dataset), {}, log);
   for (const Batch& batch : next_epoch(loader)) {

@@ -18,7 +18,7 @@ CHANGE_NO_RESULT = {
     *("--fuse-layers", "--fuse-pooling", "--round-packs", "--cuda-graph"),
 }
 # Tests of their own show what these do.
-COMMANDS = {"--out", "--config", "--resume", "--profile", "--explain", "--slice-scores"}
+COMMANDS = {"--out", "--config", "--resume", "--profile", "--explain", "--slice-scores", "--masks"}
 # For each option, a value, and after it any other options that the run with and the run without both get.
 OF_LAYOUT = {
     "--skip-bad": ["1", "--path-column", "broken"],
@@ -42,10 +42,28 @@ OF_LAYOUT = {
     "--specificity": ["0"],
     "--min-component": ["50"],
     "--times": ["3"],
+    "--largest-piece": ["liver"],
+    "--mirror": ["1"],
+    "--surface-tolerance": ["5"],
+    "--crop-to": ["nowhere"],
 }
 OF_FIT = OF_LAYOUT | {
     "--preset": ["strong"],
+    "--minutes": ["1"],
     "--report": ["1"],
+    "--with-masks": ["1"],
+    "--mask-series": ["a"],
+    "--mask-classes": ["2"],
+    "--intensity": ["zscore"],
+    "--widths": ["8,8"],
+    "--reach": ["2"],
+    "--optimizer": ["muon"],
+    "--random-gamma": ["0.5"],
+    "--bias-field": ["0.5"],
+    "--noise": ["0.3"],
+    "--blur": ["3"],
+    "--low-resolution": ["0.8"],
+    "--warp": ["0.1"],
     "--task": ["cyst"],
     "--ordinal": ["stage"],
     "--regress": ["stage"],
@@ -156,6 +174,7 @@ def ignored_in_silence(mri, command, values, folder):
             "report.html",
             "splits.csv",
             "masks.csv",
+            "0.nii.gz",
         )
         files = {file.name: result_in(file) for file in out.parent.rglob("*") if file.name in kept and file.is_file()}
         return files, done.returncode, done.stderr
@@ -183,13 +202,19 @@ def ignored_in_silence(mri, command, values, folder):
     ids=["labels", "masks", "features"],
 )
 def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_path):
-    assert options_of(mri, "fit") == {*OF_FIT, *CHANGE_NO_RESULT, *COMMANDS} - {"--explain", "--slice-scores"}
+    assert options_of(mri, "fit") == {*OF_FIT, *CHANGE_NO_RESULT, *COMMANDS} - {
+        "--explain",
+        "--slice-scores",
+        "--masks",
+    }
     values = OF_FIT | {flag: [OF_FIT[flag][0], "--task", "word"] for flag in ("--positive", "--negative", "--unknown")}
     values = {
         flag: words
         for flag, words in values.items()
         if flag not in base or flag not in ("--segment", "--freeze-encoder", "--augment")
     }
+    if "--segment" in base:
+        values["--optimizer"] = ["adamw"]
     if "--freeze-encoder" in base:
         values["--norm"] = ["live"]
         del values["--memory"]  # A limit, which steps on features stay far below.
@@ -204,6 +229,7 @@ def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_pa
 def test_each_option_of_predict_changes_a_result_or_is_named(mri, data, base, tmp_path):
     mri("fit", data, *base, "--out", tmp_path / "run")
     values = OF_LAYOUT | {"--split": ["valid"], "--precision": ["bf16"], "--unknown": ["1"]}
+    values |= {"--probabilities": ["1"], "--memory": ["0.001", "--batch-size", "99"]}
     values["--split-column"] = ["later", "--split", "valid"]
     # An exam's prediction does not depend on its batch.
     batching = {"--batching", "--batch-size", "--slice-budget"}

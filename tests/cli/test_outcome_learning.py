@@ -15,13 +15,14 @@ HIPPOCAMPUS = ["--encoder", "small", "--size", 64, "--spacing", 1, "--folds", 5,
 
 @pytest.fixture(scope="module")
 def exams(shared, tmp_path_factory):
-    """Each mask's volume and its quartile, an age, and survival from the age with and without the volume."""
+    """Each mask's volume and its quartile, an age, and survival from the age with a log-hazard that falls by
+    0, 1 or 2 for each deviation of the volume."""
     folder, generator = shared / "data/hippocampus", np.random.default_rng(0)
     rows = rows_of(folder / "manifest.csv")
     ml = np.array([np.count_nonzero(nibabel.load(folder / row["mask"]).dataobj) / 1000 for row in rows])
     age = generator.normal(65, 10, len(rows))
     columns = {"ml": ml, "quartile": 1 + np.searchsorted(np.quantile(ml, [0.25, 0.5, 0.75]), ml), "age": age}
-    for name, of_volume in (("both", 1), ("aged", 0)):
+    for name, of_volume in (("weakly", 1), ("aged", 0), ("both", 2)):
         time = generator.exponential(36 / np.exp(0.07 * (age - 65) - of_volume * (ml - ml.mean()) / ml.std()))
         follow_up = generator.uniform(24, 96, len(rows))
         columns |= {name: np.minimum(time, follow_up), f"{name}_died": (time <= follow_up).astype(int)}
@@ -54,6 +55,12 @@ def test_what_the_scans_add_to_age(mri, exams, tmp_path, name, verdict):
     out_of_fold(mri, exams, tmp_path / "run", "--survival", f"{name},{name}_died", "--covariates", "age")
     print(table(tmp_path / "run/tables/covariates.csv"))
     assert f"the scans {verdict}" in (tmp_path / "run/report.html").read_text()
+
+
+def test_a_weaker_link_with_the_volume_still_raises_the_concordance(mri, exams, tmp_path):
+    out_of_fold(mri, exams, tmp_path / "run", "--survival", "weakly,weakly_died", "--covariates", "age")
+    print(row := table(tmp_path / "run/tables/covariates.csv")[0])
+    assert float(row["Scans and covariates"]) > float(row["Covariates alone"])
 
 
 def test_slice_labels_help_with_few_faint_exams(mri, shared, tmp_path):

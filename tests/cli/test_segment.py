@@ -3,16 +3,13 @@
 import nibabel as nib
 import numpy as np
 import pytest
+from organs import dice
 from runs import figures, metrics, table, write_table
 from safetensors.numpy import load_file, save_file
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-SEGMENT = ["--segment", "--spacing", 1, "--size", 32, "--precision", "fp32"]
-
-
-def dice(one, two):
-    return 2 * (one & two).sum() / (one.sum() + two.sum()) if one.any() or two.any() else None
+SEGMENT = ["--segment", "--largest-piece", "none", "--spacing", 1, "--size", 32, "--precision", "fp32"]
 
 
 def without_small(classes, least):

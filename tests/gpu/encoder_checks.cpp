@@ -1,15 +1,19 @@
 #include "device/internal/cuda/layer_job.h"
+#include "models/internal/networks/names.h"
 #include "tests/gpu/training.h"
+#include "train/src/options/defaults.h"
 
 namespace mri::testing {
 namespace {
 
 // Means, since a maximum that changes hands moves a whole gradient. Between them the encoders cover every option.
-ModelOptions model_with(EncoderKind encoder) {
-  ModelOptions model{.encoder = encoder, .pooling = Pooling::mean, .spatial_pooling = Pooling::mean};
-  if (encoder == EncoderKind::small) model.pooling = model.spatial_pooling = Pooling::max;
-  if (encoder == EncoderKind::dinov2) model.pooling = Pooling::attention;
-  model.adjacent = encoder == EncoderKind::resnet34;
+ModelOptions model_with(const std::string& encoder) {
+  ModelOptions model{.pooling = Pooling::mean, .spatial_pooling = Pooling::mean};
+  set_encoder(model, encoder);
+  if (encoder == "small") model.pooling = model.spatial_pooling = Pooling::max;
+  if (encoder == "dinov2") model.pooling = Pooling::attention;
+  if (encoder == "resnet18") model.aggregator_name = "sum";
+  model.adjacent = encoder == "resnet34";
   return model;
 }
 
@@ -34,17 +38,17 @@ void spoil(const cuda::LayerJob& given) {
 }  // namespace
 
 void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, const std::string& name,
-                   EncoderKind encoder, const std::vector<at::ScalarType>& precisions) {
+                   const std::vector<at::ScalarType>& precisions) {
   StrictLog log;
   // Frozen, since live statistics would see the filler that only a GPU adds.
-  const FitOptions frozen = options_for(model_with(encoder), NormMode::frozen);
+  const FitOptions frozen = options_for(model_with(name), NormMode::frozen);
   const Trained on_cpu = train(dataset, frozen, Machine{}, log);
   for (const at::ScalarType precision : precisions) {
     list.check(fmt::format("{}, {}, against the CPU", name, c10::toString(precision)), [&] {
       return compare(with_graph(train(dataset, frozen, machine_under_test(device, precision), log)), on_cpu, precision);
     });
     list.check(fmt::format("{}, {}, live statistics, graph against eager", name, c10::toString(precision)), [&] {
-      FitOptions live = options_for(model_with(encoder), NormMode::live);
+      FitOptions live = options_for(model_with(name), NormMode::live);
       live.runtime.storage = Storage::streamed;
       Machine machine = machine_under_test(device, precision);
       const Trained replayed = with_graph(train(dataset, live, machine, log));
@@ -63,9 +67,39 @@ void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, c
   });
 }
 
+void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_labels, at::Device device) {
+  StrictLog log;
+  const Machine machine = machine_under_test(device, at::kFloat);
+  list.check("the default segmentation's steps of one shape", [&] {
+    FitOptions options;
+    options.data.segment = true;
+    options.prepare.size = check_size;
+    const RunPlan plan = plan_run(masked, with_defaults(options, log), machine.hardware, log);
+    Trainer trainer(masked, plan, log);
+    if (!trainer.replays_steps()) throw Error("no graph was captured");
+    int steps = 0, replayed = 0;
+    for (int epoch = 0; epoch < 10; ++epoch) {
+      for (Pass pass = trainer.begin_training(""); !pass.done(); ++steps)
+        replayed += pass.next()->slices.size(0) == plan.options.plan.slice_budget ? 1 : 0;
+    }
+    const std::string count = fmt::format("{} of {}", replayed, steps);
+    return 10 * replayed >= 9 * steps ? count : throw Error(count);
+  });
+  list.check("masks beside labels, with every artefact, against the CPU", [&] {
+    ModelOptions model = model_with("resunet");
+    model.aggregator_name = "mean-max";
+    FitOptions options = options_for(model, NormMode::frozen);
+    options.data.segment = false;
+    options.data.with_masks = true;
+    options.augment = {.gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05};
+    return compare(with_graph(train(with_labels, options, machine, log)), train(with_labels, options, Machine{}, log),
+                   at::kFloat);
+  });
+}
+
 void check_planted_faults(CheckList& list, const Dataset& dataset, at::Device device) {
   Log log;
-  const FitOptions options = options_for(model_with(EncoderKind::resnet3d), NormMode::frozen);
+  const FitOptions options = options_for(model_with("resnet3d"), NormMode::frozen);
   const Trained on_cpu = train(dataset, options, Machine{}, log);
   const auto expect_caught = [&](const std::string& fault, const std::function<void(Machine&)>& plant) {
     list.check("planted fault, " + fault, [&] {

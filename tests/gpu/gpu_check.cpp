@@ -2,13 +2,15 @@
 //
 //   gpu_check SCRATCH DEVICE [PART...]      with DEVICE cpu, it rehearses all that needs no GPU
 //
-// A part is an encoder's name, `kernels`, `faults` or `extensions`; the default is all of them.
+// A part is an encoder's name, `kernels`, `masks`, `faults` or `extensions`; the default is all of them.
 
 #include <fmt/ranges.h>
 
 #include <ranges>
 
 #include "batching/src/render/render.h"
+#include "models/internal/encoders/registry.h"
+#include "models/internal/networks/names.h"
 #include "mri/train/fit.h"
 #include "tests/gpu/training.h"
 #include "tests/support/noise_exams.h"
@@ -51,18 +53,13 @@ int run_checks(const std::filesystem::path& scratch, const std::string& device_n
   CheckList list;
   std::vector<std::pair<std::string, std::function<void()>>> parts = {
       {"kernels", [&] { check_kernels(list, device); }}};
-  for (const auto& [name, encoder] : {std::pair("resnet18", EncoderKind::resnet18),
-                                      {"small", EncoderKind::small},
-                                      {"alexnet", EncoderKind::alexnet},
-                                      {"resnet34", EncoderKind::resnet34},
-                                      {"resnet50", EncoderKind::resnet50},
-                                      {"resnet3d", EncoderKind::resnet3d},
-                                      {"dinov2", EncoderKind::dinov2},
-                                      {"unet", EncoderKind::unet}}) {
-    parts.emplace_back(name, [&, name, encoder] {
-      check_encoder(list, encoder == EncoderKind::unet ? masked : exams, device, name, encoder, precisions_of(device));
+  std::vector<std::string> networks = encoders().names();
+  networks.insert(networks.end(), {"unet", "resunet"});
+  for (const std::string& name : networks)
+    parts.emplace_back(name, [&, name] {
+      check_encoder(list, is_whole_unet(name) ? masked : exams, device, name, precisions_of(device));
     });
-  }
+  parts.emplace_back("masks", [&] { check_masks(list, masked, with_masks_and_labels(exams, scratch), device); });
   parts.emplace_back("faults", [&] { check_planted_faults(list, exams, device); });
   // Last, since it breaks a capture on purpose.
   parts.emplace_back("extensions", [&] { check_extensions(list, exams, device); });

@@ -1,5 +1,6 @@
 #include "tests/gpu/training.h"
 
+#include "models/internal/networks/names.h"
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/tensors.h"
 #include "train/src/options/defaults.h"
@@ -55,8 +56,10 @@ FitOptions options_for(const ModelOptions& model, NormMode norm) {
   FitOptions options;
   options.model = model;
   options.prepare.size = check_size;
-  options.data.segment = model.encoder == EncoderKind::unet;
+  options.data.segment = is_whole_unet(encoder_of(model));
   options.plan.batch_size = 3;
+  // With masks a graph would choose its own, and the runs to compare would take other steps.
+  if (options.data.segment) options.plan.slice_budget = 12;
   options.runtime.storage = Storage::resident;
   options.norm = norm;
   options.weights = "none";
@@ -107,7 +110,7 @@ Trained train(const Dataset& dataset, const FitOptions& options, const Machine& 
   for (const auto& [exam, row] : valid.rows) rows.push_back(at::tensor(row));
   trained.valid_rows = joined(rows);
   // The rows of masks count pixels, and one that changes its class is no fault. The losses stand in for them.
-  if (options.data.segment) {
+  if (options.data.has_masks()) {
     trained.first_rows = at::tensor(trained.first_loss);
     trained.valid_rows = at::tensor(valid.loss);
   }

@@ -43,7 +43,9 @@ Trained train(const Dataset& dataset, const FitOptions& options, const Machine& 
 std::string compare(const Trained& actual, const Trained& expected, at::ScalarType precision);
 
 void check_encoder(CheckList& list, const Dataset& dataset, at::Device device, const std::string& name,
-                   EncoderKind encoder, const std::vector<at::ScalarType>& precisions);
+                   const std::vector<at::ScalarType>& precisions);
+/// The default segmentation's steps of one shape, and masks beside labels with every artefact.
+void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_labels, at::Device device);
 /// Shows that compare() catches wrong kernels and graphs.
 void check_planted_faults(CheckList& list, const Dataset& dataset, at::Device device);
 /// A program's own encoders and losses, some of which cannot be captured.

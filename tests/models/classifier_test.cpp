@@ -13,13 +13,20 @@
 namespace mri::testing {
 namespace {
 
+ModelDescription unet_for(const ModelOptions& options) {
+  return options.widths.empty() ? describe_unet(options, 1)
+                                : with_residual_unet(describe_classifier(options, 1, {}), options, 1);
+}
+
 // Gives two numbers for each exam, which every pixel of its masks has a part in.
 struct PooledUNet : Model {
   PooledUNet(const ModelOptions& options, uint64_t seed)
-      : unet(register_module("unet", make_model(describe_unet(options, 1), build_options(options, seed)))) {}
+      : unet(register_module("unet", make_model(unet_for(options), build_options(options, seed)))) {}
 
   at::Tensor forward(const Batch& batch) override {
-    const at::Tensor means = unet->forward(batch).sin().mean({2, 3});
+    at::Tensor means;
+    for (const at::Tensor& logits : unet->outputs(batch).mask_logits)
+      means = means.defined() ? means + logits.sin().mean({2, 3}) : logits.sin().mean({2, 3});
     return mean_by_stack(means, without_blanks(batch).owners, batch.depths).view({-1, 2, 2}).sum(1);
   }
 
@@ -27,7 +34,8 @@ struct PooledUNet : Model {
 };
 
 std::shared_ptr<Model> model_for(const ModelOptions& options, uint64_t seed) {
-  if (options.encoder == EncoderKind::unet) return std::make_shared<PooledUNet>(options, seed);
+  if (options.encoder == EncoderKind::unet || !options.widths.empty())
+    return std::make_shared<PooledUNet>(options, seed);
   return std::make_shared<Classifier>(options, 2, std::vector<Target>{{"x"}, {"y"}}, seed);
 }
 
@@ -60,6 +68,7 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
     batch.weights = at::cat({batch.weights, at::zeros({2})});
     batch.labels = at::cat({batch.labels, at::full({2, 2}, NAN)});
     batch.depths = at::cat({batch.depths, at::zeros({4}, at::kLong)});
+    batch.slice_mm = at::cat({batch.slice_mm, at::zeros({4})});
     if (filler) {
       batch.slices = at::cat({batch.slices, batch.slices.slice(0, 0, 1)});
       batch.owners = at::cat({batch.owners, at::full({1}, batch.depths.size(0), at::kLong)});
@@ -157,7 +166,11 @@ INSTANTIATE_TEST_SUITE_P(
                       ModelOptions{EncoderKind::resnet50, Pooling::mean, Pooling::mean, true},
                       ModelOptions{EncoderKind::dinov2, Pooling::attention, Pooling::mean, true},
                       ModelOptions{EncoderKind::resnet3d, Pooling::max, Pooling::mean, true},
-                      ModelOptions{EncoderKind::unet, Pooling::max, Pooling::max, true, true}));
+                      ModelOptions{EncoderKind::unet, Pooling::max, Pooling::max, true, true},
+                      ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "sum"},
+                      ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "mean-max"},
+                      ModelOptions{
+                          .freeze_norm = true, .encoder_name = "resunet", .widths = {16, 16, 32}, .reach = {1, 1, 2}}));
 
 TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
   const Scratch scratch;

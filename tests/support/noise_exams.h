@@ -71,6 +71,15 @@ inline Dataset with_masks(Dataset dataset, const std::filesystem::path& folder) 
   return dataset;
 }
 
+/// Likewise, but the exams keep their labels, and every third has no mask.
+inline Dataset with_masks_and_labels(const Dataset& labelled, const std::filesystem::path& folder) {
+  Dataset dataset = with_masks(labelled, folder);
+  dataset.manifest = labelled.manifest;
+  dataset.manifest.series = {"a"};
+  for (size_t exam = 2; exam < dataset.masks.size(); exam += 3) dataset.masks[exam] = {};
+  return dataset;
+}
+
 /// With grades, a number, a time to an event, covariates and slice labels too, some of each unknown.
 inline Dataset with_every_kind(Dataset dataset, DataOptions& options) {
   Manifest& manifest = dataset.manifest;

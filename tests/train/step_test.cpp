@@ -38,6 +38,38 @@ TEST(AdamW, EqualsLibtorchsOnSummedAndClippedGradients) {
   }
 }
 
+// By a decomposition, where Muon iterates on products.
+at::Tensor with_muons_singular_values(const at::Tensor& matrix) {
+  auto [left, values, right] = at::linalg_svd(matrix.to(at::kDouble) / matrix.norm(), false);
+  for (int step = 0; step < 5; ++step) values = 3.4445 * values - 4.775 * values.pow(3) + 2.0315 * values.pow(5);
+  return (left * values).mm(right).to(at::kFloat);
+}
+
+TEST(Muon, StepsAlongNesterovsMomentumWithLevelledSingularValues) {
+  for (const int64_t out : {4, 40}) {
+    at::manual_seed(0);
+    const at::Tensor ours = at::randn({out, 3, 2, 2}).contiguous(at::MemoryFormat::ChannelsLast).requires_grad_();
+    at::Tensor expected = ours.detach().contiguous().clone(), momentum = at::zeros_like(expected);
+    AdamW optimizer({{{{"w", ours}}, 1}}, {.weight_decay = 0.1, .scale_loss = true, .muon = true});
+    optimizer.set_rate(0.01);
+    for (int step = 0; step < 4; ++step) {
+      optimizer.add_gradient(toy_loss(ours, step));
+      optimizer.update();
+      const at::Tensor gradient = (step + 1) * (expected * (step + 1)).cos();
+      momentum = 0.95 * momentum + gradient;
+      const at::Tensor direction = with_muons_singular_values((gradient + 0.95 * momentum).flatten(1));
+      expected = expected * (1 - 0.01 * 0.1) -
+                 0.01 * 0.2 * std::sqrt(std::max<int64_t>(out, 12)) * direction.view_as(expected);
+    }
+    EXPECT_LT(largest_gap(ours, expected), 1e-5);
+    // An overflow in fp16.
+    const at::Tensor before = ours.detach().clone();
+    optimizer.add_gradient(ours.to(at::kHalf).to(at::kFloat).sum() * 3);
+    optimizer.update();
+    EXPECT_TRUE(ours.equal(before) && optimizer.state().at("mean.w").isfinite().all().item<bool>());
+  }
+}
+
 TEST(AdamW, AnOverflowInFp16SkipsTheUpdateAndHalvesTheScale) {
   const at::Tensor weights = at::ones({3}).requires_grad_();
   AdamW optimizer({{{{"w", weights}}, 1}}, {.scale_loss = true});

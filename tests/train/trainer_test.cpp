@@ -125,8 +125,49 @@ TEST_F(TrainerTest, SegmentationRunsOnAnAcceleratorWithoutReadBacksInItsSteps) {
   for (const PlanOptions& plan : {PlanOptions{Batching::packed, 1}, {Batching::padded, 8}}) {
     options.plan = plan;
     const Epoch on_device = run_epoch({stand_in});
-    EXPECT_EQ(on_device.read_backs, 6);
+    EXPECT_EQ(on_device.read_backs, 4);
     EXPECT_NEAR(on_device.valid.loss, run_epoch({}).valid.loss, 1e-3);
+  }
+}
+
+TEST_F(TrainerTest, MasksWithLabelsAndEveryArtefactReplayWithNoMoreReadBacks) {
+  dataset = with_masks_and_labels(dataset, scratch.path());
+  options = {};
+  options.data.with_masks = true;
+  options.prepare.size = 32;
+  options.learning.lr = 1e-5;
+  options.model.freeze_norm = true;
+  options.norm = NormMode::frozen;
+  options.plan.slice_budget = 12;
+  options.augment = {.gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05};
+  options = with_defaults(options, log);
+  const Hardware with_graphs{.device = stand_in, .capture = capture_on_host};
+  EXPECT_TRUE(Trainer(dataset, plan_run(dataset, options, with_graphs, log), log).replays_steps());
+  const Epoch on_cpu = run_epoch({}), on_device = run_epoch(with_graphs);
+  EXPECT_NEAR(on_device.train.loss, on_cpu.train.loss, 1e-3);
+  EXPECT_NEAR(on_device.valid.loss, on_cpu.valid.loss, 1e-3);
+  EXPECT_EQ(on_device.read_backs, 6);
+}
+
+TEST_F(TrainerTest, OnAGpuNineInTenStepsOfSegmentationHaveOneShape) {
+  options = {};
+  options.data.segment = true;
+  options.prepare.size = 8;
+  options.model.widths = {8, 8};
+  options = with_defaults(options, log);
+  // As the hippocampus, as hearts, and far wider than either.
+  for (const auto& [least, most] : {std::pair(24, 47), {6, 18}, {2, 100}}) {
+    const Scratch own;
+    dataset = with_masks(noise_exams(own.path(), {.train = 60, .size = 8, .min_depth = least, .max_depth = most}),
+                         own.path());
+    const RunPlan plan = plan_run(dataset, options, {.capture = capture_on_host}, log);
+    Trainer trainer(dataset, plan, log);
+    ASSERT_TRUE(trainer.replays_steps());
+    double steps = 0, of_one_shape = 0;
+    for (Pass pass = trainer.begin_training(""); !pass.done(); ++steps)
+      of_one_shape += pass.next()->slices.size(0) == plan.options.plan.slice_budget ? 1 : 0;
+    EXPECT_GE(of_one_shape / steps, 0.9);
+    RecordProperty(fmt::format("one_shape_{}_to_{}", least, most), fmt::to_string(of_one_shape / steps));
   }
 }
 

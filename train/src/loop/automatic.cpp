@@ -18,7 +18,7 @@ namespace {
 
 constexpr double default_minutes = 30;
 // Resolution gives way until a model gets so many updates on masks, or epochs on labels.
-constexpr double wanted_updates = 4000, wanted_epochs = 20;
+constexpr double wanted_updates = 3000, wanted_epochs = 20;
 constexpr int least_size_to_shrink_to = 96, greatest_size = 384;
 constexpr int slab_slices = 48;
 // Beyond these, a model gains nothing more, or learns its exams by heart.

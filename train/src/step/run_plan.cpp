@@ -55,7 +55,8 @@ RunPlan with_steps_that_fit(const Dataset& dataset, RunPlan plan, bool may_choos
     std::vector<int> train = exams_in(dataset.manifest, Split::train);
     std::erase_if(train, [&](int exam) { return fold && dataset.manifest.exams[exam].fold == fold; });
     const std::vector<ExamDepth> depths = deepest_samples(dataset, train, options.sampling);
-    if (plan.graph && options.data.has_masks() && !options.plan.slice_budget)
+    if (hardware.capture && options.data.has_masks() && options.plan.batching == Batching::packed &&
+        !options.plan.slice_budget)
       options.plan.slice_budget = budget_for_one_shape(depths, options.plan);
     fit_steps_in_memory(depths, fits_everywhere, options, log, plan.graph);
     if (options.plan.batching == Batching::packed)

@@ -55,7 +55,7 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
   // Another's encoder may have live statistics of its own.
   loading.few_shapes = loading.few_shapes && !plan_.on_features && planner.batching() == Batching::packed &&
                        !options.model.custom_encoder && ignores_filler(learner_, shape, plan_.hardware, log);
-  if (plan_.graph && options.data.has_masks()) {
+  if (loading.fixed_shape && options.data.has_masks() && planner.batching() == Batching::packed) {
     loading.most_filler = most_filler_with_masks;
     log.note(fmt::format("Steps of one shape: {:.0f}%",
                          100 * planner.share_at_budget(planner.plan(options.learning.seed, 1), loading.most_filler)));
