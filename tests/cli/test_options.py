@@ -57,6 +57,7 @@ OF_FIT = OF_LAYOUT | {
     "--intensity": ["zscore"],
     "--widths": ["8,8"],
     "--reach": ["2"],
+    "--unet-norm": ["batch"],
     "--optimizer": ["muon"],
     "--random-gamma": ["0.5"],
     "--bias-field": ["0.5"],

@@ -170,7 +170,12 @@ INSTANTIATE_TEST_SUITE_P(
                       ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "sum"},
                       ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "mean-max"},
                       ModelOptions{
-                          .freeze_norm = true, .encoder_name = "resunet", .widths = {16, 16, 32}, .reach = {1, 1, 2}}));
+                          .freeze_norm = true, .encoder_name = "resunet", .widths = {16, 16, 32}, .reach = {1, 1, 2}},
+                      ModelOptions{.freeze_norm = true,
+                                   .encoder_name = "resunet",
+                                   .widths = {16, 16},
+                                   .reach = {0, 1},
+                                   .unet_norm = UNetNorm::batch}));
 
 TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
   const Scratch scratch;

@@ -1,8 +1,11 @@
 #include <torch/csrc/autograd/autograd.h>
 
+#include "models/internal/files/weights.h"
+#include "models/internal/fusion/stack_unit.h"
 #include "models/internal/layers/neighbours.h"
 #include "models/internal/networks/description.h"
 #include "models/internal/networks/measurements.h"
+#include "tests/support/gpu_on_host.h"
 #include "tests/support/tensors.h"
 #include "train/src/step/trial.h"
 
@@ -29,10 +32,37 @@ TEST(Neighbours, GiveA3DConvolutionThatStopsAtEachStacksEdge) {
   }
 }
 
+TEST(StackUnit, IsInstanceNormalisationOfEachStackOnEitherPath) {
+  const std::vector<int64_t> depths = {5, 1, 3};
+  const at::Tensor owners = at::repeat_interleave(at::tensor(depths)) * 7;
+  at::Generator generator = at::detail::createCPUGenerator(0);
+  torch::nn::Module module;
+  const StackUnit unit(module, {16, 16, 3, 1, 1}, generator);
+  NamedTensors state = state_of(module);
+  state["norm.weight"].normal_(1, 0.3, generator);
+  state["norm.bias"].normal_(0, 0.3, generator);
+  const at::Tensor maps =
+      (at::randn({9, 16, 6, 7}, generator) + 1).contiguous(at::MemoryFormat::ChannelsLast).requires_grad_();
+  std::vector<at::Tensor> stacks = at::conv2d(maps, state["conv.weight"], {}, 1, 1).split_with_sizes(depths);
+  for (at::Tensor& stack : stacks)
+    stack =
+        at::group_norm(stack.transpose(0, 1).unsqueeze(0).contiguous(), 16, state["norm.weight"], state["norm.bias"])[0]
+            .transpose(0, 1);
+  const at::Tensor expected = (at::cat(stacks) + maps).relu(), pull = at::randn(expected.sizes(), generator);
+  const at::Tensor gradient = torch::autograd::grad({expected}, {maps}, {pull})[0];
+  for (const bool fuses : {true, false}) {
+    const auto fusion = use_fusion({.layers = fuses});
+    const at::Tensor ours = unit(maps, owners, maps);
+    EXPECT_LT(largest_gap(ours, expected), 1e-4);
+    EXPECT_LT(largest_gap(torch::autograd::grad({ours}, {maps}, {pull})[0], gradient), 1e-4);
+  }
+}
+
 TEST(ResidualUNet, SlabsGiveTheWholeScansOutputs) {
   const at::NoGradGuard no_grad;
   for (const char* encoder : {"resunet", "resnet3d"}) {
-    const ModelOptions options{.encoder_name = encoder, .widths = {8, 8, 16}, .reach = {1, 1, 2}};
+    const ModelOptions options{
+        .encoder_name = encoder, .widths = {8, 8, 16}, .reach = {1, 1, 2}, .unet_norm = UNetNorm::batch};
     const ModelDescription description = with_residual_unet(describe_classifier(options, 1, {{}}), options, 2);
     const std::shared_ptr<Model> model = make_model(description, {});
     model->eval();

@@ -136,8 +136,6 @@ TEST_F(TrainerTest, MasksWithLabelsAndEveryArtefactReplayWithNoMoreReadBacks) {
   options.data.with_masks = true;
   options.prepare.size = 32;
   options.learning.lr = 1e-5;
-  options.model.freeze_norm = true;
-  options.norm = NormMode::frozen;
   options.plan.slice_budget = 12;
   options.augment = {.gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05};
   options = with_defaults(options, log);

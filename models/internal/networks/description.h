@@ -49,7 +49,8 @@ struct ModelDescription {
   /// Of a residual U-Net, which `outputs` then come beside. The other two are as in ModelOptions.
   int64_t mask_classes = 0;
   std::vector<int> widths = {}, reach = {};
-  int64_t measurements = 0;  ///< of its masks, which the OutputLayer sees after the covariates
+  bool normalises_by_stack = false;  ///< and not by BatchNorm
+  int64_t measurements = 0;          ///< of its masks, which the OutputLayer sees after the covariates
 
   [[nodiscard]] int64_t score_count() const {
     int64_t count = 0;
@@ -79,7 +80,7 @@ ModelDescription describe_unet(const ModelOptions& options, int64_t classes);
 
 /// Makes `model`, which describes any encoder and head, a residual U-Net with masks of `classes`.
 ModelDescription with_residual_unet(ModelDescription model, const ModelOptions& options, int64_t classes);
-/// How many slices to each side a slice's mask depends on.
+/// How many slices to each side a slice's mask depends on, unless it normalises by stack.
 int64_t slices_in_view(const ModelDescription& model);
 
 /// The encoder that a description names, and a model's own. Null if it has none from the registry or a program.

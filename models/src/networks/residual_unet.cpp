@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "models/internal/aggregators/aggregator.h"
+#include "models/internal/fusion/stack_unit.h"
 #include "models/internal/layers/neighbours.h"
 #include "models/internal/layers/pooling.h"
 #include "models/internal/networks/measurements.h"
@@ -22,21 +23,34 @@ constexpr double feature_penalty = 0.1;
 // On the weights of the measurements, which say much the same. For 100 exams it is a standard normal prior.
 constexpr double ridge_penalty = 0.005;
 
-// Convolution, BatchNorm and ReLU, across slices too if it has a reach.
+// What a network's layers share.
+struct UNetBuilder : Builder {
+  bool by_stack;
+};
+
+// Convolution, normalisation and ReLU, across slices too if it has a reach.
 class UNetLayer {
  public:
-  UNetLayer(torch::nn::Module& parent, const std::string& name, int64_t in, int64_t out, int64_t stride, int64_t reach,
-            const Builder& build)
-      : unit_(
-            build.normalised(Builder::group(parent, name), "conv", "bn", {reach > 0 ? 3 * in : in, out, 3, stride, 1})),
-        reach_(reach) {}
+  UNetLayer(torch::nn::Module& parent, const std::string& name, const ConvShape& shape, int64_t reach,
+            const UNetBuilder& build)
+      : reach_(reach) {
+    ConvShape own = shape;
+    if (reach > 0) own.in *= 3;
+    if (build.by_stack) {
+      by_stack_.emplace(Builder::group(parent, name), own, build.generator);
+    } else {
+      by_batch_ = build.normalised(Builder::group(parent, name), "conv", "bn", own);
+    }
+  }
 
   at::Tensor operator()(const at::Tensor& maps, const at::Tensor& owners, const at::Tensor& residual = {}) const {
-    return unit_(reach_ > 0 ? between_neighbours(maps, owners, reach_) : maps, {.residual = residual});
+    const at::Tensor input = reach_ > 0 ? between_neighbours(maps, owners, reach_) : maps;
+    return by_stack_ ? (*by_stack_)(input, owners, residual) : by_batch_(input, {.residual = residual});
   }
 
  private:
-  Unit unit_;
+  std::optional<StackUnit> by_stack_;
+  Unit by_batch_;
   int64_t reach_;
 };
 
@@ -56,18 +70,18 @@ at::Tensor classify_pixels(const Linear& head, const at::Tensor& maps) {
       .unflatten(2, maps.sizes().slice(2));
 }
 
-// Beside an encoder, frozen statistics are that encoder's.
-bool freezes_own_norm(const ModelDescription& description, const BuildOptions& options) {
-  return options.freeze_norm && description.encoder == "resunet";
+UNetBuilder builder_for(const ModelDescription& description, const BuildOptions& options, at::Generator& generator) {
+  // Beside an encoder, frozen statistics are that encoder's.
+  return {{generator, options.freeze_norm && description.encoder == "resunet"}, description.normalises_by_stack};
 }
 
 class ResidualUNet : public Model {
  public:
   ResidualUNet(const ModelDescription& description, const BuildOptions& options, at::Generator generator)
       : description_(description),
-        stem_(*this, "stem", description.channels, description.widths.at(0), 1, description.reach.at(0),
-              {generator, freezes_own_norm(description, options)}) {
-    const Builder build{generator, freezes_own_norm(description, options)};
+        stem_(*this, "stem", {description.channels, description.widths.at(0), 3, 1, 1}, description.reach.at(0),
+              builder_for(description, options, generator)) {
+    const UNetBuilder build = builder_for(description, options, generator);
     add_contracting_half(options, build);
     add_expanding_half(build);
     if (description.outputs.empty()) return;
@@ -81,7 +95,7 @@ class ResidualUNet : public Model {
 
   Outputs outputs(const Batch& padded) override {
     const Batch batch = without_blanks(padded);
-    const bool at_once = is_training() || batch.slices.size(0) <= slices_at_once;
+    const bool at_once = is_training() || description_.normalises_by_stack || batch.slices.size(0) <= slices_at_once;
     const Seen seen = at_once ? look(batch.slices, batch.owners) : look_in_slabs(batch);
     Outputs result{.logits = seen.mask_logits.front(), .mask_logits = seen.mask_logits};
     if (head_) add_labels(result, seen, batch);
@@ -141,7 +155,7 @@ class ResidualUNet : public Model {
     return whole;
   }
 
-  void add_contracting_half(const BuildOptions& options, const Builder& build) {
+  void add_contracting_half(const BuildOptions& options, const UNetBuilder& build) {
     const std::vector<int>& widths = description_.widths;
     const int64_t channels = description_.channels == 1 ? 1 : 3;
     if (std::shared_ptr<Encoder> encoder = make_described_encoder(description_, channels, options, build.generator))
@@ -150,9 +164,9 @@ class ResidualUNet : public Model {
     while (widths_.size() < (encoder_ ? levels_above_encoder : widths.size())) {
       Module& own = Builder::group(*this, fmt::format("down{}", widths_.size()));
       const int64_t in = widths_.back(), out = widths.at(widths_.size());
-      down_.push_back({{own, "halve", in, out, 2, 0, build},
-                       {own, "within", out, out, 1, 0, build},
-                       {own, "across", out, out, 1, reach_at(widths_.size()), build}});
+      down_.push_back({{own, "halve", {in, out, 3, 2, 1}, 0, build},
+                       {own, "within", {out, out, 3, 1, 1}, 0, build},
+                       {own, "across", {out, out, 3, 1, 1}, reach_at(widths_.size()), build}});
       widths_.push_back(out);
     }
     if (!encoder_) return;
@@ -165,20 +179,19 @@ class ResidualUNet : public Model {
     }
     for (const int64_t in : encoder_->stage_widths()) {
       const int64_t out = widths[std::min(widths_.size(), widths.size() - 1)];
-      from_encoder_.push_back(build.normalised(Builder::group(*this, fmt::format("stage{}", widths_.size())), "conv",
-                                               "bn", {in, out, 1, 1, 0}));
+      from_encoder_.emplace_back(*this, fmt::format("stage{}", widths_.size()), ConvShape{in, out, 1, 1, 0}, 0, build);
       widths_.push_back(out);
     }
   }
 
-  void add_expanding_half(const Builder& build) {
+  void add_expanding_half(const UNetBuilder& build) {
     const size_t supervised = std::max<size_t>(2, widths_.size() - 2);
     for (size_t level = widths_.size() - 1; level-- > 0;) {
       Module& own = Builder::group(*this, fmt::format("up{}", level));
       const int64_t width = widths_[level];
       Ascent& ascent =
           up_.emplace_back(build.biased(own, "narrow", {widths_[level + 1], width, 1, 1, 0}),
-                           UNetLayer(own, "join", width, width, 1, level > 0 ? reach_at(level) : 0, build));
+                           UNetLayer(own, "join", {width, width, 3, 1, 1}, level > 0 ? reach_at(level) : 0, build));
       if (level >= supervised) continue;
       ascent.head =
           own.register_module("head", std::make_shared<Linear>(width, 1 + description_.mask_classes, build.generator));
@@ -204,7 +217,7 @@ class ResidualUNet : public Model {
       input = at::linear(input.movedim(1, -1), series_to_colours_.to(input.scalar_type())).movedim(-1, 1);
     auto unit = from_encoder_.begin();
     for (const at::Tensor& maps : encoder_->stages(input, owners))
-      levels.push_back((*unit++)(maps.to(slices.scalar_type()).contiguous(at::MemoryFormat::ChannelsLast)));
+      levels.push_back((*unit++)(maps.to(slices.scalar_type()).contiguous(at::MemoryFormat::ChannelsLast), owners));
     return levels;
   }
 
@@ -224,7 +237,7 @@ class ResidualUNet : public Model {
   std::vector<Descent> down_;
   std::shared_ptr<Encoder> encoder_;
   at::Tensor series_to_colours_;
-  std::vector<Unit> from_encoder_;
+  std::vector<UNetLayer> from_encoder_;
   std::vector<Ascent> up_;
   std::shared_ptr<Aggregator> head_;
   std::shared_ptr<OutputLayer> output_layer_;
@@ -236,6 +249,7 @@ ModelDescription with_residual_unet(ModelDescription model, const ModelOptions& 
   model.mask_classes = classes;
   model.widths = options.widths;
   model.reach = options.reach;
+  model.normalises_by_stack = options.unet_norm != UNetNorm::batch;
   if (!model.outputs.empty()) model.measurements = measurements_of(at::zeros({1, model.series, classes})).size(1);
   return model;
 }

@@ -89,7 +89,7 @@ FitOptions without_ignored(FitOptions options, Log& log) {
           {is_whole_unet(encoder.name),
            {"encoder-lr"},
            fmt::format("has no effect, since {} has no encoder apart", encoder.name)},
-          {!has_residual_unet(options), {"widths", "reach"}, "has no effect without a residual U-Net"},
+          {!has_residual_unet(options), {"widths", "reach", "unet-norm"}, "has no effect without a residual U-Net"},
           {!options.data.with_masks, {"mask-series", "mask-classes"}, "has no effect without --with-masks"},
           {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
           {options.data.series_table.empty(),
@@ -102,8 +102,9 @@ FitOptions without_ignored(FitOptions options, Log& log) {
            "has no effect without --segment or --with-masks"},
           {!encoder.has_batch_norm,
            {"norm"},
-           encoder.name == "custom" ? "does not reach a custom encoder's layers"
-                                    : fmt::format("has no effect, since {} has no BatchNorm", encoder.name)},
+           encoder.name == "custom"    ? "does not reach a custom encoder's layers"
+           : encoder.name == "resunet" ? "is for encoders. The residual U-Net has --unet-norm"
+                                       : fmt::format("has no effect, since {} has no BatchNorm", encoder.name)},
           {options.model.freeze_encoder, {"encoder-lr"}, "has no effect with --freeze-encoder"},
           {scheduler != Scheduler::plateau && scheduler != Scheduler::step,
            {"gamma", "lr-step"},

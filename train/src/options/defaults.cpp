@@ -93,7 +93,7 @@ void resolve_norm(FitOptions& options, Log& log) {
 
 EncoderSpec encoder_spec(const ModelOptions& options) {
   const std::string name = encoder_of(options);
-  if (is_whole_unet(name) || name == "custom") return {.name = name, .has_batch_norm = is_whole_unet(name)};
+  if (is_whole_unet(name) || name == "custom") return {.name = name, .has_batch_norm = name == "unet"};
   return encoders().at(name);
 }
 

@@ -76,6 +76,9 @@ Options describe(ModelOptions& options, const Choices& choices) {
           [&options](const std::string& name) { set_aggregator(options, name); }, "Over a stack's slices"),
       choice_option("spatial-pooling", options.spatial_pooling, {"max", "mean"}, "Within a slice"),
       levels_option("widths", options.widths, {1, 2048}, "The U-Net's channels at each level; default: by --size"),
+      choice_option(
+          "unet-norm", options.unet_norm, {"auto", "stack", "batch"},
+          "Whose statistics normalise the U-Net; auto: each stack's own, but BatchNorm's with --train-slices"),
       levels_option("reach", options.reach, {0, 64},
                     "How many slices off each level's neighbours are, or 0 for none; default: by the spacing"),
   };

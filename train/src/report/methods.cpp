@@ -49,10 +49,12 @@ std::string on_masks(const FitOptions& options) {
   std::string text = "A 2D U-Net with random initial weights segmented each slice. ";
   if (encoder != "unet") {
     text = fmt::format(
-        "A residual U-Net (widths {}; convolutions across slices at distances of {}{}) segmented whole scans, with "
+        "A residual U-Net (widths {}; {} normalisation; convolutions across slices at distances of {}{}) segmented "
+        "whole scans, with "
         "deep supervision. "
         "Its probabilities were {}interpolated to each scan's own grid. ",
-        fmt::join(model.widths, ", "), fmt::join(model.reach, ", "),
+        fmt::join(model.widths, ", "), model.unet_norm == UNetNorm::batch ? "batch" : "instance",
+        fmt::join(model.reach, ", "),
         encoder == "resunet" ? ""
                              : fmt::format("; {} from {} weights as its contracting half", encoder,
                                            options.weights == "none" ? "random" : "pretrained"),

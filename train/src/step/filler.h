@@ -6,8 +6,8 @@
 
 namespace mri {
 
-/// A step with masks has so few exams that none can close its gap. Their filler repeats their own slices, so live
-/// BatchNorm sees much the same.
+/// A step with masks has so few exams that none can close its gap. Their filler repeats their own slices, so any
+/// live BatchNorm sees much the same.
 inline constexpr double most_filler_with_masks = 0.7;
 
 /// The lowest slice budget, from that of `options` up, at which 19 in 20 such steps fill up to one shape.

@@ -176,13 +176,16 @@ int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& descrip
       cpu_overhead * static_cast<double>(forward_bytes(model, {}, shape, 2, room.hardware).second + 1) / 2;
 
   const int64_t margin = slices_in_view(description);
-  const int64_t least = std::min(slices, 2 * margin + 1 + margin / 2);
+  const int64_t least = description.normalises_by_stack ? slices : std::min(slices, 2 * margin + 1 + margin / 2);
   const double needed = held + per_slice * static_cast<double>(least), free = bytes_free(room);
   if (needed > free) {
-    throw Error(fmt::format(
-        "Predicting {} slices of {} pixels a side needs {:.2g} GB, and there are {:.2g}. Train with a lower --size{}. "
-        "--memory overrides the amount that counts as free.",
-        slices, size, needed / 1e9, std::max(0.0, free) / 1e9, slices > deepest ? ", or lower --batch-size" : ""));
+    throw Error(
+        fmt::format("Predicting {} slices of {} pixels a side needs {:.2g} GB, and there are {:.2g}. Train with a "
+                    "lower --size{}{}. "
+                    "--memory overrides the amount that counts as free.",
+                    slices, size, needed / 1e9, std::max(0.0, free) / 1e9,
+                    description.normalises_by_stack ? " or with --train-slices" : "",
+                    slices > deepest ? ", or lower --batch-size" : ""));
   }
   // Beyond this, the slabs' overlap costs less than fetching more memory.
   const int64_t enough = std::max(8 * margin, (int64_t{1} << 24) / (size * size)) + 1;

@@ -51,6 +51,10 @@ RunPlan with_steps_that_fit(const Dataset& dataset, RunPlan plan, bool may_choos
     return slices <= known_to_fit;
   };
   if (may_choose_slabs) choose_slabs(dataset, fits_everywhere, options, log);
+  if (has_residual_unet(options) && options.model.unet_norm == UNetNorm::automatic) {
+    options.model.unet_norm = options.sampling.slices ? UNetNorm::batch : UNetNorm::stack;
+    plan.model.normalises_by_stack = !options.sampling.slices;
+  }
   for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
     std::vector<int> train = exams_in(dataset.manifest, Split::train);
     std::erase_if(train, [&](int exam) { return fold && dataset.manifest.exams[exam].fold == fold; });

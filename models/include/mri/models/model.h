@@ -22,7 +22,8 @@ class Model : public torch::nn::Module {
   virtual at::Tensor forward(const Batch& batch) = 0;
   virtual Outputs outputs(const Batch& batch) { return {forward(batch)}; }
 
-  /// In evaluation, a residual U-Net takes a larger batch in overlapping slabs of so many slices, with the same result.
+  /// In evaluation, a residual U-Net with BatchNorm takes a larger batch in overlapping slabs of so many slices, with
+  /// the same result.
   int64_t slices_at_once = std::numeric_limits<int64_t>::max();
 };
 

@@ -31,6 +31,13 @@ enum class Pooling {
   attention,  ///< gated, for each label; over slices only
 };
 
+/// Whose statistics normalise the layers of a residual U-Net.
+enum class UNetNorm {
+  automatic,  ///< stack, unless it trains on slabs, whose statistics are not a whole scan's
+  stack,
+  batch,
+};
+
 struct ModelOptions {
   EncoderKind encoder = EncoderKind::automatic;
   Pooling pooling = Pooling::max;          ///< over a stack's slices
@@ -48,6 +55,7 @@ struct ModelOptions {
   /// for none. Default: by the data.
   std::vector<int> widths = {};
   std::vector<int> reach = {};
+  UNetNorm unet_norm = UNetNorm::automatic;
 };
 
 }  // namespace mri
