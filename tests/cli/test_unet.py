@@ -215,6 +215,9 @@ def test_crop_to_centres_on_a_mask_or_on_what_a_run_finds(mri, hearts, heart_run
     done = mri("fit", hearts, *options, "--crop-to", "mask", "--out", tmp_path / "run")
     assert "cropped away" not in done.stderr and "centred on their own masks" in done.stdout
 
+    said = mri("evaluate", tmp_path / "run", hearts, "--crop-to", heart_run[0], *FAST).stderr
+    assert "The run trained on 24 of these exams" in said
+
     bare = changed(hearts, "bare.csv", without_masks)
     assert "--crop-to" in mri("predict", tmp_path / "run", bare, "--out", tmp_path / "no", status=1).stderr
     mri(
@@ -255,3 +258,19 @@ def test_too_little_memory_is_refused_with_an_option_that_helps(mri, hearts, tmp
         "--size"
         in mri("predict", tmp_path / "run", hearts, "--memory", 0.005, "--out", tmp_path / "no", status=1).stderr
     )
+
+
+def test_each_series_is_segmented_by_its_own_masks(mri, hearts, tmp_path):
+    options = ["--size", 16, "--epochs", 1, *SMALL, "--report", 0]
+    mri("fit", hearts, "--segment", *options, "--out", tmp_path / "run")
+    truth = nib.load(hearts.parent / "24es_mask.nii")
+    true_ml = np.sum(truth.get_fdata() == 3) * np.prod(truth.header.get_zooms()) / 1000
+    assert column(tmp_path / "run/predictions.csv", "es_3_true_ml")[0] == pytest.approx(true_ml)
+
+    late = changed(hearts, "late.csv", lambda row: without_masks(row) | {"mask_es": row["mask_es"]})
+    joint = ["fit", late, "--task", "weak", "--with-masks", *options, "--out", tmp_path / "joint"]
+    assert "--train-slices" in mri(*joint, "--train-slices", 4, status=1).stderr
+    assert "Series ed has no column of masks" in mri(*joint).stderr
+    centred = ["--task", "weak", "--encoder", "small", "--crop-to", "mask", "--size", 16, "--epochs", 1, *FAST]
+    mri("fit", late, *centred, "--report", 0, "--out", tmp_path / "centred")
+    assert figures(mri, "evaluate", tmp_path / "centred", late, "--split", "test", *FAST)["exams"] == 8

@@ -75,7 +75,9 @@ class Run {
     // Before the data, which can take minutes to read.
     if (!folder_.resumes())
       folder_.set_first_weights_history(history_of_first_weights(first_weights(options, early_), log_));
-    Centring centring(uncentred, data, options.runtime);
+    RuntimeOptions on_this_device = options.runtime;
+    on_this_device.device = hardware.device.str();
+    Centring centring(uncentred, data, on_this_device);
     const OpenDataset open = std::ref(centring);
     if (is_new)
       options = with_geometry_chosen(open, options, left_open, hardware, centring.organ(request_for(options), early_),

@@ -37,12 +37,9 @@ Centring::Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions 
     : open_(std::move(open)), data_(std::move(data)), runtime_(std::move(runtime)), instead_(std::move(instead)) {}
 
 Centring::Regions Centring::from_masks(DatasetRequest request, Log& log) const {
-  request.prepare = {.size = probe_size,
-                     .spacing = {},
-                     .slice_axis = request.prepare.slice_axis,
-                     .slice_plane = request.prepare.slice_plane};
+  request.prepare = probe_of(request.prepare);
   request.data.with_masks = !request.data.segment;
-  request.reads_masks = true;
+  request.reads_masks = request.finds_mask_series = true;
   ProgressLog quiet(log);
   const Dataset probe = open_(request, quiet);
   std::vector<std::optional<Region>> found(probe.stacks.size());
@@ -69,7 +66,8 @@ Centring::Regions Centring::from_run(const std::string& run, const DatasetReques
   PredictOptions options;
   options.data = request.data;
   options.runtime = runtime_;
-  if (request.splits.size() == 1) options.split = request.splits.front();
+  // The other splits may be made up, and then differ with the labels.
+  if (request.splits == std::vector{Split::test}) options.split = Split::test;
   ProgressLog quiet(log);
   const Inference inference(run, data_, options, quiet, Inference::Masks::unread);
   Regions regions;
@@ -98,7 +96,23 @@ const Centring::Regions& Centring::regions(const DatasetRequest& request, Log& l
 Dataset Centring::operator()(DatasetRequest request, Log& log) {
   if (request.prepare.crop_to.empty()) return open_(request, log);
   for (const auto& [id, region] : regions(request, log)) request.centres[id] = region.centre;
-  return open_(request, log);
+  Dataset dataset = open_(request, log);
+
+  request.prepare = probe_of(request.prepare);
+  request.centres.clear();
+  ProgressLog quiet(log);
+  const Dataset probe = open_(request, quiet);
+  for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
+    const std::vector<Exam>& all = probe.manifest.exams;
+    const size_t same = std::ranges::find(all, dataset.manifest.exams[exam].id, &Exam::id) - all.begin();
+    for (size_t series = 0; same < all.size() && series < dataset.stacks[exam].size(); ++series) {
+      dataset.stacks[exam][series].fingerprint = probe.stacks[same][series].fingerprint;
+      if (dataset.masks.empty()) continue;
+      dataset.stack_masks[exam][series].stack.fingerprint = probe.stack_masks[same][series].stack.fingerprint;
+      dataset.masks[exam].fingerprint = probe.masks[same].fingerprint;
+    }
+  }
+  return dataset;
 }
 
 std::optional<Organ> Centring::organ(const DatasetRequest& request, Log& log) {

@@ -12,7 +12,8 @@ class Centring {
   /// `open` reads `data`. Unless `instead` is empty, that is used for every request that is centred at all.
   Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, std::string instead = {});
 
-  /// As an OpenDataset.
+  /// As an OpenDataset. A centred stack gets the fingerprint that it has under probe_of(), so that it is known again
+  /// wherever its centre falls.
   Dataset operator()(DatasetRequest request, Log& log);
   /// From the training exams. Nothing if the request is not centred.
   std::optional<Organ> organ(const DatasetRequest& request, Log& log);

@@ -79,13 +79,6 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
 
   if (learned.has_masks()) fit_in_memory(mask_job(options.probabilities), options.memory_gb);
   notes = note_known_exams(files, dataset, std::ref(centring), request, log);
-  // A scan is known by its prepared voxels, which another centre changes.
-  const bool recentred =
-      !request.prepare.crop_to.empty() && !options.crop_to.empty() && options.crop_to != request.prepare.crop_to;
-  for (const Exam& exam : dataset.manifest.exams) {
-    if (recentred && (exam.split == Split::train || exam.split == Split::valid) && !notes.contains(exam.id))
-      notes[exam.id].caveats = {caveat::recentred};
-  }
   centring.add_caveats(request, masks == Masks::measured, notes);
   const auto note_outside = [&](const std::vector<std::string>& outside) {
     for (const int exam : exams) {

@@ -20,6 +20,7 @@ constexpr double default_minutes = 30;
 // Resolution gives way until a model gets so many updates on masks, or epochs on labels.
 constexpr double wanted_updates = 3000, wanted_epochs = 20;
 constexpr int least_size_to_shrink_to = 96, greatest_size = 384;
+constexpr double least_epochs_for_artefacts = 15;
 constexpr int slab_slices = 48;
 // Beyond these, a model gains nothing more, or learns its exams by heart.
 constexpr int most_epochs_on_masks = 1000, most_epochs_on_labels = 30;
@@ -28,10 +29,7 @@ double seconds_for(const FitOptions& options) { return 60 * options.minutes.valu
 
 Dataset probe_data(const OpenDataset& open_data, const FitOptions& options, Log& log) {
   DatasetRequest request = request_for(options);
-  request.prepare = {.size = probe_size,
-                     .spacing = {},
-                     .slice_axis = options.prepare.slice_axis,
-                     .slice_plane = options.prepare.slice_plane};
+  request.prepare = probe_of(options.prepare);
   ProgressLog quiet(log);
   Dataset probe = open_data(request, quiet);
   introduce_data(probe, options, quiet);
@@ -63,9 +61,9 @@ void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint
   const int affordable = std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to, greatest_size);
   // A classifier's encoder shrinks its slices 16 or 32 times.
   const int wanted = std::max(options.data.has_masks() ? 0 : least_size_to_shrink_to, std::min(whole, affordable));
-  const int size = !open.has("size")
-                       ? options.prepare.size
-                       : size_for_encoder(options.prepare.spacing ? std::min(whole, 2048) : wanted, options);
+  const bool keeps_pixels = options.prepare.spacing || options.prepare.fit == Fit::crop;
+  const int size = !open.has("size") ? options.prepare.size
+                                     : size_for_encoder(keeps_pixels ? std::min(whole, 2048) : wanted, options);
   OpenOptions::Values values = {{"size", std::to_string(size)}};
   if (found.has_sizes && open.has("fit")) {
     values.emplace_back(
@@ -111,12 +109,13 @@ FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options
                 fmt::format("whole scans of {} slices would leave few updates", found.depth));
 
   const bool masks = options.data.has_masks();
+  const size_t train = exams_in(probe.manifest, Split::train).size();
+  const int slices = std::min(found.depth, options.sampling.slices.value_or(found.depth));
   const double pixels = pixels_a_second(probe, options, hardware) * hardware.group.size * 0.7 * seconds_for(options) /
                         std::max(1, options.data.folds);
   const double exams_seen = masks ? wanted_updates * *options.plan.batch_size * *options.learning.accumulate
-                                  : wanted_epochs * static_cast<double>(exams_in(probe.manifest, Split::train).size());
-  const double affordable_side =
-      std::sqrt(pixels / exams_seen / std::min(found.depth, options.sampling.slices.value_or(found.depth)));
+                                  : wanted_epochs * static_cast<double>(train);
+  const double affordable_side = std::sqrt(pixels / exams_seen / slices);
   choose_grid(options, open, found, affordable_side, organ);
   if (!has_residual_unet(options)) return options;
 
@@ -127,7 +126,11 @@ FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options
   open.choose(
       options, {{"widths", fmt::to_string(fmt::join(widths, ","))}, {"batch-size", to_spare >= 24 ? "2" : "1"}},
       to_spare >= 12 ? "there is time for a wide network" : "a narrow network on single exams gets the most updates");
-  if (options.augment.enabled) {
+  const double epochs = pixels / (std::pow(options.prepare.size, 2) * slices * static_cast<double>(train));
+  if (options.augment.enabled && epochs < least_epochs_for_artefacts) {
+    open.choose(options, {{"rotation", "10"}, {"shift", "0.04"}, {"scale", "0.1"}, {"move-share", "0.8"}},
+                "a short run has little time to learn its exams by heart");
+  } else if (options.augment.enabled) {
     open.choose(options,
                 {{"scale", "0.15"},
                  {"move-share", "0.8"},
@@ -190,7 +193,8 @@ RunPlan with_schedule_chosen(const Dataset& dataset, RunPlan plan, const OpenOpt
   }
   options.minutes.reset();
   if (has_residual_unet(options))
-    open.choose(options, {{"warmup", fmt::format("{:g}", 0.05 * options.learning.epochs)}}, "a twentieth of the run");
+    open.choose(options, {{"warmup", fmt::format("{:g}", 0.05 * options.learning.epochs)}, {"weight-decay", "0.1"}},
+                "these suit a residual U-Net");
   return plan;
 }
 

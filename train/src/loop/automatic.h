@@ -23,7 +23,7 @@ FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options
 FitOptions with_mask_rules(const Dataset& dataset, FitOptions options, const OpenOptions& open, Log& log);
 
 /// For --preset auto, the epochs that end the run in time, of which `seconds_spent` have passed. For any residual
-/// U-Net, the warm-up.
+/// U-Net, the warm-up and the decay.
 RunPlan with_schedule_chosen(const Dataset& dataset, RunPlan plan, const OpenOptions& open, double seconds_spent,
                              Log& log);
 

@@ -6,9 +6,6 @@
 
 namespace mri {
 
-/// Pixels a side, for a first look at the data.
-inline constexpr int probe_size = 64;
-
 /// Lengths are in mm, or in pixels unless `has_sizes`.
 struct Fingerprint {
   bool has_sizes = true;

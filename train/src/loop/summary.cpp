@@ -15,6 +15,7 @@
 #include "train/src/run/fairness.h"
 #include "train/src/statistics/class_labels.h"
 #include "volumes/internal/layouts/targets.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -103,6 +104,13 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
     };
     const auto count = std::ranges::count_if(train, has_mask);
     if (count == 0) throw Error("No training exam has a mask.");
+    for (const std::string& series : manifest.series) {
+      if (!dataset.mask_series.empty() && !find_name(dataset.mask_series, series))
+        log.warn(
+            fmt::format("Series {} has no column of masks, so nothing is measured in it. To make all series the "
+                        "channels of one mask, call that column mask.",
+                        series));
+    }
     log.note(fmt::format("Masks: classes {}, in {} training exams", fmt::join(dataset.mask_values, ", "), count));
   }
   for (size_t series = 0; series < manifest.series.size(); ++series)

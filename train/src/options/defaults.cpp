@@ -146,6 +146,8 @@ FitOptions with_defaults(FitOptions options, Log& log, int processes) {
     throw Error("--ordinal, --covariates and --slice-labels cannot be used beside --segment.");
   if (options.data.with_masks && (options.data.segment || !options.data.slice_labels.empty()))
     throw Error("--with-masks cannot be used beside --segment or --slice-labels.");
+  if (options.data.with_masks && options.sampling.slices)
+    throw Error("--with-masks measures whole scans, so it cannot take --train-slices. Lower --size instead.");
   if (options.model.widths.size() == 1) throw Error("--widths needs two levels or more.");
   if (options.learning.optimizer == Optimizer::automatic)
     options.learning.optimizer = has_residual_unet(options) ? Optimizer::muon : Optimizer::adamw;

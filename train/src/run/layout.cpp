@@ -49,6 +49,10 @@ DatasetRequest request_for(const FitOptions& options) {
   return request;
 }
 
+PrepareOptions probe_of(const PrepareOptions& options) {
+  return {.size = 64, .spacing = {}, .slice_axis = options.slice_axis, .slice_plane = options.slice_plane};
+}
+
 fs::path model_folder(const fs::path& run, std::optional<int> fold) {
   return fold ? run / fmt::format("fold-{}", *fold) : run;
 }

@@ -34,6 +34,9 @@ FitOptions read_run_options(const std::filesystem::path& run);
 /// For the data that these options name, with a reader for each of their outcomes.
 DatasetRequest request_for(const FitOptions& options);
 
+/// For a first look at the data: whole slices of a few pixels, in the same plane.
+PrepareOptions probe_of(const PrepareOptions& options);
+
 /// The folder of a model's weights, checkpoints and metrics: the run's own, or one for each fold.
 std::filesystem::path model_folder(const std::filesystem::path& run, std::optional<int> fold);
 

@@ -2,6 +2,7 @@
 
 #include "train/internal/run/results.h"
 #include "train/src/run/fairness.h"
+#include "train/src/run/layout.h"
 #include "train/src/run/scan_summary.h"
 
 namespace mri {
@@ -22,7 +23,8 @@ ExamNotes RunOrigin::notes(bool all_folds) const {
 ModelOrigin RunOrigin::of_model(const Dataset& part) const {
   const LearningOptions& learning = options_.learning;
   const bool steered = validation_chooses_epoch(learning) || learning.scheduler == Scheduler::plateau;
-  ScanHistory history = {scans_seen_in(part, options_.prepare, steered)};
+  const PrepareOptions& prepare = options_.prepare;
+  ScanHistory history = {scans_seen_in(part, prepare.crop_to.empty() ? prepare : probe_of(prepare), steered)};
   history.insert(history.end(), first_weights_.begin(), first_weights_.end());
   return {{{scan_history_key, format_history(history)},
            {scan_summary_key, scans_},

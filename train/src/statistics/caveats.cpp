@@ -17,7 +17,7 @@ namespace {
 constexpr size_t most_named = 5;
 
 // From the gravest down. {} stands for the number of exams.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 13> sentences = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 12> sentences = {{
     {caveat::trained_on,
      "The run trained on {} of these exams, so figures from them are too good. Choose others, as with --split test."},
     {caveat::first_weights_trained_on,
@@ -27,9 +27,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 13> sentence
     {caveat::maybe_trained_on,
      "Without the run's folder there is no telling which exams these weights trained on. Figures from those are too "
      "good."},
-    {caveat::recentred,
-     "{} of these exams are marked train or valid, and with another --crop-to there is no telling whether the run saw "
-     "them."},
     {caveat::missing_series,
      "Which series are missing predicts a label in this data, so these figures may owe nothing to the pictures."},
     {caveat::centred_on_truth,

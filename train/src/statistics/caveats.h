@@ -17,7 +17,6 @@ inline constexpr const char* first_weights_trained_on = "first-weights-trained-o
 inline constexpr const char* chose_first_weights = "chose-first-weights";
 inline constexpr const char* missing_series = "missing-series-tell-label";
 inline constexpr const char* centred_on_truth = "centred-on-truth";
-inline constexpr const char* recentred = "recentred";
 inline constexpr const char* helped_centre = "helped-centre";
 inline constexpr const char* chose_epoch = "chose-epoch";
 inline constexpr const char* steered_rate = "steered-rate";

@@ -122,7 +122,7 @@ void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fit
   // A graph keeps a step's memory to itself, and odd packs need as much again.
   const int copies = with_graph && options.shrink_to_fit && fits(int64_t{2} * deepest_exam) ? 2 : 1;
   if (fits(copies * wanted)) return;
-  if (!fits(deepest_exam) && options.data.has_masks() && fits(1)) {
+  if (!fits(deepest_exam) && options.data.segment && fits(1)) {
     throw Error(fmt::format(
         "A step on {} slices of one exam does not fit in memory. --train-slices {} would, or lower --size. --memory "
         "overrides the amount that counts as free.",
@@ -184,7 +184,7 @@ int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& descrip
                     "lower --size{}{}. "
                     "--memory overrides the amount that counts as free.",
                     slices, size, needed / 1e9, std::max(0.0, free) / 1e9,
-                    description.normalises_by_stack ? " or with --train-slices" : "",
+                    description.normalises_by_stack ? " or with --unet-norm batch" : "",
                     slices > deepest ? ", or lower --batch-size" : ""));
   }
   // Beyond this, the slabs' overlap costs less than fetching more memory.

@@ -27,8 +27,8 @@ void choose_slabs(const Dataset& dataset, const Fits& fits, FitOptions& options,
   int slices = deepest;
   while (slices > 8 && !fits(slices)) slices = slices * 3 / 4;
   if (slices == deepest) return;
-  options.sampling.slices = slices;
-  log.note(fmt::format("Chose --train-slices {}: {} do not fit in memory", slices, deepest));
+  options.sampling.slices = std::max<int>(1, slices / std::max<int>(1, static_cast<int>(dataset.mask_series.size())));
+  log.note(fmt::format("Chose --train-slices {}: {} do not fit in memory", *options.sampling.slices, deepest));
 }
 
 // The first fold settles the slice budget, and the others must fit with it.

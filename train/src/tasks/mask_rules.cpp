@@ -12,8 +12,6 @@
 namespace mri {
 namespace {
 
-constexpr size_t most_masks_surveyed = 100;
-
 struct ClassInMask {
   double column;   // of its centre
   double largest;  // the share that its largest piece has
@@ -30,9 +28,11 @@ std::optional<ClassInMask> survey_class(const LabelMap& map, int value) {
 
 // Within one mask where they share some. Else between masks, as for a left and a right knee.
 bool keep_their_sides(const MaskSurvey::value_type& first, const MaskSurvey::value_type& second) {
+  constexpr size_t most_partners = 50;
   std::array<std::vector<double>, 2> gaps;
   for (size_t one = 0; one < first.size(); ++one) {
-    for (size_t two = 0; two < second.size() && first[one]; ++two) {
+    for (size_t ahead = 0; ahead < std::min(second.size(), most_partners) && first[one]; ++ahead) {
+      const size_t two = (one + ahead) % second.size();
       if (second[two]) gaps.at(one == two ? 0 : 1).push_back(first[one]->column - second[two]->column);
     }
   }
@@ -98,10 +98,10 @@ MaskHabits habits_of_masks(const Dataset& dataset, int threads, Log& log) {
     }
   }
   const std::vector<int>& values = dataset.mask_values;
-  const size_t count = std::min(all.size(), most_masks_surveyed);
+  const size_t count = all.size();
   MaskSurvey survey(values.size(), MaskSurvey::value_type(count));
   run_jobs(count, threads, {"Surveying masks", "masks"}, log, [&](size_t mask) {
-    const LabelMap map = prepared_mask(all[mask * all.size() / count]);
+    const LabelMap map = prepared_mask(all[mask]);
     for (size_t number = 0; number < values.size(); ++number) survey[number][mask] = survey_class(map, values[number]);
   });
   MaskHabits habits;

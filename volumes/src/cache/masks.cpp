@@ -106,7 +106,7 @@ std::vector<std::vector<StackMask>> cache_masks(Roster& roster, CacheEntries& st
         }
       }
       const bool needs_one = request.data.segment && request.purpose == Purpose::fit && entry.exam.split != Split::test;
-      if (needs_one && entry.masks[0].empty() && entry.problems.empty())
+      if (needs_one && std::ranges::all_of(entry.masks, &std::filesystem::path::empty) && entry.problems.empty())
         entry.report(Problem::Kind::table, "has no mask.");
     });
   };

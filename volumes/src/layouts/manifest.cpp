@@ -88,12 +88,16 @@ std::vector<std::optional<size_t>> find_mask_columns(const Table& table, const D
   const DataOptions& options = request.data;
   if (!options.has_masks() || !request.reads_masks) return {};
   const bool fit = request.purpose == Purpose::fit;
+  const auto has_own = [&](const std::string& series) { return table.find("mask_" + series).has_value(); };
+  // For --segment, a mask of the first series alone is one of them all.
+  const bool of_all =
+      options.segment && (table.find("mask") || std::none_of(roster.series.begin() + 1, roster.series.end(), has_own));
+  const bool finds = (fit || request.finds_mask_series) && !of_all;
   std::vector<std::optional<size_t>> columns;
   for (const std::string& series : roster.series) {
-    const bool wanted =
-        options.mask_series.empty() ? fit && options.with_masks : find_name(options.mask_series, series).has_value();
+    const bool wanted = options.mask_series.empty() ? finds : find_name(options.mask_series, series).has_value();
     columns.push_back(wanted ? table.find("mask_" + series) : std::nullopt);
-    if (fit && columns.back()) roster.mask_series.push_back(series);
+    if (columns.back() && (fit || options.mask_series.empty())) roster.mask_series.push_back(series);
   }
   if (fit && !options.mask_series.empty() && roster.mask_series.size() != options.mask_series.size())
     throw Error("--mask-series must name series that are used, and that each have a column mask_<series>.");

@@ -55,9 +55,8 @@ Options describe_targets(DataOptions& options) {
                   "The classes of graded labels, or the values or names of masks; default: those that the data has"),
       flag_option("segment", options.segment, "Learn the mask column instead of labels"),
       flag_option("with-masks", options.with_masks, "Learn the mask column beside the labels, where an exam has one"),
-      list_option(
-          "mask-series", options.mask_series, "A,B",
-          "With --with-masks: the series whose own column mask_<series> is learned; default: all that have one"),
+      list_option("mask-series", options.mask_series, "A,B",
+                  "The series whose own column mask_<series> is learned; default: all that have one"),
       list_option("mask-classes", options.mask_classes, "A,B", "With --with-masks: as --classes is with --segment"),
       list_option("covariates", options.covariates, "A,B",
                   "Columns of numbers or words that the head sees beside the scans"),

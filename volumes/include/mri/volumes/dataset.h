@@ -76,7 +76,8 @@ struct DatasetRequest {
   std::vector<OutcomeReader> outcomes = {};
   /// By id, the point in the patient on which an exam's slices are centred, as PrepareOptions::crop_to led to.
   std::map<std::string, std::array<double, 3>> centres = {};
-  bool reads_masks = true;  ///< if not, every exam is taken to have none
+  bool reads_masks = true;         ///< if not, every exam is taken to have none
+  bool finds_mask_series = false;  ///< as Purpose::fit always does, where DataOptions::mask_series is empty
 };
 
 /// Reads a manifest or a folder in MRNet's layout, and fills the cache. Throws one Error that lists every bad row.

@@ -112,8 +112,8 @@ struct DataOptions {
   std::vector<std::string> categories = {};
   std::filesystem::path slice_labels = {};  ///< a table with id, slice, optionally series, and labels
   bool with_masks = false;                  ///< learn masks beside the labels, where an exam has any
-  /// With that, the series that have a column mask_<series>. Default: those of the table. With none, and with
-  /// `segment`, there is one mask an exam, and its series become channels on the first one's grid.
+  /// The series that have a column mask_<series>. Default: those of the table. With none, there is one mask an exam,
+  /// and its series become channels on the first one's grid.
   std::vector<std::string> mask_series = {};
   std::vector<std::string> mask_classes = {};  ///< with `with_masks`, what `classes` is with `segment`
 
