@@ -245,7 +245,11 @@ def test_crop_to_centres_on_a_mask_or_on_what_a_run_finds(mri, hearts, heart_run
 
 def test_a_mask_that_the_field_cuts_off_is_flagged(mri, hearts, heart_run, tmp_path):
     image = nib.load(hearts.parent / "35ed.nii")
-    wide = np.pad(image.get_fdata(), ((0, config(heart_run[0])["size"]), (0, 0), (0, 0)), constant_values=100)
+    # So much more on one side that the field ends in the middle of the heart.
+    middle = ndimage.center_of_mass(voxels(hearts.parent / "35ed_mask.nii"))[0]
+    chosen = config(heart_run[0])
+    more = round(2 * middle + chosen["size"] * chosen["spacing"] / image.header.get_zooms()[0]) - image.shape[0]
+    wide = np.pad(image.get_fdata(), ((0, more), (0, 0), (0, 0)), constant_values=100)
     file = tmp_path / save(tmp_path / "wide.nii", wide, image.affine)
     assert "cut off" in mri("predict", heart_run[0], file, *FAST, "--out", tmp_path / "masks").stderr
 
