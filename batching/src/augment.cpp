@@ -46,6 +46,7 @@ Options describe(AugmentOptions& options) {
       real_option("blur", options.blur, {0, 10}, "Largest deviation of a Gaussian blur, in pixels"),
       real_option("low-resolution", options.low_resolution, {0, 0.9}, "Largest share of the resolution that is lost"),
       real_option("warp", options.warp, {0, 0.1}, "Largest move of a smooth warp, as a share of the side"),
+      real_option("tilt", options.tilt, {0, 45}, "Largest rotation out of the slices' plane, in degrees"),
   };
 }
 

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "batching/src/render/artefacts.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
@@ -100,6 +101,32 @@ TEST_F(LoaderTest, AWarpMovesAMaskWithItsScan) {
       EXPECT_GT(both.corrcoef()[0][1].item<float>(), 0.65);
     }
   }
+}
+
+TEST_F(LoaderTest, ATiltTurnsAScanAndItsMaskRigidly) {
+  // A ramp along the stack, in slices twice as thick as a pixel is wide.
+  constexpr int64_t size = 32, depth = 16;
+  const at::Tensor ramp = 2 * (at::arange(depth, at::kFloat) - 7.5).view({-1, 1, 1, 1}).repeat({1, 1, size, size});
+  const Artefacts artefacts({.tilt = 20}, false, size, at::kCPU);
+  int tilted = 0;
+  for (uint64_t key = 0; key < 20; ++key) {
+    Batch batch;
+    batch.slices = ramp.clone();
+    batch.masks = (ramp > 0).squeeze(1).to(at::kByte);
+    artefacts(batch, {{0, depth, key, 2}});
+    const auto grey = [&](int slice, int row, int column) {
+      return batch.slices[slice][0][row][column].item<double>();
+    };
+    const double across = grey(8, 16, 17) - grey(8, 16, 16), down = grey(8, 17, 16) - grey(8, 16, 16);
+    EXPECT_NEAR(std::hypot(across, down, (grey(9, 16, 16) - grey(8, 16, 16)) / 2), 1, 1e-4);
+    EXPECT_LE(std::max(std::abs(across), std::abs(down)), 0.3421);  // the sine of 20 degrees
+    EXPECT_TRUE(((batch.slices.squeeze(1) > 0) == batch.masks)
+                    .logical_or(batch.slices.squeeze(1).abs() < 1e-3)
+                    .all()
+                    .item<bool>());
+    tilted += across != 0 ? 1 : 0;
+  }
+  EXPECT_NEAR(tilted, 10, 6);
 }
 
 TEST_F(LoaderTest, SlotsCarryTheirExamsLabelsAndTheRestAreEmpty) {

@@ -11,8 +11,9 @@ from harness import PROGRAM, fit, measured, mrnet_phantoms
 def cached_features(scratch):
     # The features have the same width at any --size, and a small one computes them sooner.
     data = mrnet_phantoms(scratch, 1130, 120, size=32)
+    frozen = ["--freeze-encoder", "--augment", 0, "--spatial-pooling", "mean"]
     for pooling in ("max", "attention"):
-        run = fit(data, "--preset", "quick", "--size", 32, "--pooling", pooling, "--epochs", 6)
+        run = fit(data, *frozen, "--size", 32, "--pooling", pooling, "--epochs", 6)
         print(f"Cached ResNet-18 features, 1,130 + 120 exams, {pooling}: {run.median('epoch_seconds'):.2f} s an epoch")
 
 

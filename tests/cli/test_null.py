@@ -56,7 +56,10 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
     judge(design, kind, studies)
 
 
-def test_one_run_on_many_shuffled_labels(mri, tmp_path):
+@pytest.mark.parametrize(
+    "head", [["--epochs", 10], ["--preset", "quick", "--spatial-pooling", "layout"]], ids=["trained", "ridge"]
+)
+def test_one_run_on_many_shuffled_labels(mri, tmp_path, head):
     """Each label has a head of its own, so one run holds all the shuffles."""
     count = 240
     # Within each fold, which leaves the folds stratified for all labels at once.
@@ -71,7 +74,7 @@ def test_one_run_on_many_shuffled_labels(mri, tmp_path):
         place = {"split": "test", "fold": ""} if exam % 2 else {"split": "train", "fold": exam // 2 % 5}
         rows.append({"id": exam, "path": f"{exam}.npy"} | place | {name: y[exam] for name, y in labels.items()})
     data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / "run"
-    mri("fit", data, *FAST, "--size", 16, "--task", ",".join(labels), "--epochs", 10, "--folds", 5, "--out", run)
+    mri("fit", data, *FAST, "--size", 16, "--task", ",".join(labels), *head, "--folds", 5, "--out", run)
     for command in (["score", run / "predictions.csv"], ["evaluate", run, data, "--split", "test"]):
         scored = figures(mri, *command)["labels"]
         for kind in VALUES:

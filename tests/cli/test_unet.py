@@ -38,7 +38,20 @@ def heart_run(mri, hearts):
 @pytest.fixture(scope="module")
 def brain_run(mri, tmp_path_factory):
     data = write_brains(tmp_path_factory.mktemp("brains"))
-    mri("fit", data, "--segment", *SMALL, "--preset", "auto", "--epochs", 10, "--out", data.parent / "run")
+    mri(
+        "fit",
+        data,
+        "--segment",
+        *SMALL,
+        "--preset",
+        "auto",
+        "--epochs",
+        6,
+        "--members",
+        2,
+        "--out",
+        data.parent / "run",
+    )
     return data.parent / "run", data
 
 

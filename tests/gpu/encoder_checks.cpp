@@ -13,6 +13,8 @@ ModelOptions model_with(const std::string& encoder) {
   if (encoder == "small") model.pooling = model.spatial_pooling = Pooling::max;
   if (encoder == "dinov2") model.pooling = Pooling::attention;
   if (encoder == "resnet18") model.aggregator_name = "sum";
+  if (encoder == "alexnet") model.pooling = model.spatial_pooling = Pooling::layout;
+  if (encoder == "resunet") model.members = 2;
   model.adjacent = encoder == "resnet34";
   return model;
 }
@@ -88,10 +90,12 @@ void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_lab
   list.check("masks beside labels, with every artefact, against the CPU", [&] {
     ModelOptions model = model_with("resunet");
     model.aggregator_name = "mean-max";
+    model.members = 1;
     FitOptions options = options_for(model, NormMode::frozen);
     options.data.segment = false;
     options.data.with_masks = true;
-    options.augment = {.gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05};
+    options.augment = {
+        .gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05, .tilt = 10};
     return compare(with_graph(train(with_labels, options, machine, log)), train(with_labels, options, Machine{}, log),
                    at::kFloat);
   });

@@ -169,6 +169,7 @@ INSTANTIATE_TEST_SUITE_P(
                       ModelOptions{EncoderKind::unet, Pooling::max, Pooling::max, true, true},
                       ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "sum"},
                       ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "mean-max"},
+                      ModelOptions{EncoderKind::small, Pooling::layout, Pooling::layout, true, true},
                       ModelOptions{
                           .freeze_norm = true, .encoder_name = "resunet", .widths = {16, 16, 32}, .reach = {1, 1, 2}},
                       ModelOptions{.freeze_norm = true,

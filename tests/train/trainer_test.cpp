@@ -137,7 +137,8 @@ TEST_F(TrainerTest, MasksWithLabelsAndEveryArtefactReplayWithNoMoreReadBacks) {
   options.prepare.size = 32;
   options.learning.lr = 1e-5;
   options.plan.slice_budget = 12;
-  options.augment = {.gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05};
+  options.augment = {
+      .gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05, .tilt = 10};
   options = with_defaults(options, log);
   const Hardware with_graphs{.device = stand_in, .capture = capture_on_host};
   EXPECT_TRUE(Trainer(dataset, plan_run(dataset, options, with_graphs, log), log).replays_steps());

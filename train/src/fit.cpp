@@ -158,11 +158,15 @@ class Run {
   RunFolder folder_;
 };
 
-FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::path& out, const FitOptions& options,
-                       Log& log, const Extensions& extensions) {
+FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options, Log& log,
+                       const Extensions& extensions) {
   const ProcessGroup group = ProcessGroup::launched();
   try {
     if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
+    if (options.learning.head == Head::ridge && (extensions.loss || extensions.augmentation)) {
+      log.warn("--head ridge cannot follow a loss or an augmentation of your own, so the head is trained in steps.");
+      options.learning.head = Head::trained;
+    }
     if (extensions.loss && (!options.data.slice_labels.empty() || options.data.with_masks))
       throw Error(
           "A loss of your own sees only the exams' logits, so it cannot learn slice labels or masks beside them.");

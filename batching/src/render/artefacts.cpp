@@ -11,7 +11,10 @@ namespace mri {
 namespace {
 
 constexpr double artefact_chance = 0.3;
+constexpr double tilt_chance = 0.5;
 constexpr int64_t noise_pictures = 17;
+// As grid_sampler numbers them.
+constexpr int64_t by_weights = 0, by_nearest = 1, repeat_border = 1;
 
 // From 0 to `most`, for some stacks; else 0.
 double draw_strength(double most, Random& random) {
@@ -41,8 +44,8 @@ at::Tensor blurring_matrix(const at::Tensor& places, double pixels) {
 
 Artefacts::Artefacts(const AugmentOptions& options, bool channels_differ, int64_t size, at::Device device)
     : options_(options), channels_differ_(channels_differ) {
-  const double any =
-      options.gamma + options.bias_field + options.noise + options.blur + options.low_resolution + options.warp;
+  const double any = options.gamma + options.bias_field + options.noise + options.blur + options.low_resolution +
+                     options.warp + options.tilt;
   if (!options.enabled || any == 0) return;
   places_ = ((at::arange(size, at::kFloat) * 2 + 1) / size - 1).to(device);
   if (options.noise > 0) noise_ = at::randn({noise_pictures, size, size}, at::detail::createCPUGenerator(0)).to(device);
@@ -50,10 +53,13 @@ Artefacts::Artefacts(const AugmentOptions& options, bool channels_differ, int64_
 
 void Artefacts::operator()(const Batch& batch, const std::vector<StackDraw>& stacks) const {
   if (!places_.defined()) return;
-  for (const auto& [first, count, key] : stacks) {
+  for (const auto& [first, count, key, thickness] : stacks) {
     const at::Tensor slices = batch.slices.narrow(0, first, count);
     Random of_warp{key};
-    warp(slices, batch.masks.defined() ? batch.masks.narrow(0, first, count) : at::Tensor(), of_warp);
+    const at::Tensor masks = batch.masks.defined() ? batch.masks.narrow(0, first, count) : at::Tensor();
+    warp(slices, masks, of_warp);
+    Random of_tilt{key, 0, 0};
+    tilt(slices, masks, thickness, of_tilt);
     uint64_t channel = 0;
     for (const at::Tensor& own : slices.split(channels_differ_ ? 1 : slices.size(1), 1)) {
       Random random{key, ++channel};
@@ -68,10 +74,29 @@ void Artefacts::warp(const at::Tensor& slices, const at::Tensor& masks, Random& 
   const at::Tensor x = places_ + reach * smooth_field(places_, slices.size(0), 2, random);
   const at::Tensor y = places_.unsqueeze(1) + reach * smooth_field(places_, slices.size(0), 2, random);
   const at::Tensor grid = at::stack({x, y}, 3);
-  constexpr int64_t bilinear = 0, nearest = 1, repeat_border = 1;
-  slices.copy_(at::grid_sampler_2d(slices.to(at::kFloat), grid, bilinear, repeat_border, false));
+  slices.copy_(at::grid_sampler_2d(slices.to(at::kFloat), grid, by_weights, repeat_border, false));
   if (masks.defined())
-    masks.copy_(at::grid_sampler_2d(masks.unsqueeze(1).to(at::kFloat), grid, nearest, repeat_border, false).squeeze(1));
+    masks.copy_(
+        at::grid_sampler_2d(masks.unsqueeze(1).to(at::kFloat), grid, by_nearest, repeat_border, false).squeeze(1));
+}
+
+void Artefacts::tilt(const at::Tensor& slices, const at::Tensor& masks, double thickness, Random& random) const {
+  if (options_.tilt == 0 || slices.size(0) == 1 || random.uniform() >= tilt_chance) return;
+  // In halves of a slice's side.
+  const double half_depth = thickness * static_cast<double>(slices.size(0)) / static_cast<double>(slices.size(2));
+  at::Tensor x = places_, y = places_.unsqueeze(1);
+  at::Tensor z =
+      (((at::arange(slices.size(0), places_.options()) * 2 + 1) / slices.size(0) - 1) * half_depth).view({-1, 1, 1});
+  for (at::Tensor* within : {&x, &y}) {
+    const double angle = random.uniform(-options_.tilt, options_.tilt) * std::numbers::pi / 180;
+    z = std::sin(angle) * std::exchange(*within, std::cos(angle) * *within - std::sin(angle) * z) + std::cos(angle) * z;
+  }
+  const at::Tensor grid = at::stack(at::broadcast_tensors({x, y, z / half_depth}), 3).unsqueeze(0);
+  const auto resample = [&](const at::Tensor& volume, int64_t interpolation) {
+    volume.copy_(at::grid_sampler_3d(volume.unsqueeze(0).to(at::kFloat), grid, interpolation, repeat_border, false)[0]);
+  };
+  resample(slices.transpose(0, 1), by_weights);
+  if (masks.defined()) resample(masks.unsqueeze(0), by_nearest);
 }
 
 void Artefacts::degrade(const at::Tensor& slices, Random& random) const {

@@ -12,6 +12,7 @@ namespace mri {
 struct StackDraw {
   int64_t first, count;
   uint64_t key;
+  double thickness;  ///< of a slice, in pixels
 };
 
 class Artefacts {
@@ -24,6 +25,7 @@ class Artefacts {
 
  private:
   void warp(const at::Tensor& slices, const at::Tensor& masks, Random& random) const;
+  void tilt(const at::Tensor& slices, const at::Tensor& masks, double thickness, Random& random) const;
   void degrade(const at::Tensor& slices, Random& random) const;
 
   AugmentOptions options_;

@@ -16,6 +16,9 @@ struct Aggregator : Linear {
   /// From [slices, width] to [slots, outputs], for a batch without blanks. No exam may depend on another, or on filler.
   [[nodiscard]] virtual at::Tensor forward(const at::Tensor& features, const Batch& batch) const = 0;
 
+  /// [stacks, any], which project() turns into the outputs. Undefined unless AggregatorSpec::is_linear.
+  [[nodiscard]] virtual at::Tensor pooled(const at::Tensor& /*features*/, const Batch& /*batch*/) const { return {}; }
+
   /// The linear layer on [stacks, width] pooled features.
   [[nodiscard]] at::Tensor project(const at::Tensor& pooled) const {
     return (*this)(pooled.reshape({-1, weight.size(1)}));

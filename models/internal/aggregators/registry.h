@@ -21,6 +21,7 @@ struct AggregatorSpec {
   std::string name;  ///< as --pooling takes it
   std::shared_ptr<Aggregator> (*make)(const AggregatorShape&, at::Generator&) = nullptr;
   std::vector<int64_t> sizes = {};
+  bool is_linear = false;  ///< its last layer is all that it learns
 };
 
 template <class Own>

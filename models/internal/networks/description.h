@@ -49,6 +49,7 @@ struct ModelDescription {
   /// Of a residual U-Net, which `outputs` then come beside. The other two are as in ModelOptions.
   int64_t mask_classes = 0;
   std::vector<int> widths = {}, reach = {};
+  int64_t members = 1;
   bool normalises_by_stack = false;  ///< and not by BatchNorm
   int64_t measurements = 0;          ///< of its masks, which the OutputLayer sees after the covariates
 

@@ -11,7 +11,7 @@ namespace mri {
 
 inline constexpr std::array<std::string_view, 10> encoder_enumerators = {
     "auto", "small", "alexnet", "resnet18", "resnet34", "resnet50", "dinov2", "resnet3d", "unet", "custom"};
-inline constexpr std::array<std::string_view, 3> pooling_enumerators = {"max", "mean", "attention"};
+inline constexpr std::array<std::string_view, 4> pooling_enumerators = {"max", "mean", "attention", "layout"};
 
 inline std::string encoder_of(const ModelOptions& options) {
   if (options.custom_encoder) return "custom";

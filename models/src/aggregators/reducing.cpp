@@ -1,27 +1,59 @@
+#include <numbers>
+
 #include "models/internal/aggregators/aggregator.h"
 #include "models/internal/layers/pooling.h"
 
 namespace mri {
 namespace {
 
-template <auto Reduce>
-struct Reducing : Aggregator {
+struct Pooled : Aggregator {
   using Aggregator::Aggregator;
 
   [[nodiscard]] at::Tensor forward(const at::Tensor& features, const Batch& batch) const override {
-    return project(Reduce(features, batch.owners, batch.depths));
+    return project(pooled(features, batch));
+  }
+};
+
+template <auto Reduce>
+struct Reducing : Pooled {
+  using Pooled::Pooled;
+
+  [[nodiscard]] at::Tensor pooled(const at::Tensor& features, const Batch& batch) const override {
+    return Reduce(features, batch.owners, batch.depths);
   }
 };
 
 // An integral over depth, so that thick slices and thin ones give the same amount. Its one size is its unit, in mm.
-struct Sum : Aggregator {
-  Sum(const AggregatorShape& shape, at::Generator& generator) : Aggregator(shape, generator), unit(shape.sizes.at(0)) {}
+struct Sum : Pooled {
+  Sum(const AggregatorShape& shape, at::Generator& generator) : Pooled(shape, generator), unit(shape.sizes.at(0)) {}
 
-  [[nodiscard]] at::Tensor forward(const at::Tensor& features, const Batch& batch) const override {
-    return project(sum_by_stack(features, batch.owners, batch.depths) * (batch.slice_mm / unit).unsqueeze(1));
+  [[nodiscard]] at::Tensor pooled(const at::Tensor& features, const Batch& batch) const override {
+    return sum_by_stack(features, batch.owners, batch.depths) * (batch.slice_mm / unit).unsqueeze(1);
   }
 
   int64_t unit;
+};
+
+// The integral, the maximum, and the means under cosines of 0, 1, 2 and more half waves along the stack, which say
+// where a feature lies. Its sizes are the unit and the number of cosines.
+struct StackLayout : Sum {
+  StackLayout(const AggregatorShape& shape, at::Generator& generator)
+      : Sum({shape.series, (2 + shape.sizes.at(1)) * shape.width, shape.outputs, shape.sizes}, generator),
+        cosines(shape.sizes.at(1)) {}
+
+  [[nodiscard]] at::Tensor pooled(const at::Tensor& features, const Batch& batch) const override {
+    // With a last row for filler.
+    const at::Tensor depths = at::constant_pad_nd(batch.depths, {0, 1}, 1);
+    const at::Tensor index =
+        at::arange(features.size(0), depths.options()) - (depths.cumsum(0) - depths).index_select(0, batch.owners);
+    const at::Tensor angle = ((index + 0.5) * std::numbers::pi / depths.index_select(0, batch.owners)).unsqueeze(1);
+    std::vector<at::Tensor> parts = {Sum::pooled(features, batch), max_by_stack(features, batch.owners, batch.depths)};
+    for (int64_t waves = 0; waves < cosines; ++waves)
+      parts.push_back(mean_by_stack(features * (angle * waves).cos(), batch.owners, batch.depths));
+    return at::cat(parts, 1);
+  }
+
+  int64_t cosines;
 };
 
 struct MeanAndMax : Aggregator {
@@ -39,10 +71,11 @@ struct MeanAndMax : Aggregator {
 }  // namespace
 
 std::vector<AggregatorSpec> reducing_aggregators() {
-  return {{"max", make_aggregator<Reducing<max_by_stack>>},
-          {"mean", make_aggregator<Reducing<mean_by_stack>>},
-          {"sum", make_aggregator<Sum>, {32}},
-          {"mean-max", make_aggregator<MeanAndMax>}};
+  return {{"max", make_aggregator<Reducing<max_by_stack>>, {}, true},
+          {"mean", make_aggregator<Reducing<mean_by_stack>>, {}, true},
+          {"sum", make_aggregator<Sum>, {32}, true},
+          {"mean-max", make_aggregator<MeanAndMax>},
+          {"layout", make_aggregator<StackLayout>, {128, 5}, true}};
 }
 
 }  // namespace mri

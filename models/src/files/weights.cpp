@@ -52,9 +52,25 @@ void load_state(torch::nn::Module& module, NamedTensors tensors, const std::file
                           fmt::join(faults, "\n  ")));
 }
 
+Safetensors read_weights(const std::filesystem::path& file) {
+  Safetensors contents = read_safetensors(file);
+  const auto name = contents.metadata.extract(shared_file_key), hash = contents.metadata.extract(shared_hash_key);
+  if (name.empty()) return contents;
+  const std::filesystem::path shared = (canonical(file).parent_path() / name.mapped()).lexically_normal();
+  NamedTensors tensors = is_regular_file(shared) ? read_safetensors(shared).tensors : NamedTensors();
+  if (hash.empty() || fmt::format("{:016x}", hash_of(tensors)) != hash.mapped()) {
+    throw Error(
+        fmt::format("{} needs its run's encoder in {}, which is missing or another's. `mri-train export` writes a file "
+                    "that needs no other.",
+                    file.string(), shared.string()));
+  }
+  contents.tensors.merge(tensors);
+  return contents;
+}
+
 void load_encoder(Encoder& encoder, const std::filesystem::path& file) {
   constexpr std::string_view run_prefix = "encoder.";
-  const Safetensors contents = read_safetensors(file);
+  const Safetensors contents = read_weights(file);
   // transformers has names of its own that begin so.
   const bool from_run = contents.tensors.contains("head.weight");
   NamedTensors tensors;

@@ -1,9 +1,12 @@
 #include "mri/models/classifier.h"
 
+#include <numeric>
+
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "models/internal/aggregators/aggregator.h"
 #include "models/internal/layers/pooling.h"
+#include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
 
@@ -17,7 +20,7 @@ Classifier::Classifier(const ModelDescription& description, const BuildOptions& 
     : description_(std::make_shared<ModelDescription>(description)), freeze_encoder_(options.freeze_encoder) {
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
-  const AggregatorShape shape{description.series, encoder_->width(), description.score_count(),
+  const AggregatorShape shape{description.series, feature_count(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
   if (!description.slice_outputs.empty()) {
@@ -39,23 +42,27 @@ at::Tensor Classifier::maps_of(const at::Tensor& slices, const at::Tensor& owner
   return encoder_->forward(rescaled(slices, description_->scaling), owners);
 }
 
-// In float32, since a sum in bf16 stops growing at 256.
-at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const {
-  // Reducing this view hands back a channels-last gradient.
-  const at::Tensor pixels = maps.permute({0, 2, 3, 1}).flatten(1, 2).to(at::kFloat);
-  return description_->spatial_pooling == "max" ? std::get<0>(pixels.max(1)) : pixels.mean(1);
+int64_t Classifier::feature_count() const {
+  const std::vector<int64_t> kinds = kinds_of_feature(description_->spatial_pooling, encoder_->width());
+  return std::reduce(kinds.begin(), kinds.end());
+}
+
+at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const { return pool_within_slices(maps, {}); }
+
+at::Tensor Classifier::pool_within_slices(const at::Tensor& maps, const at::Tensor& slices) const {
+  return slice_features(description_->spatial_pooling, maps, slices);
 }
 
 at::Tensor Classifier::encode(const Batch& batch) {
   const at::Tensor& slices = batch.slices;
   if (slices.dim() == 2) return slices;  // LoaderOptions::features
   if (!slices.is_cpu() || encoder_->is_training() || encoder_->mixes_slices())
-    return pool_within_slices(maps_of(slices, batch.owners));
+    return pool_within_slices(maps_of(slices, batch.owners), slices);
   const int64_t piece = slices_a_piece(slices);
   std::vector<at::Tensor> features;
   for (int64_t first = 0; first < slices.size(0); first += piece) {
-    features.push_back(pool_within_slices(
-        maps_of(slices.slice(0, first, first + piece), batch.owners.slice(0, first, first + piece))));
+    const at::Tensor own = slices.slice(0, first, first + piece);
+    features.push_back(pool_within_slices(maps_of(own, batch.owners.slice(0, first, first + piece)), own));
   }
   return at::cat(features);
 }

@@ -28,7 +28,7 @@ ModelDescription describe_classifier(const ModelOptions& options, int64_t series
           .encoder_sizes = encoder.sizes,
           .scaling = encoder.scaling,
           .channels = options.adjacent ? 3 : 1,
-          .spatial_pooling = options.spatial_pooling == Pooling::max ? "max" : "mean",
+          .spatial_pooling = std::string(pooling_enumerators.at(static_cast<size_t>(options.spatial_pooling))),
           .aggregator = aggregator.name,
           .aggregator_sizes = aggregator.sizes,
           .series = series,
@@ -56,6 +56,7 @@ Encoder* encoder_in(Model& model) {
 
 std::shared_ptr<Model> make_model(const ModelDescription& description, const BuildOptions& options) {
   if (description.encoder == "unet") return make_unet(description, options);
+  if (description.members > 1) return make_ensemble(description, options);
   if (description.mask_classes > 0) return make_residual_unet(description, options);
   return std::make_shared<Classifier>(description, options);
 }

@@ -4,10 +4,13 @@
 #include <ATen/CPUGeneratorImpl.h>
 #include <fmt/format.h>
 
+#include <numeric>
+
 #include "models/internal/aggregators/aggregator.h"
 #include "models/internal/fusion/stack_unit.h"
 #include "models/internal/layers/neighbours.h"
 #include "models/internal/layers/pooling.h"
+#include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/measurements.h"
 #include "models/internal/networks/output_layer.h"
 #include "models/src/networks/unet.h"
@@ -85,7 +88,8 @@ class ResidualUNet : public Model {
     add_contracting_half(options, build);
     add_expanding_half(build);
     if (description.outputs.empty()) return;
-    const AggregatorShape shape{description.series, widths_.back(), description.score_count(),
+    const std::vector<int64_t> kinds = kinds_of_feature(description.spatial_pooling, widths_.back());
+    const AggregatorShape shape{description.series, std::reduce(kinds.begin(), kinds.end()), description.score_count(),
                                 description.aggregator_sizes};
     head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
     output_layer_ = register_module(OutputLayer::module_name, std::make_shared<OutputLayer>(description));
@@ -113,10 +117,7 @@ class ResidualUNet : public Model {
     std::vector<at::Tensor> skipped = contract(slices, owners);
     at::Tensor maps = skipped.back();
     Seen seen;
-    if (head_) {
-      const at::Tensor pixels = maps.permute({0, 2, 3, 1}).flatten(1, 2).to(at::kFloat);
-      seen.features = description_.spatial_pooling == "max" ? std::get<0>(pixels.max(1)) : pixels.mean(1);
-    }
+    if (head_) seen.features = slice_features(description_.spatial_pooling, maps, slices);
     for (const Ascent& level : up_) {
       skipped.pop_back();
       // Narrowing before enlarging, and adding where others join, leaves the large maps little work.
@@ -249,6 +250,7 @@ ModelDescription with_residual_unet(ModelDescription model, const ModelOptions& 
   model.mask_classes = classes;
   model.widths = options.widths;
   model.reach = options.reach;
+  model.members = options.members;
   model.normalises_by_stack = options.unet_norm != UNetNorm::batch;
   if (!model.outputs.empty()) model.measurements = measurements_of(at::zeros({1, model.series, classes})).size(1);
   return model;

@@ -11,6 +11,7 @@ namespace mri {
 /// The option that names the columns of one kind of target.
 struct TargetOption {
   std::string name, placeholder, help;
+  bool is_timed = false;  ///< it takes --times
 };
 
 /// What the registries hold. An empty list of encoders or aggregators takes any word.

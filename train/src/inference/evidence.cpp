@@ -39,7 +39,7 @@ void add_evidence(Classifier& model, const Batch& batch, const std::vector<int64
   const at::AutoGradMode with_gradients(true);
   const at::Tensor slices = batch.slices.detach().requires_grad_();
   const at::Tensor maps = model.maps_of(slices, batch.owners);
-  const at::Tensor features = model.pool_within_slices(maps);
+  const at::Tensor features = model.pool_within_slices(maps, slices);
   const at::Tensor logits = model.decide(features, batch)[0];
   const int64_t size = slices.size(2);
   // Evidence is what sets a slice apart from its stack, a cell from the others, and a pixel from its surroundings.

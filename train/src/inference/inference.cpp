@@ -33,10 +33,10 @@ void override_masks(const PredictOptions& options, FitOptions& trained) {
 
 Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions options, Log& log, Masks masks) {
   const std::vector<fs::path> files = weight_files(run);
-  for (const fs::path& file : files) models.push_back(load_model(file, options.custom_encoder));
+  models = load_models(run, options.custom_encoder);
   if (trained().data.segment && !options.thresholds.empty())
     throw Error("--threshold, --sensitivity and --specificity are for labels, and this run gives masks.");
-  warn_of_ignored(options, trained(), log);
+  warn_of_ignored(options, trained(), target_choices(), log);
   if (trained().data.has_masks()) {
     override_masks(options, models.front().options);
     if (!options.plan.batch_size) options.plan.batch_size = 1;

@@ -3,9 +3,12 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 #include <cmath>
 
+#include "base/internal/files.h"
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
@@ -16,6 +19,7 @@
 #include "train/src/tasks/calibration_metadata.h"
 #include "train/src/tasks/outcome_metadata.h"
 #include "train/src/tasks/outcomes.h"
+#include "volumes/internal/layouts/targets.h"
 
 namespace mri {
 namespace {
@@ -80,14 +84,27 @@ std::vector<std::optional<double>> recorded_thresholds(const fs::path& run,
   return thresholds;
 }
 
+std::vector<std::optional<double>> exported_thresholds(const std::string& text, size_t labels) {
+  const auto list = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!list.is_array() || list.size() != labels) throw Error("The thresholds in the weights' metadata are damaged.");
+  std::vector<std::optional<double>> thresholds;
+  for (const nlohmann::json& one : list)
+    thresholds.push_back(one.is_number() ? std::optional(one.get<double>()) : std::nullopt);
+  return thresholds;
+}
+
 // One model's weights hold its thresholds. Those of several, and those that the user asks for, are chosen here.
 std::vector<std::optional<double>> thresholds_for(const fs::path& run, const std::vector<StoredCalibration>& models,
                                                   const std::vector<std::string>& labels,
-                                                  const ThresholdOptions& options, Log& log) {
+                                                  const ThresholdOptions& options,
+                                                  const std::map<std::string, std::string>& metadata, Log& log) {
   const auto rules = parse_rules(options, labels);
-  const bool from_record = models.size() > 1 && !fs::exists(run / "predictions.csv");
-  std::vector<std::optional<double>> thresholds =
-      from_record ? recorded_thresholds(run, models, log) : models.front().thresholds;
+  const bool exported = metadata.contains(thresholds_key);
+  const bool from_record = exported || (models.size() > 1 && !fs::exists(run / "predictions.csv"));
+  std::vector<std::optional<double>> thresholds = exported
+                                                      ? exported_thresholds(metadata.at(thresholds_key), labels.size())
+                                                  : from_record ? recorded_thresholds(run, models, log)
+                                                                : models.front().thresholds;
   std::vector<std::optional<double>> chosen;
   for (size_t label = 0; label < labels.size(); ++label) {
     if (rules[label] && rules[label]->kind == ThresholdRule::Kind::fixed) {
@@ -131,7 +148,8 @@ Predictions predict_with(const Inference& inference, const fs::path& run, const 
   calibrations.reserve(models);
   for (const SavedModel& saved : inference.models)
     calibrations.push_back(read_calibration(saved.metadata, predictions));
-  predictions.thresholds = thresholds_for(run, calibrations, manifest.labels, thresholds, log);
+  predictions.thresholds =
+      thresholds_for(run, calibrations, manifest.labels, thresholds, inference.models.front().metadata, log);
 
   const auto [logits, order] = all_logits(inference, log);
   const double* row = logits.const_data_ptr<double>();
@@ -166,6 +184,25 @@ Predictions predict(const fs::path& run, const fs::path& data, PredictOptions op
   const ThresholdOptions thresholds = options.thresholds;
   return with_plain_errors(
       [&] { return predict_with(Inference(run, data, std::move(options), log), run, thresholds, log); });
+}
+
+void export_run(const fs::path& run, const fs::path& file, Log& log) {
+  if (fs::exists(file)) throw Error(fmt::format("{} exists. Choose another --out.", file.string()));
+  with_plain_errors([&] {
+    const std::vector<Safetensors> models = read_models(run);
+    const FitOptions options = read_model_metadata(models.front().metadata, run).options;
+    Predictions table{.labels = {},
+                      .targets = options.data.segment ? std::vector<Target>() : declared_targets(options.data)};
+    table.labels = labels_of(table.targets);
+    std::vector<StoredCalibration> calibrations;
+    calibrations.reserve(models.size());
+    for (const Safetensors& model : models) calibrations.push_back(read_calibration(model.metadata, table));
+    make_folder(file.parent_path());
+    export_models(run, thresholds_for(run, calibrations, table.labels, {}, models.front().metadata, log), file);
+    if (const std::string& centring = options.prepare.crop_to; !centring.empty() && centring != "mask")
+      log.warn(fmt::format(
+          "The file still needs {}, which centres its scans. Export that too, and pass it as --crop-to.", centring));
+  });
 }
 
 }  // namespace mri

@@ -19,7 +19,7 @@ namespace {
 constexpr double default_minutes = 30;
 // Resolution gives way until a model gets so many updates on masks, or epochs on labels.
 constexpr double wanted_updates = 3000, wanted_epochs = 20;
-constexpr int least_size_to_shrink_to = 96, greatest_size = 384;
+constexpr int least_size_to_shrink_to = 96, greatest_size = 384, size_of_pretraining = 224;
 constexpr double least_epochs_for_artefacts = 15;
 constexpr int slab_slices = 48;
 // Beyond these, a model gains nothing more, or learns its exams by heart.
@@ -58,7 +58,8 @@ void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint
   const double field = organ ? organ->field : crops ? 1.25 * *found.field_of_masks : found.field;
   const char* unit = found.has_sizes ? "mm" : "pixels";
   const int whole = size_to_hold(field / options.prepare.spacing.value_or(found.pixel));
-  const int affordable = std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to, greatest_size);
+  const int affordable = std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to,
+                                    options.data.has_masks() ? greatest_size : size_of_pretraining);
   // A classifier's encoder shrinks its slices 16 or 32 times.
   const int wanted = std::max(options.data.has_masks() ? 0 : least_size_to_shrink_to, std::min(whole, affordable));
   const bool keeps_pixels = options.prepare.spacing || options.prepare.fit == Fit::crop;
@@ -78,6 +79,18 @@ void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint
                                   : "nearly every slice",
                           size < whole ? fmt::format("and the time does not allow the scans' own {} pixels", whole)
                                        : "and no detail is lost"));
+}
+
+// How many networks could each converge in what one would spend on `epochs`.
+int members_for(const Dataset& dataset, const RunPlan& plan, double epochs) {
+  constexpr double epochs_to_converge = 20, most_members = 4;
+  if (!plan.options.data.segment || plan.model.encoder != "resunet") return 1;
+  const Dataset part = with_fold_held_out(dataset, folds_to_train(dataset.manifest).front());
+  const auto exams = static_cast<double>(exams_in(part.manifest, Split::train).size());
+  const double enough = std::max(
+      epochs_to_converge, wanted_updates * *plan.options.plan.batch_size * *plan.options.learning.accumulate / exams);
+  return static_cast<int>(
+      plan.hardware.group.max(static_cast<int64_t>(std::clamp(epochs / enough, 1.0, most_members))));
 }
 
 FitOptions with_field_for(const Organ& organ, FitOptions options, const OpenOptions& open) {
@@ -111,10 +124,12 @@ FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options
   const bool masks = options.data.has_masks();
   const size_t train = exams_in(probe.manifest, Split::train).size();
   const int slices = std::min(found.depth, options.sampling.slices.value_or(found.depth));
+  // A ridge head's features are computed once, for all folds.
+  const bool ridge = options.learning.head == Head::ridge;
   const double pixels = pixels_a_second(probe, options, hardware) * hardware.group.size * 0.7 * seconds_for(options) /
-                        std::max(1, options.data.folds);
+                        (ridge ? 1 : std::max(1, options.data.folds));
   const double exams_seen = masks ? wanted_updates * *options.plan.batch_size * *options.learning.accumulate
-                                  : wanted_epochs * static_cast<double>(train);
+                                  : (ridge ? 1.5 : wanted_epochs) * static_cast<double>(train);
   const double affordable_side = std::sqrt(pixels / exams_seen / slices);
   choose_grid(options, open, found, affordable_side, organ);
   if (!has_residual_unet(options)) return options;
@@ -141,6 +156,8 @@ FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options
                  {"low-resolution", "0.4"},
                  {"warp", "0.04"}},
                 "patients and scanners differ in these ways");
+    if (found.has_thin_slices)
+      open.choose(options, {{"tilt", "12"}}, "the slices are thin enough to turn a scan about any axis");
   }
   return options;
 }
@@ -174,12 +191,27 @@ FitOptions with_mask_rules(const Dataset& dataset, FitOptions options, const Ope
 RunPlan with_schedule_chosen(const Dataset& dataset, RunPlan plan, const OpenOptions& open, double seconds_spent,
                              Log& log) {
   FitOptions& options = plan.options;
-  if (options.preset == "auto" && open.has("epochs")) {
+  const bool takes_steps = options.learning.head != Head::ridge;
+  if (options.preset == "auto" && open.has("epochs") && takes_steps) {
     const Stopwatch stopwatch;
     const double seconds = seconds_for(options);
-    const auto [training, validation] = time_an_epoch(dataset, plan, std::min(0.02 * seconds, 15.0), log);
+    auto [training, validation] = time_an_epoch(dataset, plan, std::min(0.02 * seconds, 15.0), log);
     // The last figures and the report.
     const double left = seconds - seconds_spent - stopwatch.elapsed() - 4 * validation - 2;
+    const int members = open.has("members") ? members_for(dataset, plan, left / (training + validation)) : 1;
+    if (members > 1) {
+      FitOptions more = options;
+      more.model.members = members;
+      try {
+        Log quiet;
+        plan = plan_run(dataset, more, plan.hardware, quiet, plan.extensions);
+        open.choose(options, {{"members", std::to_string(members)}},
+                    "one network would learn nothing more in that time");
+        training *= members;
+        validation *= members;
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): they do not fit in memory, and one does
+      }
+    }
     const int most = options.data.has_masks() ? most_epochs_on_masks : most_epochs_on_labels;
     const auto epochs = static_cast<int>(
         plan.hardware.group.max(std::llround(std::clamp<double>(left / (training + validation), 1, most))));
@@ -188,7 +220,7 @@ RunPlan with_schedule_chosen(const Dataset& dataset, RunPlan plan, const OpenOpt
                                : fmt::format("each takes {:.1f} s, and the run has {:g} minutes", training + validation,
                                              seconds / 60));
     if (training + validation - left > 0.25 * seconds) log.warn("Even one epoch takes longer than --minutes allows.");
-  } else if (options.minutes) {
+  } else if (options.minutes && takes_steps) {
     log.warn("--minutes does not set the run's length, since --epochs is given.");
   }
   options.minutes.reset();

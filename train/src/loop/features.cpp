@@ -53,7 +53,7 @@ at::Tensor compute(Classifier& model, const Dataset& dataset, const FitOptions& 
   }
   const at::NoGradGuard no_grad;
   model.to(hardware.device);
-  at::Tensor features = at::zeros({first_rows.back(), model.encoder().width()}, hardware.device);
+  at::Tensor features = at::zeros({first_rows.back(), model.feature_count()}, hardware.device);
   hardware.group = {};
   for_each_batch(dataset, exams, {hardware, options.runtime, {.batch_size = 4}, options.model.adjacent},
                  "Computing features", log, [&](const Batch& batch) {

@@ -74,10 +74,13 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
   found.pixel = quantile_of(pixels, 0.5);
   found.field = quantile_of(sides, most_of_them);
   found.depth = static_cast<int>(quantile_of(depths, 0.5));
+  const double length = quantile_of(lengths, 0.5);
+  found.has_thin_slices =
+      found.has_sizes && 4 * length >= found.field && series == 1 && length <= 1.5 * found.pixel * found.depth;
   if (!of_masks.empty()) found.field = std::max(found.field, std::ranges::max(of_masks));
   if (of_masks.size() >= least_masks) found.field_of_masks = std::ranges::max(of_masks);
 
-  double least = 0.85 * found.field * found.field * quantile_of(lengths, 0.5);
+  double least = 0.85 * found.field * found.field * length;
   for (const Plane plane : {Plane::axial, Plane::coronal, Plane::sagittal}) {
     const std::optional<double> volume = series == 1 ? volume_when_cut_in(plane, scans) : std::nullopt;
     if (!volume || *volume >= least) continue;

@@ -13,7 +13,8 @@ struct Fingerprint {
   double field = 0;  ///< the side of a centred square that holds 19 slices in 20
   /// Likewise, for all of every mask, if there are enough of those to go by.
   std::optional<double> field_of_masks = {};
-  int depth = 1;  ///< the median of an exam's slices
+  bool has_thin_slices = false;  ///< about as thick as a pixel is wide, and a quarter as many as a slice has rows
+  int depth = 1;                 ///< the median of an exam's slices
   /// If the voxels are about cubes: a plane whose square slices would waste clearly fewer pixels than the present ones.
   Plane leaner_plane = Plane::unknown;
 };

@@ -37,7 +37,7 @@ TrainingLoop::TrainingLoop(const Dataset& dataset, const RunPlan& plan, Start st
 ModelResult TrainingLoop::run(ModelOrigin origin) {
   if (group_.leads())
     writer_.emplace(folder_, files_, trainer_.task(), ModelMetadata{trainer_.plan().options, trainer_.plan().model},
-                    std::move(origin), progress_);
+                    std::move(origin), progress_, copy_to_host(trainer_.learner().frozen));
   if (!progress_.state.empty() && !schedule_.finished())
     log_.note(
         fmt::format("Resuming in epoch {}, after {} of its packs", progress_.schedule.epochs_done + 1, progress_.pack));

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/internal/config.h"
+#include "models/internal/aggregators/registry.h"
 #include "models/internal/networks/names.h"
-#include "train/internal/statistics/target_kinds.h"
 #include "train/src/options/defaults.h"
 
 namespace mri {
@@ -53,9 +53,9 @@ std::vector<Exclusion> of_batching(const PlanOptions& plan, const std::optional<
            false}};
 }
 
-bool has_times(const DataOptions& options) {
-  return std::ranges::any_of(options.outcomes,
-                             [](const auto& own) { return !target_kinds().at(own.first).timed_column.empty(); });
+bool has_times(const DataOptions& options, const Choices& choices) {
+  return std::ranges::any_of(
+      choices.targets, [&](const TargetOption& kind) { return kind.is_timed && options.outcomes.contains(kind.name); });
 }
 
 // The encoder's rate follows --lr unless it was chosen. A run's config holds it even where it was only the default.
@@ -74,11 +74,14 @@ FitOptions with_rates_in_step(FitOptions options, Log& log) {
 
 }  // namespace
 
-FitOptions without_ignored(FitOptions options, Log& log) {
+FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log) {
   options = with_encoder(std::move(options));
   const EncoderSpec encoder = encoder_spec(options.model);
   const bool segment = options.data.segment;
   const Scheduler scheduler = options.learning.scheduler;
+  const bool may_be_ridge = options.model.freeze_encoder && !options.augment.enabled &&
+                            options.data.slice_labels.empty() &&
+                            aggregators().at(aggregator_of(options.model)).is_linear;
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
   all.insert(
       all.end(),
@@ -90,13 +93,24 @@ FitOptions without_ignored(FitOptions options, Log& log) {
            {"encoder-lr"},
            fmt::format("has no effect, since {} has no encoder apart", encoder.name)},
           {!has_residual_unet(options), {"widths", "reach", "unet-norm"}, "has no effect without a residual U-Net"},
+          {!segment || encoder.name != "resunet", {"members"}, "has no effect unless --segment trains resunet"},
+          {!options.data.slice_labels.empty() || (options.sampling.slices && !options.data.has_masks()),
+           {"tilt"},
+           "mixes slices, so it cannot be used with --slice-labels, or on scattered ones"},
           {!options.data.with_masks, {"mask-classes"}, "has no effect without --with-masks"},
+          {!may_be_ridge,
+           {"head"},
+           "needs --freeze-encoder, --augment 0, --pooling max, mean, sum or layout, and no slice labels"},
+          {may_be_ridge && options.learning.head == Head::ridge,
+           {"epochs", "optimizer", "lr", "lr-scheduler", "gamma", "lr-step", "warmup", "weight-decay", "clip-norm",
+            "ema", "patience", "keep", "accumulate", "train-slices", "drop-series"},
+           "has no effect with --head ridge, which takes no steps"},
           {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
           {options.data.series_table.empty(),
            {"series-column", "repeated-series"},
            "has no effect without --series-table",
            false},
-          {!has_times(options.data), {"times"}, "has no effect without --survival"},
+          {!has_times(options.data, choices), {"times"}, "has no effect without --survival"},
           {!options.data.has_masks(),
            {"mask-series", "min-component", "largest-piece", "mirror", "surface-tolerance"},
            "has no effect without --segment or --with-masks"},
@@ -111,7 +125,7 @@ FitOptions without_ignored(FitOptions options, Log& log) {
            "has no effect unless --lr-scheduler is plateau or step"},
           {!options.augment.enabled,
            {"rotation", "shift", "scale", "move-share", "contrast", "flip", "random-gamma", "bias-field", "noise",
-            "blur", "low-resolution", "warp"},
+            "blur", "low-resolution", "warp", "tilt"},
            "has no effect with --augment 0"},
           {options.prepare.spacing.has_value(),
            {"fit"},
@@ -123,6 +137,14 @@ FitOptions without_ignored(FitOptions options, Log& log) {
                        encoder.name),
            false},
       });
+  // A run's config holds these as that head sets them.
+  if (LearningOptions& learning = options.learning; learning.head == Head::ridge && learning.lr == 0.0) {
+    learning.lr.reset();
+    if (learning.epochs == 1) learning.epochs = LearningOptions().epochs;
+    learning.keep = Keep::automatic;
+    learning.optimizer = Optimizer::automatic;
+    learning.accumulate.reset();
+  }
   return with_rates_in_step(excluding(all, std::move(options), log), log);
 }
 
@@ -138,11 +160,12 @@ FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log) {
       std::move(options), log);
 }
 
-void warn_of_ignored(PredictOptions options, const FitOptions& trained, Log& log) {
+void warn_of_ignored(PredictOptions options, const FitOptions& trained, const Choices& choices, Log& log) {
   const bool segment = trained.data.segment;
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
   all.push_back({segment, {"positive", "negative", "unknown"}, "has no effect, since this run gives masks", false});
-  all.push_back({!has_times(trained.data), {"times"}, "has no effect, since this run has no --survival", false});
+  all.push_back(
+      {!has_times(trained.data, choices), {"times"}, "has no effect, since this run has no --survival", false});
   const bool masks = trained.data.has_masks();
   const std::string no_masks = "has no effect, since this run gives no masks";
   all.push_back({!masks, {"largest-piece", "mirror", "surface-tolerance", "probabilities"}, no_masks, false});

@@ -132,6 +132,12 @@ FitOptions with_defaults_for_amounts(FitOptions options, Log& log) {
 FitOptions with_defaults(FitOptions options, Log& log, int processes) {
   resolve_encoder(options);
   resolve_weights(options, log);
+  // Its one epoch only scores the head.
+  if (options.learning.head == Head::ridge) {
+    options.learning.epochs = 1;
+    options.learning.lr = 0;
+    options.learning.keep = Keep::last;
+  }
   resolve_rates(options);
   resolve_norm(options, log);
   // Elsewhere it stays automatic, so that the run's config does not ask for the best epoch once --folds is added.

@@ -58,6 +58,15 @@ Option levels_option(const std::string& name, std::vector<int>& values, Range<in
   return {name, "N,N,...", help, Option::Kind::list, get, set};
 }
 
+Option spatial_pooling_option(Pooling& pooling) {
+  static constexpr std::array all = {Pooling::max, Pooling::mean, Pooling::layout};
+  return choice_option(
+      "spatial-pooling", {"max", "mean", "layout"},
+      [&pooling] { return static_cast<size_t>(std::ranges::find(all, pooling) - all.begin()) % all.size(); },
+      [&pooling](size_t index) { pooling = all.at(index); },
+      "Within a slice; layout: both, with where features lie and a thumbnail");
+}
+
 Option predict_crop_option(std::string& crop_to) {
   Option option = text_option("crop-to", crop_to, "mask|RUN", "For a run that was centred: on what; default: the same");
   option.kind = Option::Kind::path_or_name;
@@ -74,11 +83,12 @@ Options describe(ModelOptions& options, const Choices& choices) {
       registered_option(
           "pooling", choices.aggregators, [&options] { return aggregator_of(options); },
           [&options](const std::string& name) { set_aggregator(options, name); }, "Over a stack's slices"),
-      choice_option("spatial-pooling", options.spatial_pooling, {"max", "mean"}, "Within a slice"),
+      spatial_pooling_option(options.spatial_pooling),
       levels_option("widths", options.widths, {1, 2048}, "The U-Net's channels at each level; default: by --size"),
       choice_option(
           "unet-norm", options.unet_norm, {"auto", "stack", "batch"},
           "Whose statistics normalise the U-Net; auto: each stack's own, but BatchNorm's with --train-slices"),
+      integer_option("members", options.members, {1, 16}, "U-Nets that learn side by side and are averaged"),
       levels_option("reach", options.reach, {0, 64},
                     "How many slices off each level's neighbours are, or 0 for none; default: by the spacing"),
   };
@@ -115,6 +125,8 @@ Option preset_option(FitOptions& options) {
 Options describe(LearningOptions& options) {
   return {
       integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
+      choice_option("head", options.head, {"trained", "ridge"},
+                    "ridge: fit it in one step, on a frozen encoder with --augment 0"),
       choice_option("optimizer", options.optimizer, {"auto", "adamw", "muon"},
                     "auto: muon for a residual U-Net, else adamw"),
       real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights"),
@@ -173,7 +185,7 @@ Options describe_fit_plan(FitOptions& options) {
 
 Options describe_outcomes(DataOptions& options, const Choices& choices) {
   Options all;
-  for (const auto& [name, placeholder, help] : choices.targets) {
+  for (const auto& [name, placeholder, help, is_timed] : choices.targets) {
     const auto get = [&options, kind = name] {
       return options.outcomes.contains(kind) ? Option::Value(options.outcomes.at(kind)) : Option::Value();
     };

@@ -37,8 +37,9 @@ constexpr std::array<const char*, 4> presets = {
     R"(freeze-encoder = true
        augment = false
        size = 112
-       spatial-pooling = "mean"
-       pooling = "attention")",
+       spatial-pooling = "layout"
+       pooling = "layout"
+       head = "ridge")",
     // The rest depends on the data.
     R"(keep = "last")",
 };

@@ -60,6 +60,10 @@ std::string on_masks(const FitOptions& options) {
                                            options.weights == "none" ? "random" : "pretrained"),
         options.masks.mirror == true ? "averaged with those of a mirrored pass, and " : "");
   }
+  if (model.members > 1)
+    text += fmt::format(
+        "{} such networks learned side by side from different first weights, and their logits were averaged. ",
+        model.members);
   if (options.min_component > 1) text += fmt::format("Pieces of under {} voxels were removed. ", options.min_component);
   if (const Cells& classes = options.masks.largest_piece; !classes.empty() && classes != Cells{"none"})
     text += fmt::format("Only the largest piece was kept of class {}. ", listed(classes));
@@ -128,7 +132,8 @@ std::string on_augmentation(const FitOptions& options) {
                                          {"noise", augment.noise},
                                          {"blur", augment.blur},
                                          {"loss of resolution", augment.low_resolution},
-                                         {"smooth warps", augment.warp}}) {
+                                         {"smooth warps", augment.warp},
+                                         {"tilts out of plane", augment.tilt}}) {
       if (strength > 0) parts.emplace_back(name);
     }
     if (augment.flip != Flip::none) parts.push_back(word_for("flip", options) + " flips");
@@ -146,6 +151,11 @@ std::string on_augmentation(const FitOptions& options) {
 
 std::string on_learning(const FitOptions& options, const FitResult& result) {
   const LearningOptions& learning = options.learning;
+  if (learning.head == Head::ridge) {
+    return "The head was a blend of ridge regressions, one on each kind of standardised feature. Their strengths, "
+           "their weights and the "
+           "scale of the result were chosen by leaving out one training patient at a time. ";
+  }
   Cells settings = {fmt::format("learning rate {:g}", learning.lr.value_or(0))};
   if (learning.encoder_lr && !options.model.freeze_encoder)
     settings.push_back(fmt::format("{:g} in the encoder", *learning.encoder_lr));

@@ -19,6 +19,18 @@ void save_model(const std::filesystem::path& file, NamedTensors weights, const M
                 std::map<std::string, std::string> metadata);
 
 FitOptions options_in(const std::filesystem::path& file);
+/// The models of weight_files(), of which one file may hold several.
+std::vector<Safetensors> read_models(const std::filesystem::path& run);
+std::vector<SavedModel> load_models(const std::filesystem::path& run, const EncoderFactory& custom_encoder);
+
+/// Of the metadata of export_models(), as JSON. Each model's metadata gets it too.
+inline constexpr const char* thresholds_key = "thresholds";
+
+/// Writes all of a run's models into one file, with the tensors that they share just once. `thresholds` are by label.
+void export_models(const std::filesystem::path& run, const std::vector<std::optional<double>>& thresholds,
+                   const std::filesystem::path& file);
+
+/// Of a file with one model.
 SavedModel load_model(const std::filesystem::path& file, const EncoderFactory& custom_encoder);
 
 /// Where --weights is a run folder, with its weight file instead, and with its encoder unless one is named.

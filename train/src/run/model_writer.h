@@ -13,9 +13,10 @@ namespace mri {
 /// from it, so that a resumed run can mend whatever a kill left undone.
 class ModelWriter {
  public:
-  /// Brings the folder in line with `start`. `files` and `task` must outlive the writer.
+  /// Brings the folder in line with `start`. `files` and `task` must outlive the writer. `frozen` are the weights that
+  /// no checkpoint holds, on the host. Folds share one file of them.
   ModelWriter(std::filesystem::path folder, CheckpointFiles& files, const Task& task, ModelMetadata model,
-              ModelOrigin origin, const Checkpoint& start);
+              ModelOrigin origin, const Checkpoint& start, NamedTensors frozen);
 
   /// Its tensors must be on the host, and stay as they are. Rethrows an earlier save's failure.
   void save(Checkpoint checkpoint);
@@ -25,7 +26,7 @@ class ModelWriter {
   void rescue(const NamedTensors& weights, int epoch);
 
  private:
-  [[nodiscard]] std::map<std::string, std::string> metadata_for(const ExamRows& validation) const;
+  void write(const char* name, NamedTensors weights, int epoch, const ExamRows& validation) const;
   void publish(const Checkpoint& checkpoint, bool with_kept) const;
 
   std::filesystem::path folder_;
@@ -33,6 +34,7 @@ class ModelWriter {
   const Task& task_;
   ModelMetadata model_;
   ModelOrigin origin_;
+  NamedTensors frozen_;
   std::future<void> saving_;  // last, since its thread uses the rest
 };
 

@@ -76,6 +76,7 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
   const bool more_patience = planned.patience > 0 && learning.patience > planned.patience;
   if (more_patience) record.asked["patience"] = std::to_string(resolved.learning.patience = learning.patience);
 
+  if (planned.head == Head::ridge) learning.epochs = planned.epochs;
   std::string faults = differences(asked, resolved, record);
   if (learning.epochs < planned.epochs)
     faults += fmt::format("\n  --epochs was {}, and is now {}; it can only rise", planned.epochs, learning.epochs);

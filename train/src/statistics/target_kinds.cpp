@@ -19,7 +19,7 @@ Registry<TargetKind>& target_kinds() {
 Choices target_choices() {
   Choices choices;
   for (const TargetKind& kind : target_kinds().all())
-    choices.targets.push_back({kind.name, kind.placeholder, kind.help});
+    choices.targets.push_back({kind.name, kind.placeholder, kind.help, !kind.timed_column.empty()});
   return choices;
 }
 

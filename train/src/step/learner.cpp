@@ -113,7 +113,9 @@ void Learner::swap_average() {
 NamedTensors Learner::state() const {
   NamedTensors tensors;
   for (const auto& [name, tensor] : optimizer.state()) tensors["optimizer." + name] = tensor;
-  for (const auto& [name, tensor] : state_of(model)) tensors[model_prefix + name] = tensor;
+  for (const auto& [name, tensor] : state_of(model)) {
+    if (!frozen.contains(name)) tensors[model_prefix + name] = tensor;
+  }
   auto average = average_.views.begin();
   for (const auto& [name, tensor] : averaged_) tensors[average_prefix + name] = *average++;
   return tensors;

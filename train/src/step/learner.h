@@ -51,6 +51,7 @@ class Learner {
   AdamW optimizer;
   /// Divides every step's summed loss. It is a constant, so an exam weighs the same in a large step and a small one.
   double loss_divisor = 1;
+  NamedTensors frozen;  ///< those of the model's tensors that never change, and that state() leaves out
 
  private:
   double decay_;

@@ -8,6 +8,9 @@ namespace mri {
 
 std::string model_note(const FitOptions& options, int64_t parameters) {
   const LearningOptions& learning = options.learning;
+  if (learning.head == Head::ridge)
+    return fmt::format("Model: a ridge head of {} parameters, on {}", parameters,
+                       options.weights == "none" ? "random weights" : options.weights);
   const bool two_rates = learning.encoder_lr && learning.encoder_lr != learning.lr && !options.model.freeze_encoder;
   return fmt::format("Model: {} parameters to learn, from {}; learning rate {}{}", parameters,
                      options.weights == "none" ? "random weights" : options.weights, *learning.lr,

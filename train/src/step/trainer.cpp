@@ -3,18 +3,24 @@
 #include "base/internal/random.h"
 #include "batching/internal/sampling.h"
 #include "device/internal/host.h"
+#include "models/internal/files/weights.h"
 #include "train/src/step/filler.h"
 #include "train/src/step/first_model.h"
 #include "train/src/step/memory.h"
 #include "train/src/step/notes.h"
+#include "train/src/step/ridge_head.h"
 #include "train/src/tasks/covariate_model.h"
 
 namespace mri {
 namespace {
 
-std::shared_ptr<Model> place_model(const Dataset& dataset, const RunPlan& plan, bool resumes, Log& log) {
-  std::shared_ptr<Model> model = resumes ? make_model(plan.model, plan.build()) : first_model(plan, log);
-  if (!resumes && plan.model.covariates + plan.model.measurements > 0)
+std::shared_ptr<Model> place_model(const Dataset& dataset, const RunPlan& plan, const Start& start, Log& log) {
+  const bool resumes = start.state != nullptr;
+  std::shared_ptr<Model> model =
+      resumes && !plan.options.model.freeze_encoder ? make_model(plan.model, plan.build()) : first_model(plan, log);
+  if (!resumes && plan.options.learning.head == Head::ridge)
+    fit_ridge_head(dynamic_cast<Classifier&>(*model), dataset, plan, start.features);
+  else if (!resumes && plan.model.covariates + plan.model.measurements > 0)
     CovariateModel(dataset, plan.options, plan.model).start(*model);
   int64_t parameters = 0;
   for (const at::Tensor& parameter : model->parameters())
@@ -31,11 +37,14 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
     : plan_(std::move(plan)),
       task_(make_task(dataset, plan_.options, plan_.hardware.device)),
       setting_{dataset, *task_, plan_.hardware, plan_.extensions, log},
-      model_(place_model(dataset, plan_, start.state != nullptr, log)),
+      model_(place_model(dataset, plan_, start, log)),
       learner_(*model_, loss_for(plan_, *task_), plan_.options.learning, plan_.hardware.precision == at::kHalf),
       all_reduce_(connect(plan_.hardware)),
       next_epoch_(start.epoch),
       first_pack_(start.pack) {
+  for (const auto& [name, tensor] : state_of(*model_)) {
+    if (plan_.options.model.freeze_encoder && name.starts_with("encoder.")) learner_.frozen[name] = tensor;
+  }
   if (start.state != nullptr) learner_.restore(*start.state);
   const FitOptions& options = plan_.options;
   const std::vector<int> train = exams_in(dataset.manifest, Split::train);

@@ -1,6 +1,7 @@
 #include "train/src/tasks/covariate_model.h"
 
 #include <ATen/ATen.h>
+#include <torch/csrc/autograd/autograd.h>
 #include <torch/optim/lbfgs.h>
 
 #include "models/internal/files/weights.h"
@@ -15,22 +16,54 @@ CovariateModel::CovariateModel(const Dataset& dataset, const FitOptions& options
       manifest_(dataset.manifest),
       measured_series_(description.measurements > 0 ? description.series : 0),
       scores_(description.score_count()),
-      layer_(description) {
+      layer_(description),
+      task_(make_task_of_exams(dataset, options, at::kCPU)) {
   const Batch train = batch_of(Split::train);
-  layer_.set_scaling(train.covariates);
-  const std::unique_ptr<Task> task = make_task_of_exams(dataset, options, at::kCPU);
+  if (layer_.covariate_weight().defined()) layer_.set_scaling(train.covariates);
+  fit(train, {}, [&] { return at::zeros({train.weights.size(0), scores_}); });
+}
+
+void CovariateModel::fit(const Batch& batch, std::vector<at::Tensor> more, const std::function<at::Tensor()>& scores) {
+  std::ranges::copy(layer_.parameters(), std::back_inserter(more));
+  if (more.empty()) return;
   const at::AutoGradMode with_gradients(true);
   torch::optim::LBFGS search(
-      layer_.parameters(), torch::optim::LBFGSOptions().max_iter(200).history_size(20).line_search_fn("strong_wolfe"));
+      more, torch::optim::LBFGSOptions().max_iter(200).history_size(20).line_search_fn("strong_wolfe"));
   search.step([&] {
     search.zero_grad();
     // A standard normal prior on each weight. The slight one on all else keeps an absent grade's threshold finite.
-    at::Tensor loss = task->loss({logits_of(train)}, train) + layer_.covariate_weight().square().sum() / 2;
-    for (const at::Tensor& parameter : layer_.parameters()) loss = loss + 1e-2 * parameter.square().sum();
-    loss = loss / train.weights.size(0);
+    at::Tensor loss = task_->loss({layer_(scores(), batch.covariates)}, batch);
+    if (layer_.covariate_weight().defined()) loss = loss + layer_.covariate_weight().square().sum() / 2;
+    for (const at::Tensor& parameter : more) loss = loss + 1e-2 * parameter.square().sum();
+    loss = loss / batch.weights.size(0);
     loss.backward();
     return loss;
   });
+}
+
+at::Tensor CovariateModel::residuals() const {
+  const at::AutoGradMode with_gradients(true);
+  const Batch train = batch_of(Split::train);
+  const auto slope_at = [&](double place) {
+    const at::Tensor scores =
+        (place * at::arange(1, scores_ + 1, at::kFloat) / scores_).repeat({train.weights.size(0), 1}).requires_grad_();
+    return torch::autograd::grad({task_->loss({layer_(scores, train.covariates)}, train)}, {scores})[0];
+  };
+  // A truth that is met exactly pulls nowhere either, but does from a little way off.
+  const at::Tensor slope = slope_at(0);
+  return (-slope).masked_fill((slope == 0) & (slope_at(0.37) == 0), NAN).to(at::kDouble);
+}
+
+std::pair<at::Tensor, at::Tensor> CovariateModel::weigh(const at::Tensor& held_out) {
+  Batch train = batch_of(Split::train);
+  train.weights = held_out.isfinite().any(1).to(at::kFloat);
+  const at::Tensor spread = held_out.square().nanmean(0).sqrt().nan_to_num(1).clamp_min(1e-6);
+  const at::Tensor scaled = (held_out / spread).nan_to_num(0).to(at::kFloat);
+  const at::Tensor slope = at::zeros({scores_}).requires_grad_(), shift = at::zeros({scores_}).requires_grad_();
+  // A slope stays above 0, so that the scans still rank exams where they seem to say nothing.
+  const auto positive = [&] { return at::softplus(slope) + 1e-2; };
+  fit(train, {slope, shift}, [&] { return scaled * positive() + shift; });
+  return {positive().detach() / spread, shift.detach()};
 }
 
 Batch CovariateModel::batch_of(Split split) const {

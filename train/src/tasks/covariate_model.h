@@ -15,10 +15,16 @@ class CovariateModel {
 
   /// As Task::rows().
   [[nodiscard]] ExamRows rows(Split split) const;
+  /// [training exams, scores]: which way and how far the loss wants each score to move. NaN where nothing is known.
+  [[nodiscard]] at::Tensor residuals() const;
+  /// Fits the layer again beside `held_out` scores of that shape, and returns the slope and the shift that they get.
+  std::pair<at::Tensor, at::Tensor> weigh(const at::Tensor& held_out);
   /// Gives the model this layer in place of its own.
   void start(Model& model) const;
 
  private:
+  /// Minimises the loss on `batch` over the layer and `more`, which `scores` depend on.
+  void fit(const Batch& batch, std::vector<at::Tensor> more, const std::function<at::Tensor()>& scores);
   [[nodiscard]] Batch batch_of(Split split) const;
   [[nodiscard]] at::Tensor logits_of(const Batch& batch) const;
 
@@ -27,6 +33,7 @@ class CovariateModel {
   int64_t measured_series_;
   int64_t scores_;
   OutputLayer layer_;
+  std::unique_ptr<Task> task_;
 };
 
 }  // namespace mri

@@ -68,6 +68,12 @@ class Segmentation : public Task {
 
   [[nodiscard]] at::Tensor loss(const Outputs& outputs, const Batch& padded) const override {
     const Batch batch = without_blanks(padded);
+    if (!outputs.members.empty()) {
+      std::vector<at::Tensor> losses;
+      losses.reserve(outputs.members.size());
+      for (const Outputs& member : outputs.members) losses.push_back(loss(member, batch));
+      return at::stack(losses).mean();
+    }
     at::Tensor by_stack = loss_by_stack(outputs.mask_logits.at(0), batch);
     // Each coarser scale counts half as much as the last.
     double weight = 1, weights = 1;

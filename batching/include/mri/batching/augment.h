@@ -26,6 +26,8 @@ struct AugmentOptions {
   double blur = 0;            ///< the highest deviation of a Gaussian, in pixels
   double low_resolution = 0;  ///< the highest share of the pixels along a side that is lost
   double warp = 0;            ///< the furthest that a smooth warp moves a pixel, as a share of the side
+  /// Degrees out of the slices' plane, about each of its axes, for half of the stacks. It suits thin slices.
+  double tilt = 0;
 };
 
 /// Which slices a training step sees. Evaluation sees them all.

@@ -34,9 +34,14 @@ class Classifier : public Model {
   at::Tensor encode(const Batch& batch);
   [[nodiscard]] at::Tensor maps_of(const at::Tensor& slices, const at::Tensor& owners) const;
   [[nodiscard]] at::Tensor pool_within_slices(const at::Tensor& maps) const;
+  /// Likewise, also for Pooling::layout, which looks at the slices too.
+  [[nodiscard]] at::Tensor pool_within_slices(const at::Tensor& maps, const at::Tensor& slices) const;
   [[nodiscard]] at::Tensor decide(const at::Tensor& features, const Batch& batch) const;
 
   [[nodiscard]] Encoder& encoder() const { return *encoder_; }
+  [[nodiscard]] Aggregator& head() const { return *head_; }
+  /// Of encode().
+  [[nodiscard]] int64_t feature_count() const;
 
  private:
   [[nodiscard]] Outputs outputs_from(const at::Tensor& features, const Batch& batch) const;

@@ -14,6 +14,8 @@ struct Outputs {
   /// [slices, 1 + classes, size, size], and after it any at coarser scales, which only training uses.
   std::vector<at::Tensor> mask_logits = {};
   at::Tensor penalty = {};  ///< [slots], to be added to the loss; may be undefined
+  /// In training, those of the networks that these are the mean of. Each has its own loss.
+  std::vector<Outputs> members = {};
 };
 
 /// A network from batches to float32 logits. In evaluation, an exam's logits depend on that exam alone.

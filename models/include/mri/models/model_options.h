@@ -29,6 +29,7 @@ enum class Pooling {
   max,
   mean,
   attention,  ///< gated, for each label; over slices only
+  layout,     ///< keeps where things are, and how much of them
 };
 
 /// Whose statistics normalise the layers of a residual U-Net.
@@ -56,6 +57,7 @@ struct ModelOptions {
   std::vector<int> widths = {};
   std::vector<int> reach = {};
   UNetNorm unet_norm = UNetNorm::automatic;
+  int members = 1;  ///< residual U-Nets that learn side by side, and whose logits are averaged
 };
 
 }  // namespace mri

@@ -26,6 +26,10 @@ enum class Keep { best, last, automatic };
 /// a residual U-Net, else adamw.
 enum class Optimizer { automatic, adamw, muon };
 
+/// How a classifier's head is fitted. ridge: in closed form on a frozen encoder's features, with its strength chosen
+/// within the training exams.
+enum class Head { trained, ridge };
+
 /// Where and how the work runs.
 struct RuntimeOptions {
   std::string device = "auto";  ///< auto, cpu, cuda or cuda:N
@@ -57,6 +61,7 @@ struct LearningOptions {
   std::optional<int> accumulate = {};  ///< packs whose gradients one update sums; default: one for each process
   int seed = 0;
   Optimizer optimizer = Optimizer::automatic;
+  Head head = Head::trained;
 };
 
 /// How masks are predicted and measured. What predicting leaves unset is as in the run.

@@ -17,6 +17,10 @@ Predictions predict(const std::filesystem::path& run, const std::filesystem::pat
 void explain(const std::filesystem::path& run, const std::filesystem::path& data, const std::filesystem::path& out,
              PredictOptions options, Log& log);
 
+/// Writes the new weight file `file` with all that predicting needs, folds and thresholds included. It holds no
+/// patient's id or pixel.
+void export_run(const std::filesystem::path& run, const std::filesystem::path& file, Log& log);
+
 /// For a run with slice labels: writes a table with each slice's score for each of them, from 0 to 1.
 void score_slices(const std::filesystem::path& run, const std::filesystem::path& data, const std::filesystem::path& out,
                   PredictOptions options, Log& log);
