@@ -116,6 +116,8 @@ void read_outcome(const Table& table, size_t index, Predictions& predictions) {
   std::vector<std::string> names;
   std::vector<size_t> truths;
   std::vector<std::optional<size_t>> columns;
+  truths.reserve(kind.truth_columns.size());
+  columns.reserve(kind.predicted_columns.size());
   for (const std::string& suffix : kind.truth_columns)
     truths.push_back(table.require(names.emplace_back(outcome.name() + suffix), "--" + kind.name));
   for (const std::string& suffix : kind.predicted_columns) columns.push_back(table.find(outcome.name() + suffix));
@@ -128,6 +130,7 @@ void read_outcome(const Table& table, size_t index, Predictions& predictions) {
           fmt::format("{} has no finite number in column {}.", table.where(row), shown(table.columns()[*column])));
     };
     std::vector<std::string_view> cells;
+    cells.reserve(truths.size());
     for (const size_t column : truths) cells.push_back(cell_at(row, column));
     Exam& exam = predictions.exams[place];
     try {

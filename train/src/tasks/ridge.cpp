@@ -115,6 +115,7 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<at::Tensor>& bl
   }
   const at::Tensor by_block = at::stack(predictions);
   std::vector<at::Tensor> by_target;
+  by_target.reserve(targets.size(1));
   for (int64_t target = 0; target < targets.size(1); ++target)
     by_target.push_back(blending_weights(by_block.select(2, target), (truth - level).select(1, target)));
   const at::Tensor shares = at::stack(by_target, 1);

@@ -17,6 +17,7 @@ namespace {
 
 void refuse_learned(const Roster& roster, const std::string& name) {
   std::vector<std::string> learned;
+  learned.reserve(roster.targets.size());
   for (const Target& target : roster.targets) learned.push_back(target.name);
   for (const Outcome& outcome : roster.outcomes) std::ranges::copy(outcome.columns, std::back_inserter(learned));
   if (find_name(learned, name))
