@@ -72,6 +72,7 @@ inline constexpr std::array batch_fields = {
     BatchField{&Batch::slice_mm, BatchField::Rows::stacks, BatchField::Holds::numbers},
     BatchField{&Batch::pixel_mm2, BatchField::Rows::stacks, BatchField::Holds::numbers},
     BatchField{&Batch::has_mask, BatchField::Rows::stacks, BatchField::Holds::numbers},
+    BatchField{&Batch::draws, BatchField::Rows::stacks, BatchField::Holds::indices},
 };
 
 }  // namespace mri

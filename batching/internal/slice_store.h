@@ -44,6 +44,9 @@ class SliceStore {
 /// Also for a data set that a program made with just Dataset::masks.
 StackMask mask_of(const Dataset& dataset, int exam, int64_t series);
 
+/// [depth, size, size] float32 on the host, with 0 for black and 1 for white.
+at::Tensor greys_of(const CachedStack& stack);
+
 /// The device memory that LoaderOptions::resident takes for these exams.
 int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams);
 

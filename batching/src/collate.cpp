@@ -82,6 +82,7 @@ void Collator::add_stack(Collated& host, int exam, int64_t series, int epoch, co
                                                          : sample_slab(stack.depth, depth, mask.slices, key);
   host.stacks.push_back({first_slice, depth, key, stack.pixel_mm > 0 ? stack.slice_mm / stack.pixel_mm : 1});
   batch.has_mask.data_ptr<float>()[owner] = mask.stack.depth > 0 ? 1 : 0;
+  batch.draws.data_ptr<int64_t>()[owner] = static_cast<int64_t>(Random{key}.bits() >> 32U);
   std::fill_n(batch.owners.data_ptr<int64_t>() + first_slice, depth, owner);
 
   const int64_t channels = host.tables.rows.size(0) / batch.owners.size(0);

@@ -47,6 +47,14 @@ StackMask mask_of(const Dataset& dataset, int exam, int64_t series) {
   return dataset.masks.empty() || series > 0 ? StackMask{} : StackMask{dataset.masks[exam]};
 }
 
+at::Tensor greys_of(const CachedStack& stack) {
+  const MappedStack mapped(stack);
+  const at::Tensor stored =
+      at::empty({stack.depth, stack.size, stack.size}, stack.bytes_per_voxel == 1 ? at::kByte : at::kShort);
+  std::memcpy(stored.data_ptr(), mapped.voxels().data(), stored.nbytes());
+  return stored.to(at::kFloat).mul_(stack.scale).add_(stack.offset);
+}
+
 int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams) {
   int64_t voxels = 0;
   for (const int exam : exams) {

@@ -1,10 +1,13 @@
-"""What an epoch costs on cached features and with each kind of target, and what Dice adds to a step."""
+"""What an epoch costs on cached features, with each kind of target and with ConvNeXt, and what Dice adds to a step."""
 
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
+import timm
+import torch
 from harness import PROGRAM, fit, measured, mrnet_phantoms
 
 
@@ -48,8 +51,45 @@ def dice(scratch):
     print(measured([PROGRAM, "fit", scratch / "masks.csv", *options])[0])
 
 
+def convnext(scratch):
+    """The bare step has its slices in memory and channels-last, with fused AdamW, and neither augments nor scores."""
+    depth, size, steps = 24, 224, 3
+    generator, lines = np.random.default_rng(0), ["id,path,split,y"]
+    for exam in range(steps + 1):
+        np.save(scratch / f"{exam}.npy", generator.integers(0, 255, (depth if exam else 1, size, size), np.uint8))
+        lines.append(f"{exam},{exam}.npy,{'train' if exam else 'valid'},{exam % 2}")
+    (scratch / "exams.csv").write_text("\n".join(lines))
+    slices = torch.randn(depth, 3, size, size).contiguous(memory_format=torch.channels_last)
+    for name in ("convnext_atto", "convnext_tiny"):
+        run = fit(
+            scratch / "exams.csv",
+            "--encoder",
+            name,
+            "--weights",
+            "none",
+            "--adjacent",
+            "--batch-size",
+            1,
+            "--epochs",
+            3,
+        )
+        network = timm.create_model(name, num_classes=1).to(memory_format=torch.channels_last)
+        optimizer, seconds = torch.optim.AdamW(network.parameters(), 1e-5, fused=True), []
+        for _ in range(2 + steps):
+            start = time.monotonic()
+            with torch.autocast("cpu", enabled=run.precision == "bf16"):
+                network(slices).max().float().sigmoid().backward()
+            optimizer.step()
+            optimizer.zero_grad()
+            seconds.append(time.monotonic() - start)
+        ours, bare = run.median("train_slices_per_second"), depth / np.median(seconds[2:])
+        print(
+            f"{name} in {run.precision}, slices a second: {ours:.1f} against timm's {bare:.1f}, {ours / bare:.2f} times"
+        )
+
+
 if __name__ == "__main__":
-    for benchmark in (cached_features, kinds_of_target, dice):
+    for benchmark in (cached_features, kinds_of_target, dice, convnext):
         if sys.argv[1:] and benchmark.__name__ not in sys.argv:
             continue
         with tempfile.TemporaryDirectory() as folder:

@@ -148,3 +148,16 @@ def test_the_token_file_is_read_under_a_home_with_a_tilde(mri, tiny, hub, tmp_pa
     (tmp_path / "models/token").write_text("made-up\n")
     fit(mri, tiny, hub, tmp_path, "lab/good", "a", HOME=str(tmp_path), HF_HOME="~/models")
     assert hub.requests[0][2] == "Bearer made-up" and cached(tmp_path / "models").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("timm/tf_efficientnet_b0.ns_jft_in1k", "timm/convnext_tiny.fb_in22k_ft_in1k"),
+        ("facebook/dinov2-base", "facebook/dinov2-small"),
+        ("timm/convnext_atto.d2_in1k", "is for --encoder convnext_atto"),
+    ],
+)
+def test_a_network_that_cannot_be_run_is_refused_before_any_download(mri, tiny, hub, tmp_path, name, words):
+    assert words in fit(mri, tiny, hub, tmp_path / "home", name, tmp_path / "run", status=1).stderr
+    assert hub.requests == []

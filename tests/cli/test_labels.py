@@ -93,7 +93,7 @@ def test_flags_override_the_file_which_overrides_the_preset(mri, tiny, tmp_path)
     assert (
         config(tmp_path / "run").items()
         >= {
-            "pooling": "attention",
+            "pooling": "exam-attention",
             "adjacent": True,
             "ema": 0.5,
             "warmup": 2,

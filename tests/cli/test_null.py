@@ -57,7 +57,13 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
 
 
 @pytest.mark.parametrize(
-    "head", [["--epochs", 10], ["--preset", "quick", "--spatial-pooling", "layout"]], ids=["trained", "ridge"]
+    "head",
+    [
+        ["--epochs", 10],
+        ["--preset", "quick", "--spatial-pooling", "layout"],
+        pytest.param(["--preset", "auto", "--ridge-encoder", "small", "--epochs", 10], marks=pytest.mark.slow),
+    ],
+    ids=["trained", "ridge", "auto"],
 )
 def test_one_run_on_many_shuffled_labels(mri, tmp_path, head):
     """Each label has a head of its own, so one run holds all the shuffles."""

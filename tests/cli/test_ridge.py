@@ -1,14 +1,19 @@
-"""--head ridge against scikit-learn, the pooling that keeps place, small runs, and export."""
+"""--head ridge against scikit-learn, the pooling that keeps place, blends, small runs, and export."""
 
 import shutil
+import signal
 
+import nibabel
 import numpy as np
 import pytest
+import torch
 from runs import QUICK, column, config, figures, table, write_table
 from safetensors import safe_open
 from safetensors.numpy import load_file
+from scipy.ndimage import gaussian_filter
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
+from torch.nn.functional import adaptive_avg_pool3d
 
 RIDGE = [*QUICK, "--preset", "quick", "--threads", 1]
 EXAMS = 90
@@ -44,37 +49,40 @@ def data(tmp_path_factory):
     return write_table(folder / "exams.csv", rows)
 
 
-def test_the_head_is_scikit_learns_ridge_chosen_by_leaving_patients_out(mri, data, tmp_path):
-    options = [
-        "--task",
-        "late",
-        "--pooling",
-        "mean",
-        "--spatial-pooling",
-        "max",
-        "--cache",
-        tmp_path / "cache",
-        "--report",
-        0,
-    ]
-    mri("fit", data, *RIDGE, *options, "--out", tmp_path / "run")
-    rows, features = table(data), load_file(next((tmp_path / "cache").glob("*.features")))["features"].astype(float)
-    ends = np.cumsum([len(np.load(data.parent / row["path"])) for row in rows])
-    pooled = np.array([own.mean(0) for own in np.split(features, ends[:-1])])
+def by_scikit_learn(inputs, rows):
+    """The validation exams' `late`, with the strength chosen by leaving patients out."""
     known = [exam for exam in range(66) if rows[exam]["late"]]
     truth, patients = (np.array([rows[exam][name] for exam in known]) for name in ("late", "patient"))
-    truth, deviation = truth.astype(float), pooled[known].std(0)
-    scaled = (pooled - pooled[known].mean(0)) / (deviation + 0.1 * deviation.mean())
+    truth, deviation = truth.astype(float), inputs[known].std(0)
+    scaled = (inputs - inputs[known].mean(0)) / (deviation + 0.1 * deviation.mean())
     scaled /= np.sqrt(scaled[known].var(0).sum())
 
     def error(strength):
-        return np.sum(
-            (cross_val_predict(Ridge(strength), scaled[known], truth, groups=patients, cv=LeaveOneGroupOut()) - truth)
-            ** 2
-        )
+        held_out = cross_val_predict(Ridge(strength), scaled[known], truth, groups=patients, cv=LeaveOneGroupOut())
+        return np.sum((held_out - truth) ** 2)
 
-    expected = Ridge(min(np.logspace(-3, 2, 11), key=error)).fit(scaled[known], truth).predict(scaled[66:])
-    assert np.corrcoef(column(tmp_path / "run/predictions.csv", "late_logit"), expected)[0, 1] > 1 - 1e-5
+    return Ridge(min(np.logspace(-3, 2, 11), key=error)).fit(scaled[known], truth).predict(scaled[66:])
+
+
+def test_the_head_and_the_reports_simple_models_are_scikit_learns_ridge(mri, data, tmp_path):
+    run, rows = tmp_path / "run", table(data)
+    options = ["--task", "late", "--pooling", "mean", "--spatial-pooling", "max", "--intensity", "0,400"]
+    mri("fit", data, *RIDGE, *options, "--cache", tmp_path / "cache", "--out", run)
+    scans = [np.load(data.parent / row["path"]) for row in rows]
+    features = load_file(next((tmp_path / "cache").glob("*.features")))["features"].astype(float)
+    stacks = np.split(features, np.cumsum([len(scan) for scan in scans])[:-1])
+    for file, inputs in {
+        "predictions.csv": [own.mean(0) for own in stacks],
+        "baselines/ridge-on-features.csv": [[own.mean(0), own.max(0)] for own in stacks],
+        "baselines/ridge-on-pixels.csv": [
+            adaptive_avg_pool3d(torch.from_numpy(scan)[None], 16).numpy() for scan in scans
+        ],
+    }.items():
+        expected = by_scikit_learn(np.array(inputs, float).reshape(EXAMS, -1), rows)
+        assert np.corrcoef(column(run / file, "late_logit"), expected)[0, 1] > 1 - 1e-5, file
+    shown = {row["Simple model"]: float(row["Its figure"]) for row in table(run / "tables/simple-models.csv")}
+    pixels = figures(mri, "score", run / "baselines/ridge-on-pixels.csv")["labels"]["late"]["auc"]
+    assert len(shown) == 2 and shown["Ridge on pixels"] == pytest.approx(pixels, abs=1e-3)
 
 
 @pytest.fixture(scope="module")
@@ -123,3 +131,89 @@ def test_an_export_predicts_as_its_run_and_names_no_one(mri, data, folds, part, 
     with safe_open(file, "np") as opened:
         assert sum(name.endswith("encoder.conv1.weight") for name in opened.keys()) == 1  # noqa: SIM118
     assert "exists" in mri("export", folds, "--out", file, status=1).stderr
+
+
+def test_a_difference_between_series_is_learned_beneath_larger_ones_between_exams(mri, tmp_path):
+    generator, rows = np.random.default_rng(1), []
+    for exam in range(50):
+        stack = gaussian_filter(generator.normal(100, 300, (4, 32, 32)), (0, 2, 2))
+        row, left = generator.integers(0, 26, 2)
+        np.save(tmp_path / f"{exam}a.npy", stack)
+        stack[2, row : row + 6, left : left + 6] += 10 if exam % 2 else -10
+        np.save(tmp_path / f"{exam}b.npy", stack)
+        rows.append({"id": exam, "path_a": f"{exam}a.npy", "path_b": f"{exam}b.npy", "y": exam % 2})
+    data = write_table(tmp_path / "exams.csv", rows)
+    mri("fit", data, *RIDGE, "--intensity", "-100,300", "--folds", 2, "--report", 0, "--out", tmp_path / "run")
+    assert figures(mri, "score", tmp_path / "run/predictions.csv")["labels"]["y"]["auc"] > 0.95
+
+
+AUTO = [*QUICK, "--threads", 1, "--preset", "auto", "--ridge-encoder", "small"]
+BLEND = [*AUTO, "--task", "side,corner", "--regress", "slices", "--covariates", "age", "--epochs", 4, "--members", 2]
+
+
+@pytest.fixture(scope="module")
+def blend(mri, data):
+    said = mri("fit", data, *BLEND, "--out", data.parent / "blend").stderr
+    assert "No flips" in said and "no effect" not in said
+    return data.parent / "blend"
+
+
+def test_a_blend_predicts_from_its_export_what_it_validated(mri, data, blend, tmp_path):
+    scores = figures(mri, "score", blend / "predictions.csv")["labels"]
+    assert scores["side"]["auc"] > 0.95 and scores["slices"]["r2"] > 0.8
+    assert load_file(blend / "best.safetensors")["tuned_weight"].max() > 0
+    assert "2 such networks" in (blend / "report.html").read_text() and not list(blend.glob("network-*/*.safetensors"))
+    mri("export", blend, "--out", tmp_path / "model.safetensors")
+    options = ["--split", "valid", "--precision", "fp32", "--explain", tmp_path / "why"]
+    mri("predict", tmp_path / "model.safetensors", data, *options, "--out", tmp_path / "new.csv")
+    for name in ("side_logit", "slices_value"):
+        assert column(tmp_path / "new.csv", name) == pytest.approx(column(blend / "predictions.csv", name), abs=1e-3)
+
+
+def test_nothing_in_a_blend_depends_on_the_validation_exams_targets(mri, data, blend, tmp_path):
+    rows = table(data)
+    rows[66:] = [
+        row | {name: other[name] for name in ("side", "corner", "slices")}
+        for row, other in zip(rows[66:], rows, strict=False)
+    ]
+    other = write_table(data.with_name("other.csv"), rows)
+    said = mri("fit", other, "--config", blend / "config.toml", "--report", 0, "--out", tmp_path / "run").stderr
+    assert "no effect" not in said
+    ours, theirs = (load_file(run / "best.safetensors") for run in (blend, tmp_path / "run"))
+    assert all(np.array_equal(tensor, theirs[name]) for name, tensor in ours.items())
+
+
+def test_a_blend_that_is_stopped_resumes_to_the_same_result(mri, data, blend, tmp_path):
+    command = ["fit", data, *BLEND, "--resume", "--out", tmp_path / "run"]
+    with mri.start(*command) as process:
+        next(line for line in process.stderr if "Network 2" in line)
+        process.send_signal(signal.SIGTERM)
+        assert "Stopped" in process.stderr.read()
+    mri(*command)
+    assert (tmp_path / "run/predictions.csv").read_text() == (blend / "predictions.csv").read_text()
+    (tmp_path / "run/best.safetensors").unlink()
+    assert "Network" not in mri(*command).stderr and (tmp_path / "run/best.safetensors").exists()
+    longer = ["fit", data, "--config", blend / "config.toml", "--epochs", 5, *command[-3:]]
+    assert "cannot be extended" in mri(*longer, status=1).stderr
+
+
+def test_flips_stay_where_sides_tell_nothing(mri, data, tmp_path):
+    options = ["--task", "late", "--epochs", 1, "--members", 1, "--report", 0]
+    assert "Flips stay" in mri("fit", data, *AUTO, *options, "--out", tmp_path / "run").stderr
+
+
+def test_without_time_auto_is_a_ridge_head_on_the_body(mri, tmp_path):
+    generator, rows = np.random.default_rng(2), []
+    for exam in range(30):
+        scan = np.abs(generator.normal(0, 2, (100, 100, 3)))
+        scan[30:70, 25:75] += generator.normal(100, 10, (40, 50, 3))
+        nibabel.save(nibabel.Nifti1Image(scan.astype(np.float32), np.diag([2, 2, 6, 1.0])), tmp_path / f"{exam}.nii")
+        rows.append({"id": exam, "path": f"{exam}.nii", "y": exam % 2})
+    data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / "run"
+    mri("fit", data, "--preset", "auto", "--minutes", 0.01, "--report", 0, "--out", run)
+    chosen = config(run)
+    assert (chosen["head"], chosen["encoder"]) == ("ridge", "resnet18") and 100 < chosen["size"] * chosen[
+        "spacing"
+    ] < 125
+    said = mri("fit", data, "--config", run / "config.toml", "--out", tmp_path / "again").stderr
+    assert "no effect" not in said and table(tmp_path / "again/predictions.csv") == table(run / "predictions.csv")

@@ -119,6 +119,11 @@ def reference_maps(name, file):
     if "dinov2" not in name:
         network = timm.create_model(name).eval()
         network.load_state_dict(load_file(file))
+        if "convnext" in name:
+            return lambda slices: network.head.norm(network.forward_features(slices))
+        if name.startswith("tf_"):
+            mean, deviation = (network.pretrained_cfg[key][0] for key in ("mean", "std"))
+            return lambda slices: network.forward_features((slices * 0.226 + 0.449 - mean) / deviation)
         return network.forward_features
     settings = transformers.Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
     network = transformers.Dinov2Model.from_pretrained(None, config=settings, state_dict=load_file(file)).eval()
@@ -133,12 +138,22 @@ def reference_maps(name, file):
         ("dinov2", "facebook/dinov2-small", 70),
         ("dinov2", "facebook/dinov2-small", 42),
         ("resnet34", None, 72),
+        ("convnext_atto", "timm/convnext_atto.d2_in1k", 72),
+        ("convnext_tiny", "timm/convnext_tiny.fb_in22k_ft_in1k", 42),
+        ("efficientnet_b0", "timm/efficientnet_b0.ra_in1k", 42),
+        ("tf_efficientnetv2_s", "timm/tf_efficientnetv2_s.in21k_ft_in1k", 72),
+        *(
+            pytest.param(f"convnext_{size}", None, 72, marks=pytest.mark.slow)
+            for size in ("femto", "pico", "nano", "small")
+        ),
     ],
 )
 def test_pretrained_features_equal_the_publishers(mri, data, tmp_path, name, weights, size):
     if not weights:
-        weights = tmp_path / "resnet34.safetensors"
-        save_file(timm.create_model(name, zero_init_last=False).state_dict(), weights)
+        weights = tmp_path / f"{name}.safetensors"
+        # By default each block would start by adding nothing.
+        start = {"ls_init_value": 1.0} if "convnext" in name else {"zero_init_last": False}
+        save_file(timm.create_model(name, **start).state_dict(), weights)
     adjacent = size != 42
     options = [
         "--weights",
@@ -174,6 +189,90 @@ def test_pretrained_features_equal_the_publishers(mri, data, tmp_path, name, wei
     gap = (load_file(cached)["features"] - torch.cat(expected)).abs().max().item()
     print(f"{name} at {size}: features differ by {gap:.1e}")
     assert gap < 1e-3 < torch.cat(expected).std(0).mean()
+
+
+def test_rates_fall_by_layer(mri, data, tmp_path):
+    """Adam's first update moves each weight by its rate."""
+    first = timm.create_model("convnext_atto", ls_init_value=1.0).state_dict()
+    save_file(first, tmp_path / "convnext_atto.safetensors")
+    options = ["--weights", tmp_path / "convnext_atto.safetensors", "--layer-decay", 0.8, "--weight-decay", 0]
+    fit(mri, data, tmp_path / "run", *options, "--lr", 0.01, "--lr-scheduler", "constant", "--slice-budget", 99)
+    saved = load_file(tmp_path / "run/best.safetensors")
+    below_last = {
+        "stem.0": 12,
+        "stages.0.blocks.0.conv_dw": 11,
+        "stages.1.downsample.1": 10,
+        "stages.2.blocks.5.mlp.fc1": 2,
+        "head.norm": 0,
+    }
+    for name, layers in below_last.items():
+        step = (saved[f"encoder.{name}.weight"] - first[f"{name}.weight"]).abs().max().item()
+        assert step == pytest.approx(0.01 * 0.8**layers, rel=1e-2), name
+
+
+def slices_of_exams(data, cache):
+    """For each validation exam, the cached features of its two stacks."""
+    depths = [
+        len(np.load(file))
+        for exam in range(7)
+        for plane in ("sagittal", "axial")
+        for file in data.glob(f"*/{plane}/{exam:04d}.npy")
+    ]
+    stacks = load_file(next(cache.glob("*.features")))["features"].split(depths)
+    return [stacks[2 * exam : 2 * exam + 2] for exam in range(4, 7)]
+
+
+def by_exam_attention(head, stacks):
+    def layer(name, values):
+        return values @ head[f"{name}.weight"].T + head[f"{name}.bias"]
+
+    scores = [
+        layer("score", layer("content", own).tanh() * layer("gate", own).sigmoid()) + head["preference"][series]
+        for series, own in enumerate(stacks)
+    ]
+    votes = [own @ weight.T for own, weight in zip(stacks, head["weight"].chunk(2, 1), strict=True)]
+    return (torch.cat(scores).softmax(0) * torch.cat(votes)).sum(0) + head["bias"]
+
+
+def by_pytorchs_transformer(head, stacks):
+    tokens = []
+    for series, own in enumerate(stacks):
+        waves = (((torch.arange(len(own)) + 0.5) * torch.pi / len(own))[:, None] * torch.arange(8)).cos()
+        normal = torch.layer_norm(own, own.shape[1:], head["norm.weight"], head["norm.bias"], 1e-6)
+        content, place = normal @ head["content.weight"].T, waves @ head["place.weight"].T
+        tokens.append(content + head["content.bias"] + place + head["place.bias"] + head["series"][series])
+    tokens = torch.cat(tokens)
+    names = {
+        "self_attn.in_proj_": "qkv.",
+        "self_attn.out_proj.": "output.",
+        "linear1.": "expand.",
+        "linear2.": "contract.",
+        "norm1.": "norm1.",
+        "norm2.": "norm2.",
+    }
+    for number in range(2):
+        layer = torch.nn.TransformerEncoderLayer(128, 4, 256, 0, "gelu", 1e-6, norm_first=True)
+        layer.load_state_dict(
+            {
+                theirs + part: head[f"layer{number}.{ours}{part}"]
+                for theirs, ours in names.items()
+                for part in ("weight", "bias")
+            }
+        )
+        tokens = layer(tokens).detach()
+    pooled = [part for own in tokens.split([len(own) for own in stacks]) for part in (own.mean(0), own.amax(0))]
+    return head["weight"] @ torch.cat(pooled) + head["bias"]
+
+
+@pytest.mark.parametrize(
+    ("pooling", "reference"), [("exam-attention", by_exam_attention), ("transformer", by_pytorchs_transformer)]
+)
+def test_aggregators_over_all_series(mri, data, tmp_path, pooling, reference):
+    options = ["--encoder", "small", "--freeze-encoder", "--augment", 0, "-p", "sagittal,axial", "--report", 0]
+    fit(mri, data, tmp_path / "run", *options, "--pooling", pooling, "--lr", 0.03, "--cache", tmp_path / "cache")
+    head = {name.removeprefix("head."): value for name, value in load_file(tmp_path / "run/best.safetensors").items()}
+    expected = [reference(head, stacks)[0].item() for stacks in slices_of_exams(data, tmp_path / "cache")]
+    assert column(tmp_path / "run/predictions.csv", "acl_logit") == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_the_3d_resnet_is_a_3d_convolution_and_attention_is_gated(mri, data, tmp_path):

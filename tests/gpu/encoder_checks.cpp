@@ -14,6 +14,9 @@ ModelOptions model_with(const std::string& encoder) {
   if (encoder == "dinov2") model.pooling = Pooling::attention;
   if (encoder == "resnet18") model.aggregator_name = "sum";
   if (encoder == "alexnet") model.pooling = model.spatial_pooling = Pooling::layout;
+  if (encoder == "convnext_atto") model.aggregator_name = "transformer";
+  if (encoder == "convnext_tiny") model.aggregator_name = "exam-attention";
+  if (encoder == "convnext_femto" || encoder == "efficientnet_b0") model.dropout = model.drop_path = 0.2;
   if (encoder == "resunet") model.members = 2;
   model.adjacent = encoder == "resnet34";
   return model;

@@ -3,6 +3,7 @@
 #include "mri/models/classifier.h"
 
 #include "models/internal/files/weights.h"
+#include "models/internal/layers/dropping.h"
 #include "models/internal/layers/pooling.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
@@ -49,6 +50,10 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
       if (name.ends_with("running_var")) tensor.uniform_(1, 3);
       // So that exams of noise differ by far more than the tolerance.
       if (name.ends_with("head.weight")) tensor.mul_(5);
+      // Without live statistics, an EfficientNet's gates and activations would shrink its input to nothing.
+      if (name.ends_with("conv_expand.bias")) tensor.fill_(2);
+      if (name.ends_with("running_var") && GetParam().encoder_name.find("efficientnet") != std::string::npos)
+        tensor.uniform_(0.7, 1.5);
       // Frozen random blocks would add up to logits in the thousands.
       if (name.ends_with("bn3.weight") || (name.find("layer") != std::string::npos && name.ends_with("bn2.weight")))
         tensor.fill_(0.3);
@@ -169,6 +174,17 @@ INSTANTIATE_TEST_SUITE_P(
                       ModelOptions{EncoderKind::unet, Pooling::max, Pooling::max, true, true},
                       ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "sum"},
                       ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "mean-max"},
+                      ModelOptions{.freeze_norm = true, .encoder_name = "small", .aggregator_name = "transformer"},
+                      ModelOptions{.freeze_norm = true, .encoder_name = "small", .aggregator_name = "exam-attention"},
+                      ModelOptions{.pooling = Pooling::mean, .adjacent = true, .encoder_name = "convnext_atto"},
+                      ModelOptions{.pooling = Pooling::mean,
+                                   .spatial_pooling = Pooling::mean,
+                                   .freeze_norm = true,
+                                   .encoder_name = "efficientnet_b0"},
+                      ModelOptions{.pooling = Pooling::mean,
+                                   .spatial_pooling = Pooling::mean,
+                                   .freeze_norm = true,
+                                   .encoder_name = "tf_efficientnetv2_s"},
                       ModelOptions{EncoderKind::small, Pooling::layout, Pooling::layout, true, true},
                       ModelOptions{
                           .freeze_norm = true, .encoder_name = "resunet", .widths = {16, 16, 32}, .reach = {1, 1, 2}},
@@ -177,6 +193,48 @@ INSTANTIATE_TEST_SUITE_P(
                                    .widths = {16, 16},
                                    .reach = {0, 1},
                                    .unet_norm = UNetNorm::batch}));
+
+TEST(Dropping, ItsChanceIsKeptAndNoStackOrPlaceFollowsAnother) {
+  Batch batch;
+  batch.draws = at::arange(4000, at::kLong);
+  batch.owners = at::arange(4000, at::kLong);
+  const at::Tensor chances = at::tensor({0.0F, 0.1F, 0.5F, 0.5F});
+  const at::Tensor gains = draw_gains(batch, chances, Dropped::blocks);
+  EXPECT_LT(largest_gap((gains == 0).to(at::kFloat).mean(0), chances), 0.03);
+  EXPECT_LT(largest_gap(gains.mean(0), at::ones({4})), 0.06);
+  const at::Tensor own = gains.select(1, 2);
+  const at::Tensor others =
+      at::stack({own, gains.select(1, 3), own.roll(1), draw_gains(batch, chances, Dropped::features).select(1, 2)});
+  EXPECT_LT(largest_gap(others.corrcoef(), at::eye(4)), 0.06);
+}
+
+TEST(Dropping, ItDependsOnTheExamAndTheEpochAndEndsWithTraining) {
+  const Scratch scratch;
+  Log log;
+  const Dataset dataset =
+      noise_exams(scratch.path(), {.train = 4, .valid = 2, .size = 42, .min_depth = 1, .max_depth = 3});
+  const auto by_exam = [&](Model& model, int batch_size, int epoch) {
+    Loader loader(dataset, all_exams(dataset),
+                  {.plan = {Batching::padded, batch_size}, .augment = {.enabled = false}, .first_epoch = epoch}, log);
+    at::Tensor logits = at::zeros({6, 2});
+    for (const Batch& batch : next_epoch(loader))
+      logits.index_copy_(0, batch.exam_indices.slice(0, 0, std::ssize(batch.exams)),
+                         model.forward(batch).slice(0, 0, std::ssize(batch.exams)));
+    return logits;
+  };
+  const at::NoGradGuard no_grad;
+  for (const char* encoder : {"small", "resnet3d", "dinov2", "convnext_atto", "efficientnet_b0"}) {
+    ModelOptions options{.freeze_norm = true, .encoder_name = encoder};
+    const std::shared_ptr<Model> plain = model_for(options, 5);
+    (options.encoder_name == "small" ? options.dropout : options.drop_path) = 0.5;
+    const std::shared_ptr<Model> dropping = model_for(options, 5);
+    const at::Tensor first = by_exam(*dropping, 1, 1);
+    EXPECT_LT(relative_gap(by_exam(*dropping, 4, 1), first), 1e-4) << encoder;
+    EXPECT_GT(relative_gap(by_exam(*dropping, 4, 2), first), 1e-3) << encoder;
+    dropping->eval();
+    EXPECT_LT(relative_gap(by_exam(*dropping, 4, 1), by_exam(*plain, 4, 1)), 1e-4) << encoder;
+  }
+}
 
 TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
   const Scratch scratch;

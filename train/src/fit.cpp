@@ -8,9 +8,11 @@
 #include "train/internal/statistics/target_kinds.h"
 #include "train/src/inference/centring.h"
 #include "train/src/inference/masks.h"
+#include "train/src/loop/blending.h"
 #include "train/src/loop/features.h"
 #include "train/src/loop/logs.h"
 #include "train/src/loop/setup.h"
+#include "train/src/loop/simple_models.h"
 #include "train/src/loop/summary.h"
 #include "train/src/loop/training_loop.h"
 #include "train/src/options/applicability.h"
@@ -71,7 +73,7 @@ class Run {
     const Stopwatch stopwatch;
     const bool is_new = !folder_.model();
     const OpenOptions left_open(folder_.options(), log_);
-    auto [options, hardware] = set_up(folder_.options(), !is_new, group_, log_);
+    auto [options, hardware] = set_up(folder_.options(), !is_new, group_, log_, extensions_);
     // Before the data, which can take minutes to read.
     if (!folder_.resumes())
       folder_.set_first_weights_history(history_of_first_weights(first_weights(options, early_), log_));
@@ -97,7 +99,9 @@ class Run {
       folder_.check_first_weights(options.weights, hash_of(read_safetensors(first_weights(options, early_)).tensors));
 
     if (is_new) options = without_ignored(with_data_declared(dataset, options), dataset.manifest, log_);
-    RunPlan plan = plan_run(dataset, options, hardware, log_, extensions_, folder_.model());
+    std::optional<ModelDescription> stored = folder_.model();
+    if (stored && !stored->tuned.empty()) stored = folder_.model()->tuned.front();
+    RunPlan plan = plan_run(dataset, options, hardware, log_, extensions_, stored);
     if (is_new) plan = with_schedule_chosen(dataset, plan, left_open, stopwatch.elapsed(), early_);
     std::optional<RunOrigin> origin;
     if (group_.leads()) {
@@ -106,32 +110,55 @@ class Run {
       centring.add_caveats(request_for(options), options.data.has_masks(), notes);
       origin.emplace(dataset, plan.options, inherited, notes);
     }
-    const auto [models, validation] = train_models(plan, dataset, data, origin);
-    return group_.leads() ? conclude(plan, dataset, *origin, models, validation) : FitResult{};
+    const Trained trained = train_models(plan, dataset, data, origin);
+    return group_.leads() ? conclude(plan, dataset, *origin, trained) : FitResult{};
   }
 
  private:
-  std::pair<std::vector<ModelResult>, ExamRows> train_models(const RunPlan& plan, const Dataset& dataset,
-                                                             const fs::path& data,
-                                                             const std::optional<RunOrigin>& origin) {
-    const Start start{.features = cached_features(dataset, plan, early_)};
-    std::vector<ModelResult> models;
-    ExamRows validation;
-    for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
-      const Dataset part = with_fold_held_out(dataset, fold);
-      TrainingLoop loop(part, plan, start, out_, fold, group_.leads() ? log_ : follower_);
+  struct Trained {
+    RunPlan plan;         // of the models that predict, which for a blend is not the run's
+    at::Tensor features;  // of a frozen encoder, if there are any
+    std::vector<ModelResult> models = {};
+    ExamRows validation = {};
+  };
+
+  Trained train_models(const RunPlan& plan, const Dataset& dataset, const fs::path& data,
+                       const std::optional<RunOrigin>& origin) {
+    std::optional<Blending> blending;
+    if (plan.options.learning.head == Head::blend) blending.emplace(dataset, plan, folder_.model(), early_);
+    Trained trained = blending ? Trained{blending->plan(), blending->features()}
+                               : Trained{plan, cached_features(dataset, plan, early_)};
+    Log& log = group_.leads() ? log_ : follower_;
+    bool begun = false;
+    const auto run = [&](TrainingLoop& loop, const Dataset& part) {
       check_agreement(plan, loop.progress(), dataset);
       // Not sooner, so that a run that cannot start leaves nothing.
-      if (models.empty()) folder_.begin(data, plan.options, plan.model, dataset);
-      models.push_back(loop.run(origin ? origin->of_model(part) : ModelOrigin{}));
-      validation.insert(loop.progress().kept_rows.begin(), loop.progress().kept_rows.end());
+      if (!std::exchange(begun, true)) folder_.begin(data, plan.options, trained.plan.model, dataset);
+      return loop.run(origin ? origin->of_model(part) : ModelOrigin{});
+    };
+    for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
+      const Dataset part = with_fold_held_out(dataset, fold);
+      const TrainNetwork train_network = [&](const Dataset& seen, const RunPlan& own, const fs::path& folder) {
+        TrainingLoop loop(seen, own, {}, folder, fold, log);
+        run(loop, seen);
+        return loop.weights();
+      };
+      TrainingLoop loop(
+          part, trained.plan,
+          blending ? blending->with_networks(part, out_, fold, train_network) : Start{.features = trained.features},
+          out_, fold, log);
+      ModelResult& result = trained.models.emplace_back(run(loop, part));
+      trained.validation.insert(loop.progress().kept_rows.begin(), loop.progress().kept_rows.end());
       folder_.gather_metrics(folds_of(dataset.manifest));
+      if (!blending) continue;
+      result.epochs_run = result.kept_epoch = plan.options.learning.epochs;
+      if (group_.leads()) blending->remove_networks(out_, fold);
     }
-    return {models, validation};
+    return trained;
   }
 
-  FitResult conclude(const RunPlan& plan, const Dataset& dataset, const RunOrigin& origin,
-                     const std::vector<ModelResult>& models, const ExamRows& validation) {
+  FitResult conclude(const RunPlan& plan, const Dataset& dataset, const RunOrigin& origin, const Trained& trained) {
+    const ExamRows& validation = trained.validation;
     const std::unique_ptr<Task> task = make_task(dataset, plan.options, at::kCPU);
     const auto [metrics, labels] = task->names();
     for (const std::string& gap : task->gaps(validation)) log_.warn(gap);
@@ -140,10 +167,13 @@ class Run {
     const ExamNotes notes = origin.notes(!folds_of(dataset.manifest).empty());
     if (!plan.options.data.segment) write_file(out_ / "predictions.csv", {task->table(validation, notes)});
     if (plan.options.data.has_masks()) measure_validation(out_, dataset, plan, notes, log_);
-    folder_.record_result({models, metrics.at(0), labels, {}, {}, {}, origin.chose_epoch(), 0, metrics}, plan.options);
+    folder_.record_result({trained.models, metrics.at(0), labels, {}, {}, {}, origin.chose_epoch(), 0, metrics},
+                          plan.options);
     if (plan.model.covariates > 0) {
       for (const std::string& verdict : what_scans_add(out_).verdicts) log_.note(verdict);
     }
+    if (plan.options.report && !plan.options.data.segment)
+      write_simple_models(out_, dataset, trained.plan, *task, trained.features);
     if (plan.options.report) write_report(out_, dataset, plan.options, plan.hardware.device, log_);
     return folder_.finish();
   }
@@ -163,8 +193,8 @@ FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::
   const ProcessGroup group = ProcessGroup::launched();
   try {
     if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
-    if (options.learning.head == Head::ridge && (extensions.loss || extensions.augmentation)) {
-      log.warn("--head ridge cannot follow a loss or an augmentation of your own, so the head is trained in steps.");
+    if (options.learning.head != Head::trained && (extensions.loss || extensions.augmentation)) {
+      log.warn("A ridge head cannot follow a loss or an augmentation of your own, so the head is trained in steps.");
       options.learning.head = Head::trained;
     }
     if (extensions.loss && (!options.data.slice_labels.empty() || options.data.with_masks))

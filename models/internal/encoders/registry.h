@@ -19,7 +19,7 @@ struct EncoderShape {
 /// All that the rest of the toolkit knows of an encoder.
 struct EncoderSpec {
   std::string name;
-  /// With the parameter names of torchvision or transformers, where they have the network.
+  /// With the parameter names of torchvision, timm or transformers, where they have the network.
   std::shared_ptr<Encoder> (*make)(const EncoderShape&, const Builder&) = nullptr;
   std::vector<int64_t> sizes = {};
   InputScaling scaling = batch_scaling;
@@ -29,6 +29,7 @@ struct EncoderSpec {
   std::string hub_name = {};  ///< of the usual ones, if they can be downloaded
   bool has_batch_norm = true;
   bool mixes_slices = false;  ///< as Encoder::mixes_slices()
+  bool has_blocks = false;    ///< Encoder::blocks() names some
 };
 
 template <class Network>
@@ -39,5 +40,9 @@ std::shared_ptr<Encoder> make_encoder(const EncoderShape& shape, const Builder& 
 inline constexpr const char* default_encoder = "resnet18";
 
 Registry<EncoderSpec>& encoders();
+
+/// Throws if a Hugging Face name says that it holds another network than `encoder`, which may be "auto". Only the large
+/// publishers' names tell.
+void check_hub_name(const std::string& name, const std::string& encoder);
 
 }  // namespace mri

@@ -46,6 +46,14 @@ struct Linear : torch::nn::Module {
   at::Tensor weight, bias;
 };
 
+/// Over the last dimension.
+struct LayerNorm : torch::nn::Module {
+  explicit LayerNorm(int64_t width);
+  at::Tensor operator()(const at::Tensor& input) const;
+
+  at::Tensor weight, bias;
+};
+
 /// What follows a convolution and its bias or normalisation, in this order.
 struct Activation {
   static constexpr int64_t pool_kernel = 3;
@@ -91,6 +99,7 @@ struct Builder {
   bool freeze_norm;
 
   static Module& group(Module& parent, const std::string& name);
+  static std::shared_ptr<LayerNorm> layer_norm(Module& parent, const std::string& name, int64_t width);
   Unit biased(Module& parent, const std::string& name, const ConvShape& shape) const;
   Unit normalised(Module& parent, const std::string& conv, const std::string& norm, const ConvShape& shape) const;
 };

@@ -9,11 +9,19 @@
 
 namespace mri {
 
-/// [slices, features] float32. "max" and "mean" give one for each channel of `maps`. "layout" gives both, then each
-/// channel's lean to the right and downwards, and then a thumbnail of `slices`.
-at::Tensor slice_features(const std::string& pooling, const at::Tensor& maps, const at::Tensor& slices);
+/// Features that belong together.
+struct FeatureKind {
+  at::Tensor values;         ///< [slices, any] float32
+  bool is_sideways = false;  ///< they tell one side of a slice from the other
+};
 
-/// How many features each of those kinds has, in order.
-std::vector<int64_t> kinds_of_feature(const std::string& pooling, int64_t channels);
+/// For "max" and "mean": [slices, channels] float32.
+at::Tensor pooled_maps(const std::string& pooling, const at::Tensor& maps);
+
+/// For "layout", from an encoder's stages and the slices that it saw. The first kind is the last stage's mean.
+std::vector<FeatureKind> layout_features(const std::vector<at::Tensor>& stages, const at::Tensor& slices);
+
+/// What needs no encoder: a thumbnail, and how much of a slice is bright, dark or round, and where.
+std::vector<FeatureKind> grey_features(const at::Tensor& slices);
 
 }  // namespace mri

@@ -50,8 +50,9 @@ struct ModelDescription {
   int64_t mask_classes = 0;
   std::vector<int> widths = {}, reach = {};
   int64_t members = 1;
-  bool normalises_by_stack = false;  ///< and not by BatchNorm
-  int64_t measurements = 0;          ///< of its masks, which the OutputLayer sees after the covariates
+  bool normalises_by_stack = false;          ///< and not by BatchNorm
+  int64_t measurements = 0;                  ///< of its masks, which the OutputLayer sees after the covariates
+  std::vector<ModelDescription> tuned = {};  ///< the classifiers of a Blend, whose own head this describes
 
   [[nodiscard]] int64_t score_count() const {
     int64_t count = 0;
@@ -66,10 +67,12 @@ struct BuildOptions {
   bool freeze_norm = false;
   bool freeze_encoder = false;
   EncoderFactory custom_encoder = {};
+  double dropout = 0, drop_path = 0;  ///< as ModelOptions'
 };
 
 inline BuildOptions build_options(const ModelOptions& options, uint64_t seed) {
-  return {seed, options.freeze_norm, options.freeze_encoder, options.custom_encoder};
+  return {
+      seed, options.freeze_norm, options.freeze_encoder, options.custom_encoder, options.dropout, options.drop_path};
 }
 
 std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets);

@@ -19,8 +19,7 @@ struct Attention : Aggregator {
   [[nodiscard]] at::Tensor forward(const at::Tensor& features, const Batch& batch) const override {
     const int64_t labels = weight.size(0);
     const int64_t series = weight.size(1) / features.size(1);
-    const at::Tensor shares = softmax_within_stacks((*score)((*content)(features).tanh() * (*gate)(features).sigmoid()),
-                                                    batch.owners, batch.depths);
+    const at::Tensor shares = shares_of((*score)((*content)(features).tanh() * (*gate)(features).sigmoid()), batch);
     const at::Tensor own_series = batch.owners.remainder(series).view({-1, 1, 1}).expand({-1, labels, 1});
     const at::Tensor votes = at::linear(features, weight.view({labels * series, -1}))
                                  .view({-1, labels, series})
@@ -29,11 +28,32 @@ struct Attention : Aggregator {
     return sum_by_stack(shares * votes, batch.owners, batch.depths).view({-1, series, labels}).sum(1) + bias;
   }
 
+  [[nodiscard]] virtual at::Tensor shares_of(const at::Tensor& scores, const Batch& batch) const {
+    return softmax_within_stacks(scores, batch.owners, batch.depths);
+  }
+
   std::shared_ptr<Linear> content, gate, score;
+};
+
+// The slices of all series compete, so a missing series leaves its share to the others.
+struct ExamAttention : Attention {
+  ExamAttention(const AggregatorShape& shape, at::Generator& generator)
+      : Attention(shape, generator),
+        preference(register_parameter("preference", at::zeros({shape.series, shape.outputs}))) {}
+
+  [[nodiscard]] at::Tensor shares_of(const at::Tensor& scores, const Batch& batch) const override {
+    const int64_t series = preference.size(0);
+    return softmax_within_stacks(scores + preference.index_select(0, batch.owners.remainder(series)),
+                                 batch.owners.div(series, "floor"), batch.depths.view({-1, series}).sum(1));
+  }
+
+  at::Tensor preference;  // of each output for each series
 };
 
 }  // namespace
 
-std::vector<AggregatorSpec> attention_aggregators() { return {{"attention", make_aggregator<Attention>, {64}}}; }
+std::vector<AggregatorSpec> attention_aggregators() {
+  return {{"attention", make_aggregator<Attention>, {64}}, {"exam-attention", make_aggregator<ExamAttention>, {64}}};
+}
 
 }  // namespace mri

@@ -1,4 +1,4 @@
-#include <numbers>
+#include <ATen/ATen.h>
 
 #include "models/internal/aggregators/aggregator.h"
 #include "models/internal/layers/pooling.h"
@@ -42,14 +42,9 @@ struct StackLayout : Sum {
         cosines(shape.sizes.at(1)) {}
 
   [[nodiscard]] at::Tensor pooled(const at::Tensor& features, const Batch& batch) const override {
-    // With a last row for filler.
-    const at::Tensor depths = at::constant_pad_nd(batch.depths, {0, 1}, 1);
-    const at::Tensor index =
-        at::arange(features.size(0), depths.options()) - (depths.cumsum(0) - depths).index_select(0, batch.owners);
-    const at::Tensor angle = ((index + 0.5) * std::numbers::pi / depths.index_select(0, batch.owners)).unsqueeze(1);
     std::vector<at::Tensor> parts = {Sum::pooled(features, batch), max_by_stack(features, batch.owners, batch.depths)};
-    for (int64_t waves = 0; waves < cosines; ++waves)
-      parts.push_back(mean_by_stack(features * (angle * waves).cos(), batch.owners, batch.depths));
+    for (const at::Tensor& wave : cosines_along_stacks(cosines, batch.owners, batch.depths).split(1, 1))
+      parts.push_back(mean_by_stack(features * wave, batch.owners, batch.depths));
     return at::cat(parts, 1);
   }
 

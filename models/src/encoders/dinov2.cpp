@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "models/internal/encoders/registry.h"
+#include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "mri/base/error.h"
 #include "mri/models/encoder.h"
@@ -18,22 +19,10 @@ constexpr int64_t heads = 6;
 constexpr int layer_count = 12;
 constexpr int64_t trained_side = 37;  // patches, for which the positions were learned
 
-struct LayerNorm {
-  LayerNorm(Module& parent, const std::string& name) {
-    Module& own = Builder::group(parent, name);
-    weight = own.register_parameter("weight", at::ones({token_width}));
-    bias = own.register_parameter("bias", at::zeros({token_width}));
-  }
-
-  at::Tensor operator()(const at::Tensor& tokens) const {
-    return at::layer_norm(tokens, {token_width}, weight, bias, 1e-6);
-  }
-
-  at::Tensor weight, bias;
-};
-
 struct Layer {
-  Layer(Module& parent, const Builder& build) : norm1(parent, "norm1"), norm2(parent, "norm2") {
+  Layer(Module& parent, const Builder& build)
+      : norm1(Builder::layer_norm(parent, "norm1", token_width)),
+        norm2(Builder::layer_norm(parent, "norm2", token_width)) {
     const auto linear = [&](Module& owner, const char* name, int64_t in = token_width, int64_t out = token_width) {
       return owner.register_module(name, std::make_shared<Linear>(in, out, build.generator));
     };
@@ -50,22 +39,23 @@ struct Layer {
     scale2 = Builder::group(parent, "layer_scale2").register_parameter("lambda1", at::ones({token_width}));
   }
 
-  at::Tensor operator()(const at::Tensor& tokens, at::ScalarType precision) const {
-    const at::Tensor normal = norm1(tokens).to(precision);
+  at::Tensor operator()(const at::Tensor& tokens, at::ScalarType precision, const at::Tensor& gains,
+                        size_t number) const {
+    const at::Tensor normal = (*norm1)(tokens).to(precision);
     const auto by_head = [&](const Linear& linear) { return linear(normal).unflatten(2, {heads, -1}).transpose(1, 2); };
     const at::Tensor attended = at::scaled_dot_product_attention(by_head(*query), by_head(*key), by_head(*value));
-    const at::Tensor mixed = tokens + scale1 * (*output)(attended.transpose(1, 2).flatten(2));
-    return mixed + scale2 * (*contract)(at::gelu((*expand)(norm2(mixed).to(precision))));
+    const at::Tensor mixed = tokens + with_gain(scale1 * (*output)(attended.transpose(1, 2).flatten(2)), gains, number);
+    return mixed + with_gain(scale2 * (*contract)(at::gelu((*expand)((*norm2)(mixed).to(precision)))), gains, number);
   }
 
-  LayerNorm norm1, norm2;
+  std::shared_ptr<LayerNorm> norm1, norm2;
   std::shared_ptr<Linear> query, key, value, output, expand, contract;
   at::Tensor scale1, scale2;
 };
 
 class Dinov2 : public Encoder {
  public:
-  Dinov2(const EncoderShape& /*own*/, const Builder& build) : last_norm_(*this, "layernorm") {
+  Dinov2(const EncoderShape& /*own*/, const Builder& build) {
     Module& embeddings = Builder::group(*this, "embeddings");
     const auto tokens = [&](int64_t count) {
       return at::empty({1, count, token_width}).normal_(0, 0.02, build.generator);
@@ -79,9 +69,15 @@ class Dinov2 : public Encoder {
     Module& layers = Builder::group(Builder::group(*this, "encoder"), "layer");
     for (int number = 0; number < layer_count; ++number)
       layers_.emplace_back(Builder::group(layers, std::to_string(number)), build);
+    last_norm_ = Builder::layer_norm(*this, "layernorm", token_width);
   }
 
-  at::Tensor forward(const at::Tensor& slices, const at::Tensor& /*owners*/) override {
+  at::Tensor forward(const at::Tensor& slices, const at::Tensor& owners) override {
+    return stages_with_gains(slices, owners, {}).back();
+  }
+
+  std::vector<at::Tensor> stages_with_gains(const at::Tensor& slices, const at::Tensor& /*owners*/,
+                                            const at::Tensor& gains) override {
     const int64_t side = slices.size(2) / patch;
     const at::Tensor learned =
         positions_.slice(1, 1).reshape({1, trained_side, trained_side, -1}).permute({0, 3, 1, 2});
@@ -89,11 +85,17 @@ class Dinov2 : public Encoder {
         projection_(slices, {.relu = false}) + at::upsample_bicubic2d(learned, {side, side}, false);
     const at::Tensor first = (class_token_ + positions_.slice(1, 0, 1)).expand({slices.size(0), 1, -1});
     at::Tensor tokens = at::cat({first, patches.flatten(2).transpose(1, 2)}, 1);
-    for (const Layer& layer : layers_) tokens = layer(tokens, slices.scalar_type());
-    return last_norm_(tokens.slice(1, 1)).unflatten(1, {side, side}).permute({0, 3, 1, 2});
+    for (size_t number = 0; number < layers_.size(); ++number)
+      tokens = layers_[number](tokens, slices.scalar_type(), gains, number);
+    return {(*last_norm_)(tokens.slice(1, 1)).unflatten(1, {side, side}).permute({0, 3, 1, 2})};
   }
 
   [[nodiscard]] int64_t width() const override { return token_width; }
+  [[nodiscard]] std::vector<std::string> blocks() const override {
+    std::vector<std::string> names;
+    while (names.size() < layers_.size()) names.push_back(fmt::format("encoder.layer.{}", names.size()));
+    return names;
+  }
   void check_size(int size) const override {
     if (size % patch != 0) {
       throw Error(fmt::format("DINOv2 needs a --size that is a multiple of {}, such as {}, not {}.", patch,
@@ -102,7 +104,7 @@ class Dinov2 : public Encoder {
   }
 
  private:
-  LayerNorm last_norm_;
+  std::shared_ptr<LayerNorm> last_norm_;
   at::Tensor class_token_, positions_;
   Unit projection_;
   std::vector<Layer> layers_;
@@ -116,7 +118,8 @@ std::vector<EncoderSpec> dinov2_encoders() {
            .rate = 1e-4,
            .pretrained_rate = 1e-5,
            .hub_name = "facebook/dinov2-small",
-           .has_batch_norm = false}};
+           .has_batch_norm = false,
+           .has_blocks = true}};
 }
 
 }  // namespace mri

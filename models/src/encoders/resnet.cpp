@@ -4,6 +4,7 @@
 #include <span>
 
 #include "models/internal/encoders/registry.h"
+#include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "models/internal/layers/neighbours.h"
 #include "mri/models/encoder.h"
@@ -30,6 +31,7 @@ class ResNet : public Encoder {
       for (int number = 0; number < layout.blocks.at(stage); ++number) {
         add_block(Builder::group(layer, std::to_string(number)), layout.width << stage,
                   stage > 0 && number == 0 ? 2 : 1, layout.bottleneck, build);
+        block_names_.push_back(fmt::format("layer{}.{}", stage + 1, number));
       }
       stage_ends_.push_back(blocks_.size());
       stage_widths_.push_back(width_);
@@ -50,17 +52,23 @@ class ResNet : public Encoder {
   }
 
   std::vector<at::Tensor> stages(const at::Tensor& slices, const at::Tensor& owners) override {
+    return stages_with_gains(slices, owners, {});
+  }
+
+  std::vector<at::Tensor> stages_with_gains(const at::Tensor& slices, const at::Tensor& owners,
+                                            const at::Tensor& gains) override {
     std::vector<at::Tensor> all;
     at::Tensor maps = stem_(input_for(slices, owners), {.pool = true, .pool_padding = 1});
     size_t first = 0;
     for (const size_t end : stage_ends_) {
-      all.push_back(maps = through(std::span(blocks_).subspan(first, end - first), maps, owners));
+      all.push_back(maps = through(std::span(blocks_).subspan(first, end - first), maps, owners, gains));
       first = end;
     }
     return all;
   }
 
   [[nodiscard]] std::vector<int64_t> stage_widths() const override { return stage_widths_; }
+  [[nodiscard]] std::vector<std::string> blocks() const override { return block_names_; }
   [[nodiscard]] int64_t width() const override { return width_; }
   [[nodiscard]] bool mixes_slices() const override { return volumetric_; }
   [[nodiscard]] std::optional<Cells> cells() const override { return Cells{0, 32}; }
@@ -75,11 +83,17 @@ class ResNet : public Encoder {
     return volumetric_ ? between_neighbours(maps, owners, 1) : maps;
   }
 
-  [[nodiscard]] at::Tensor through(std::span<const Block> blocks, at::Tensor maps, const at::Tensor& owners) const {
+  [[nodiscard]] at::Tensor through(std::span<const Block> blocks, at::Tensor maps, const at::Tensor& owners,
+                                   const at::Tensor& gains = {}) const {
     for (const Block& block : blocks) {
       const at::Tensor residual = block.shortcut.conv ? block.shortcut(maps, {.relu = false}) : maps;
-      for (const Unit& unit : block.units)
-        maps = unit(input_for(maps, owners), {.residual = &unit == &block.units.back() ? residual : at::Tensor()});
+      for (const Unit& unit : std::span(block.units).first(block.units.size() - 1))
+        maps = unit(input_for(maps, owners));
+      const Unit& last = block.units.back();
+      const at::Tensor input = input_for(maps, owners);
+      maps = gains.defined()
+                 ? (residual + with_gain(last(input, {.relu = false}), gains, &block - blocks_.data())).relu()
+                 : last(input, {.residual = residual});
     }
     return maps;
   }
@@ -105,6 +119,7 @@ class ResNet : public Encoder {
   int64_t width_;
   size_t early_blocks_;  // of the first two stages
   std::vector<Block> blocks_;
+  std::vector<std::string> block_names_;
   std::vector<size_t> stage_ends_;
   std::vector<int64_t> stage_widths_;
 };
@@ -126,7 +141,8 @@ std::vector<EncoderSpec> resnet_encoders() {
                        .sizes = sizes,
                        .rate = 3e-4,
                        .pretrained_rate = 1e-4,
-                       .hub_name = "timm/" + name + ".a1_in1k"};
+                       .hub_name = "timm/" + name + ".a1_in1k",
+                       .has_blocks = true};
   };
   return {from_timm("resnet18", make_resnet<false, false>, {2, 2, 2, 2, 64}),
           from_timm("resnet34", make_resnet<false, false>, {3, 4, 6, 3, 64}),
@@ -135,7 +151,8 @@ std::vector<EncoderSpec> resnet_encoders() {
            .make = make_resnet<false, true>,
            .sizes = {1, 1, 1, 1, 32},
            .rate = 1e-3,
-           .mixes_slices = true}};
+           .mixes_slices = true,
+           .has_blocks = true}};
 }
 
 }  // namespace mri

@@ -69,14 +69,17 @@ Safetensors read_weights(const std::filesystem::path& file) {
 }
 
 void load_encoder(Encoder& encoder, const std::filesystem::path& file) {
-  constexpr std::string_view run_prefix = "encoder.";
   const Safetensors contents = read_weights(file);
-  // transformers has names of its own that begin so.
-  const bool from_run = contents.tensors.contains("head.weight");
-  NamedTensors tensors;
-  for (const auto& [name, tensor] : contents.tensors) {
-    if (name.starts_with("fc.") || name.starts_with("classifier.") || name.starts_with("head.")) continue;
-    tensors[from_run && name.starts_with(run_prefix) ? name.substr(run_prefix.size()) : name] = tensor;
+  NamedTensors tensors = under("encoder.", contents.tensors);
+  // transformers has names of its own that begin so, but no head.
+  if (tensors.empty() || !contents.tensors.contains("head.weight")) {
+    const NamedTensors own = state_of(encoder);
+    tensors = contents.tensors;
+    std::erase_if(tensors, [&](const auto& named) {
+      const std::string& name = named.first;
+      return !own.contains(name) &&
+             (name.starts_with("fc.") || name.starts_with("classifier.") || name.starts_with("head."));
+    });
   }
   for (const auto& [name, target] : state_of(encoder)) {
     if (!contents.unread_types.contains(name) || name.ends_with("num_batches_tracked")) continue;

@@ -33,6 +33,13 @@ at::Tensor Linear::operator()(const at::Tensor& input) const {
   return at::linear(input, weight.to(input.scalar_type()), bias.to(input.scalar_type()));
 }
 
+LayerNorm::LayerNorm(int64_t width)
+    : weight(register_parameter("weight", at::ones({width}))), bias(register_parameter("bias", at::zeros({width}))) {}
+
+at::Tensor LayerNorm::operator()(const at::Tensor& input) const {
+  return at::layer_norm(input, weight.sizes(), weight.to(input.scalar_type()), bias.to(input.scalar_type()), 1e-6);
+}
+
 at::Tensor rescaled(const at::Tensor& slices, const InputScaling& scaling) {
   if (scaling == batch_scaling) return slices;
   return slices * (batch_scaling.deviation / scaling.deviation) +
@@ -53,6 +60,10 @@ int64_t slices_a_piece(const at::Tensor& slices) {
 
 Builder::Module& Builder::group(Module& parent, const std::string& name) {
   return *parent.register_module(name, std::make_shared<Module>());
+}
+
+std::shared_ptr<LayerNorm> Builder::layer_norm(Module& parent, const std::string& name, int64_t width) {
+  return parent.register_module(name, std::make_shared<LayerNorm>(width));
 }
 
 Unit Builder::biased(Module& parent, const std::string& name, const ConvShape& shape) const {

@@ -3,6 +3,7 @@
 #include <ATen/ATen.h>
 
 #include <limits>
+#include <numbers>
 
 namespace mri {
 namespace {
@@ -34,6 +35,14 @@ at::Tensor max_by_stack(const at::Tensor& values, const at::Tensor& owners, cons
   return all_maxima(values, owners, depths.size(0))
       .narrow(0, 0, depths.size(0))
       .masked_fill(depths.unsqueeze(1) == 0, 0);
+}
+
+at::Tensor cosines_along_stacks(int64_t count, const at::Tensor& owners, const at::Tensor& depths) {
+  const at::Tensor with_filler = at::constant_pad_nd(depths, {0, 1}, 1);
+  const at::Tensor index =
+      at::arange(owners.size(0), owners.options()) - (with_filler.cumsum(0) - with_filler).index_select(0, owners);
+  const at::Tensor angle = (index + 0.5) * std::numbers::pi / with_filler.index_select(0, owners);
+  return (angle.unsqueeze(1) * at::arange(count, angle.options())).cos();
 }
 
 at::Tensor softmax_within_stacks(const at::Tensor& scores, const at::Tensor& owners, const at::Tensor& depths) {

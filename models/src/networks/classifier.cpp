@@ -1,26 +1,43 @@
 #include "mri/models/classifier.h"
 
-#include <numeric>
-
 #include <ATen/CPUGeneratorImpl.h>
 
 #include "models/internal/aggregators/aggregator.h"
+#include "models/internal/layers/dropping.h"
 #include "models/internal/layers/pooling.h"
 #include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
 
 namespace mri {
+namespace {
+
+std::vector<Classifier::FeatureRange> ranges_of_features(const std::string& pooling, const Encoder& encoder) {
+  if (pooling != "layout") return {{0, encoder.width(), false}};
+  std::vector<at::Tensor> stages;
+  for (const int64_t width : encoder.stage_widths()) stages.push_back(at::zeros({1, width, 1, 1}));
+  std::vector<Classifier::FeatureRange> ranges;
+  int64_t first = 0;
+  for (const auto& [values, is_sideways] : layout_features(stages, at::zeros({1, 1, 1, 1})))
+    ranges.push_back({std::exchange(first, first + values.size(1)), values.size(1), is_sideways});
+  return ranges;
+}
+
+}  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released
 Classifier::Classifier(const ModelOptions& options, int64_t series, std::vector<Target> targets, uint64_t seed)
     : Classifier(describe_classifier(options, series, outputs_for(targets)), build_options(options, seed)) {}
 
 Classifier::Classifier(const ModelDescription& description, const BuildOptions& options)
-    : description_(std::make_shared<ModelDescription>(description)), freeze_encoder_(options.freeze_encoder) {
+    : description_(std::make_shared<ModelDescription>(description)),
+      freeze_encoder_(options.freeze_encoder),
+      dropout_(options.dropout),
+      drop_path_(options.drop_path) {
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
-  const AggregatorShape shape{description.series, feature_count(), description.score_count(),
+  kinds_ = ranges_of_features(description.spatial_pooling, *encoder_);
+  const AggregatorShape shape{description.series, head_width(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
   if (!description.slice_outputs.empty()) {
@@ -42,33 +59,46 @@ at::Tensor Classifier::maps_of(const at::Tensor& slices, const at::Tensor& owner
   return encoder_->forward(rescaled(slices, description_->scaling), owners);
 }
 
-int64_t Classifier::feature_count() const {
-  const std::vector<int64_t> kinds = kinds_of_feature(description_->spatial_pooling, encoder_->width());
-  return std::reduce(kinds.begin(), kinds.end());
+at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const {
+  return pooled_maps(description_->spatial_pooling, maps);
 }
 
-at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const { return pool_within_slices(maps, {}); }
-
-at::Tensor Classifier::pool_within_slices(const at::Tensor& maps, const at::Tensor& slices) const {
-  return slice_features(description_->spatial_pooling, maps, slices);
+Classifier::Seen Classifier::look_at(const at::Tensor& slices, const at::Tensor& owners,
+                                     const at::Tensor& gains) const {
+  const bool layout = description_->spatial_pooling == "layout";
+  const std::vector<at::Tensor> stages =
+      layout || gains.defined() ? encoder_->stages_with_gains(rescaled(slices, description_->scaling), owners, gains)
+                                : std::vector{maps_of(slices, owners)};
+  if (!layout) return {stages.back(), pool_within_slices(stages.back())};
+  std::vector<at::Tensor> features;
+  for (const FeatureKind& kind : layout_features(stages, slices)) features.push_back(kind.values);
+  return {stages.back(), at::cat(features, 1)};
 }
 
 at::Tensor Classifier::encode(const Batch& batch) {
   const at::Tensor& slices = batch.slices;
   if (slices.dim() == 2) return slices;  // LoaderOptions::features
+  at::Tensor gains;
+  if (drop_path_ > 0 && encoder_->is_training()) {
+    const at::TensorOptions numbers = slices.options().dtype(at::kFloat);
+    gains = draw_gains(batch, at::linspace(0, drop_path_, std::ssize(encoder_->blocks()), numbers), Dropped::blocks);
+  }
   if (!slices.is_cpu() || encoder_->is_training() || encoder_->mixes_slices())
-    return pool_within_slices(maps_of(slices, batch.owners), slices);
+    return look_at(slices, batch.owners, gains).features;
   const int64_t piece = slices_a_piece(slices);
   std::vector<at::Tensor> features;
-  for (int64_t first = 0; first < slices.size(0); first += piece) {
-    const at::Tensor own = slices.slice(0, first, first + piece);
-    features.push_back(pool_within_slices(maps_of(own, batch.owners.slice(0, first, first + piece)), own));
-  }
+  for (int64_t first = 0; first < slices.size(0); first += piece)
+    features.push_back(
+        look_at(slices.slice(0, first, first + piece), batch.owners.slice(0, first, first + piece), {}).features);
   return at::cat(features);
 }
 
+at::Tensor Classifier::scores_of(const at::Tensor& features, const Batch& batch) const {
+  return head_->forward(features, batch);
+}
+
 Outputs Classifier::outputs_from(const at::Tensor& features, const Batch& batch) const {
-  at::Tensor scores = head_->forward(features, batch);
+  at::Tensor scores = scores_of(features, batch);
   if (!slice_head_) return {(*output_layer_)(scores, batch.covariates)};
   const at::Tensor slice_logits = (*slice_head_)(features);
   // Over all of an exam's series at once. So what the slices teach reaches the exam even through a frozen encoder.
@@ -89,7 +119,11 @@ at::Tensor Classifier::decide(const at::Tensor& features, const Batch& batch) co
 Outputs Classifier::outputs(const Batch& batch) {
   // Blank slices never reach the encoder, and so never enter BatchNorm's statistics.
   const Batch real = without_blanks(batch);
-  return outputs_from(encode(real), real);
+  at::Tensor features = encode(real);
+  if (dropout_ > 0 && is_training())
+    features =
+        features * draw_gains(real, at::full({features.size(1)}, dropout_, features.options()), Dropped::features);
+  return outputs_from(features, real);
 }
 
 at::Tensor Classifier::forward(const Batch& batch) { return outputs(batch).logits; }

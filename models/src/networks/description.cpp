@@ -2,6 +2,7 @@
 
 #include "models/internal/aggregators/aggregator.h"
 #include "models/internal/encoders/registry.h"
+#include "models/internal/networks/blend.h"
 #include "models/internal/networks/names.h"
 #include "models/src/networks/unet.h"
 #include "mri/models/classifier.h"
@@ -58,6 +59,7 @@ std::shared_ptr<Model> make_model(const ModelDescription& description, const Bui
   if (description.encoder == "unet") return make_unet(description, options);
   if (description.members > 1) return make_ensemble(description, options);
   if (description.mask_classes > 0) return make_residual_unet(description, options);
+  if (!description.tuned.empty()) return std::make_shared<Blend>(description, options);
   return std::make_shared<Classifier>(description, options);
 }
 

@@ -88,8 +88,7 @@ class ResidualUNet : public Model {
     add_contracting_half(options, build);
     add_expanding_half(build);
     if (description.outputs.empty()) return;
-    const std::vector<int64_t> kinds = kinds_of_feature(description.spatial_pooling, widths_.back());
-    const AggregatorShape shape{description.series, std::reduce(kinds.begin(), kinds.end()), description.score_count(),
+    const AggregatorShape shape{description.series, widths_.back(), description.score_count(),
                                 description.aggregator_sizes};
     head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
     output_layer_ = register_module(OutputLayer::module_name, std::make_shared<OutputLayer>(description));
@@ -117,7 +116,7 @@ class ResidualUNet : public Model {
     std::vector<at::Tensor> skipped = contract(slices, owners);
     at::Tensor maps = skipped.back();
     Seen seen;
-    if (head_) seen.features = slice_features(description_.spatial_pooling, maps, slices);
+    if (head_) seen.features = pooled_maps(description_.spatial_pooling, maps);
     for (const Ascent& level : up_) {
       skipped.pop_back();
       // Narrowing before enlarging, and adding where others join, leaves the large maps little work.

@@ -23,6 +23,9 @@ struct Choices {
 
 inline const std::vector<std::string> preset_names = {"mrnet", "strong", "quick", "auto"};
 
+/// With what their preset set in runs of version 1, where it sets something else today.
+FitOptions with_released_preset(FitOptions options);
+
 std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices = {});
 std::vector<OptionGroup> describe(PredictOptions& options);
 Options describe(ThresholdOptions& options);

@@ -38,8 +38,8 @@ void add_evidence(Classifier& model, const Batch& batch, const std::vector<int64
                   std::vector<Evidence>& sums) {
   const at::AutoGradMode with_gradients(true);
   const at::Tensor slices = batch.slices.detach().requires_grad_();
-  const at::Tensor maps = model.maps_of(slices, batch.owners);
-  const at::Tensor features = model.pool_within_slices(maps, slices);
+  const Classifier::Seen seen = model.look_at(slices, batch.owners, {});
+  const at::Tensor &maps = seen.maps, &features = seen.features;
   const at::Tensor logits = model.decide(features, batch)[0];
   const int64_t size = slices.size(2);
   // Evidence is what sets a slice apart from its stack, a cell from the others, and a pixel from its surroundings.
@@ -47,16 +47,20 @@ void add_evidence(Classifier& model, const Batch& batch, const std::vector<int64
       features.detach() - mean_by_stack(features.detach(), batch.owners, batch.depths).index_select(0, batch.owners);
   const at::Tensor unusual_cells = maps.detach() - maps.detach().mean({0, 2, 3}, /*keepdim=*/true);
   const at::Tensor unusual_pixels = batch.slices - blurred(batch.slices, size / 12 + 1);
+  // A head on many kinds of feature may owe little or nothing to the encoder's last maps.
+  const bool trusts_maps = model.feature_kinds().size() == 1;
+  const double floor = trusts_maps ? 0.25 : 0;
   for (size_t i = 0; i < labels.size(); ++i) {
     const auto gradients =
         torch::autograd::grad({logits[labels[i]]}, {features, maps, slices}, {}, /*retain_graph=*/true);
     const at::Tensor weights = (gradients[0] * unusual_features).sum(1).relu();
     const at::Tensor shares = weights / weights.sum().clamp_min(tiny);
-    const at::Tensor coarse = cells_to_pixels((gradients[1] * unusual_cells).sum(1).relu(), model.encoder(), size);
+    at::Tensor coarse = cells_to_pixels((gradients[1] * unusual_cells).sum(1).relu(), model.encoder(), size);
+    if (!trusts_maps) coarse = at::ones_like(coarse);
     // Grad-CAM's cells are often larger than a finding, so the input's own gradient places it within them.
     const at::Tensor fine =
         blurred((gradients[2] * unusual_pixels).sum(1, /*keepdim=*/true), size / 96 + 1).squeeze(1).relu();
-    const at::Tensor heat = to_peak_of_one(to_peak_of_one(coarse) * (to_peak_of_one(fine) + 0.25));
+    const at::Tensor heat = to_peak_of_one(to_peak_of_one(coarse) * (to_peak_of_one(fine) + floor));
     sums[i].shares = sums[i].shares + shares.cpu();
     sums[i].heat = sums[i].heat + (heat * shares.view({-1, 1, 1})).cpu();
   }

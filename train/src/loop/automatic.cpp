@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "mri/models/encoder.h"
+#include "train/src/loop/automatic_labels.h"
 #include "train/src/loop/fingerprint.h"
 #include "train/src/loop/logs.h"
 #include "train/src/loop/summary.h"
@@ -17,13 +18,14 @@ namespace mri {
 namespace {
 
 constexpr double default_minutes = 30;
-// Resolution gives way until a model gets so many updates on masks, or epochs on labels.
-constexpr double wanted_updates = 3000, wanted_epochs = 20;
-constexpr int least_size_to_shrink_to = 96, greatest_size = 384, size_of_pretraining = 224;
+// Resolution gives way until a model gets so many updates on masks.
+constexpr double wanted_updates = 3000;
+constexpr int least_size_to_shrink_to = 96, greatest_size = 384;
 constexpr double least_epochs_for_artefacts = 15;
 constexpr int slab_slices = 48;
 // Beyond these, a model gains nothing more, or learns its exams by heart.
-constexpr int most_epochs_on_masks = 1000, most_epochs_on_labels = 30;
+constexpr int most_epochs_on_masks = 1000, most_epochs_on_labels = 40;
+constexpr double least_epochs_in_a_blend = 5;
 
 double seconds_for(const FitOptions& options) { return 60 * options.minutes.value_or(default_minutes); }
 
@@ -51,17 +53,30 @@ int size_for_encoder(int size, const FitOptions& options) {
   }
 }
 
+struct Field {
+  double side;  // in mm or pixels, as the Fingerprint's
+  const char* holds;
+};
+
+// With a margin for new exams.
+Field field_for(const FitOptions& options, const Fingerprint& found, const std::optional<Organ>& organ) {
+  if (organ) return {organ->field, "the organ"};
+  if (found.has_sizes && found.field_of_masks && 1.25 * *found.field_of_masks < found.field)
+    return {1.25 * *found.field_of_masks, "every training mask, with a margin"};
+  if (found.has_sizes && !options.data.has_masks() && 1.05 * found.field_of_body < found.field)
+    return {1.05 * found.field_of_body, "the body"};
+  return {found.field, "nearly every slice"};
+}
+
 void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint& found, double affordable_side,
                  const std::optional<Organ>& organ) {
-  // A margin for new exams, whose masks may lie further out.
-  const bool crops = found.has_sizes && found.field_of_masks && 1.25 * *found.field_of_masks < found.field;
-  const double field = organ ? organ->field : crops ? 1.25 * *found.field_of_masks : found.field;
+  const auto [field, holds] = field_for(options, found, organ);
   const char* unit = found.has_sizes ? "mm" : "pixels";
   const int whole = size_to_hold(field / options.prepare.spacing.value_or(found.pixel));
-  const int affordable = std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to,
-                                    options.data.has_masks() ? greatest_size : size_of_pretraining);
-  // A classifier's encoder shrinks its slices 16 or 32 times.
-  const int wanted = std::max(options.data.has_masks() ? 0 : least_size_to_shrink_to, std::min(whole, affordable));
+  const int affordable = static_cast<int>(affordable_side) / 8 * 8;
+  const int wanted = options.data.has_masks()
+                         ? std::min(whole, std::clamp(affordable, least_size_to_shrink_to, greatest_size))
+                         : affordable;
   const bool keeps_pixels = options.prepare.spacing || options.prepare.fit == Fit::crop;
   const int size = !open.has("size") ? options.prepare.size
                                      : size_for_encoder(keeps_pixels ? std::min(whole, 2048) : wanted, options);
@@ -73,10 +88,7 @@ void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint
     values.emplace_back("fit", "crop");
   }
   open.choose(options, values,
-              fmt::format("{:.0f} {} hold {}, {}", field, unit,
-                          organ   ? "the organ"
-                          : crops ? "every training mask, with a margin"
-                                  : "nearly every slice",
+              fmt::format("{:.0f} {} hold {}, {}", field, unit, holds,
                           size < whole ? fmt::format("and the time does not allow the scans' own {} pixels", whole)
                                        : "and no detail is lost"));
 }
@@ -121,15 +133,17 @@ FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options
     open.choose(options, {{"train-slices", std::to_string(slab_slices)}},
                 fmt::format("whole scans of {} slices would leave few updates", found.depth));
 
-  const bool masks = options.data.has_masks();
+  if (!options.data.has_masks()) {
+    const int side = size_to_hold(field_for(options, found, organ).side / found.pixel);
+    choose_grid(options, open, found,
+                choose_networks(probe, found, side, seconds_for(options), options, open, hardware), organ);
+    return options;
+  }
   const size_t train = exams_in(probe.manifest, Split::train).size();
   const int slices = std::min(found.depth, options.sampling.slices.value_or(found.depth));
-  // A ridge head's features are computed once, for all folds.
-  const bool ridge = options.learning.head == Head::ridge;
   const double pixels = pixels_a_second(probe, options, hardware) * hardware.group.size * 0.7 * seconds_for(options) /
-                        (ridge ? 1 : std::max(1, options.data.folds));
-  const double exams_seen = masks ? wanted_updates * *options.plan.batch_size * *options.learning.accumulate
-                                  : (ridge ? 1.5 : wanted_epochs) * static_cast<double>(train);
+                        std::max(1, options.data.folds);
+  const double exams_seen = wanted_updates * *options.plan.batch_size * *options.learning.accumulate;
   const double affordable_side = std::sqrt(pixels / exams_seen / slices);
   choose_grid(options, open, found, affordable_side, organ);
   if (!has_residual_unet(options)) return options;
@@ -197,7 +211,22 @@ RunPlan with_schedule_chosen(const Dataset& dataset, RunPlan plan, const OpenOpt
     const double seconds = seconds_for(options);
     auto [training, validation] = time_an_epoch(dataset, plan, std::min(0.02 * seconds, 15.0), log);
     // The last figures and the report.
-    const double left = seconds - seconds_spent - stopwatch.elapsed() - 4 * validation - 2;
+    double besides = 4 * validation + 2;
+    const bool blends = options.learning.head == Head::blend;
+    if (blends) {
+      const auto [cost, more] = time_a_blend(dataset, plan, {training, validation}, log);
+      training = cost.training;
+      validation = cost.validation;
+      besides += more;
+    }
+    const double left = seconds - seconds_spent - stopwatch.elapsed() - besides;
+    if (FitOptions alone = options; blends &&
+                                    plan.hardware.group.max(left < least_epochs_in_a_blend * training ? 1 : 0) == 1 &&
+                                    drop_networks(alone, open, plan.hardware.group.size)) {
+      alone.minutes.reset();
+      Log quiet;
+      return plan_run(dataset, alone, plan.hardware, quiet, plan.extensions);
+    }
     const int members = open.has("members") ? members_for(dataset, plan, left / (training + validation)) : 1;
     if (members > 1) {
       FitOptions more = options;

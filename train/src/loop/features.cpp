@@ -15,15 +15,17 @@ namespace {
 namespace fs = std::filesystem;
 
 // Rises whenever the same weights would give other features.
-constexpr int features_version = 1;
+constexpr int features_version = 2;
 
-fs::path file_for(const Dataset& dataset, const Encoder& encoder, const FitOptions& options) {
+fs::path file_for(const Dataset& dataset, const Encoder& encoder, const RunPlan& plan) {
+  const FitOptions& options = plan.options;
   // Rounding depends on how and where the work is done, and a run must repeat whether or not it finds the file.
   const RuntimeOptions& runtime = options.runtime;
   std::string recipe =
       fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent,
                   static_cast<int>(options.model.spatial_pooling), static_cast<int>(runtime.precision), runtime.device,
                   *runtime.threads, runtime.fuse_layers, runtime.fuse_pooling, runtime.round_packs);
+  recipe += fmt::format(" {} {}", plan.model.scaling.mean, plan.model.scaling.deviation);
   fs::path cache;
   for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
     for (const CachedStack& stack : dataset.stacks[exam]) {
@@ -44,7 +46,11 @@ at::Tensor read_features(const fs::path& file) {
   }
 }
 
-at::Tensor compute(Classifier& model, const Dataset& dataset, const FitOptions& options, Hardware hardware, Log& log) {
+}  // namespace
+
+at::Tensor compute_features(Classifier& model, const Dataset& dataset, const RunPlan& plan, Log& log) {
+  const FitOptions& options = plan.options;
+  Hardware hardware = plan.hardware;
   std::vector<int> exams;
   std::vector<int64_t> first_rows = {0};
   for (int exam = 0; exam < std::ssize(dataset.stacks); ++exam) {
@@ -68,8 +74,6 @@ at::Tensor compute(Classifier& model, const Dataset& dataset, const FitOptions& 
   return features;
 }
 
-}  // namespace
-
 at::Tensor cached_features(const Dataset& dataset, const RunPlan& plan, Log& log) {
   const FitOptions& options = plan.options;
   const Hardware& hardware = plan.hardware;
@@ -77,12 +81,12 @@ at::Tensor cached_features(const Dataset& dataset, const RunPlan& plan, Log& log
     log.note("With --augment 0, the frozen encoder's features would be computed just once.");
   if (!plan.on_features) return {};
   const auto model = std::dynamic_pointer_cast<Classifier>(first_model(plan, log));
-  const fs::path file = file_for(dataset, model->encoder(), options);
+  const fs::path file = file_for(dataset, model->encoder(), plan);
   // A custom encoder's code may have changed while its weights have not.
   const bool keeps = !options.model.custom_encoder;
   at::Tensor features = keeps ? read_features(file) : at::Tensor();
   const bool found = features.defined();
-  if (!found) features = compute(*model, dataset, options, hardware, log);
+  if (!found) features = compute_features(*model, dataset, plan, log);
   try {
     if (!found && keeps)
       write_sealed(file, {{{"features", features}}, {{"format_version", std::to_string(features_version)}}});

@@ -1,5 +1,7 @@
 #include "train/src/loop/fingerprint.h"
 
+#include <ATen/ATen.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -20,6 +22,15 @@ std::optional<double> centred_square_around(const CachedStack& mask) {
   const auto& [first, last] = *box;
   const int64_t margin = std::min({first[0], first[1], mask.size - 1 - last[0], mask.size - 1 - last[1]});
   return 1 - 2 * static_cast<double>(margin) / mask.size;
+}
+
+// Likewise, for the rows and columns that are more than noise in some slice.
+double centred_square_around_body(const CachedStack& stack) {
+  constexpr double brighter_than_air = 0.12;
+  const at::Tensor body = at::avg_pool2d(greys_of(stack).unsqueeze(1), 3, 1, 1).amax({0, 1}) > brighter_than_air;
+  const at::Tensor lines = (body.any(0) | body.any(1)).nonzero();
+  if (lines.numel() == 0) return 1;
+  return 1 - 2 * static_cast<double>(at::minimum(lines, stack.size - 1 - lines).min().item<int64_t>()) / stack.size;
 }
 
 // The volume of the square slices that would hold these scans. Nothing if any cannot be cut so without loss.
@@ -54,7 +65,7 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
   const int64_t series = dataset.series_are_channels ? 1 : std::ssize(dataset.manifest.series);
   Fingerprint found;
   std::vector<Provenance> scans;
-  std::vector<double> pixels, sides, lengths, of_masks, depths;
+  std::vector<double> pixels, sides, lengths, of_masks, of_bodies, depths;
   for (const int exam : train) {
     depths.push_back(depths_of(dataset, {exam}).front().slices);
     for (int64_t one = 0; one < series; ++one) {
@@ -66,6 +77,7 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
       pixels.push_back(std::min(spacing[0], spacing[1]));
       sides.push_back(std::max(static_cast<double>(shape[0]) * spacing[0], static_cast<double>(shape[1]) * spacing[1]));
       lengths.push_back(static_cast<double>(shape[2]) * spacing[2]);
+      of_bodies.push_back(centred_square_around_body(dataset.stacks[exam][one]) * sides.back());
       const CachedStack mask = mask_of(dataset, exam, one).stack;
       if (const std::optional<double> share = mask.depth > 0 ? centred_square_around(mask) : std::nullopt)
         of_masks.push_back(*share * sides.back());
@@ -73,6 +85,7 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
   }
   found.pixel = quantile_of(pixels, 0.5);
   found.field = quantile_of(sides, most_of_them);
+  found.field_of_body = quantile_of(of_bodies, most_of_them);
   found.depth = static_cast<int>(quantile_of(depths, 0.5));
   const double length = quantile_of(lengths, 0.5);
   found.has_thin_slices =

@@ -45,8 +45,7 @@ double pixels_a_second(const Dataset& dataset, FitOptions options, const Hardwar
 }
 
 EpochCost time_an_epoch(const Dataset& dataset, const RunPlan& plan, double seconds, Log& log) {
-  // A slice that is only predicted, against one that is learned from. Then the files that an epoch writes.
-  constexpr double cost_of_predicting = 0.33, seconds_to_save = 0.03;
+  constexpr double seconds_to_save = 0.03;
   const std::vector<std::optional<int>> folds = folds_to_train(dataset.manifest);
   const Dataset part = with_fold_held_out(dataset, folds.front());
   const ProcessGroup& group = plan.hardware.group;

@@ -6,6 +6,9 @@
 
 namespace mri {
 
+/// The time of a slice that is only predicted, against one that is learned from.
+inline constexpr double cost_of_predicting = 0.33;
+
 /// For the model of `options` on noise, in one process. `dataset` may have any size.
 double pixels_a_second(const Dataset& dataset, FitOptions options, const Hardware& hardware);
 

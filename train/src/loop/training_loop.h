@@ -14,6 +14,8 @@ class TrainingLoop {
                std::optional<int> fold, Log& log);
 
   [[nodiscard]] const Checkpoint& progress() const { return progress_; }
+  /// As they are now, on the host.
+  [[nodiscard]] NamedTensors weights() const { return weights_in(copy_to_host(trainer_.learner().state())); }
   /// Throws Stopped or NotFinite in all processes together, once the files are written.
   ModelResult run(ModelOrigin origin);
 

@@ -82,6 +82,7 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
   const bool may_be_ridge = options.model.freeze_encoder && !options.augment.enabled &&
                             options.data.slice_labels.empty() &&
                             aggregators().at(aggregator_of(options.model)).is_linear;
+  const bool asks_blend = options.learning.head == Head::blend, blends = asks_blend && may_blend(options);
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
   all.insert(
       all.end(),
@@ -93,23 +94,33 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
            {"encoder-lr"},
            fmt::format("has no effect, since {} has no encoder apart", encoder.name)},
           {!has_residual_unet(options), {"widths", "reach", "unet-norm"}, "has no effect without a residual U-Net"},
-          {!segment || encoder.name != "resunet", {"members"}, "has no effect unless --segment trains resunet"},
+          {!blends && (!segment || encoder.name != "resunet"),
+           {"members"},
+           "has no effect unless --segment trains resunet, or with --head blend"},
+          {asks_blend && !blends,
+           {"head"},
+           "cannot blend with masks, slice labels, or an encoder that is frozen, custom or mixes slices"},
+          {!blends, {"ridge-encoder", "test-flip"}, "has no effect without --head blend"},
+          {!options.augment.enabled || options.augment.flip != Flip::horizontal,
+           {"test-flip"},
+           "has no effect without --flip horizontal"},
+          {blends, {"patience", "keep"}, "has no effect with --head blend, which keeps each network's last epoch"},
+          {options.data.has_masks(), {"dropout", "drop-path"}, "has no effect with masks"},
+          {!encoder.has_blocks,
+           {"drop-path", "layer-decay"},
+           fmt::format("has no effect, since {} has no residual blocks to go by", encoder.name)},
           {!options.data.slice_labels.empty() || (options.sampling.slices && !options.data.has_masks()),
            {"tilt"},
            "mixes slices, so it cannot be used with --slice-labels, or on scattered ones"},
           {!options.data.with_masks, {"mask-classes"}, "has no effect without --with-masks"},
-          {!may_be_ridge,
+          {!asks_blend && !may_be_ridge,
            {"head"},
            "needs --freeze-encoder, --augment 0, --pooling max, mean, sum or layout, and no slice labels"},
           {may_be_ridge && options.learning.head == Head::ridge,
            {"epochs", "optimizer", "lr", "lr-scheduler", "gamma", "lr-step", "warmup", "weight-decay", "clip-norm",
-            "ema", "patience", "keep", "accumulate", "train-slices", "drop-series"},
+            "ema", "patience", "keep", "accumulate", "train-slices", "drop-series", "dropout"},
            "has no effect with --head ridge, which takes no steps"},
           {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
-          {options.data.series_table.empty(),
-           {"series-column", "repeated-series"},
-           "has no effect without --series-table",
-           false},
           {!has_times(options.data, choices), {"times"}, "has no effect without --survival"},
           {!options.data.has_masks(),
            {"mask-series", "min-component", "largest-piece", "mirror", "surface-tolerance"},
@@ -119,7 +130,9 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
            encoder.name == "custom"    ? "does not reach a custom encoder's layers"
            : encoder.name == "resunet" ? "is for encoders. The residual U-Net has --unet-norm"
                                        : fmt::format("has no effect, since {} has no BatchNorm", encoder.name)},
-          {options.model.freeze_encoder, {"encoder-lr"}, "has no effect with --freeze-encoder"},
+          {options.model.freeze_encoder,
+           {"encoder-lr", "drop-path", "layer-decay"},
+           "has no effect with --freeze-encoder"},
           {scheduler != Scheduler::plateau && scheduler != Scheduler::step,
            {"gamma", "lr-step"},
            "has no effect unless --lr-scheduler is plateau or step"},
@@ -145,6 +158,8 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
     learning.optimizer = Optimizer::automatic;
     learning.accumulate.reset();
   }
+  // Likewise.
+  if (blends && options.learning.keep == Keep::last) options.learning.keep = Keep::automatic;
   return with_rates_in_step(excluding(all, std::move(options), log), log);
 }
 

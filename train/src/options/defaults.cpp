@@ -16,6 +16,10 @@ void resolve_encoder(FitOptions& options) {
   std::string name = encoder_of(model);
   const bool from_scratch = options.weights == "auto" || options.weights == "none";
   if (name == "auto" && options.data.has_masks() && from_scratch) name = "resunet";
+  if (name == "auto" && options.preset == "strong" && (from_scratch || options.weights == "pretrained"))
+    name = "convnext_tiny";
+  if (name != "custom" && is_hub_name(options.weights) && !names_a_file(options.weights))
+    check_hub_name(options.weights, name);
   if (name == "auto") {
     name = default_encoder;
     const std::string file = std::filesystem::path(options.weights).filename();
@@ -101,6 +105,29 @@ bool has_residual_unet(const FitOptions& options) {
   return options.data.has_masks() && encoder_of(options.model) != "unet";
 }
 
+bool may_blend(const FitOptions& options) {
+  return !options.data.has_masks() && options.data.slice_labels.empty() && !options.model.freeze_encoder &&
+         !options.model.custom_encoder && !encoder_spec(options.model).mixes_slices;
+}
+
+FitOptions with_ridge_head_alone(FitOptions options, int processes) {
+  const LearningOptions blend = std::exchange(options.learning, {.head = Head::ridge});
+  options.learning.balance_classes = blend.balance_classes;
+  options.learning.seed = blend.seed;
+  options.model = {.pooling = Pooling::layout,
+                   .spatial_pooling = Pooling::layout,
+                   .adjacent = options.model.adjacent,
+                   .freeze_encoder = true};
+  set_encoder(options.model, blend.ridge_encoder);
+  options.weights = "auto";
+  options.norm = NormMode::automatic;
+  options.augment = {.enabled = false};
+  options.sampling = {};
+  options.preset.clear();
+  Log quiet;
+  return with_defaults(std::move(options), quiet, processes);
+}
+
 FitOptions with_encoder(FitOptions options) {
   resolve_encoder(options);
   return options;
@@ -138,6 +165,7 @@ FitOptions with_defaults(FitOptions options, Log& log, int processes) {
     options.learning.lr = 0;
     options.learning.keep = Keep::last;
   }
+  if (options.learning.head == Head::blend) options.learning.keep = Keep::last;
   resolve_rates(options);
   resolve_norm(options, log);
   // Elsewhere it stays automatic, so that the run's config does not ask for the best epoch once --folds is added.
@@ -154,6 +182,9 @@ FitOptions with_defaults(FitOptions options, Log& log, int processes) {
     throw Error("--with-masks cannot be used beside --segment or --slice-labels.");
   if (options.data.with_masks && options.sampling.slices)
     throw Error("--with-masks measures whole scans, so it cannot take --train-slices. Lower --size instead.");
+  if (options.data.with_masks && options.model.spatial_pooling == Pooling::layout)
+    throw Error("--with-masks cannot take --spatial-pooling layout. Use max or mean.");
+  if (options.prepare.mirror_left && options.data.has_masks()) throw Error("--mirror-left cannot be used with masks.");
   if (options.model.widths.size() == 1) throw Error("--widths needs two levels or more.");
   if (options.learning.optimizer == Optimizer::automatic)
     options.learning.optimizer = has_residual_unet(options) ? Optimizer::muon : Optimizer::adamw;

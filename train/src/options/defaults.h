@@ -14,6 +14,11 @@ EncoderSpec encoder_spec(const ModelOptions& options);
 /// Whether such options learn masks, by any network but the small 2D one.
 bool has_residual_unet(const FitOptions& options);
 
+/// Whether such options allow Head::blend.
+bool may_blend(const FitOptions& options);
+/// From resolved options with Head::blend, those of its ridge head.
+FitOptions with_ridge_head_alone(FitOptions options, int processes);
+
 /// For a new run that learns outcomes or grades: with the defaults that suit an amount, where the user chose nothing.
 FitOptions with_defaults_for_amounts(FitOptions options, Log& log);
 

@@ -17,6 +17,13 @@ OpenOptions::OpenOptions(FitOptions asked, Log& log) : log_(log) {
   }
 }
 
+bool OpenOptions::both_obey(FitOptions one, FitOptions other) const {
+  const Options own = all_of(describe(one)), others = all_of(describe(other));
+  return std::ranges::all_of(given_, [&](const std::string& name) {
+    return option_named(own, name).get() == option_named(others, name).get();
+  });
+}
+
 void OpenOptions::choose(FitOptions& options, const Values& values, std::string_view why) const {
   const Options all = all_of(describe(options));
   std::string told;

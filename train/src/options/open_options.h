@@ -16,6 +16,8 @@ class OpenOptions {
   OpenOptions(FitOptions asked, Log& log);
 
   [[nodiscard]] bool has(const std::string& name) const { return !given_.contains(name); }
+  /// Whether the two agree in every option that the user gave.
+  [[nodiscard]] bool both_obey(FitOptions one, FitOptions other) const;
   /// Sets those of `values` that are open, each as on the command line, and says why.
   void choose(FitOptions& options, const Values& values, std::string_view why) const;
 

@@ -64,7 +64,7 @@ Option spatial_pooling_option(Pooling& pooling) {
       "spatial-pooling", {"max", "mean", "layout"},
       [&pooling] { return static_cast<size_t>(std::ranges::find(all, pooling) - all.begin()) % all.size(); },
       [&pooling](size_t index) { pooling = all.at(index); },
-      "Within a slice; layout: both, with where features lie and a thumbnail");
+      "Within a slice; layout: both, with where features lie and with measures of the greys");
 }
 
 Option predict_crop_option(std::string& crop_to) {
@@ -88,7 +88,8 @@ Options describe(ModelOptions& options, const Choices& choices) {
       choice_option(
           "unet-norm", options.unet_norm, {"auto", "stack", "batch"},
           "Whose statistics normalise the U-Net; auto: each stack's own, but BatchNorm's with --train-slices"),
-      integer_option("members", options.members, {1, 16}, "U-Nets that learn side by side and are averaged"),
+      integer_option("members", options.members, {1, 16},
+                     "Networks that are averaged: U-Nets, or those of --head blend"),
       levels_option("reach", options.reach, {0, 64},
                     "How many slices off each level's neighbours are, or 0 for none; default: by the spacing"),
   };
@@ -122,15 +123,24 @@ Option preset_option(FitOptions& options) {
   return option;
 }
 
-Options describe(LearningOptions& options) {
+Options describe(LearningOptions& options, const Choices& choices) {
   return {
       integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
-      choice_option("head", options.head, {"trained", "ridge"},
-                    "ridge: fit it in one step, on a frozen encoder with --augment 0"),
+      choice_option("head", options.head, {"trained", "ridge", "blend"},
+                    "ridge: fit it in one step, on a frozen encoder with --augment 0; blend: weigh such a head and "
+                    "trained networks"),
+      registered_option(
+          "ridge-encoder", choices.encoders, [&options] { return options.ridge_encoder; },
+          [&options](const std::string& name) { options.ridge_encoder = name; },
+          "With --head blend: the frozen encoder"),
+      flag_option("test-flip", options.test_flip,
+                  "With --head blend: do not flip where the training exams show that sides matter"),
       choice_option("optimizer", options.optimizer, {"auto", "adamw", "muon"},
                     "auto: muon for a residual U-Net, else adamw"),
       real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights"),
       real_option("encoder-lr", options.encoder_lr, {0, 10}, "The encoder's own rate; default: --lr if that is given"),
+      real_option("layer-decay", options.layer_decay, {0, 1},
+                  "Each block of the encoder has this share of the next one's rate"),
       choice_option("lr-scheduler", options.scheduler, {"cosine", "plateau", "step", "constant"}, "How the rate falls"),
       real_option("gamma", options.gamma, {0, 1}, "The factor of plateau and step"),
       integer_option("lr-step", options.lr_step, {1, 1'000'000}, "Epochs between steps, or the length of a plateau"),
@@ -241,7 +251,13 @@ std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
       {"Model", describe(options.model, choices) + describe_first_weights(options)},
       {"Masks", Options{min_component_option(options.min_component)} + describe(options.masks)},
       {"Batching", describe_fit_plan(options)},
-      {"Learning", describe(options.learning)},
+      {"Learning",
+       describe(options.learning, choices) +
+           Options{real_option("dropout", options.model.dropout, {0, 0.95},
+                               "The chance that training hides a feature of a stack from the head"),
+                   real_option(
+                       "drop-path", options.model.drop_path, {0, 0.95},
+                       "Stochastic depth: the chance that a stack skips the encoder's last block; 0 at the first")}},
       {"Thresholds", describe(options.thresholds)},
       {"Augmentation", describe(options.augment) + describe(options.sampling)},
       {"Hardware", describe(options.runtime) +

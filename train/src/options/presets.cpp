@@ -29,7 +29,7 @@ constexpr std::array<const char*, 4> presets = {
        scale = 0
        contrast = 0)",
     R"(adjacent = true
-       pooling = "attention"
+       pooling = "exam-attention"
        ema = 0.99
        warmup = 1
        clip-norm = 1
@@ -52,6 +52,26 @@ void apply_preset(const std::string& name, FitOptions& options) {
     throw Error(fmt::format("There is no preset \"{}\". Use mrnet, strong, quick or auto.", name));
   apply_config(presets.at(index), {}, all_of(describe(options)));
   options.preset = name;
+}
+
+FitOptions with_released_preset(FitOptions options) {
+  static const std::map<std::string, const char*> released = {{"strong", R"(pooling = "attention")"},
+                                                              {"quick", R"(spatial-pooling = "mean"
+                   pooling = "attention"
+                   head = "trained")"}};
+  if (!released.contains(options.preset)) return options;
+  FitOptions today;
+  apply_preset(options.preset, today);
+  FitOptions then = today;
+  const Options now = all_of(describe(today)), before = all_of(describe(then));
+  apply_config(released.at(options.preset), {}, before);
+  for (const Option& option : all_of(describe(options))) {
+    const Option &usual = option_named(now, option.name), &earlier = option_named(before, option.name);
+    if (usual.get() != earlier.get() && option.get() == usual.get() &&
+        !(options.given && options.given->as_flags.contains(option.name)))
+      copy_value(earlier, option);
+  }
+  return options;
 }
 
 }  // namespace mri

@@ -81,7 +81,7 @@ std::string on_model(const FitOptions& options) {
   const std::string fitted = prepare.spacing ? fmt::format("resampled to {} mm and cropped or padded", *prepare.spacing)
                              : prepare.fit == Fit::crop ? "cropped or padded"
                                                         : "scaled";
-  const std::string text = fmt::format(
+  std::string text = fmt::format(
       "Slices{0} were {4}{1} to {2} \u00d7 {2} pixels, and each stack's intensities were {3}. Stacks were not "
       "resampled in depth{5}. ",
       options.data.series.size() > 1 ? " of the series " + listed(options.data.series) : "", fitted, prepare.size,
@@ -92,6 +92,7 @@ std::string on_model(const FitOptions& options) {
       options.data.has_masks() && options.data.series.size() > 1 && options.data.mask_series.empty()
           ? ", except onto the first series' grid"
           : "");
+  if (prepare.mirror_left) text += "Left limbs were mirrored to right, by their DICOM laterality. ";
   const char* neighbours = options.model.adjacent ? " with its two neighbours" : "";
   if (options.data.segment) return text + on_masks(options);
   Cells learned = options.data.labels;
@@ -163,6 +164,9 @@ std::string on_learning(const FitOptions& options, const FitResult& result) {
   if (learning.warmup > 0) settings.push_back(fmt::format("warm-up of {:g} epochs", learning.warmup));
   settings.push_back(fmt::format("weight decay {:g}", learning.weight_decay));
   if (learning.clip_norm > 0) settings.push_back(fmt::format("gradients clipped at {:g}", learning.clip_norm));
+  if (learning.layer_decay < 1) settings.push_back(fmt::format("layer-wise decay {:g}", learning.layer_decay));
+  if (options.model.dropout > 0) settings.push_back(fmt::format("dropout {:g}", options.model.dropout));
+  if (options.model.drop_path > 0) settings.push_back(fmt::format("stochastic depth {:g}", options.model.drop_path));
   if (learning.ema > 0) settings.push_back(fmt::format("weights averaged with decay {:g}", learning.ema));
   if (options.plan.slice_budget && options.plan.batching == Batching::packed) {
     settings.push_back(
@@ -190,6 +194,19 @@ std::string on_learning(const FitOptions& options, const FitResult& result) {
           ? fmt::format("The epoch with the best validation {} was kept, which biases the validation figures upwards",
                         listed(metrics))
           : "The last epoch was kept");
+}
+
+std::string on_blend(const FitOptions& options) {
+  if (options.learning.head != Head::blend) return "";
+  const int members = options.model.members;
+  return fmt::format(
+      "{} without {} of the training patients{}. The scores were blended with those of ridge regressions on a frozen "
+      "{}'s "
+      "features and on measures of the greys, with weights that were fitted on the withheld patients. ",
+      members == 1 ? "This network was trained" : fmt::format("{} such networks were trained, each", members),
+      members == 1 ? "a sixth" : fmt::format("1/{}", members),
+      options.learning.test_flip ? ", and without flips where sides told a target in the training exams" : "",
+      options.learning.ridge_encoder);
 }
 
 std::string on_thresholds(const Predictions& predictions) {
@@ -242,7 +259,7 @@ std::string on_statistics(const FitOptions& options, const Predictions* predicti
 std::string describe_methods(const FitOptions& options, const FitResult& result, const std::vector<Exam>& exams,
                              const Predictions* predictions, const std::string& versions) {
   return on_exams(options, exams) + on_model(options) + on_augmentation(options) + on_learning(options, result) +
-         on_statistics(options, predictions) + fmt::format("The software was {}.", versions);
+         on_blend(options) + on_statistics(options, predictions) + fmt::format("The software was {}.", versions);
 }
 
 }  // namespace mri

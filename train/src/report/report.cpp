@@ -58,11 +58,25 @@ void write_exhibits_from_data(const fs::path& run, const RunRecord& record, cons
   with_plain_errors([&] { write_exhibits(run, dataset, options, at::kCPU, log); });
 }
 
+// Of a blend, those of its networks.
+std::vector<Json> read_epochs(const fs::path& run, const FitOptions& options, const FitResult& result) {
+  const bool blends = options.learning.head == Head::blend;
+  std::string text = blends ? "" : read_file(run / "metrics.jsonl");
+  for (int member = 0; blends && member < options.model.members; ++member) {
+    for (const ModelResult& model : result.models) {
+      const std::optional<int> fold = options.data.folds > 0 ? std::optional(model.fold) : std::nullopt;
+      text += read_file(model_folder(network_folder(run, member), fold) / "metrics.jsonl");
+    }
+  }
+  std::vector<Json> epochs;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) epochs.push_back(Json::parse(line));
+  return epochs;
+}
+
 fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions& options) {
   Json page = read_exhibits(run);
-  std::vector<Json> epochs;
-  std::istringstream lines(read_file(run / "metrics.jsonl"));
-  for (std::string line; std::getline(lines, line);) epochs.push_back(Json::parse(line));
+  const std::vector<Json> epochs = read_epochs(run, options, record.result.value());
 
   FitResult result = record.result.value();
   score_run(run, options, result);
@@ -102,6 +116,8 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
                {"segments", options.data.has_masks()},
                {"classifies", !options.data.labels.empty()},
                {"folds", options.data.folds},
+               {"blends", options.learning.head == Head::blend},
+               {"simple_models", simple_model_tables(run)},
                {"kept", kept},
                {"learning_plots", learning_plots(epochs, result)},
                {"time", time_spent(epochs)},

@@ -5,6 +5,7 @@
 #include "base/internal/files.h"
 #include "train/internal/statistics/format.h"
 #include "train/src/report/sections.h"
+#include "train/src/run/layout.h"
 #include "train/src/statistics/figures.h"
 
 namespace mri {
@@ -125,6 +126,22 @@ Json added_value_table(const AddedValue& added) {
   }
   return table_of("covariates", "What the scans add",
                   {"Target", "Figure", "Scans and covariates", "Covariates alone", "Paired difference", "p"}, rows);
+}
+
+Json simple_model_tables(const std::filesystem::path& run) {
+  std::vector<Cells> rows;
+  for (const auto& [name, file] :
+       {std::pair("Ridge on pixels", pixels_table), {"Ridge on frozen features", features_table}}) {
+    if (!exists(run / file)) continue;
+    for (const FigureDifference& one : headline_differences(run, file))
+      rows.push_back(
+          {one.name, one.key, format_amount(one.ours), name, format_amount(one.other), format_amounts(one.difference)});
+  }
+  std::ranges::stable_sort(rows, {}, [](const Cells& row) { return row.front(); });
+  if (rows.empty()) return Json::array();
+  return Json::array(
+      {table_of("simple-models", "Against simple models",
+                {"Target", "Figure", "The model", "Simple model", "Its figure", "Paired difference"}, rows)});
 }
 
 Json result_tables(const ScoredTable& table, const FitResult& result) {

@@ -30,6 +30,8 @@ Json result_tables(const ScoredTable& table, const FitResult& result);
 /// `prefix` begins the names of their files.
 Json result_tables(const Segmentations& segmentations, const FitResult& result, const std::string& prefix);
 Json added_value_table(const AddedValue& added);
+/// No table if the run has no simple models.
+Json simple_model_tables(const std::filesystem::path& run);
 /// ROC, precision-recall and calibration.
 Json result_plots(const ScoredTable& table);
 

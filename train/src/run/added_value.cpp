@@ -26,18 +26,22 @@ std::string verdict_on(const FigureDifference& figure) {
 
 }  // namespace
 
-AddedValue what_scans_add(const std::filesystem::path& run) {
-  const Comparison comparison =
-      compare(read_results(run / "predictions.csv"), read_predictions(run / covariates_table));
-  AddedValue added;
+std::vector<FigureDifference> headline_differences(const std::filesystem::path& run, const char* table) {
+  const Comparison comparison = compare(read_results(run / "predictions.csv"), read_predictions(run / table));
+  std::vector<FigureDifference> figures;
   const std::vector<std::string> classes = labels_of(comparison.shared.targets);
   for (const Difference& label : comparison.labels) {
     if (find_name(classes, label.label)) continue;
     const std::optional<double> ours =
         label.other_auc ? std::optional(*label.other_auc + *label.auc_difference.value) : std::nullopt;
-    added.figures.push_back({label.label, "auc", true, ours, label.other_auc, label.auc_difference, label.p_value});
+    figures.push_back({label.label, "auc", true, ours, label.other_auc, label.auc_difference, label.p_value});
   }
-  added.figures.insert(added.figures.end(), comparison.figures.begin(), comparison.figures.end());
+  figures.insert(figures.end(), comparison.figures.begin(), comparison.figures.end());
+  return figures;
+}
+
+AddedValue what_scans_add(const std::filesystem::path& run) {
+  AddedValue added{headline_differences(run, covariates_table), {}};
   for (const FigureDifference& figure : added.figures) added.verdicts.push_back(verdict_on(figure));
   return added;
 }

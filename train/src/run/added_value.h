@@ -1,6 +1,6 @@
 #pragma once
 
-// What the scans add to the covariates.
+// What a model adds to its covariates, or to a simple model.
 
 #include <filesystem>
 
@@ -13,6 +13,9 @@ struct AddedValue {
   std::vector<FigureDifference> figures;
   std::vector<std::string> verdicts;  ///< a sentence for each
 };
+
+/// For each target of a finished run: its headline figure, against that of another of its tables.
+std::vector<FigureDifference> headline_differences(const std::filesystem::path& run, const char* table);
 
 /// From the two tables of a finished run that has covariates.
 AddedValue what_scans_add(const std::filesystem::path& run);

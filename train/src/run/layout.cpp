@@ -57,6 +57,8 @@ fs::path model_folder(const fs::path& run, std::optional<int> fold) {
   return fold ? run / fmt::format("fold-{}", *fold) : run;
 }
 
+fs::path network_folder(const fs::path& run, int member) { return run / fmt::format("network-{}", member + 1); }
+
 std::optional<RunRecord> read_record(const fs::path& run) {
   const fs::path file = run / "run.json";
   if (!fs::exists(file)) return std::nullopt;

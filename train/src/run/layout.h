@@ -17,6 +17,10 @@ inline constexpr int run_version = 1;
 /// As predictions.csv, by a model of the covariates alone.
 inline constexpr const char* covariates_table = "covariates-alone.csv";
 
+/// Likewise, by the simple models that a report compares with.
+inline constexpr const char* pixels_table = "baselines/ridge-on-pixels.csv";
+inline constexpr const char* features_table = "baselines/ridge-on-features.csv";
+
 /// The figures of the masks of a run that learns labels too.
 inline constexpr const char* masks_table = "masks.csv";
 
@@ -39,6 +43,9 @@ PrepareOptions probe_of(const PrepareOptions& options);
 
 /// The folder of a model's weights, checkpoints and metrics: the run's own, or one for each fold.
 std::filesystem::path model_folder(const std::filesystem::path& run, std::optional<int> fold);
+
+/// Stands for the run's folder while one network of a blend trains. They count from 0.
+std::filesystem::path network_folder(const std::filesystem::path& run, int member);
 
 /// run.json.
 struct RunRecord {

@@ -67,6 +67,7 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
     return asked;
   }
   FitOptions resolved = read_run_options(run);
+  if (record.model.empty()) asked = with_released_preset(std::move(asked));
   const LearningOptions planned = resolved.learning;
   LearningOptions& learning = asked.learning;
   // "auto" and "best" kept the same epoch in any run that did not record "last".
@@ -80,6 +81,9 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
   std::string faults = differences(asked, resolved, record);
   if (learning.epochs < planned.epochs)
     faults += fmt::format("\n  --epochs was {}, and is now {}; it can only rise", planned.epochs, learning.epochs);
+  if (learning.epochs > planned.epochs && planned.head == Head::blend)
+    faults +=
+        fmt::format("\n  --epochs was {}, and is now {}; a blend cannot be extended", planned.epochs, learning.epochs);
   refuse_differences(run, faults);
   if (asked.minutes) log.note("A resumed run keeps the epochs that --minutes first led to.");
   asked.minutes.reset();

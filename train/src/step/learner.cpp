@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
+#include "models/internal/networks/description.h"
 
 namespace mri {
 namespace {
@@ -11,11 +12,20 @@ namespace {
 const std::string model_prefix = "model.";
 const std::string average_prefix = "average.";
 
-std::vector<ParameterGroup> groups_of(const Model& model, const LearningOptions& options) {
-  std::vector<ParameterGroup> groups = {{{}, options.encoder_lr.value_or(options.lr.value())},
-                                        {{}, options.lr.value()}};
+// The encoder's layers from the first, and then the rest. What lies between two blocks goes with the earlier one.
+std::vector<ParameterGroup> groups_of(Model& model, const LearningOptions& options) {
+  const Encoder* encoder = encoder_in(model);
+  const std::vector<std::string> blocks =
+      encoder != nullptr && options.layer_decay < 1 ? encoder->blocks() : std::vector<std::string>();
+  std::vector<ParameterGroup> groups;
+  for (int64_t below_last = std::ssize(blocks); below_last >= 0; --below_last)
+    groups.push_back({{}, options.encoder_lr.value_or(options.lr.value()) * std::pow(options.layer_decay, below_last)});
+  groups.push_back({{}, options.lr.value()});
+  size_t layer = 0;
   for (const auto& item : model.named_parameters()) {
-    if (item->requires_grad()) groups[item.key().starts_with("encoder.") ? 0 : 1].parameters[item.key()] = item.value();
+    if (layer < blocks.size() && item.key().starts_with("encoder." + blocks[layer] + ".")) ++layer;
+    if (item->requires_grad())
+      (item.key().starts_with("encoder.") ? groups[layer] : groups.back()).parameters[item.key()] = item.value();
   }
   return groups;
 }

@@ -4,6 +4,7 @@
 #include "batching/internal/sampling.h"
 #include "device/internal/host.h"
 #include "models/internal/files/weights.h"
+#include "models/internal/networks/blend.h"
 #include "train/src/step/filler.h"
 #include "train/src/step/first_model.h"
 #include "train/src/step/memory.h"
@@ -18,8 +19,10 @@ std::shared_ptr<Model> place_model(const Dataset& dataset, const RunPlan& plan, 
   const bool resumes = start.state != nullptr;
   std::shared_ptr<Model> model =
       resumes && !plan.options.model.freeze_encoder ? make_model(plan.model, plan.build()) : first_model(plan, log);
+  for (size_t member = 0; member < start.tuned.size(); ++member)
+    load_state(*dynamic_cast<Blend&>(*model).tuned.at(member), start.tuned[member], "a network of the blend");
   if (!resumes && plan.options.learning.head == Head::ridge)
-    fit_ridge_head(dynamic_cast<Classifier&>(*model), dataset, plan, start.features);
+    fit_ridge_head(dynamic_cast<Classifier&>(*model), dataset, plan, start.features, log);
   else if (!resumes && plan.model.covariates + plan.model.measurements > 0)
     CovariateModel(dataset, plan.options, plan.model).start(*model);
   int64_t parameters = 0;

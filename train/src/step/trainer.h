@@ -11,8 +11,9 @@ namespace mri {
 struct Start {
   int epoch = 1;
   int pack = 0;
-  const NamedTensors* state = nullptr;  ///< a Learner's; null: the first weights
-  at::Tensor features = {};             ///< as LoaderOptions::features
+  const NamedTensors* state = nullptr;   ///< a Learner's; null: the first weights
+  at::Tensor features = {};              ///< as LoaderOptions::features
+  std::vector<NamedTensors> tuned = {};  ///< the weights of a Blend's other networks
 };
 
 /// A model, its optimiser and its loaders, set up for one data set and device.

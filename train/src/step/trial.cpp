@@ -49,6 +49,7 @@ Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t se
   batch.slice_mm = at::rand({stacks}, generator) + 1;
   batch.pixel_mm2 = at::rand({stacks}, generator) + 1;
   batch.exam_indices = at::full({shape.slots}, shape.exam, at::kLong);
+  batch.draws = at::arange(stacks, at::kLong) + static_cast<int64_t>(seed) * stacks;
   for (const BatchField& field : batch_fields) {
     if (field.holds == BatchField::Holds::pixels) continue;
     at::Tensor& tensor = batch.*field.tensor;

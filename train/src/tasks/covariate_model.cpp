@@ -89,13 +89,10 @@ Batch CovariateModel::batch_of(Split split) const {
   return batch;
 }
 
-at::Tensor CovariateModel::logits_of(const Batch& batch) const {
-  return layer_(at::zeros({batch.weights.size(0), scores_}), batch.covariates);
-}
-
-ExamRows CovariateModel::rows(Split split) const {
+ExamRows CovariateModel::rows(Split split, const at::Tensor& scores) const {
   const Batch batch = batch_of(split);
-  const at::Tensor logits = logits_of(batch).detach().to(at::kDouble).contiguous();
+  const at::Tensor own = scores.defined() ? scores.to(at::kFloat) : at::zeros({batch.weights.size(0), scores_});
+  const at::Tensor logits = layer_(own, batch.covariates).detach().to(at::kDouble).contiguous();
   ExamRows rows;
   const double* row = logits.const_data_ptr<double>();
   for (const int exam : batch.exams) {

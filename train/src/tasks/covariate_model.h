@@ -13,8 +13,8 @@ class CovariateModel {
   /// `dataset` has one fold's splits, and must outlive this.
   CovariateModel(const Dataset& dataset, const FitOptions& options, const ModelDescription& description);
 
-  /// As Task::rows().
-  [[nodiscard]] ExamRows rows(Split split) const;
+  /// As Task::rows(), with any `scores` of those exams beside the covariates.
+  [[nodiscard]] ExamRows rows(Split split, const at::Tensor& scores = {}) const;
   /// [training exams, scores]: which way and how far the loss wants each score to move. NaN where nothing is known.
   [[nodiscard]] at::Tensor residuals() const;
   /// Fits the layer again beside `held_out` scores of that shape, and returns the slope and the shift that they get.
@@ -26,7 +26,6 @@ class CovariateModel {
   /// Minimises the loss on `batch` over the layer and `more`, which `scores` depend on.
   void fit(const Batch& batch, std::vector<at::Tensor> more, const std::function<at::Tensor()>& scores);
   [[nodiscard]] Batch batch_of(Split split) const;
-  [[nodiscard]] at::Tensor logits_of(const Batch& batch) const;
 
   const Dataset& dataset_;
   const Manifest& manifest_;

@@ -15,6 +15,11 @@ constexpr double intercept = 1e3;
 // Against products whose mean on the diagonal is 1.
 at::Tensor strengths() { return at::logspace(-3, 2, 11, 10, at::kDouble); }
 
+at::Tensor columns_of(const at::Tensor& design, const RidgeBlock& block) {
+  const at::Tensor own = design.index_select(1, block.features);
+  return block.less.defined() ? own - design.index_select(1, block.less) : own;
+}
+
 struct Standardised {
   at::Tensor values, mean, gain;
 };
@@ -69,25 +74,8 @@ at::Tensor mean_without_patient(const at::Tensor& targets, const std::vector<at:
   return means;
 }
 
-// Least squares with no weight below 0, by coordinate descent. Where nothing helps, all count the same.
-at::Tensor blending_weights(const at::Tensor& predictions, const at::Tensor& target) {
-  const at::Tensor products = predictions.mm(predictions.t()), pulls = predictions.mv(target);
-  at::Tensor weights = at::zeros_like(pulls);
-  const auto product = products.accessor<double, 2>();
-  auto weight = weights.accessor<double, 1>();
-  for (int round = 0; round < 200; ++round) {
-    for (int64_t one = 0; one < weight.size(0); ++one) {
-      double pull = pulls.const_data_ptr<double>()[one];
-      for (int64_t other = 0; other < weight.size(0); ++other) pull -= product[one][other] * weight[other];
-      if (product[one][one] > 1e-12) weight[one] = std::max(0.0, weight[one] + pull / product[one][one]);
-    }
-  }
-  return weights.sum().item<double>() > 0 ? weights / weights.sum()
-                                          : weights + 1.0 / static_cast<double>(weights.numel());
-}
-
 // For targets that are known for all these exams.
-RidgeBlend fit_known(const at::Tensor& design, const std::vector<at::Tensor>& blocks, const at::Tensor& targets,
+RidgeBlend fit_known(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const at::Tensor& targets,
                      const std::vector<int>& patients) {
   const int64_t exams = design.size(0), every = (exams + most_exams_to_choose_on - 1) / most_exams_to_choose_on;
   RidgeBlend blend{at::zeros({targets.size(1), design.size(1)}, at::kDouble), at::zeros({targets.size(1)}, at::kDouble),
@@ -106,9 +94,9 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<at::Tensor>& bl
                    level = mean_without_patient(truth, groups);
 
   std::vector<at::Tensor> predictions, best;
-  for (const at::Tensor& block : blocks) {
+  for (const RidgeBlock& block : blocks) {
     const at::Tensor all = predictions_without_patient(
-        standardised(design.index_select(1, block)).values.index_select(0, rows), truth, groups);
+        standardised(columns_of(design, block)).values.index_select(0, rows), truth, groups);
     const at::Tensor place = best.emplace_back((all - truth).square().sum(1).argmin(0));
     // Leaving a high target out lowers the level, which says nothing of the scan.
     predictions.push_back(all.gather(0, place.expand({1, all.size(1), -1}))[0] - level);
@@ -123,16 +111,20 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<at::Tensor>& bl
 
   for (int64_t block = 0; block < std::ssize(blocks); ++block) {
     if (shares[block].sum().item<double>() == 0) continue;
-    const auto [values, mean, gain] = standardised(design.index_select(1, blocks[block]).to(at::kDouble));
-    const at::Tensor products = values.mm(values.t());
+    const auto [values, mean, gain] = standardised(columns_of(design, blocks[block]).to(at::kDouble));
+    // Products of features give the same answer as products of exams, and may be far fewer.
+    const bool by_features = values.size(1) < exams;
+    const at::Tensor products = by_features ? values.t().mm(values) : values.mm(values.t());
     for (int64_t target = 0; target < targets.size(1); ++target) {
       if (shares[block][target].item<double>() == 0) continue;
-      const at::Tensor root =
-          at::linalg_cholesky(products + at::eye(exams, at::kDouble) * strengths().take(best[block][target]));
-      const at::Tensor own = targets.narrow(1, target, 1);
-      const at::Tensor weight =
-          shares[block][target] * gain * values.t().mv(at::cholesky_solve(own - own.mean(), root).squeeze(1));
-      blend.weight[target].index_add_(0, blocks[block], weight);
+      const at::Tensor root = at::linalg_cholesky(products + at::eye(products.size(0), at::kDouble) *
+                                                                 strengths().take(best[block][target]));
+      const at::Tensor own = targets.narrow(1, target, 1) - targets.select(1, target).mean();
+      const at::Tensor solved =
+          by_features ? at::cholesky_solve(values.t().mm(own), root) : values.t().mm(at::cholesky_solve(own, root));
+      const at::Tensor weight = shares[block][target] * gain * solved.squeeze(1);
+      blend.weight[target].index_add_(0, blocks[block].features, weight);
+      if (blocks[block].less.defined()) blend.weight[target].index_add_(0, blocks[block].less, -weight);
       blend.bias[target].sub_(weight.dot(mean));
     }
   }
@@ -141,7 +133,26 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<at::Tensor>& bl
 
 }  // namespace
 
-RidgeBlend fit_ridge(const at::Tensor& design, const std::vector<at::Tensor>& blocks, const at::Tensor& targets,
+// Least squares with no weight below 0, by coordinate descent. Where nothing helps, all count the same.
+at::Tensor blending_weights(const at::Tensor& predictions, const at::Tensor& target) {
+  // Few exams cannot tell good candidates apart, and this penalty spreads the weight over them.
+  const at::Tensor penalty = 20 * target.square().mean() * at::eye(predictions.size(0), at::kDouble);
+  const at::Tensor products = predictions.mm(predictions.t()) + penalty, pulls = predictions.mv(target);
+  at::Tensor weights = at::zeros_like(pulls);
+  const auto product = products.accessor<double, 2>();
+  auto weight = weights.accessor<double, 1>();
+  for (int round = 0; round < 200; ++round) {
+    for (int64_t one = 0; one < weight.size(0); ++one) {
+      double pull = pulls.const_data_ptr<double>()[one];
+      for (int64_t other = 0; other < weight.size(0); ++other) pull -= product[one][other] * weight[other];
+      if (product[one][one] > 1e-12) weight[one] = std::max(0.0, weight[one] + pull / product[one][one]);
+    }
+  }
+  return weights.sum().item<double>() > 0 ? weights / weights.sum()
+                                          : weights + 1.0 / static_cast<double>(weights.numel());
+}
+
+RidgeBlend fit_ridge(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const at::Tensor& targets,
                      const std::vector<int>& patients) {
   // Targets that the same exams have share their decompositions.
   std::map<std::vector<int64_t>, std::vector<int64_t>> by_exams;

@@ -16,10 +16,18 @@ struct RidgeBlend {
       held_out;  ///< [exams, targets]: each exam's prediction by a fit without its patient; NaN where there is none
 };
 
-/// `design` is [exams, features], `targets` is [exams, targets] with NaN for unknown, and each of `blocks` holds
-/// indices of features. Features are standardised. Each block gets its own ridge and strength for each target, and
-/// these are blended with weights of 0 or more.
-RidgeBlend fit_ridge(const at::Tensor& design, const std::vector<at::Tensor>& blocks, const at::Tensor& targets,
+/// Indices of features. With `less`, it stands for their differences from those.
+struct RidgeBlock {
+  at::Tensor features;
+  at::Tensor less = {};
+};
+
+/// `design` is [exams, features], and `targets` is [exams, targets] with NaN for unknown. Features are standardised.
+/// Each block gets its own ridge and strength for each target, and these are blended.
+RidgeBlend fit_ridge(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const at::Tensor& targets,
                      const std::vector<int>& patients);
+
+/// For [candidates, exams] held-out predictions of a centred target: shares of 0 or more, which add up to 1.
+at::Tensor blending_weights(const at::Tensor& predictions, const at::Tensor& target);
 
 }  // namespace mri

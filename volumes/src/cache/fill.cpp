@@ -32,12 +32,13 @@ struct Placing {
 std::string entry_name(const Stamp& stamp, const Selector& selector, const PrepareOptions& options,
                        const Placing& placing = {}) {
   // It stops compiling when an option is added. What crop_to leads to is the centre.
-  const auto& [size, spacing, fit, slice_axis, slice_plane, intensity, crop_to] = options;
+  const auto& [size, spacing, fit, slice_axis, slice_plane, intensity, crop_to, mirror_left] = options;
   std::string recipe =
       fmt::format("{} {} {} {} {} {} {} {}", cache_version, reader_version, size, spacing.value_or(0),
                   static_cast<int>(fit), slice_axis.value_or(-1), static_cast<int>(slice_plane), selector.text());
   if (intensity.kind != Intensity::Kind::percentile)
     recipe += fmt::format(" intensity {} {} {}", static_cast<int>(intensity.kind), intensity.low, intensity.high);
+  if (mirror_left) recipe += " mirror left";
   if (placing.centre) recipe += fmt::format(" around {}", *placing.centre);
   if (const std::optional<Grid>& grid = placing.onto)
     recipe += fmt::format(" onto {} {} {} {}", grid->shape, grid->affine, grid->has_orientation,

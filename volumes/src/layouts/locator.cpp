@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <sstream>
 
 #include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
@@ -78,12 +79,14 @@ void Locator::use_series_table(Purpose purpose) {
   const Table& table =
       series_table_.emplace(beside(table_, options_.series_table), options_.id_column, TableFormat{options_.encoding});
   const size_t id_column = table.require(options_.id_column, "--id-column");
-  series_column_ = table.require(options_.series_column, "--series-column");
+  const char separator = table.find(options_.series_column) ? '\0' : ',';
+  std::istringstream columns(options_.series_column + separator);
+  for (std::string name; std::getline(columns, name, separator);)
+    series_columns_.push_back(table.require(std::string(trimmed(name)), "--series-column"));
   std::map<std::string, std::string> names;
   for (const CsvRow& row : table.rows()) {
     series_rows_[std::string(without_zeros(trimmed(cell_at(row, id_column))))].push_back(&row);
-    const std::string_view name = trimmed(cell_at(row, series_column_));
-    if (!is_unknown(name)) names.emplace(name_key(name), name);
+    if (const std::string name = series_name_of(row); !name.empty()) names.emplace(name_key(name), name);
   }
   std::vector<std::string> present;
   present.reserve(names.size());
@@ -142,6 +145,16 @@ std::set<size_t> Locator::pattern_columns() const {
   return columns;
 }
 
+std::string Locator::series_name_of(const CsvRow& row) const {
+  std::string name;
+  for (const size_t column : series_columns_) {
+    const std::string_view cell = trimmed(cell_at(row, column));
+    if (is_unknown(cell)) return "";
+    name.append(name.empty() ? "" : "_").append(cell);
+  }
+  return name;
+}
+
 std::vector<const CsvRow*> Locator::series_rows_of(RosterEntry& entry) {
   std::vector<const CsvRow*> chosen(series_.size());
   const auto found = series_rows_.find(without_zeros(entry.exam.id));
@@ -151,7 +164,7 @@ std::vector<const CsvRow*> Locator::series_rows_of(RosterEntry& entry) {
   const bool has_exact = std::ranges::any_of(found->second, is_exact);
   for (const CsvRow* row : found->second) {
     if (has_exact && !is_exact(row)) continue;
-    const std::optional<size_t> series = find_name(series_, cell_at(*row, series_column_));
+    const std::optional<size_t> series = find_name(series_, series_name_of(*row));
     if (const std::string fault = series_table_->shape_fault(*row); !fault.empty()) {
       entry.report(Problem::Kind::table, fmt::format("is in {}, which {}", series_table_->where(*row), fault));
     } else if (series && chosen[*series] == nullptr) {
@@ -180,7 +193,7 @@ fs::path Locator::from_pattern(const std::string& id, size_t series, const CsvRo
         path += id;
         break;
       case Piece::Kind::series:
-        path += series_row != nullptr ? trimmed(cell_at(*series_row, series_column_)) : series_[series];
+        path += series_row != nullptr ? series_name_of(*series_row) : series_[series];
         break;
       case Piece::Kind::cell:
       case Piece::Kind::series_cell: {

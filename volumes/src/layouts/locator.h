@@ -43,6 +43,8 @@ class Locator {
   void use_path_columns(Purpose purpose);
   void use_series_table(Purpose purpose);
   void parse_pattern();
+  /// Of a row of the series table. Empty if any of its cells is unknown.
+  [[nodiscard]] std::string series_name_of(const CsvRow& row) const;
   /// One for each series; null where the series table has none.
   std::vector<const CsvRow*> series_rows_of(RosterEntry& entry);
   [[nodiscard]] std::filesystem::path from_pattern(const std::string& id, size_t series, const CsvRow& row,
@@ -55,7 +57,7 @@ class Locator {
   std::vector<Source> sources_;
   std::vector<Piece> pattern_;
   std::optional<Table> series_table_;
-  size_t series_column_ = 0;
+  std::vector<size_t> series_columns_;
   /// By exam id without_zeros(), so that two tables still join when a spreadsheet has stripped one.
   std::map<std::string, std::vector<const CsvRow*>, std::less<>> series_rows_;
   int repeats_passed_over_ = 0;

@@ -91,7 +91,8 @@ Options describe_layout(DataOptions& options) {
                   "Where scans lie, relative to the table, such as train/{id}/{series}"),
       text_option("series-table", options.series_table, "FILE",
                   "A table with one row a series, relative to the table of labels"),
-      text_option("series-column", options.series_column, "NAME", "The column of series names in that table"),
+      text_option("series-column", options.series_column, "A[,B]",
+                  "The column of series names in that table, or several whose cells are joined by _"),
       choice_option("repeated-series", options.repeated_series, {"refuse", "first"},
                     "When that table gives an exam the same series twice"),
   };
@@ -118,6 +119,8 @@ Options describe(PrepareOptions& options) {
       plane,
       intensity_option(options.intensity),
       crop_to,
+      flag_option("mirror-left", options.mirror_left,
+                  "Mirror the stacks whose DICOM laterality is left, so that all show a right limb"),
   };
 }
 

@@ -30,7 +30,7 @@ std::optional<Volume> with_padding_filled(const Volume& volume) {
   }
   // A picture of one value, such as a mask, is seen only against its padding.
   if (!distorts || low == high) return std::nullopt;
-  return Volume{volume.grid, std::move(values), volume.last_axis_fastest, {}, {}, {}};
+  return Volume{volume.grid, std::move(values), volume.last_axis_fastest, {}, {}, {}, {}, volume.side};
 }
 
 }  // namespace mri

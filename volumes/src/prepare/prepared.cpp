@@ -98,6 +98,18 @@ int choose_slice_axis(const Grid& grid, const PrepareOptions& options, std::vect
   return usual;
 }
 
+void mirror_if_left(Orientation& orientation, BodySide side, std::vector<std::string>& warnings) {
+  if (side == BodySide::unknown)
+    warnings.emplace_back("--mirror-left leaves it as it is, since it has no DICOM laterality.");
+  if (side != BodySide::left) return;
+  if (orientation.plane == Plane::unknown) {
+    warnings.emplace_back("--mirror-left leaves it as it is, since its orientation is unknown or too oblique.");
+    return;
+  }
+  bool& reversed = orientation.reversed.at(orientation.plane == Plane::sagittal ? 2 : 0);
+  reversed = !reversed;
+}
+
 // Along each role's axis, as that is turned.
 std::array<std::optional<double>, 2> centre_indices(const Grid& grid, const Orientation& orientation,
                                                     const std::optional<Point>& centre) {
@@ -147,7 +159,8 @@ PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const
   if (const std::optional<Volume> filled = with_padding_filled(volume)) return prepare(*filled, options, centre);
   const Grid& grid = volume.grid;
   PreparedStack stack{.size = options.size, .provenance = {grid}};
-  const Orientation orientation = orient(grid, choose_slice_axis(grid, options, stack.warnings));
+  Orientation orientation = orient(grid, choose_slice_axis(grid, options, stack.warnings));
+  if (options.mirror_left) mirror_if_left(orientation, volume.side, stack.warnings);
   stack.plane = orientation.plane;
   std::array<int64_t, 3>& shape = stack.provenance.shape;
   for (size_t role = 0; role < 3; ++role) {

@@ -245,6 +245,7 @@ Volume read_stack(const StackInfo& stack) {
   Volume volume;
   volume.grid = stack.grid;
   volume.warnings = stack.warnings;
+  volume.side = stack.side;
   stack.source->read(volume);
   return volume;
 }

@@ -40,6 +40,8 @@ struct Batch {
   at::Tensor slice_mm = {};
   at::Tensor pixel_mm2 = {};
   at::Tensor has_mask = {};  ///< [slots * series] float32: 1 for a stack whose `masks` are known, else 0
+  /// [slots * series] int64: random bits for each stack, which depend on seed, epoch and exam alone.
+  at::Tensor draws = {};
 };
 
 /// The same exams end to end, as a packed batch holds them.

@@ -34,20 +34,36 @@ class Classifier : public Model {
   at::Tensor encode(const Batch& batch);
   [[nodiscard]] at::Tensor maps_of(const at::Tensor& slices, const at::Tensor& owners) const;
   [[nodiscard]] at::Tensor pool_within_slices(const at::Tensor& maps) const;
-  /// Likewise, also for Pooling::layout, which looks at the slices too.
-  [[nodiscard]] at::Tensor pool_within_slices(const at::Tensor& maps, const at::Tensor& slices) const;
   [[nodiscard]] at::Tensor decide(const at::Tensor& features, const Batch& batch) const;
 
   [[nodiscard]] Encoder& encoder() const { return *encoder_; }
   [[nodiscard]] Aggregator& head() const { return *head_; }
+
+  struct Seen {
+    at::Tensor maps, features;
+  };
+  /// maps_of() and pool_within_slices() at once, which Pooling::layout needs. Any `gains` are the Encoder's.
+  [[nodiscard]] virtual Seen look_at(const at::Tensor& slices, const at::Tensor& owners, const at::Tensor& gains) const;
+  /// What the head makes of the features, before covariates and slice labels have their say.
+  [[nodiscard]] virtual at::Tensor scores_of(const at::Tensor& features, const Batch& batch) const;
+
+  struct FeatureRange {
+    int64_t first, count;
+    bool is_sideways;  ///< they tell one side of a slice from the other
+  };
+  /// The features that the head sees, kind by kind.
+  [[nodiscard]] const std::vector<FeatureRange>& feature_kinds() const { return kinds_; }
+  [[nodiscard]] int64_t head_width() const { return kinds_.back().first + kinds_.back().count; }
   /// Of encode().
-  [[nodiscard]] int64_t feature_count() const;
+  [[nodiscard]] virtual int64_t feature_count() const { return head_width(); }
 
  private:
   [[nodiscard]] Outputs outputs_from(const at::Tensor& features, const Batch& batch) const;
 
   std::shared_ptr<const ModelDescription> description_;
   bool freeze_encoder_;
+  double dropout_, drop_path_;
+  std::vector<FeatureRange> kinds_;
   std::shared_ptr<Encoder> encoder_;
   std::shared_ptr<Aggregator> head_;
   std::shared_ptr<Linear> slice_head_;

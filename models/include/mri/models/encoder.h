@@ -13,11 +13,19 @@ class Encoder : public torch::nn::Module {
   virtual at::Tensor forward(const at::Tensor& slices, const at::Tensor& owners) = 0;
   [[nodiscard]] virtual int64_t width() const = 0;
 
-  /// For a U-Net: its maps at each scale, from the finest to those of forward(), and their widths.
+  /// Its maps at each scale, from the finest to those of forward(), and their widths.
   virtual std::vector<at::Tensor> stages(const at::Tensor& slices, const at::Tensor& owners) {
     return {forward(slices, owners)};
   }
   [[nodiscard]] virtual std::vector<int64_t> stage_widths() const { return {width()}; }
+
+  /// For stochastic depth and rates that fall by layer: the names of its residual blocks' modules, in order.
+  [[nodiscard]] virtual std::vector<std::string> blocks() const { return {}; }
+  /// As stages(), with each block's branch times its column of `gains` [n, blocks].
+  virtual std::vector<at::Tensor> stages_with_gains(const at::Tensor& slices, const at::Tensor& owners,
+                                                    const at::Tensor& /*gains*/) {
+    return stages(slices, owners);
+  }
 
   /// Throws an Error if it cannot take slices of so many pixels a side.
   virtual void check_size(int /*size*/) const {}

@@ -57,7 +57,9 @@ struct ModelOptions {
   std::vector<int> widths = {};
   std::vector<int> reach = {};
   UNetNorm unet_norm = UNetNorm::automatic;
-  int members = 1;  ///< residual U-Nets that learn side by side, and whose logits are averaged
+  int members = 1;       ///< networks whose scores are averaged: residual U-Nets, or those of Head::blend
+  double dropout = 0;    ///< the chance that training hides a feature from the head, in all slices of a stack
+  double drop_path = 0;  ///< the chance that a stack skips the encoder's last block; it falls to 0 at the first
 };
 
 }  // namespace mri

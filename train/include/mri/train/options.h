@@ -27,8 +27,8 @@ enum class Keep { best, last, automatic };
 enum class Optimizer { automatic, adamw, muon };
 
 /// How a classifier's head is fitted. ridge: in closed form on a frozen encoder's features, with its strength chosen
-/// within the training exams.
-enum class Head { trained, ridge };
+/// within the training exams. blend: trained networks and such a head, weighed on training exams withheld from both.
+enum class Head { trained, ridge, blend };
 
 /// Where and how the work runs.
 struct RuntimeOptions {
@@ -62,6 +62,9 @@ struct LearningOptions {
   int seed = 0;
   Optimizer optimizer = Optimizer::automatic;
   Head head = Head::trained;
+  double layer_decay = 1;                  ///< each block of the encoder has this share of the next one's rate
+  std::string ridge_encoder = "resnet18";  ///< the frozen one of Head::blend
+  bool test_flip = false;  ///< with Head::blend: no flip where the training exams show that sides matter
 };
 
 /// How masks are predicted and measured. What predicting leaves unset is as in the run.

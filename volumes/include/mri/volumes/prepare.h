@@ -34,6 +34,7 @@ struct PrepareOptions {
   Intensity intensity = {};
   /// "mask" or a segmentation run. fit() and predict() then centre each exam's slices on what that shows.
   std::string crop_to = {};
+  bool mirror_left = false;  ///< a stack whose Volume::side is left is mirrored, so that it shows a right limb
 };
 
 }  // namespace mri

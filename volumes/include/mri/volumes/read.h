@@ -36,6 +36,7 @@ struct StackInfo {
   std::shared_ptr<const StackSource> source;
   std::optional<double> b_value = {};   ///< in s/mm², from DICOM or from a .bval file
   std::string frame_of_reference = {};  ///< a hash that DICOM files with the same coordinates share; empty if unknown
+  BodySide side = BodySide::unknown;
 };
 
 struct Listing {

@@ -44,6 +44,9 @@ struct Rescale {
 /// Integers of up to 16 bits stay as stored. All other types become float.
 using Voxels = std::variant<std::vector<uint8_t>, std::vector<int16_t>, std::vector<uint16_t>, std::vector<float>>;
 
+/// Which of a pair, such as the knees, a scan shows. Only DICOM says.
+enum class BodySide { unknown, left, right, neither };
+
 /// One 3D stack as read. Its real values are all finite.
 struct Volume {
   Grid grid;
@@ -54,6 +57,7 @@ struct Volume {
   std::vector<std::string> warnings;  ///< what is doubtful about the file
   /// Empty, or in the order of `voxels` whether the file marks each as no part of the picture, like a CT's corners.
   std::vector<bool> padding = {};
+  BodySide side = BodySide::unknown;
 
   /// Voxel (i, j, k) is element i * strides[0] + j * strides[1] + k * strides[2].
   [[nodiscard]] std::array<int64_t, 3> strides() const;

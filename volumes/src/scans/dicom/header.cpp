@@ -79,6 +79,16 @@ void read_series(const Attributes& top, const fs::path& file, Header& header) {
   series.modality = code_string(top, DCM_Modality);
 }
 
+BodySide side_of(const Attributes& frames) {
+  for (const DcmTagKey& tag : {DCM_FrameLaterality, DCM_ImageLaterality, DCM_Laterality}) {
+    const std::string code = code_string(frames, tag);
+    if (code == "L" || code == "LEFT") return BodySide::left;
+    if (code == "R" || code == "RIGHT") return BodySide::right;
+    if (code == "B" || code == "U") return BodySide::neither;
+  }
+  return BodySide::unknown;
+}
+
 std::string image_type(const Attributes& frame) {
   std::string type = code_string(frame, frame.find(DCM_FrameType) != nullptr ? DCM_FrameType : DCM_ImageType);
   std::string component = code_string(frame, DCM_ComplexImageComponent);
@@ -166,6 +176,7 @@ void read_contents(DcmFileFormat& parsed, const Attributes& top, const DicomFile
     const std::shared_ptr<PixelFile> layout = read_layout(top, *parsed.getDataset(), *pixels, source);
     layout->padding = read_padding(top, *layout);
     header.images = read_images(top, layout, header.warning);
+    header.series.side = side_of(shared_by_frames(top));
     const int64_t spare = pixels->getLengthField() - layout->pixels() * layout->frames * layout->type.bytes;
     if (spare > 1 && pixels->getLengthField() != DCM_UndefinedLength) {
       header.warning = fmt::format("{} has {} bytes after its last pixel, which are ignored.", file.string(), spare);

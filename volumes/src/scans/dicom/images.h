@@ -89,6 +89,7 @@ struct Series {
   std::string description;
   std::string scanner;
   std::string modality;
+  BodySide side = BodySide::unknown;
   bool screenshot = false;  ///< secondary capture
 };
 

@@ -66,6 +66,7 @@ StackInfo info_of(const Stack& stack, const std::vector<const Header*>& headers)
   info.localiser = is_localiser(series, first);
   info.grid = stack.grid;
   info.scanner = series.scanner;
+  info.side = series.side;
   info.study = series.study;
   info.patient = series.patient;
   info.frame_of_reference = series.frame_of_reference;
