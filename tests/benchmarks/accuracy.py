@@ -79,14 +79,17 @@ def pixels_of(rows):
     )
 
 
-def features_of(data, rows, targets, scratch):
-    """The mean and the maximum over slices of a frozen ResNet-18's features."""
-    cache = scratch / f"{data.stem}-cache"
-    options = ["--preset", "quick", "--spatial-pooling", "mean", "--report", 0, "--cache", cache]
-    measured([PROGRAM, "fit", data, *targets, *options, "--out", scratch / f"{data.stem}-features"])
+def features_of(rows, cache):
+    """From a `quick` run's cache: the mean and the maximum over slices of ResNet-18's own, and all that it pools."""
     depths = [nibabel.load(path).shape[2] for row in rows for path in paths_of(row)]
     stacks = np.split(load_file(next(cache.glob("*.features")))["features"], np.cumsum(depths)[:-1])
-    return np.array([[stack.mean(0), stack.max(0)] for stack in stacks])
+
+    def layout(stack):
+        waves = np.cos(np.outer(np.arange(5), np.arange(len(stack)) + 0.5) * np.pi / len(stack))
+        return [stack.sum(0), stack.max(0), *(waves @ stack / len(stack))]
+
+    plain = np.array([[stack[:, :512].mean(0), stack[:, :512].max(0)] for stack in stacks])
+    return plain, np.array([layout(stack) for stack in stacks], np.float32)
 
 
 def ridge(inputs, truth, folds, is_label):
@@ -102,25 +105,32 @@ def ridge(inputs, truth, folds, is_label):
     return np.average([roc_auc_score(truth[own], predicted[own]) for own in held_out], weights=pairs)
 
 
+def fitted(data, targets, options, run):
+    """Each target's figure, and the seconds."""
+    named, start = [word for name, option in targets.items() for word in (option, name)], time.monotonic()
+    measured([PROGRAM, "fit", data, *named, *options, "--folds", 5, "--cache", f"{run}-cache", "--out", run])
+    seconds = time.monotonic() - start
+    scores = json.loads(measured([PROGRAM, "score", run / "predictions.csv", "--json"])[0])["labels"]
+    return {name: scores[name]["auc" if option == "--task" else "pearson"] for name, option in targets.items()}, seconds
+
+
 def main(manifest, options, scratch):
-    print("| task | ours | ridge on pixels | ridge on features | seconds |\n| --- | --- | --- | --- | --- |")
+    print("| task | ours | seconds | ridge on pixels | ridge on features | `quick` | ridge on its features | its MB |")
+    print("| --- " * 8 + "|")
     leads = []
     for data, targets in studies(manifest, scratch):
-        rows, run, start = table(data), scratch / f"{data.stem}-run", time.monotonic()
-        named = [word for name, option in targets.items() for word in (option, name)]
-        measured([PROGRAM, "fit", data, *named, *options, "--folds", 5, "--cache", scratch / "cache", "--out", run])
-        seconds = time.monotonic() - start
-        scores = json.loads(measured([PROGRAM, "score", run / "predictions.csv", "--json"])[0])["labels"]
+        rows, run = table(data), scratch / f"{data.stem}-quick"
+        quick, _ = fitted(data, targets, ["--preset", "quick"], run)
+        megabytes = sum(file.stat().st_size for file in run.rglob("*")) / 1e6
         folds = np.array([row["fold"] for row in table(run / "splits.csv")])
-        inputs = pixels_of(rows), features_of(data, rows, named, scratch)
+        inputs = pixels_of(rows), *features_of(rows, Path(f"{run}-cache"))
+        ours, seconds = fitted(data, targets, options, scratch / data.stem)
         for name, option in targets.items():
-            ours, truth = (
-                scores[name]["auc" if option == "--task" else "pearson"],
-                np.array([float(row[name]) for row in rows]),
-            )
-            simple = [ridge(own, truth, folds, option == "--task") for own in inputs]
-            leads.append(ours - max(simple))
-            print(f"| {name} | {ours:.3f} | {simple[0]:.3f} | {simple[1]:.3f} | {seconds:.0f} |", flush=True)
+            truth = np.array([float(row[name]) for row in rows])
+            pixels, features, same = (ridge(own, truth, folds, option == "--task") for own in inputs)
+            leads.append(ours[name] - max(pixels, features))
+            others = " | ".join(f"{figure:.3f}" for figure in (pixels, features, quick[name], same))
+            print(f"| {name} | {ours[name]:.3f} | {seconds:.0f} | {others} | {megabytes:.0f} |", flush=True)
     print(f"Against the better ridge: {np.mean(leads):+.3f} on average, and {min(leads):+.3f} at worst")
 
 

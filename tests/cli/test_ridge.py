@@ -164,10 +164,13 @@ def test_a_blend_predicts_from_its_export_what_it_validated(mri, data, blend, tm
     assert load_file(blend / "best.safetensors")["tuned_weight"].max() > 0
     assert "2 such networks" in (blend / "report.html").read_text() and not list(blend.glob("network-*/*.safetensors"))
     mri("export", blend, "--out", tmp_path / "model.safetensors")
-    options = ["--split", "valid", "--precision", "fp32", "--explain", tmp_path / "why"]
-    mri("predict", tmp_path / "model.safetensors", data, *options, "--out", tmp_path / "new.csv")
+    few = write_table(data.with_name("few.csv"), table(data)[66:69])
+    options = ["--precision", "fp32", "--threads", 1, "--explain", tmp_path / "why"]
+    mri("predict", tmp_path / "model.safetensors", few, *options, "--out", tmp_path / "new.csv")
     for name in ("side_logit", "slices_value"):
-        assert column(tmp_path / "new.csv", name) == pytest.approx(column(blend / "predictions.csv", name), abs=1e-3)
+        validated = column(blend / "predictions.csv", name)[:3]
+        assert column(tmp_path / "new.csv", name) == pytest.approx(validated, abs=1e-3)
+    assert nibabel.load(tmp_path / "why/exams/exam66/side.nii.gz").get_fdata().max() > 0.5
 
 
 def test_nothing_in_a_blend_depends_on_the_validation_exams_targets(mri, data, blend, tmp_path):

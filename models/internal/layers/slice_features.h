@@ -9,10 +9,17 @@
 
 namespace mri {
 
+/// What a horizontal flip does to features that tell one side of a slice from the other.
+enum class Sidedness {
+  none,
+  turns_sign,
+  swaps_pairs,  ///< the first with the second, and so on
+};
+
 /// Features that belong together.
 struct FeatureKind {
-  at::Tensor values;         ///< [slices, any] float32
-  bool is_sideways = false;  ///< they tell one side of a slice from the other
+  at::Tensor values;  ///< [slices, any] float32
+  Sidedness sidedness = Sidedness::none;
 };
 
 /// For "max" and "mean": [slices, channels] float32.

@@ -48,7 +48,7 @@ void add_amounts_and_places(const at::Tensor& maps, std::vector<FeatureKind>& ki
   const at::Tensor means = maps.matmul(waves).transpose(2, 3).matmul(waves);
   const at::Tensor level = means.select(2, 0);
   kinds.push_back({level.select(2, 0)});
-  kinds.push_back({means.select(2, 1).flatten(1), true});
+  kinds.push_back({means.select(2, 1).flatten(1), Sidedness::turns_sign});
   kinds.push_back({at::cat({level.slice(2, 1), means.select(2, 2)}, 2).flatten(1)});
 }
 
@@ -78,7 +78,7 @@ std::vector<FeatureKind> grey_features(const at::Tensor& slices) {
   // Each half's own peak, so that the highest of a whole stack still tells its half.
   const at::Tensor by_side = peaks.amax(2).unflatten(2, {2, -1}).amax(3);
   const at::Tensor by_height = peaks.amax(3).unflatten(2, {2, -1}).amax(3);
-  kinds.push_back({by_side.flatten(1), true});
+  kinds.push_back({by_side.flatten(1), Sidedness::swaps_pairs});
   kinds.push_back({by_height.flatten(1)});
   return kinds;
 }

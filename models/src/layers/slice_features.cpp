@@ -25,7 +25,7 @@ std::vector<FeatureKind> layout_features(const std::vector<at::Tensor>& stages, 
   const at::Tensor cells = stages.back().permute({0, 2, 3, 1}).to(at::kFloat);
   std::vector<FeatureKind> kinds = {{pooled_maps("mean", stages.back())},
                                     {pooled_maps("max", stages.back())},
-                                    {lean(cells.mean(1)), true},
+                                    {lean(cells.mean(1)), Sidedness::turns_sign},
                                     {lean(cells.mean(2))}};
   // Edges and textures carry over from photographs better than objects do.
   for (const char* pooling : {"mean", "max"}) {

@@ -13,13 +13,13 @@ namespace mri {
 namespace {
 
 std::vector<Classifier::FeatureRange> ranges_of_features(const std::string& pooling, const Encoder& encoder) {
-  if (pooling != "layout") return {{0, encoder.width(), false}};
+  if (pooling != "layout") return {{0, encoder.width(), Sidedness::none}};
   std::vector<at::Tensor> stages;
   for (const int64_t width : encoder.stage_widths()) stages.push_back(at::zeros({1, width, 1, 1}));
   std::vector<Classifier::FeatureRange> ranges;
   int64_t first = 0;
-  for (const auto& [values, is_sideways] : layout_features(stages, at::zeros({1, 1, 1, 1})))
-    ranges.push_back({std::exchange(first, first + values.size(1)), values.size(1), is_sideways});
+  for (const auto& [values, sidedness] : layout_features(stages, at::zeros({1, 1, 1, 1})))
+    ranges.push_back({std::exchange(first, first + values.size(1)), values.size(1), sidedness});
   return ranges;
 }
 

@@ -103,6 +103,7 @@ double choose_networks(const Dataset& probe, const Fingerprint& found, double si
     name = larger;
   }
   open.choose(options, {{"encoder", name}}, "the largest that there is time to train");
+  if (name == "small") open.choose(options, {{"optimizer", "muon"}}, "it learns sooner from random weights");
   options = with_other_encoder(options, name, open, processes);
   return within_limits(std::min(side, for_networks));
 }

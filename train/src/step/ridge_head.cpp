@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "models/internal/aggregators/aggregator.h"
+#include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/blend.h"
 #include "mri/batching/loader.h"
 #include "train/src/tasks/covariate_model.h"
@@ -43,15 +44,34 @@ at::Tensor design_of(const Classifier& model, const Dataset& dataset, const at::
   });
 }
 
+// [series, poolings, features of that kind]: their places in the design.
+at::Tensor places_of(const Classifier& model, int64_t series, const Classifier::FeatureRange& range) {
+  return at::arange(model.head().weight.size(1))
+      .view({series, -1, model.head_width()})
+      .narrow(2, range.first, range.count);
+}
+
+// Of a layout, only what a horizontal flip negates. A maximum over slices is not negated with its feature.
+std::vector<RidgeBlock> blocks_of_sides(const Classifier& model, int64_t series) {
+  constexpr int64_t maximum = 1, mean = 2;
+  std::vector<RidgeBlock> blocks;
+  for (const Classifier::FeatureRange& range : model.feature_kinds()) {
+    const at::Tensor kind = places_of(model, series, range);
+    if (range.sidedness == Sidedness::turns_sign) blocks.push_back({kind.select(1, mean).flatten()});
+    if (range.sidedness != Sidedness::swaps_pairs) continue;
+    const at::Tensor pairs = kind.select(1, maximum).reshape({-1, 2});
+    blocks.push_back({pairs.select(1, 0), pairs.select(1, 1)});
+  }
+  return blocks;
+}
+
 // One for each kind of feature under each way to pool it, over all series. The higher cosines of a layout go together.
 // What differs between the series of one exam is lost among what differs between exams, unless it is a block too.
-std::vector<RidgeBlock> blocks_of(const Classifier& model, int64_t series, bool only_sideways) {
+std::vector<RidgeBlock> blocks_of(const Classifier& model, int64_t series) {
   constexpr int64_t poolings_apart = 3, poolings_compared = 2;
-  const at::Tensor places = at::arange(model.head().weight.size(1)).view({series, -1, model.head_width()});
   std::vector<RidgeBlock> blocks;
-  for (const auto& [first, count, is_sideways] : model.feature_kinds()) {
-    if (only_sideways && !is_sideways) continue;
-    const at::Tensor kind = places.narrow(2, first, count);
+  for (const Classifier::FeatureRange& range : model.feature_kinds()) {
+    const at::Tensor kind = places_of(model, series, range);
     for (int64_t pooling = 0; pooling < std::min(kind.size(1), poolings_apart); ++pooling) {
       const at::Tensor own = kind.select(1, pooling);
       blocks.push_back({own.flatten()});
@@ -136,7 +156,7 @@ void fit_ridge_head(Classifier& model, const Dataset& dataset, const RunPlan& pl
                     Log& log) {
   const at::NoGradGuard no_grad;
   const at::Tensor design = design_of(model, dataset, features);
-  const std::vector<RidgeBlock> blocks = blocks_of(model, plan.model.series, false);
+  const std::vector<RidgeBlock> blocks = blocks_of(model, plan.model.series);
   const std::vector<int> patients = patients_of(dataset, exams_in(dataset.manifest, Split::train));
 
   // Least squares on the loss's own pull serves every kind of target, and leaves to covariates what they explain.
@@ -164,7 +184,7 @@ bool sides_tell_targets(const Dataset& dataset, const RunPlan& plan, const at::T
   const at::NoGradGuard no_grad;
   const Classifier model(plan.model, plan.build());
   const at::Tensor targets = CovariateModel(dataset, plan.options, plan.model).residuals();
-  const at::Tensor held_out = fit_ridge(design_of(model, dataset, features), blocks_of(model, plan.model.series, true),
+  const at::Tensor held_out = fit_ridge(design_of(model, dataset, features), blocks_of_sides(model, plan.model.series),
                                         targets, patients_of(dataset, exams_in(dataset.manifest, Split::train)))
                                   .held_out;
   const at::Tensor products = held_out * (targets - targets.nanmean(0));

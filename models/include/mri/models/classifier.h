@@ -15,6 +15,7 @@ struct BuildOptions;
 struct Linear;
 class OutputLayer;
 struct ModelDescription;
+enum class Sidedness;
 
 /// One encoder for all slices, pooling within and over slices, and a linear head on the series side by side.
 class Classifier : public Model {
@@ -49,7 +50,7 @@ class Classifier : public Model {
 
   struct FeatureRange {
     int64_t first, count;
-    bool is_sideways;  ///< they tell one side of a slice from the other
+    Sidedness sidedness;
   };
   /// The features that the head sees, kind by kind.
   [[nodiscard]] const std::vector<FeatureRange>& feature_kinds() const { return kinds_; }
