@@ -26,7 +26,7 @@ def data(tmp_path_factory):
     for exam in range(EXAMS):
         stack = generator.normal(100, 20, (generator.integers(10, 15), 32, 32))
         side, late, slices = generator.integers(0, 2), generator.integers(0, 2), generator.integers(1, 5)
-        stack[..., :2] = 250  # which holds the scaling still
+        stack[:, :2] = 250  # which holds the scaling still
         stack[6 * late : 6 * late + slices, 10:20, 4 + 16 * side : 12 + 16 * side] += 90
         np.save(folder / f"{exam}.npy", stack.astype(np.float32))
         row = {

@@ -200,7 +200,7 @@ def test_the_page_is_offline_and_holds_the_figures(mri, study):
 def test_each_table_is_a_csv_file_too(study):
     run, data, _ = study
     page, files = Page(run / "report.html"), list((run / "tables").iterdir())
-    assert len(files) == page.tags.count("table") == 9
+    assert len(files) == page.tags.count("table") == 10
     assert all(cell.lstrip("'") in page.text for file in files for row in table(file) for cell in row.values())
     fold, truth, logits, _ = columns_of(run / "predictions.csv")
     assert [(int(row["Exams"]), row["AUC"][:5]) for row in table(run / "tables/folds.csv")] == [

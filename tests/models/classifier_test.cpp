@@ -54,7 +54,7 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
       if (name.ends_with("conv_expand.bias")) tensor.fill_(2);
       if (name.ends_with("running_var") && GetParam().encoder_name.find("efficientnet") != std::string::npos)
         tensor.uniform_(0.7, 1.5);
-      if (name.ends_with("running_var") && GetParam().encoder_name == "efficientnet_b0") tensor.mul_(0.4);
+      if (name.ends_with("running_var") && GetParam().encoder_name == "efficientnet_b0") tensor.mul_(0.55);
       // Frozen random blocks would add up to logits in the thousands.
       if (name.ends_with("bn3.weight") || (name.find("layer") != std::string::npos && name.ends_with("bn2.weight")))
         tensor.fill_(0.3);
