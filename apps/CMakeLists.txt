@@ -1,9 +1,19 @@
-find_package(CLI11 REQUIRED)
+# Those that Python's module has too. Objects, since a linker would drop a command that nothing names.
+add_library(mri_data_commands OBJECT)
+mri_share_header(mri_data_commands)
+target_link_libraries(mri_data_commands PUBLIC mri::statistics mri_internal)
+mri_unit(mri_data_commands data_commands waits FILES command.cpp failures.cpp inspect.cpp score.cpp synth.cpp)
+
+if(SKBUILD)
+  return()
+endif()
 
 # Objects, so that a test can link the same commands with parts of its own.
+find_package(CLI11 REQUIRED)
 add_library(mri_commands OBJECT)
 target_link_libraries(mri_commands PUBLIC mri::statistics mri_internal PRIVATE CLI11::CLI11)
-set(commands main.cpp failures.cpp cache.cpp convert.cpp inspect.cpp score.cpp synth.cpp)
+target_sources(mri_commands INTERFACE $<TARGET_OBJECTS:mri_data_commands>)
+set(commands main.cpp cache.cpp convert.cpp)
 if(MRI_WITH_TORCH)
   list(APPEND commands evaluate.cpp export.cpp fit.cpp predict.cpp report.cpp)
   target_link_libraries(mri_commands PUBLIC mri::train)

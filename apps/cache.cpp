@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -17,11 +17,11 @@ struct CacheSettings {
   bool json = false;
 };
 
-int run_cache(const CacheSettings& settings, Log& log) {
+int run_cache(const CacheSettings& settings, Log& log, std::ostream& out) {
   std::optional<int64_t> most_bytes;
   if (settings.prune_to_gb) most_bytes = std::llround(*settings.prune_to_gb * 1e9);
   const CacheUsage usage = review_cache(settings.folder, most_bytes);
-  std::cout << format_cache_usage(usage, settings.prune_to_gb.has_value(), settings.json);
+  out << format_cache_usage(usage, settings.prune_to_gb.has_value(), settings.json);
   if (usage.not_removable.files > 0) {
     throw Error(fmt::format("{} files in {} could not be removed. It is read-only, or they are another user's.",
                             usage.not_removable.files, usage.folder.string()));
@@ -42,7 +42,7 @@ const RegisterCommand cache_registered([] {
                                "Shrink it to so many GB, from what was used longest ago; running jobs keep theirs"),
                    path_option("cache", settings->folder, "DIR", "The cache; default: ~/.cache/mri-train"),
                    flag_option("json", settings->json, "Print JSON")}}},
-      .run = [settings](Log& log) { return run_cache(*settings, log); },
+      .run = [settings](Log& log, std::ostream& out) { return run_cache(*settings, log, out); },
       .takes_config = true};
 });
 

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <iosfwd>
 #include <string>
 #include <vector>
 
@@ -24,9 +25,9 @@ struct Command {
   std::string help;
   std::vector<Argument> arguments;
   std::vector<OptionGroup> groups;
-  /// Owns what `arguments` and `groups` refer to. Results go to stdout and all else to the log; returns the exit
+  /// Owns what `arguments` and `groups` refer to. Results go to the stream and all else to the log; returns the exit
   /// status.
-  std::function<int(Log&)> run;
+  std::function<int(Log&, std::ostream&)> run;
   /// Whether --config is offered. The file may be written for `fit`, whose other options are then passed over.
   bool takes_config = false;
   std::optional<GivenOptions>* given = nullptr;  ///< if set, it is told which options the user named
@@ -36,5 +37,8 @@ struct Command {
 struct RegisterCommand {
   explicit RegisterCommand(Command (*make)());
 };
+
+/// By name, each with settings of its own at their defaults.
+std::vector<Command> make_commands();
 
 }  // namespace mri

@@ -1,6 +1,6 @@
 #include "volumes/internal/scans/convert.h"
 
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -26,10 +26,10 @@ Command make_convert() {
                                "Only these stacks, such as description=*t2*,echo=2"),
                    flag_option("compress", settings->compress, "Write .nii.gz, or with 0 the faster .nii")}}},
       .run =
-          [settings](Log& log) {
+          [settings](Log& log, std::ostream& out) {
             convert_to_nifti(settings->input, settings->out, {Selector::parse(settings->select), settings->compress},
-                             log, [](const std::filesystem::path& file, const StackInfo& stack) {
-                               std::cout << file.string() << '\t' << describe(stack) << '\n';
+                             log, [&out](const std::filesystem::path& file, const StackInfo& stack) {
+                               out << file.string() << '\t' << describe(stack) << '\n';
                              });
             return 0;
           },

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -23,13 +23,13 @@ struct EvaluateArguments {
   bool masks = false;
 };
 
-int run_evaluate(const EvaluateArguments& arguments, Log& log) {
+int run_evaluate(const EvaluateArguments& arguments, Log& log, std::ostream& out) {
   keep_freed_memory();
   const auto print = [&](const auto& results, bool any_known) {
     if (!any_known)
       throw Error(fmt::format("{} has no values for the run's labels or masks. Use `predict` for data without them.",
                               arguments.data.string()));
-    std::cout << format_scores(results, nullptr, arguments.json, log);
+    out << format_scores(results, nullptr, arguments.json, log);
     return 0;
   };
   if (arguments.masks || is_segmentation(arguments.run)) {
@@ -52,7 +52,7 @@ const RegisterCommand evaluate_registered([] {
                  .arguments = {{"RUN", &arguments->run, "A run folder, or one of its weight files"},
                                {"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"}},
                  .groups = groups,
-                 .run = [arguments](Log& log) { return run_evaluate(*arguments, log); },
+                 .run = [arguments](Log& log, std::ostream& out) { return run_evaluate(*arguments, log, out); },
                  .takes_config = true,
                  .given = &arguments->options.given};
 });

@@ -1,4 +1,4 @@
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -17,9 +17,9 @@ const RegisterCommand export_registered([] {
                  .arguments = {{"RUN", &paths->run, "A run folder, or one of its weight files"},
                                {"--out", &paths->out, "The safetensors file to create"}},
                  .groups = {},
-                 .run = [paths](Log& log) {
+                 .run = [paths](Log& log, std::ostream& out) {
                    export_run(paths->run, paths->out, log);
-                   std::cout << "Wrote " + paths->out.string() + "\n";
+                   out << "Wrote " + paths->out.string() + "\n";
                    return 0;
                  }};
 });

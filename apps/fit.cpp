@@ -6,7 +6,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -51,33 +51,32 @@ void catch_signals() {
   }
 }
 
-void print_result(const FitResult& result, const FitArguments& arguments) {
+void print_result(const FitResult& result, const FitArguments& arguments, std::ostream& out) {
   const bool in_folds = result.models.size() > 1;
   const bool mixed = std::ranges::count(result.metrics, result.metric) < std::ssize(result.metrics);
   for (const ModelResult& model : result.models) {
-    std::cout << fmt::format("{} epoch{}: {} of {}\n", result.chose_epoch ? "Best" : "Kept",
-                             in_folds ? fmt::format(" of fold {}", model.fold) : "", model.kept_epoch,
-                             model.epochs_run);
+    out << fmt::format("{} epoch{}: {} of {}\n", result.chose_epoch ? "Best" : "Kept",
+                       in_folds ? fmt::format(" of fold {}", model.fold) : "", model.kept_epoch, model.epochs_run);
   }
-  std::cout << fmt::format(
-      "{}{}: {}\n", in_folds ? "Out-of-fold" : "Validation", mixed ? "" : " " + result.metric,
-      format_by_label(result.labels, result.scores, mixed ? result.metrics : std::vector<std::string>()));
-  for (const std::string& caveat : result.caveats) std::cout << caveat << '\n';
-  for (const std::filesystem::path& file : result.files) std::cout << fmt::format("Wrote {}\n", file.string());
+  out << fmt::format("{}{}: {}\n", in_folds ? "Out-of-fold" : "Validation", mixed ? "" : " " + result.metric,
+                     format_by_label(result.labels, result.scores, mixed ? result.metrics : std::vector<std::string>()));
+  for (const std::string& caveat : result.caveats) out << caveat << '\n';
+  const std::filesystem::path report = arguments.out / "report.html";
+  out << fmt::format("Wrote {}\n", (exists(report) ? report : arguments.out).string());
   if (result.test_exams > 0) {
-    std::cout << fmt::format(
+    out << fmt::format(
         "For the fair figure on the {} test exams, once all choices are made: {} evaluate {} {} --split test\n",
         result.test_exams, for_shell(program_invocation_name), for_shell(arguments.out), for_shell(arguments.data));
   }
-  std::cout << fmt::format("To predict: {} predict {} {} --out {}\n", for_shell(program_invocation_name),
-                           for_shell(arguments.out), for_shell(arguments.data),
-                           arguments.options.data.segment ? "masks" : "predictions.csv");
+  out << fmt::format("To predict: {} predict {} {} --out {}\n", for_shell(program_invocation_name),
+                     for_shell(arguments.out), for_shell(arguments.data),
+                     arguments.options.data.segment ? "masks" : "predictions.csv");
 }
 
-int run_fit(const FitArguments& arguments, Log& log) {
+int run_fit(const FitArguments& arguments, Log& log, std::ostream& out) {
   keep_freed_memory();
   if (arguments.profile) {
-    std::cout << profile(arguments.data, arguments.options, log);
+    out << profile(arguments.data, arguments.options, log);
     return 0;
   }
   if (arguments.out.empty()) throw Error("--out is required. Name the run folder to create.");
@@ -85,7 +84,7 @@ int run_fit(const FitArguments& arguments, Log& log) {
   try {
     const FitResult result =
         fit(arguments.data, arguments.out, arguments.options, log, {.should_stop = [] { return caught_signal != 0; }});
-    if (!result.models.empty()) print_result(result, arguments);
+    if (!result.models.empty()) print_result(result, arguments, out);
     return 0;
   } catch (const Stopped& stopped) {
     log.note(stopped.what());
@@ -115,7 +114,7 @@ const RegisterCommand fit_registered([] {
       .arguments = {{"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"},
                     {"--out", &arguments->out, "The run folder to create; required, except with --profile", false}},
       .groups = groups,
-      .run = [arguments](Log& log) { return run_fit(*arguments, log); },
+      .run = [arguments](Log& log, std::ostream& out) { return run_fit(*arguments, log, out); },
       .takes_config = true,
       .given = &arguments->options.given};
 });

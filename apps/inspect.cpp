@@ -1,4 +1,4 @@
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -62,14 +62,14 @@ Command inspect_command() {
            {"Preparation", describe(request.prepare)},
            {"Batching", describe(settings->plan)},
            {"Machine", machine}},
-          [settings](Log& log) {
+          [settings](Log& log, std::ostream& out) {
             if (!std::exchange(settings->request.prepare.crop_to, "").empty())
               log.warn("--crop-to has no effect on `inspect`, which shows the middle of each scan.");
             settings->request.outcomes = outcome_readers(settings->request.data);
             Inspection inspection = inspect(settings->data, settings->request, settings->outputs, log);
             inspect_weights(inspection, settings->data, settings->request, settings->weights, settings->folds > 0, log);
             inspection.padding = padding_costs(inspection, settings->plan);
-            std::cout << (settings->json ? format_json(inspection) : format_text(inspection));
+            out << (settings->json ? format_json(inspection) : format_text(inspection));
             return 0;
           },
           true};

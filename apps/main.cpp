@@ -16,11 +16,6 @@
 namespace mri {
 namespace {
 
-std::vector<Command (*)()>& registry() {
-  static std::vector<Command (*)()> makers;
-  return makers;
-}
-
 std::string shown_default(const Option& option) {
   return std::visit(
       []<class T>(const T& value) {
@@ -108,9 +103,7 @@ std::vector<std::string> normalised_arguments(int argc, char** argv) {
 }
 
 int run_command(int argc, char** argv) {
-  std::vector<Command> commands;
-  for (const auto make : registry()) commands.push_back(make());
-  std::ranges::sort(commands, {}, &Command::name);
+  const std::vector<Command> commands = make_commands();
 
   CLI::App app("Train on MRI stacks whose slice count differs from exam to exam.", "mri-train");
   app.set_version_flag("--version", MRI_VERSION);
@@ -131,7 +124,7 @@ int run_command(int argc, char** argv) {
     apply(*app.get_subcommand(command.name), command, of_fit);
     ConsoleLog log;
     try {
-      return command.run(log);
+      return command.run(log, std::cout);
     } catch (const std::exception& failure) {
       log.note("error: " + explain(failure, all_of(command.groups)));
       return 1;
@@ -142,8 +135,6 @@ int run_command(int argc, char** argv) {
 }
 
 }  // namespace
-
-RegisterCommand::RegisterCommand(Command (*make)()) { registry().push_back(make); }
 
 }  // namespace mri
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -23,7 +23,7 @@ struct PredictArguments {
   PredictOptions options;
 };
 
-int run_predict(const PredictArguments& arguments, Log& log) {
+int run_predict(const PredictArguments& arguments, Log& log, std::ostream& out) {
   keep_freed_memory();
   const auto told = [&](const auto& results) {
     for (const std::string& caveat : results.caveats) log.warn(caveat);
@@ -37,17 +37,17 @@ int run_predict(const PredictArguments& arguments, Log& log) {
     check_predictions_target(arguments.out);
     if (!arguments.explain.empty()) {
       explain(arguments.run, arguments.data, arguments.explain, arguments.options, log);
-      std::cout << fmt::format("Wrote {}\n", arguments.explain.string());
+      out << fmt::format("Wrote {}\n", arguments.explain.string());
     }
     if (!arguments.slice_scores.empty()) {
       if (weakly_canonical(absolute(arguments.slice_scores)) == weakly_canonical(absolute(arguments.out)))
         throw Error("--slice-scores and --out must be two files.");
       score_slices(arguments.run, arguments.data, arguments.slice_scores, arguments.options, log);
-      std::cout << fmt::format("Wrote {}\n", arguments.slice_scores.string());
+      out << fmt::format("Wrote {}\n", arguments.slice_scores.string());
     }
     if (!arguments.masks.empty()) {
       segment(arguments.run, arguments.data, arguments.masks, arguments.options, log);
-      std::cout << fmt::format("Wrote {}\n", arguments.masks.string());
+      out << fmt::format("Wrote {}\n", arguments.masks.string());
     } else if (arguments.options.probabilities) {
       log.warn("--probabilities has no effect without --masks.");
     }
@@ -55,7 +55,7 @@ int run_predict(const PredictArguments& arguments, Log& log) {
     write_predictions(arguments.out, predictions);
     exams = told(predictions);
   }
-  std::cout << fmt::format("Wrote {} (exams: {})\n", arguments.out.string(), exams);
+  out << fmt::format("Wrote {} (exams: {})\n", arguments.out.string(), exams);
   return 0;
 }
 
@@ -76,7 +76,7 @@ const RegisterCommand predict_registered([] {
                     {"DATA", &arguments->data, "A manifest, a folder in MRNet's layout, a scan, or a folder of scans"},
                     {"--out", &arguments->out, "The CSV file to write, or for a segmentation the folder of masks"}},
       .groups = groups,
-      .run = [arguments](Log& log) { return run_predict(*arguments, log); },
+      .run = [arguments](Log& log, std::ostream& out) { return run_predict(*arguments, log, out); },
       .takes_config = true,
       .given = &arguments->options.given};
 });

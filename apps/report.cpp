@@ -1,4 +1,4 @@
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -13,8 +13,8 @@ const RegisterCommand report_registered([] {
                  .help = "Write a finished run's report.html, plots and tables",
                  .arguments = {{"RUN", run.get(), "A run folder"}},
                  .groups = {},
-                 .run = [run](Log& log) {
-                   std::cout << "Wrote " + write_report(*run, log).string() + "\n";
+                 .run = [run](Log& log, std::ostream& out) {
+                   out << "Wrote " + write_report(*run, log).string() + "\n";
                    return 0;
                  }};
 });

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <iostream>
+#include <ostream>
 #include <memory>
 #include <ranges>
 
@@ -56,7 +56,7 @@ Segmentations read_masks(const fs::path& path, const ScoreArguments& arguments, 
   return read_segmentations(is_folder ? path / "masks.csv" : path, by);
 }
 
-int score_masks(ScoreArguments arguments, Log& log) {
+int score_masks(ScoreArguments arguments, Log& log, std::ostream& out) {
   if (!arguments.thresholds.empty() || !arguments.validation.empty() || !arguments.ordinal.empty())
     throw Error(
         "--threshold, --sensitivity, --specificity, --validation and --ordinal are for labels, and not for masks.");
@@ -73,7 +73,7 @@ int score_masks(ScoreArguments arguments, Log& log) {
   const Segmentations ours = read_masks(arguments.file, arguments, arguments.by, log);
   if (!arguments.out.empty()) write_file(arguments.out, {format_table(ours)});
   if (arguments.against.empty()) {
-    std::cout << format_scores(ours, nullptr, arguments.json, log);
+    out << format_scores(ours, nullptr, arguments.json, log);
     return 0;
   }
   const MaskComparison comparison = compare(ours, read_masks(arguments.against, arguments, {}, log));
@@ -84,13 +84,13 @@ int score_masks(ScoreArguments arguments, Log& log) {
       log.warn(fmt::format("Class {} is not compared, since {} lacks it.", shown(ours.classes[number]),
                            arguments.against.string()));
   }
-  std::cout << format_scores(comparison.shared, &comparison, arguments.json, log);
+  out << format_scores(comparison.shared, &comparison, arguments.json, log);
   return 0;
 }
 
-int run_score(const ScoreArguments& arguments, Log& log) {
+int run_score(const ScoreArguments& arguments, Log& log, std::ostream& out) {
   if (!arguments.truth.empty() || fs::is_directory(arguments.file) || is_table_of_masks(arguments.file))
-    return score_masks(arguments, log);
+    return score_masks(arguments, log, out);
   if (!arguments.out.empty() || arguments.surface_tolerance)
     throw Error("--out and --surface-tolerance are for masks, and not for labels.");
   Predictions predictions = read_results(arguments.file, arguments.by);
@@ -108,7 +108,7 @@ int run_score(const ScoreArguments& arguments, Log& log) {
                     arguments.validation.string());
   }
   if (arguments.against.empty()) {
-    std::cout << format_scores(predictions, nullptr, arguments.json, log);
+    out << format_scores(predictions, nullptr, arguments.json, log);
     return 0;
   }
   const Comparison comparison = compare(predictions, read_results(arguments.against));
@@ -122,7 +122,7 @@ int run_score(const ScoreArguments& arguments, Log& log) {
     if (!find_name(outcome_names(comparison.shared), name))
       log.warn(fmt::format("Outcome {} is left out, since {} lacks it.", shown(name), arguments.against.string()));
   }
-  std::cout << format_scores(comparison.shared, &comparison, arguments.json, log);
+  out << format_scores(comparison.shared, &comparison, arguments.json, log);
   return 0;
 }
 
@@ -148,7 +148,7 @@ const RegisterCommand score_registered([] {
                      "or a folder of masks"},
                     {"TRUTH", &arguments->truth, "The folder of the true masks, with the same names", false}},
       .groups = {{"Options", options}, {"Thresholds", describe(arguments->thresholds)}},
-      .run = [arguments](Log& log) { return run_score(*arguments, log); }};
+      .run = [arguments](Log& log, std::ostream& out) { return run_score(*arguments, log, out); }};
 });
 
 }  // namespace

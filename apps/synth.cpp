@@ -1,4 +1,4 @@
-#include <iostream>
+#include <ostream>
 #include <memory>
 
 #include "apps/command.h"
@@ -28,8 +28,8 @@ Command synth_command() {
           "Write phantoms with planted lesions, and their manifest",
           {{"DIR", &settings->folder, "A new or empty folder"}},
           {{"Phantoms", described}},
-          [settings](Log& log) {
-            std::cout << write_phantoms(settings->folder, settings->phantoms, log).string() << '\n';
+          [settings](Log& log, std::ostream& out) {
+            out << write_phantoms(settings->folder, settings->phantoms, log).string() << '\n';
             return 0;
           }};
 }

@@ -5,7 +5,8 @@ mri_share_header(mri_statistics)
 target_include_directories(mri_statistics PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/models/include>")
 target_link_libraries(mri_statistics PUBLIC mri::batching PRIVATE $<BUILD_INTERFACE:Eigen3::Eigen>)
 set(from_registries src/options/applicability.cpp src/options/defaults.cpp)
-set(tables_of_runs src/run/exam_list.cpp src/run/history.cpp src/run/events.cpp src/run/layout.cpp src/run/results.cpp)
+set(tables_of_runs src/run/exam_list.cpp src/run/history.cpp src/run/events.cpp src/run/layout.cpp src/run/results.cpp
+  src/run/model_metadata.cpp)
 mri_unit(mri_statistics statistics arranges FILES src/statistics/*.cpp EXCEPT src/statistics/format.cpp)
 mri_unit(mri_statistics options waits FILES src/options/*.cpp src/statistics/format.cpp ${tables_of_runs}
   EXCEPT ${from_registries})

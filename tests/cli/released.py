@@ -60,7 +60,7 @@ def interface_of(run):
     for command in re.findall(r"^  (\w+)", run("--help").partition("SUBCOMMANDS:")[2], re.MULTILINE):
         heads = re.findall(r"^ {2,10}(-.*?)(?:  [A-Z]|$)", run(command, "--help").replace(",  ", ", "), re.MULTILINE)
         found[command] = {flag for head in heads for flag in re.findall(r"(?<![\w-])--?[a-z][\w-]*", head)}
-        for flag, choices in re.findall(r"(--[\w-]+) ([a-z0-9]+(?:\|[a-z0-9]+)+)\b", " ".join(heads)):
+        for flag, choices in re.findall(r"(--[\w-]+) ([\w-]+(?:\|[\w-]+)+)", " ".join(heads)):
             found[command] |= {f"{flag} {choice}" for choice in choices.split("|")}
     labels, folds, masks = STORED
     for command in (

@@ -51,7 +51,8 @@ def test_fit_says_what_it_found_and_what_it_wrote(trained):
         assert words in done.stderr
     assert "\r" not in done.stderr
     for name in ["config.toml", "metrics.jsonl", "predictions.csv", "best.safetensors", "last.safetensors"]:
-        assert f"Wrote {run / name}" in done.stdout
+        assert (run / name).exists()
+    assert [line for line in done.stdout.splitlines() if "Wrote" in line] == [f"Wrote {run / 'report.html'}"]
 
 
 def test_predictions_come_from_the_best_epoch(trained):

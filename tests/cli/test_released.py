@@ -84,6 +84,8 @@ def test_flags_and_fields_are_all_still_there(mri, stored):
     now = interface_of(lambda *words: mri(*words, cwd=stored).stdout)
     then = json.loads((stored / "interface.json").read_text())
     assert {"--lr", "-t", "--pooling attention"} < set(then["fit"])
+    # The archive has this choice cut at its hyphen.
+    then["fit"][then["fit"].index("--flip left")] = "--flip left-right"
     assert {name: set(words) - set(now[name]) for name, words in then.items()} == dict.fromkeys(then, set())
 
 

@@ -27,6 +27,7 @@ LAYERS = {
     "models": ["layers", "cpu", "fusion", "files", "hub", "aggregators", "encoders", "networks"],
     "train": ["options", "statistics", "tasks", "step", "run", "loop", "inference", "report"],
     "apps": ["samples"],
+    "python": [],
 }
 MOST_LOOSE_FILES = {"train": 8}
 

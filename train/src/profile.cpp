@@ -9,7 +9,7 @@
 #include "train/src/loop/features.h"
 #include "train/src/loop/setup.h"
 #include "train/src/loop/summary.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/step/trainer.h"
 
 namespace mri {

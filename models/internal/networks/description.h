@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -75,7 +76,13 @@ inline BuildOptions build_options(const ModelOptions& options, uint64_t seed) {
       seed, options.freeze_norm, options.freeze_encoder, options.custom_encoder, options.dropout, options.drop_path};
 }
 
-std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets);
+inline std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets) {
+  std::vector<OutputGroup> groups;
+  groups.reserve(targets.size());
+  for (const Target& target : targets)
+    groups.push_back({std::max<int64_t>(1, std::ssize(target.classes)), !target.classes.empty(), target.ordered});
+  return groups;
+}
 
 /// With today's sizes and scaling, from the registries.
 ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs);

@@ -9,14 +9,6 @@
 
 namespace mri {
 
-std::vector<OutputGroup> outputs_for(const std::vector<Target>& targets) {
-  std::vector<OutputGroup> groups;
-  groups.reserve(targets.size());
-  for (const Target& target : targets)
-    groups.push_back({std::max<int64_t>(1, std::ssize(target.classes)), !target.classes.empty(), target.ordered});
-  return groups;
-}
-
 ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs) {
   if (options.spatial_pooling == Pooling::attention) throw Error("Attention pools over slices, not within one.");
   const std::string name = encoder_of(options);

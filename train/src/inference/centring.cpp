@@ -6,7 +6,7 @@
 #include "train/src/inference/inference.h"
 #include "train/src/loop/fingerprint.h"
 #include "train/src/loop/logs.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/dataset/given_masks.h"
 #include "volumes/internal/tables/cells.h"

@@ -11,7 +11,7 @@
 #include "train/src/inference/evidence.h"
 #include "train/src/inference/inference.h"
 #include "train/src/inference/pictures.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/prepare/regrid.h"
 #include "volumes/internal/tables/csv.h"

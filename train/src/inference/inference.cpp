@@ -8,7 +8,7 @@
 #include "train/src/inference/centring.h"
 #include "train/src/options/applicability.h"
 #include "train/src/run/known_exams.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/run/scan_summary.h"
 #include "train/src/statistics/caveats.h"
 

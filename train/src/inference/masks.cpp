@@ -8,7 +8,7 @@
 #include "mri/volumes/write.h"
 #include "train/internal/statistics/mask_figures.h"
 #include "train/internal/statistics/predictions.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/step/memory.h"
 #include "train/src/tasks/segmentation.h"

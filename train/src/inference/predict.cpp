@@ -13,7 +13,7 @@
 #include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
 #include "train/src/inference/inference.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/conformal.h"
 #include "train/src/tasks/calibration_metadata.h"

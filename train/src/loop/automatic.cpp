@@ -10,7 +10,7 @@
 #include "train/src/loop/summary.h"
 #include "train/src/loop/timing.h"
 #include "train/src/options/defaults.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/tasks/mask_rules.h"
 #include "train/src/tasks/segmentation.h"
 

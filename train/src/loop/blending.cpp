@@ -6,7 +6,7 @@
 #include "train/src/loop/features.h"
 #include "train/src/options/defaults.h"
 #include "train/src/run/checkpoint.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/step/ridge_head.h"
 
 namespace mri {

@@ -4,7 +4,7 @@
 
 #include "base/internal/files.h"
 #include "batching/internal/slice_store.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/step/ridge_head.h"
 #include "train/src/tasks/covariate_model.h"
 #include "train/src/tasks/ridge.h"

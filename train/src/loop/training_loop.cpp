@@ -5,7 +5,7 @@
 #include "train/src/loop/summary.h"
 #include "train/src/run/fairness.h"
 #include "train/src/run/history.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 
 namespace mri {
 namespace {

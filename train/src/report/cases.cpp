@@ -12,7 +12,7 @@
 #include "train/src/inference/evidence.h"
 #include "train/src/inference/masks.h"
 #include "train/src/inference/pictures.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/run/model_file.h"
 #include "train/src/step/evaluation.h"
 #include "train/src/tasks/segmentation.h"

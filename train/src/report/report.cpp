@@ -14,7 +14,7 @@
 #include "train/src/inference/centring.h"
 #include "train/src/report/cases.h"
 #include "train/src/run/exam_list.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/statistics/caveats.h"
 
 namespace mri {

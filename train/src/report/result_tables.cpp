@@ -5,7 +5,7 @@
 #include "base/internal/files.h"
 #include "train/internal/statistics/format.h"
 #include "train/src/report/sections.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/statistics/figures.h"
 
 namespace mri {

@@ -4,7 +4,7 @@
 
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/format.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/step/learner.h"
 
 namespace mri {

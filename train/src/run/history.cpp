@@ -4,7 +4,7 @@
 
 #include "base/internal/files.h"
 #include "train/src/run/events.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

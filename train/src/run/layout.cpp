@@ -1,4 +1,4 @@
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 
 #include <fmt/format.h>
 

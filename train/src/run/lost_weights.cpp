@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 
 namespace mri {
 

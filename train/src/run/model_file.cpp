@@ -6,7 +6,7 @@
 
 #include "models/internal/files/weights.h"
 #include "models/internal/networks/names.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {

@@ -2,7 +2,7 @@
 
 #include "models/internal/files/safetensors.h"
 #include "mri/models/model.h"
-#include "train/src/run/model_metadata.h"
+#include "train/internal/run/model_metadata.h"
 
 namespace mri {
 

@@ -1,4 +1,4 @@
-#include "train/src/run/model_metadata.h"
+#include "train/internal/run/model_metadata.h"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include "base/internal/config.h"
 #include "models/internal/networks/names.h"
 #include "train/internal/statistics/target_kinds.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "volumes/internal/layouts/targets.h"
 
 namespace mri {

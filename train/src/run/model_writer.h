@@ -3,7 +3,7 @@
 #include <future>
 
 #include "train/src/run/checkpoint.h"
-#include "train/src/run/model_metadata.h"
+#include "train/internal/run/model_metadata.h"
 #include "train/src/run/origin.h"
 #include "train/src/tasks/task.h"
 

@@ -2,7 +2,7 @@
 
 #include "train/internal/run/results.h"
 #include "train/src/run/fairness.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/run/scan_summary.h"
 
 namespace mri {

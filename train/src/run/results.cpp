@@ -10,7 +10,7 @@
 #include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
 #include "train/src/run/exam_list.h"
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 #include "train/src/statistics/auc.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/figures.h"

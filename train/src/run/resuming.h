@@ -2,7 +2,7 @@
 
 // Which options a resumed run must repeat, and which may change.
 
-#include "train/src/run/layout.h"
+#include "train/internal/run/layout.h"
 
 namespace mri {
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "train/src/run/layout.h"
-#include "train/src/run/model_metadata.h"
+#include "train/internal/run/layout.h"
+#include "train/internal/run/model_metadata.h"
 #include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
