@@ -13,12 +13,12 @@ from typing import TypeVar
 from mri_train import _core
 
 Result = TypeVar("Result")
-PACKAGE = Path(__file__).parent
 QUIET_SECONDS = 1
 
-# A wheel carries DCMTK's dictionary, which DCMTK finds only by this variable.
-if (PACKAGE / "dicom.dic").exists():
-    os.environ.setdefault("DCMDICTPATH", str(PACKAGE / "dicom.dic"))
+# A wheel carries DCMTK's dictionaries and character sets, which DCMTK finds only by these variables.
+if (DCMTK_DATA := Path(__file__).with_name("dcmtk")).exists():
+    os.environ.setdefault("DCMDICTPATH", f"{DCMTK_DATA / 'dicom.dic'}:{DCMTK_DATA / 'private.dic'}")
+    os.environ.setdefault("DCMICONVPATH", str(DCMTK_DATA))
 
 
 class DataWarning(UserWarning):

@@ -330,14 +330,9 @@ def test_the_3d_resnet_is_a_3d_convolution_and_attention_is_gated(mri, data, tmp
         )
 
 
-def test_the_manuals_snippet_gives_the_default_models_logits(mri, data, tmp_path, monkeypatch):
-    fit(mri, data, tmp_path / "RUN", "-p", "axial", "-t", "acl")
-    assert config(tmp_path / "RUN").items() >= {"weights": "timm/resnet18.a1_in1k", "norm": "frozen"}.items()
-    shutil.copy(data / "valid/axial/0004.npy", tmp_path / "exam.npy")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(next(code for code in blocks("docs/models.md", "python") if "best.safetensors" in code), names)
-    assert names["logits"].item() == pytest.approx(column("RUN/predictions.csv", "acl_logit")[0], abs=1e-4)
+def test_the_default_model_is_pretrained(mri, data, tmp_path):
+    fit(mri, data, tmp_path / "run", "-p", "axial", "-t", "acl", "--report", 0)
+    assert config(tmp_path / "run").items() >= {"weights": "timm/resnet18.a1_in1k", "norm": "frozen"}.items()
 
 
 def test_features_are_computed_once_and_give_the_same_model(mri, tiny, tmp_path):

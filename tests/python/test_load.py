@@ -1,0 +1,159 @@
+"""Runs as PyTorch modules and as ONNX files, against what the program predicts in fp32."""
+
+import shutil
+import tarfile
+
+import mri_train
+import mri_train.torch as mt
+import nibabel
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from manual import ROOT
+from runs import table, write_table
+from study import write_study
+
+pytestmark = pytest.mark.filterwarnings("ignore::mri_train.DataWarning")
+TOLERANCE = 1e-3
+
+
+@pytest.fixture(scope="module")
+def exams(tmp_path_factory):
+    """With every kind of target, and one exam that lacks a series."""
+    manifest = write_study(tmp_path_factory.mktemp("exams"), size=32)
+    rows = [
+        row | {"age": 20 + exam * 7 % 50, "sex": "fm"[exam % 2], "stage": exam % 4, "days": 1 + exam * 5 % 16}
+        for exam, row in enumerate(table(manifest))
+    ]
+    rows[3]["path_b"] = rows[12]["age"] = ""
+    write_table(manifest.with_name("slices.csv"), [{"id": exam, "series": "a", "slice": 1, "tear": exam % 2} for exam in range(16)])
+    return write_table(manifest, rows)
+
+
+def fitted(exams, folder, **options):
+    common = {"size": 32, "encoder": "small", "weights": "none", "epochs": 1, "precision": "fp32", "report": False}
+    return mri_train.fit(exams, folder / "run", **common | {"batch_size": 4} | options)
+
+
+def onnx_outputs(run, model, data, folder):
+    """Of each exam that has all its series."""
+    session = onnxruntime.InferenceSession(mt.export_onnx(run, folder / "model.onnx"))
+    names = [own.name for own in (*session.get_inputs(), *session.get_overridable_initializers())]
+    for exam in data:
+        batch = mt.collate_fn([exam])
+        if batch.depths.all():
+            stacks = batch.slices.split(batch.depths.tolist())
+            given = vars(batch) | dict(zip([name for name in names if name.startswith("slices")], stacks, strict=True))
+            yield exam.record.index, session.run(None, {name: given[name].numpy() for name in names})
+
+
+def check_outputs(run, exams, folder):
+    predicted, model = mri_train.predict(run, exams, precision="fp32"), mt.load(run)
+    logits = np.transpose([predicted[name] for name in model.columns])
+    probabilities = np.transpose([predicted[f"{name}_prob"] for name in model.label_names])
+    assert logits.std(0).min() > 3 * TOLERANCE, "exams so alike could not show a fault"
+    data = model.dataset(exams)
+    for batch in mt.Loader(data, "all", batch_size=6, batching="bucketed"):
+        with torch.no_grad():
+            own_logits, own_probabilities = model.outputs(batch)
+        np.testing.assert_allclose(own_logits, logits[batch.indices], rtol=0, atol=TOLERANCE)
+        np.testing.assert_allclose(own_probabilities, probabilities[batch.indices], rtol=0, atol=TOLERANCE)
+    for exam, (own_logits, own_probabilities) in onnx_outputs(run, model, data, folder):
+        np.testing.assert_allclose(own_logits[0], logits[exam], rtol=0, atol=TOLERANCE)
+        np.testing.assert_allclose(own_probabilities[0], probabilities[exam], rtol=0, atol=TOLERANCE)
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
+@pytest.mark.parametrize(
+    ("encoder", "options"),
+    [
+        ("resnet18", {"weights": "auto", "adjacent": True}),
+        ("convnext_atto", {"weights": "auto", "spatial_pooling": "mean"}),
+        ("resnet3d", {"batching": "bucketed", "epochs": 3}),
+        *(slow(name, {"weights": "auto"}) for name in ("resnet50", "convnext_tiny", "efficientnet_b0")),
+        *(slow(name, {}) for name in ("resnet34", "convnext_femto", "convnext_pico", "convnext_nano", "convnext_small")),
+        slow("alexnet", {"size": 72, "lr": 1e-3}),
+        slow("dinov2", {"weights": "auto", "size": 42}),
+        slow("tf_efficientnetv2_s", {"weights": "auto", "size": 44}),
+    ],
+)
+def test_encoders(exams, tmp_path, encoder, options):
+    check_outputs(fitted(exams, tmp_path, task="tear", series="a", encoder=encoder, **options), exams, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "pooling", ["attention", "transformer", *map(slow, ["max", "mean", "sum", "mean-max", "layout", "exam-attention"])]
+)
+def test_aggregators(exams, tmp_path, pooling):
+    check_outputs(fitted(exams, tmp_path, task=["tear", "cyst"], pooling=pooling, epochs=4), exams, tmp_path)
+
+
+ALL_TARGETS = {"task": ["tear", "grade"], "ordinal": "stage", "regress": "age", "survival": ["days", "cyst"]}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ALL_TARGETS | {"covariates": "sex", "folds": 2, "epochs": 4},
+        {"task": "tear", "covariates": ["age", "sex"], "preset": "quick", "epochs": None, "batch_size": None, "folds": 2},
+        slow({"task": "tear", "head": "blend", "members": 2, "ridge_encoder": "small", "epochs": 3}),
+        slow({"task": "tear", "slice_labels": "slices.csv", "epochs": 4}),
+        slow({"task": "tear", "with_masks": True, "encoder": "resunet", "batch_size": None, "epochs": 2}),
+    ],
+    ids=["all targets", "ridge", "blend", "slice labels", "with masks"],
+)
+def test_targets_and_heads(exams, tmp_path, monkeypatch, options):
+    monkeypatch.chdir(exams.parent)
+    check_outputs(fitted(exams, tmp_path, **options), exams, tmp_path)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"encoder": "resunet", "mirror": True, "members": 2},
+        slow({"encoder": "unet", "series": "a"}),
+        slow({"encoder": "resnet18", "unet_norm": "batch", "folds": 2}),
+    ],
+)
+def test_masks(exams, tmp_path, options):
+    run = fitted(exams, tmp_path, segment=True, fit="crop", size=40, **options)
+    mri_train.predict(run, exams, tmp_path / "masks", precision="fp32", probabilities=True)
+    model = mt.load(run)
+    data = model.dataset(exams)
+    for exam, (logits, shares) in onnx_outputs(run, model, data, tmp_path):
+        with torch.no_grad():
+            np.testing.assert_allclose(logits, model(mt.collate_fn([data[exam]])), rtol=0, atol=TOLERANCE)
+        maps = [nibabel.load(tmp_path / f"masks/probabilities/{value}/{exam}.nii.gz").get_fdata() for value in (1, 2)]
+        # The stack's rows run from front to back, and its columns from right to left.
+        written = np.transpose(maps, (3, 0, 2, 1))[:, :, ::-1, ::-1]
+        np.testing.assert_allclose(shares[:, 1:, 4:36, 2:38], written, rtol=0, atol=TOLERANCE)
+
+
+def test_released_runs_and_exports_load(mri, tmp_path):
+    with tarfile.open(ROOT / "tests/stored_runs/76181f8.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for name in ("attention-adjacent-classes-series-ema", "folds-frozen"):
+        mri("export", tmp_path / name, "--out", tmp_path / f"{name}.safetensors")
+        for model in map(mt.load, (tmp_path / name, tmp_path / f"{name}.safetensors")):
+            batch = mt.collate_fn(list(model.dataset(tmp_path / "data/manifest.csv")))
+            rows = table(tmp_path / f"{name}.csv")
+            expected = [[float(row[column]) for column in model.columns] for row in rows]
+            np.testing.assert_allclose(model(batch).detach(), expected, rtol=0, atol=TOLERANCE)
+
+
+def test_what_would_differ_is_refused(exams, tmp_path):
+    run = fitted(exams, tmp_path, task="tear")
+    with pytest.raises(mri_train.Error, match="size is 16, not 32"):
+        mt.load(run)(mt.collate_fn([mri_train.Dataset(exams, size=16, task="tear")[0]]))
+    with pytest.raises(mri_train.Error, match="crop-to"):
+        mt.load(fitted(exams, tmp_path / "centred", task="tear", series="a", crop_to="mask"))
+    damaged = shutil.copy(run.folder / "best.safetensors", tmp_path)
+    with open(damaged, "r+b") as opened:
+        opened.seek(-4000, 2)
+        opened.write(b"flaw")
+    with pytest.raises(mri_train.Error, match="is damaged"):
+        mt.load(damaged)
