@@ -16,6 +16,7 @@ option(MRI_WITH_PYTHON "Build the module of the Python package; needs nanobind" 
 option(MRI_BUILD_TESTS "Build the tests" ON)
 option(MRI_WARNINGS_AS_ERRORS "Fail the build on a warning" OFF)
 set(MRI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(MRI_TORCH_WHEEL "" CACHE PATH "Take libtorch from this folder of PyTorch's wheel, as ./run wheel does")
 set(MRI_BUNDLE "" CACHE PATH "Take the header-only dependencies from this folder, made by ./run bundle")
 
 if(SKBUILD)

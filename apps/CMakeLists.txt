@@ -4,7 +4,7 @@ mri_share_header(mri_data_commands)
 target_link_libraries(mri_data_commands PUBLIC mri::statistics mri_internal)
 mri_unit(mri_data_commands data_commands waits FILES command.cpp failures.cpp inspect.cpp score.cpp synth.cpp)
 
-if(SKBUILD)
+if(SKBUILD AND MRI_WITH_PYTHON)
   return()
 endif()
 
@@ -22,6 +22,10 @@ mri_unit(mri_commands commands waits ALONE FILES ${commands})
 
 add_executable(mri-train)
 target_link_libraries(mri-train PRIVATE mri_commands)
+if(SKBUILD)
+  set_target_properties(mri-train PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS mri-train DESTINATION mri_train_program COMPONENT program)
+endif()
 
 if(MRI_WITH_TORCH AND MRI_BUILD_TESTS)
   add_subdirectory(samples)

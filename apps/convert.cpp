@@ -1,7 +1,7 @@
 #include "volumes/internal/scans/convert.h"
 
-#include <ostream>
 #include <memory>
+#include <ostream>
 
 #include "apps/command.h"
 

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ostream>
 #include <memory>
+#include <ostream>
 
 #include "apps/command.h"
 #include "mri/base/error.h"

@@ -1,5 +1,5 @@
-#include <ostream>
 #include <memory>
+#include <ostream>
 
 #include "apps/command.h"
 #include "mri/train/predict.h"

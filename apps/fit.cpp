@@ -6,8 +6,8 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <ostream>
 #include <memory>
+#include <ostream>
 
 #include "apps/command.h"
 #include "models/internal/aggregators/registry.h"
@@ -58,8 +58,9 @@ void print_result(const FitResult& result, const FitArguments& arguments, std::o
     out << fmt::format("{} epoch{}: {} of {}\n", result.chose_epoch ? "Best" : "Kept",
                        in_folds ? fmt::format(" of fold {}", model.fold) : "", model.kept_epoch, model.epochs_run);
   }
-  out << fmt::format("{}{}: {}\n", in_folds ? "Out-of-fold" : "Validation", mixed ? "" : " " + result.metric,
-                     format_by_label(result.labels, result.scores, mixed ? result.metrics : std::vector<std::string>()));
+  out << fmt::format(
+      "{}{}: {}\n", in_folds ? "Out-of-fold" : "Validation", mixed ? "" : " " + result.metric,
+      format_by_label(result.labels, result.scores, mixed ? result.metrics : std::vector<std::string>()));
   for (const std::string& caveat : result.caveats) out << caveat << '\n';
   const std::filesystem::path report = arguments.out / "report.html";
   out << fmt::format("Wrote {}\n", (exists(report) ? report : arguments.out).string());

@@ -1,5 +1,5 @@
-#include <ostream>
 #include <memory>
+#include <ostream>
 
 #include "apps/command.h"
 #include "batching/internal/plan_options.h"

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <ostream>
 #include <memory>
+#include <ostream>
 
 #include "apps/command.h"
 #include "mri/train/fit.h"

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <ostream>
 #include <memory>
+#include <ostream>
 #include <ranges>
 
 #include "apps/command.h"

@@ -1,5 +1,12 @@
 # Finds libtorch.
 
+# at::parallel_for is a template that runs on one thread unless its caller is compiled with OpenMP.
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+if(MRI_TORCH_WHEEL)
+  include("${CMAKE_CURRENT_LIST_DIR}/TorchWheel.cmake")
+  return()
+endif()
+
 if(MRI_WITH_CUDA AND NOT DEFINED TORCH_CUDA_ARCH_LIST)
   find_package(CUDAToolkit REQUIRED)
   # Our kernels are small, so they are built for every generation that the toolkit knows.
@@ -9,5 +16,3 @@ if(MRI_WITH_CUDA AND NOT DEFINED TORCH_CUDA_ARCH_LIST)
   endif()
 endif()
 find_package(Torch REQUIRED)
-# at::parallel_for is a template that runs on one thread unless its caller is compiled with OpenMP.
-find_package(OpenMP REQUIRED COMPONENTS CXX)

@@ -59,15 +59,16 @@ package_manager() {
 }
 
 # ensure_environment NAME LIST...: installs environments/LIST.txt into .env/NAME, unless it is there.
+# A LIST may also be one package=version. Of two versions, the later counts.
 ensure_environment() { ensure_prefix "$environments/$1" "${@:2}"; }
 
 # ensure_prefix FOLDER LIST...: likewise for any folder, whose other contents it replaces.
 ensure_prefix() {
   local prefix=$1 list packages=() manager
   shift
-  for list in "$@"; do
-    mapfile -t -O "${#packages[@]}" packages < <(grep -Ev '^(#|$)' "$root/environments/$list.txt")
-  done
+  mapfile -t packages < <(for list in "$@"; do
+    if [[ $list == *=* ]]; then echo "$list"; else grep -Ev '^(#|$)' "$root/environments/$list.txt"; fi
+  done | tac | awk -F= '!seen[$1]++' | tac)
   # Installed files hold the prefix, so a moved checkout installs again.
   local wanted
   mkdir -p "$environments"

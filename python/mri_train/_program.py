@@ -35,7 +35,9 @@ def run_program(command: str, arguments: list[Path], typed: dict[str, str]) -> s
     words = [*program(), command, *(f"--{name}={value}" for name, value in typed.items()), "--", *map(str, arguments)]
     with (
         tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as printed,
-        subprocess.Popen(words, stdout=printed, stderr=subprocess.PIPE, encoding="utf-8", errors="backslashreplace") as child,
+        subprocess.Popen(
+            words, stdout=printed, stderr=subprocess.PIPE, encoding="utf-8", errors="backslashreplace"
+        ) as child,
     ):
         assert child.stderr is not None
         failure, last_lines = "", ["", ""]

@@ -46,7 +46,9 @@ def read_safetensors(file: Path) -> tuple[dict[str, str], Arrays]:
             for name, entry in entries.items()
         }
     except (KeyError, ValueError, TypeError):
-        raise _core.Error(f"Cannot read {file}: it is truncated, or holds other types than {', '.join(TYPES)}.") from None
+        raise _core.Error(
+            f"Cannot read {file}: it is truncated, or holds other types than {', '.join(TYPES)}."
+        ) from None
     if CHECKSUM in metadata:
         summed = metadata | {CHECKSUM: "".join(entries[name]["dtype"] for name in sorted(entries))}
         summed.pop("format_version", None)

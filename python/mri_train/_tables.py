@@ -59,7 +59,9 @@ def as_file(table: Table, typed: dict[str, str] | None = None) -> Iterator[Path]
     typed |= {name: from_here(typed[name]) for name in ("path-pattern", "series-table") if name in typed}
     stem = re.escape(typed.get("path-column", "path"))
     holds_paths = re.compile(rf"\s*({stem}|mask)(_.+)?\s*", re.IGNORECASE)
-    columns = [[name, *(map(from_here, cells) if holds_paths.fullmatch(name) else cells)] for name, cells in cells_of(table)]
+    columns = [
+        [name, *(map(from_here, cells) if holds_paths.fullmatch(name) else cells)] for name, cells in cells_of(table)
+    ]
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "exams.csv")
         with open(file, "w", newline="", encoding="utf-8-sig") as opened:

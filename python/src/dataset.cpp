@@ -21,9 +21,9 @@ namespace {
 
 // With a model's stored config, only where the data lies is left to say.
 Options options_of_dataset(FitOptions& options, bool for_model) {
-  Options all = describe_layout(options.data) + Options{
-      path_option("cache", options.runtime.cache, "", ""),
-      integer_option("threads", options.runtime.threads, {1, 4096}, "")};
+  Options all =
+      describe_layout(options.data) + Options{path_option("cache", options.runtime.cache, "", ""),
+                                              integer_option("threads", options.runtime.threads, {1, 4096}, "")};
   if (for_model) return all;
   return all + describe_targets(options.data) + describe_outcomes(options.data, target_choices()) +
          describe(options.prepare) +

@@ -14,7 +14,8 @@ namespace {
 nb::dict describe_stored_model(const std::map<std::string, std::string>& metadata, const std::filesystem::path& file) {
   auto [options, model] = read_model_metadata(metadata, file);
   nb::list outcomes;
-  for (const Outcome& outcome : outcomes_in(options.data)) outcomes.append(nb::make_tuple(outcome.kind, outcome.name()));
+  for (const Outcome& outcome : outcomes_in(options.data))
+    outcomes.append(nb::make_tuple(outcome.kind, outcome.name()));
   nb::dict stored;
   stored["model"] = format_description(model);
   stored["labels"] = options.data.segment ? std::vector<std::string>() : labels_of(declared_targets(options.data));
@@ -32,10 +33,10 @@ nb::dict describe_stored_model(const std::map<std::string, std::string>& metadat
 void bind_weights(nb::module_& module) {
   module.def("weight_files", weight_files);
   module.def("describe_model", describe_stored_model);
-  module.def("hash", [](const nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>& bytes,
-                        uint64_t seed) {
-    return hash_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, seed);
-  });
+  module.def("hash",
+             [](const nb::ndarray<const uint8_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>& bytes, uint64_t seed) {
+               return hash_of({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, seed);
+             });
 }
 
 }  // namespace mri

@@ -73,10 +73,10 @@ def test_links_lead_somewhere(page):
 def test_the_recipe_has_the_environments_versions(mri):
     pins = {
         line.replace("=", " ")
-        for name in ("common", "cpu")
+        for name in ("common", "cpu", "cuda13", "wheel")
         for line in (ROOT / f"environments/{name}.txt").read_text().splitlines()
     }
     recipe = (ROOT / "environments/recipe/recipe.yaml").read_text()
-    needed = {line.replace(".*", "") for line in re.findall(r"^    - (\S+ \d.*)", recipe, re.MULTILINE)}
+    needed = {line.replace(".*", "") for line in re.findall(r"^ +- (\S+ \d.*)", recipe, re.MULTILINE)}
     assert len(needed) > 15 and needed <= pins
     assert f"version: {mri('--version').stdout}" in recipe

@@ -1,7 +1,6 @@
 """Our networks and weight files against torchvision, timm, transformers and the safetensors package."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -10,7 +9,6 @@ import torch
 import torchvision
 import transformers
 from huggingface_hub import hf_hub_download
-from manual import blocks
 from runs import column, config
 from safetensors import safe_open
 from safetensors.torch import load_file, save, save_file

@@ -75,6 +75,10 @@ def test_an_installed_copy_trains_and_links(mri, tmp_path, install):
         program=program,
     )
     assert (tmp_path / "run/report.html").exists()
+    if install is from_conda:
+        script = "import mri_train; print(len(mri_train.predict('run', 'data')['id']))"
+        printed = mri("-I", "-c", script, program=prefix / "bin/python", cwd=tmp_path, env={"MRI_TRAIN": ""}).stdout
+        assert int(printed) > 0
 
     def build(source, *target):
         compilers = [

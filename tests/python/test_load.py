@@ -27,7 +27,10 @@ def exams(tmp_path_factory):
         for exam, row in enumerate(table(manifest))
     ]
     rows[3]["path_b"] = rows[12]["age"] = ""
-    write_table(manifest.with_name("slices.csv"), [{"id": exam, "series": "a", "slice": 1, "tear": exam % 2} for exam in range(16)])
+    write_table(
+        manifest.with_name("slices.csv"),
+        [{"id": exam, "series": "a", "slice": 1, "tear": exam % 2} for exam in range(16)],
+    )
     return write_table(manifest, rows)
 
 
@@ -75,7 +78,10 @@ def slow(*values):
         ("convnext_atto", {"weights": "auto", "spatial_pooling": "mean"}),
         ("resnet3d", {"batching": "bucketed", "epochs": 3}),
         *(slow(name, {"weights": "auto"}) for name in ("resnet50", "convnext_tiny", "efficientnet_b0")),
-        *(slow(name, {}) for name in ("resnet34", "convnext_femto", "convnext_pico", "convnext_nano", "convnext_small")),
+        *(
+            slow(name, {})
+            for name in ("resnet34", "convnext_femto", "convnext_pico", "convnext_nano", "convnext_small")
+        ),
         slow("alexnet", {"size": 72, "lr": 1e-3}),
         slow("dinov2", {"weights": "auto", "size": 42}),
         slow("tf_efficientnetv2_s", {"weights": "auto", "size": 44}),
@@ -99,7 +105,14 @@ ALL_TARGETS = {"task": ["tear", "grade"], "ordinal": "stage", "regress": "age", 
     "options",
     [
         ALL_TARGETS | {"covariates": "sex", "folds": 2, "epochs": 4},
-        {"task": "tear", "covariates": ["age", "sex"], "preset": "quick", "epochs": None, "batch_size": None, "folds": 2},
+        {
+            "task": "tear",
+            "covariates": ["age", "sex"],
+            "preset": "quick",
+            "epochs": None,
+            "batch_size": None,
+            "folds": 2,
+        },
         slow({"task": "tear", "head": "blend", "members": 2, "ridge_encoder": "small", "epochs": 3}),
         slow({"task": "tear", "slice_labels": "slices.csv", "epochs": 4}),
         slow({"task": "tear", "with_masks": True, "encoder": "resunet", "batch_size": None, "epochs": 2}),

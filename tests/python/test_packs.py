@@ -17,9 +17,7 @@ def data(tiny):
 
 
 def stacks_of(loader):
-    return {
-        name: batch.slices[batch.owners == owner] for batch in loader for owner, name in enumerate(batch.ids)
-    }
+    return {name: batch.slices[batch.owners == owner] for batch in loader for owner, name in enumerate(batch.ids)}
 
 
 @pytest.mark.parametrize("batching", ["packed", "bucketed", "padded"])
@@ -40,7 +38,9 @@ def test_augmentation_depends_on_seed_epoch_and_exam_alone(data):
     other_seed = stacks_of(mt.Loader(data, batch_size=4, seed=1))
     for name, stack in first.items():
         assert torch.allclose(stack, otherwise_packed[name], atol=1e-4)
-        assert not torch.allclose(stack, second[name], atol=0.1) and not torch.allclose(stack, other_seed[name], atol=0.1)
+        assert not torch.allclose(stack, second[name], atol=0.1) and not torch.allclose(
+            stack, other_seed[name], atol=0.1
+        )
 
 
 def test_masks_move_with_their_slices(study):

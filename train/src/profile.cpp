@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <map>
 
+#include "train/internal/run/layout.h"
 #include "train/src/inference/centring.h"
 #include "train/src/loop/features.h"
 #include "train/src/loop/setup.h"
 #include "train/src/loop/summary.h"
-#include "train/internal/run/layout.h"
 #include "train/src/step/trainer.h"
 
 namespace mri {

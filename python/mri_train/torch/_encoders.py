@@ -102,7 +102,9 @@ def dinov2(net: Layers, slices: Tensor, owners: Tensor, model: Description) -> l
     tokens = torch.cat([first.expand_as(patches[:, :1]), patches], 1)
     for layer in net["encoder.layer"].numbered():
         normal = layer["norm1"].layer_norm(tokens)
-        queries, keys, values = (layer[f"attention.attention.{name}"].linear(normal) for name in ("query", "key", "value"))
+        queries, keys, values = (
+            layer[f"attention.attention.{name}"].linear(normal) for name in ("query", "key", "value")
+        )
         attended = layer["attention.output.dense"].linear(attend(queries, keys, values, heads))
         tokens = tokens + layer["layer_scale1"].tensor("lambda1") * attended
         wide = F.gelu(layer["mlp.fc1"].linear(layer["norm2"].layer_norm(tokens)))

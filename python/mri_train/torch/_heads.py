@@ -64,7 +64,9 @@ def attention(head: Layers, features: Tensor, batch: Batch, sizes: list[int]) ->
         shares = softmax_within_stacks(scores + head.tensor("preference")[series], *by_exam(batch))
     else:
         shares = softmax_within_stacks(scores, batch.owners, batch.depths)
-    votes = F.linear(features, head.tensor("weight").reshape(outputs * batch.series, -1)).reshape(-1, outputs, batch.series)
+    votes = F.linear(features, head.tensor("weight").reshape(outputs * batch.series, -1)).reshape(
+        -1, outputs, batch.series
+    )
     votes = votes.gather(2, series[:, None, None].expand(-1, outputs, 1))[:, :, 0]
     return sum_by_stack(shares * votes, *by_exam(batch)) + head.tensor("bias")
 

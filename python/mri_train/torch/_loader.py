@@ -110,7 +110,9 @@ class Loader:
                 grid = F.affine_grid(transforms[:, 0, THETA].reshape(-1, 2, 3), list(slices.shape), align_corners=False)
                 slices = F.grid_sample(slices, grid, align_corners=False)
                 if batch.masks is not None:
-                    batch.masks = F.grid_sample(batch.masks[:, None].float(), grid, "nearest", align_corners=False)[:, 0].byte()
+                    batch.masks = F.grid_sample(batch.masks[:, None].float(), grid, "nearest", align_corners=False)[
+                        :, 0
+                    ].byte()
         batch.slices = slices.add_(outside)
         if self.adjacent:
             batch.slices = with_adjacent_slices(batch.slices, batch.owners)

@@ -118,7 +118,9 @@ class Model(nn.Module):
 
     def _refuse_what_would_differ(self) -> None:
         if self.facts["preparation"].get("crop-to"):
-            raise Error("This run centres its scans by --crop-to, which only the program does. Use mri_train.predict().")
+            raise Error(
+                "This run centres its scans by --crop-to, which only the program does. Use mri_train.predict()."
+            )
         if self.facts["mirror"] not in MIRRORED_AXES:
             raise Error(f"This run mirrors along {self.facts['mirror']}, which only the program does.")
         for kind, name in self.facts["outcomes"]:
@@ -138,7 +140,9 @@ class Model(nn.Module):
             if len(self.series) > 1 and batch.layout.series_are_channels != self.facts["series_are_channels"]:
                 differences.append("its series are laid out otherwise")
             if differences:
-                raise Error(f"The batch is not prepared as the model's were: {'; '.join(differences)}. Use model.dataset().")
+                raise Error(
+                    f"The batch is not prepared as the model's were: {'; '.join(differences)}. Use model.dataset()."
+                )
         batch, channels = batch.without_blanks(), int(batch.slices.shape[1])
         if channels == 1 and self.channels == 1 and self.description["channels"] == 3:
             return replace(batch, slices=with_adjacent_slices(batch.slices, batch.owners))

@@ -49,7 +49,9 @@ def mask_logits_of(net: Layers, batch: Batch, model: Description) -> Tensor:
     return torch.stack([residual_unet(own, batch, model)[0] for own in net.numbered("member") or [net]]).mean(0)
 
 
-def target_outputs_of(net: Layers, batch: Batch, model: Description, encoded: Callable[[Layers], Tensor]) -> list[Tensor]:
+def target_outputs_of(
+    net: Layers, batch: Batch, model: Description, encoded: Callable[[Layers], Tensor]
+) -> list[Tensor]:
     """`encoded` is features_of(), which folds with one encoder need only once."""
     if not model["mask_classes"]:
         return outputs_of(net, scores_of(net, encoded(net["encoder"]), batch, model), batch.covariates, model)

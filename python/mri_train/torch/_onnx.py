@@ -106,7 +106,9 @@ def export_onnx(run: PathLike, file: PathLike) -> Path:
         check_export(traced.getvalue(), exam)
 
     graph = onnx.load_from_string(traced.getvalue())
-    onnx.helper.set_model_props(graph, {"columns": json.dumps(exam.model.columns), "config": exam.model.metadata[0]["config"]})
+    onnx.helper.set_model_props(
+        graph, {"columns": json.dumps(exam.model.columns), "config": exam.model.metadata[0]["config"]}
+    )
     if "slice_mm" in exam.others and (spacing := spacing_of_training(exam.model)):
         default = np.array(spacing[: len(exam.stacks)], np.float32)
         graph.graph.initializer.append(onnx.numpy_helper.from_array(default, "slice_mm"))

@@ -45,7 +45,9 @@ def normalised_by_stack(norm: Layers, maps: Tensor, batch: Batch) -> Tensor:
 def residual_unet(net: Layers, batch: Batch, model: Description) -> tuple[Tensor, Tensor]:
     """The logits of the masks, and the coarsest maps."""
 
-    def unit(layer: Layers, maps: Tensor, stride: int = 1, level: int | None = None, residual: Tensor | None = None) -> Tensor:
+    def unit(
+        layer: Layers, maps: Tensor, stride: int = 1, level: int | None = None, residual: Tensor | None = None
+    ) -> Tensor:
         reach = 0 if level is None else model["reach"][min(level, len(model["reach"]) - 1)]
         maps = layer["conv"].conv(between_neighbours(maps, batch.owners, reach) if reach else maps, stride)
         maps = normalised_by_stack(layer["norm"], maps, batch) if "norm" in layer else layer["bn"].batch_norm(maps)

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/internal/workers.h"
+#include "train/internal/run/layout.h"
 #include "train/src/inference/inference.h"
 #include "train/src/loop/fingerprint.h"
 #include "train/src/loop/logs.h"
-#include "train/internal/run/layout.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/dataset/given_masks.h"
 #include "volumes/internal/tables/cells.h"

@@ -4,11 +4,11 @@
 
 #include <numeric>
 
+#include "train/internal/run/layout.h"
 #include "train/internal/statistics/target_kinds.h"
 #include "train/src/inference/centring.h"
 #include "train/src/options/applicability.h"
 #include "train/src/run/known_exams.h"
-#include "train/internal/run/layout.h"
 #include "train/src/run/scan_summary.h"
 #include "train/src/statistics/caveats.h"
 

@@ -9,11 +9,11 @@
 #include <cmath>
 
 #include "base/internal/files.h"
+#include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
 #include "train/src/inference/inference.h"
-#include "train/internal/run/layout.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/conformal.h"
 #include "train/src/tasks/calibration_metadata.h"

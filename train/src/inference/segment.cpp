@@ -1,7 +1,7 @@
 #include "mri/train/segment.h"
 
-#include "train/src/inference/inference.h"
 #include "train/internal/run/layout.h"
+#include "train/src/inference/inference.h"
 
 namespace mri {
 

@@ -4,13 +4,13 @@
 #include <fmt/ranges.h>
 
 #include "mri/models/encoder.h"
+#include "train/internal/run/layout.h"
 #include "train/src/loop/automatic_labels.h"
 #include "train/src/loop/fingerprint.h"
 #include "train/src/loop/logs.h"
 #include "train/src/loop/summary.h"
 #include "train/src/loop/timing.h"
 #include "train/src/options/defaults.h"
-#include "train/internal/run/layout.h"
 #include "train/src/tasks/mask_rules.h"
 #include "train/src/tasks/segmentation.h"
 

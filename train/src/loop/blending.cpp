@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
+#include "train/internal/run/layout.h"
 #include "train/src/loop/features.h"
 #include "train/src/options/defaults.h"
 #include "train/src/run/checkpoint.h"
-#include "train/internal/run/layout.h"
 #include "train/src/step/ridge_head.h"
 
 namespace mri {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "train/internal/run/layout.h"
 #include "train/src/loop/summary.h"
 #include "train/src/run/fairness.h"
 #include "train/src/run/history.h"
-#include "train/internal/run/layout.h"
 
 namespace mri {
 namespace {

@@ -6,13 +6,13 @@
 #include <algorithm>
 
 #include "base/internal/png.h"
+#include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/format.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/inference/evidence.h"
 #include "train/src/inference/masks.h"
 #include "train/src/inference/pictures.h"
-#include "train/internal/run/layout.h"
 #include "train/src/run/model_file.h"
 #include "train/src/step/evaluation.h"
 #include "train/src/tasks/segmentation.h"

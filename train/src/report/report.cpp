@@ -9,12 +9,12 @@
 #include "base/internal/files.h"
 #include "base/internal/hash.h"
 #include "device/internal/memory.h"
+#include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/inference/centring.h"
 #include "train/src/report/cases.h"
 #include "train/src/run/exam_list.h"
-#include "train/internal/run/layout.h"
 #include "train/src/statistics/caveats.h"
 
 namespace mri {

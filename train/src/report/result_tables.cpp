@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/internal/files.h"
+#include "train/internal/run/layout.h"
 #include "train/internal/statistics/format.h"
 #include "train/src/report/sections.h"
-#include "train/internal/run/layout.h"
 #include "train/src/statistics/figures.h"
 
 namespace mri {

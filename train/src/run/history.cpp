@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/internal/files.h"
-#include "train/src/run/events.h"
 #include "train/internal/run/layout.h"
+#include "train/src/run/events.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

@@ -1,7 +1,7 @@
 #include "train/src/run/known_exams.h"
 
-#include "train/src/run/exam_list.h"
 #include "train/internal/run/layout.h"
+#include "train/src/run/exam_list.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/layouts/patients.h"
 

@@ -6,8 +6,8 @@
 
 #include "base/internal/config.h"
 #include "models/internal/networks/names.h"
-#include "train/internal/statistics/target_kinds.h"
 #include "train/internal/run/layout.h"
+#include "train/internal/statistics/target_kinds.h"
 #include "volumes/internal/layouts/targets.h"
 
 namespace mri {

@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "train/src/run/checkpoint.h"
 #include "train/internal/run/model_metadata.h"
+#include "train/src/run/checkpoint.h"
 #include "train/src/run/origin.h"
 #include "train/src/tasks/task.h"
 

@@ -1,8 +1,8 @@
 #include "train/src/run/origin.h"
 
+#include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
 #include "train/src/run/fairness.h"
-#include "train/internal/run/layout.h"
 #include "train/src/run/scan_summary.h"
 
 namespace mri {

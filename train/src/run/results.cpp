@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/internal/files.h"
+#include "train/internal/run/layout.h"
 #include "train/internal/statistics/format.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
 #include "train/src/run/exam_list.h"
-#include "train/internal/run/layout.h"
 #include "train/src/statistics/auc.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/figures.h"

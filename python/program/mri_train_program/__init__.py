@@ -1,0 +1,1 @@
+"""The mri-train program, built against one release of PyTorch's wheel."""

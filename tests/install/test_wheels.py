@@ -1,0 +1,67 @@
+"""The wheels, as someone gets them who has the system's Python, and neither conda nor a compiler."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+ROOT = Path(__file__).resolve().parents[2]
+PYTHON = "/usr/bin/python3"
+
+READ = """
+import mri_train
+for format in ("nrrd", "dicom"):
+    manifest = mri_train.synth(format, format=format, min_depth=14, max_depth=14, size=64)
+    assert mri_train.read(next((manifest.parent / "scans").iterdir())).array.shape == (14, 64, 64)
+"""
+OWN_LOOP = """
+import torch, mri_train.torch as mt
+data = mri_train.Dataset(manifest, size=32)
+for batch in mt.Loader(data, "train"):
+    means = mt.pool(batch.slices.mean((2, 3)), batch, "mean")
+    assert torch.allclose(means[0], batch.slices[:14].mean(), atol=1e-4)
+assert not [line for line in open("/proc/self/maps") if "/.env/" in line]
+print(torch.__version__)
+"""
+FIT = """
+import sys
+assert mri_train.fit(manifest, "from-dicom", encoder="small", size=32, epochs=1).report.exists()
+run = mri_train.fit(sys.argv[1], "run", preset="quick", task="large", spacing=1, size=64, folds=5)
+print(run.scores["labels"]["large"]["auc"])
+"""
+
+
+@pytest.fixture(scope="module")
+def wheels(mri):
+    version = mri("-c", "import sys; print(*sys.version_info[:2], sep='.')", program=PYTHON).stdout.strip()
+    mri("wheel", version, program=ROOT / "run", env={"MRI_ENV": "cpu"})
+    return [*ROOT.glob(f"dist/mri_train-*-cp{version.replace('.', '')}-*"), *ROOT.glob("dist/mri_train_program-*")]
+
+
+def environment_with(folder, *requirements):
+    """Gives a function that runs a script there, and returns the last word that it printed."""
+    subprocess.run([PYTHON, "-m", "venv", folder / "venv"], check=True)
+    kept = {
+        name: value for name, value in os.environ.items() if not name.startswith(("CONDA", "PYTHON", "MRI_", "LD_"))
+    }
+
+    def python(*words):
+        variables = kept | {"PATH": str(folder / "venv/bin")}
+        done = subprocess.run(["python", *words], cwd=folder, env=variables, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.split()[-1]
+
+    python("-m", "pip", "install", "--only-binary=:all:", *requirements)
+    return lambda script, *arguments: python("-c", script, *arguments)
+
+
+def test_both_wheels_read_dicom_and_train(wheels, shared, tmp_path):
+    python = environment_with(tmp_path, *wheels)
+    assert float(python(READ + OWN_LOOP + FIT, shared / "data/hippocampus/manifest.csv")) > 0.65
+
+
+def test_the_core_wheel_with_the_oldest_pytorch(wheels, tmp_path):
+    assert environment_with(tmp_path, wheels[0], "torch==2.4.1")(READ + OWN_LOOP).startswith("2.4.1")
