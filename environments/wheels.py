@@ -49,7 +49,7 @@ def do_without_gcc_14(library: Path) -> None:
 def torch_folder() -> Path:
     """The release that the program's wheel asks for."""
     (release,) = re.findall(r"torch==[\d.]+", (PROGRAM / "pyproject.toml").read_text())
-    folder = PREFIX / release.replace("==", "-")
+    folder: Path = PREFIX / release.replace("==", "-")
     if not folder.exists():
         run(sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder, release)
     # Its copy of fmt's headers would hide ours.

@@ -10,7 +10,7 @@ PathLike = str | os.PathLike[str]
 
 def as_word(value: object) -> str:
     if isinstance(value, os.PathLike):
-        return os.path.expanduser(value)
+        return os.fsdecode(os.path.expanduser(value))
     return {"True": "1", "False": "0"}.get(str(value), str(value)) if not isinstance(value, str) else value
 
 

@@ -71,6 +71,8 @@ class Run:
     def __fspath__(self) -> str:
         return str(self.folder)
 
+    __str__ = __fspath__
+
     @property
     def report(self) -> Path:
         return self.folder / "report.html"

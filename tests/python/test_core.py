@@ -150,8 +150,8 @@ def test_ctrl_c_stops_a_long_call(tmp_path):
 def test_fit_predict_and_evaluate_give_what_the_program_does(mri, study, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(study.parent)
     frame = pandas.read_csv(study)
-    with pytest.warns(mri_train.DataWarning):
-        run = mri_train.fit(frame, tmp_path / "a run", size=16, task=["tear"], encoder="small", epochs=2)
+    with pytest.warns(mri_train.DataWarning, match="Without --task"):
+        run = mri_train.fit(frame, tmp_path / "a run", size=16, encoder="small", epochs=2)
     said = capsys.readouterr()
     assert str(run.report) in said.out and "2/2" in said.err and len(run.history) == 2
     assert run.scores == figures(mri, "score", run.folder / "predictions.csv")

@@ -34,7 +34,7 @@ def test_a_study_with_timm_takes_25_lines(folder):
 
 def test_lightning_draws_a_new_epoch_each_time(folder):
     _, names = run_example("LightningModule")
-    assert names["trainer"].global_step == 2 * len(names["train"]) and names["train"].sampler.epoch == 2
+    assert names["trainer"].global_step == 2 * len(names["train"]) and names["train"].batch_sampler.epoch == 2
     assert 0 <= names["trainer"].callback_metrics["auc"] <= 1
 
 

@@ -18,10 +18,10 @@ def small(net: Layers, slices: Tensor, owners: Tensor, model: Description) -> li
 
 
 def alexnet(net: Layers, slices: Tensor, owners: Tensor, model: Description) -> list[Tensor]:
-    maps = F.max_pool2d(net["features.0"].conv(slices, 4, 2).relu(), 3, 2)
-    maps = F.max_pool2d(net["features.3"].conv(maps).relu(), 3, 2)
+    maps = F.max_pool2d(net["features.0"].convolve(slices, 4, 2).relu(), 3, 2)
+    maps = F.max_pool2d(net["features.3"].convolve(maps).relu(), 3, 2)
     for number in (6, 8, 10):
-        maps = net[f"features.{number}"].conv(maps).relu()
+        maps = net[f"features.{number}"].convolve(maps).relu()
     return [F.max_pool2d(maps, 3, 2)]
 
 
@@ -35,7 +35,7 @@ def resnet(net: Layers, slices: Tensor, owners: Tensor, model: Description) -> l
         for place, block in enumerate(stage.numbered()):
             stride, residual = 2 if stages and place == 0 else 1, maps
             if "downsample" in block:
-                residual = block["downsample.1"].batch_norm(block["downsample.0"].conv(maps, stride))
+                residual = block["downsample.1"].batch_norm(block["downsample.0"].convolve(maps, stride))
             strides = (1, stride, 1) if "conv3" in block else (stride, 1)
             for number, own in enumerate(strides, 1):
                 maps = convolved(block, number, maps, own)
@@ -48,12 +48,12 @@ def convnext(net: Layers, slices: Tensor, owners: Tensor, model: Description) ->
     def normalised(norm: Layers, maps: Tensor) -> Tensor:
         return norm.layer_norm(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
 
-    maps, stages = normalised(net["stem.1"], net["stem.0"].conv(slices, 4, 0)), []
+    maps, stages = normalised(net["stem.1"], net["stem.0"].convolve(slices, 4, 0)), []
     for stage in net["stages"].numbered():
         if "downsample" in stage:
-            maps = stage["downsample.1"].conv(normalised(stage["downsample.0"], maps), 2, 0)
+            maps = stage["downsample.1"].convolve(normalised(stage["downsample.0"], maps), 2, 0)
         for block in stage["blocks"].numbered():
-            cells = block["norm"].layer_norm(block["conv_dw"].conv(maps, depthwise=True).permute(0, 2, 3, 1))
+            cells = block["norm"].layer_norm(block["conv_dw"].convolve(maps, depthwise=True).permute(0, 2, 3, 1))
             cells = block.tensor("gamma") * block["mlp.fc2"].linear(F.gelu(block["mlp.fc1"].linear(cells)))
             maps = maps + cells.permute(0, 3, 1, 2)
         stages.append(maps)
@@ -67,7 +67,7 @@ def efficientnet(net: Layers, slices: Tensor, owners: Tensor, model: Description
         padding = int(block[name].tensor("weight").shape[-1]) // 2
         if as_tensorflow and stride == 2 and int(maps.shape[2]) % 2 == 0:
             maps, padding = F.pad(maps, (padding - 1, padding) * 2), 0
-        maps = block[name].conv(maps, stride, padding, depthwise=name == "conv_dw")
+        maps = block[name].convolve(maps, stride, padding, depthwise=name == "conv_dw")
         return block[f"bn{norm}"].batch_norm(maps, 1e-3 if as_tensorflow else 1e-5)
 
     def branch(block: Layers, maps: Tensor, stride: int) -> Tensor:
@@ -96,7 +96,7 @@ def dinov2(net: Layers, slices: Tensor, owners: Tensor, model: Description) -> l
     patch, heads, trained_side = 14, 6, 37
     side, positions = int(slices.shape[2]) // patch, net["embeddings"].tensor("position_embeddings")
     learned = positions[:, 1:].reshape(1, trained_side, trained_side, -1).permute(0, 3, 1, 2)
-    patches = net["embeddings.patch_embeddings.projection"].conv(slices, patch, 0)
+    patches = net["embeddings.patch_embeddings.projection"].convolve(slices, patch, 0)
     patches = (patches + F.interpolate(learned, (side, side), mode="bicubic")).flatten(2).transpose(1, 2)
     first = net["embeddings"].tensor("cls_token") + positions[:, :1]
     tokens = torch.cat([first.expand_as(patches[:, :1]), patches], 1)

@@ -79,7 +79,7 @@ def transformer(head: Layers, features: Tensor, batch: Batch, sizes: list[int]) 
     )
     exams = by_exam(batch)[0]
     for layer in head.numbered("layer"):
-        queries, keys, values = layer["qkv"].linear(layer["norm1"].layer_norm(tokens))[None].split(sizes[0], 2)
+        queries, keys, values = torch.split(layer["qkv"].linear(layer["norm1"].layer_norm(tokens))[None], sizes[0], 2)
         tokens = tokens + layer["output"].linear(attend(queries, keys, values, sizes[1], exams[:, None] == exams)[0])
         tokens = tokens + layer["contract"].linear(F.gelu(layer["expand"].linear(layer["norm2"].layer_norm(tokens))))
     return project(head, *(reduce(tokens, batch.owners, batch.depths) for reduce in (mean_by_stack, max_by_stack)))

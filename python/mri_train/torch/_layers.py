@@ -50,7 +50,7 @@ class Layers(nn.Module):
     def linear(self, values: Tensor) -> Tensor:
         return F.linear(values, self.tensor("weight").flatten(1), self.tensor("bias"))
 
-    def conv(self, maps: Tensor, stride: int = 1, padding: int | None = None, depthwise: bool = False) -> Tensor:
+    def convolve(self, maps: Tensor, stride: int = 1, padding: int | None = None, depthwise: bool = False) -> Tensor:
         """By default, padded by half its kernel."""
         weight = self.tensor("weight")
         padding = int(weight.shape[-1]) // 2 if padding is None else padding
@@ -66,7 +66,7 @@ class Layers(nn.Module):
         return F.layer_norm(values, [int(len(self.tensor("weight")))], self.tensor("weight"), self.tensor("bias"), 1e-6)
 
     def normalised_conv(self, number: int | str, maps: Tensor, stride: int = 1) -> Tensor:
-        return self[f"bn{number}"].batch_norm(self[f"conv{number}"].conv(maps, stride))
+        return self[f"bn{number}"].batch_norm(self[f"conv{number}"].convolve(maps, stride))
 
 
 Description = dict[str, Any]

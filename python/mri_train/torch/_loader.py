@@ -44,7 +44,7 @@ class Loader:
         **sampling: Any,
     ) -> None:
         self.data, self.device, self.adjacent, self.workers = data, torch.device(device), adjacent, workers
-        self.sampler = BatchSampler(data, split, **sampling)
+        self.batch_sampler = BatchSampler(data, split, **sampling)
         augment = split == "train" if augment is None else augment
         self._augmentation = as_typed(augment) if isinstance(augment, Mapping) else {} if augment else NO_AUGMENTATION
         if isinstance(augment, Mapping) and (others := sorted(set(self._augmentation) - set(AUGMENTATIONS))):
@@ -56,16 +56,16 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Names the epoch of the next pass, from 0, as a run that resumes must."""
-        self.sampler.set_epoch(epoch)
+        self.batch_sampler.set_epoch(epoch)
 
     def __len__(self) -> int:
-        return len(self.sampler)
+        return len(self.batch_sampler)
 
     def __iter__(self) -> Iterator[Batch]:
-        epoch = self.sampler.epoch
+        epoch = self.batch_sampler.epoch
         ahead: deque[Future[tuple[Batch, Tensor]]] = deque()
         with ThreadPoolExecutor(self.workers, "mri_train") as threads:
-            for pack in self.sampler:
+            for pack in self.batch_sampler:
                 ahead.append(threads.submit(self._read, pack, epoch))
                 if len(ahead) > self.workers:
                     yield self._render(*ahead.popleft().result())
@@ -75,14 +75,14 @@ class Loader:
     def _read(self, pack: list[int], epoch: int) -> tuple[Batch, Tensor]:
         """A batch of stored values, and [slices, channels, 9] transforms. numpy fills them, as torch's threads would
         contend with the network's."""
-        batch, places = lay_out([self.data.records[exam] for exam in pack], self.sampler.batching != "packed")
+        batch, places = lay_out([self.data.records[exam] for exam in pack], self.batch_sampler.batching != "packed")
         count, size = len(batch.owners), self.data.layout.preparation["size"]
         channels = len(channels_of(*places[0][:2]))
         stored = np.zeros((count, channels, size, size), np.int16)
         transforms = np.zeros((count, channels, 9), np.float32)
         masks = None if batch.has_mask is None else np.zeros((count, size, size), np.uint8)
         for record, series, rows in places:
-            key = [self.sampler.seed, 1 + epoch, record.index, series]
+            key = [self.batch_sampler.seed, 1 + epoch, record.index, series]
             first = record.stacks[series].transform(self._augmentation, key)
             for channel, own in enumerate(channels_of(record, series)):
                 # A missing series is black.

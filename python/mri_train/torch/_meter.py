@@ -21,7 +21,7 @@ class AucMeter:
         self._parts.append(torch.stack([scores, labels]))
 
     def value(self) -> Tensor:
-        """[labels], with NaN for one that lacks a class or has a score of NaN. Every process of a group must call it."""
+        """[labels], with NaN for one that lacks a class or has a score of NaN. Each process of a group must call it."""
         if not self._parts:
             raise Error("The meter has had no exams.")
         both = torch.cat(self._parts, 1)
@@ -33,7 +33,7 @@ class AucMeter:
         positive, negative = labels > 0.5, labels < 0.5
         negatives, ranked = negative.sum(1, keepdim=True), scores.masked_fill(~negative, torch.inf).sort().values
         halves = torch.searchsorted(ranked, scores) + torch.searchsorted(ranked, scores, right=True).minimum(negatives)
-        auc = (halves * positive).sum(1) / (2 * positive.sum(1) * negatives[:, 0])
+        auc: Tensor = (halves * positive).sum(1) / (2 * positive.sum(1) * negatives[:, 0])
         return auc.masked_fill((scores.isnan() & (positive | negative)).any(1), torch.nan)
 
     def reset(self) -> None:

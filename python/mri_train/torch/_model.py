@@ -88,8 +88,11 @@ class Model(nn.Module):
             targets = target_outputs_of(fold, batch, self.description, encoded)
             labels, outcomes = (targets[own] for own in self._split(len(targets)))
             constants = json.loads(metadata.get("outcomes", "[]"))
-            for (kind, _), own, scaling in zip(self.facts["outcomes"], outcomes, constants, strict=True):
-                labels = [*labels, scaling[0] + own * scaling[1] if kind == "regress" else own.mean(1, keepdim=True)]
+            for (kind, _), own, fitted in zip(self.facts["outcomes"], outcomes, constants, strict=True):
+                # Survival's constants are its follow-up and two for each interval, of which a fold may use only some.
+                labels.append(
+                    fitted[0] + own * fitted[1] if kind == "regress" else own[:, : len(fitted) // 2].mean(1, True)
+                )
             columns.append(torch.cat(labels, 1))
             probabilities.append(self._calibrated(columns[-1], metadata))
         return torch.stack(columns).mean(0), torch.stack(probabilities).mean(0)

@@ -52,7 +52,9 @@ class OneExam(nn.Module):
 
     def example(self, depth: int) -> dict[str, Tensor]:
         generator, size = torch.Generator().manual_seed(depth), self.model.size
-        shapes = {name: (depth + place, self.model.channels, size, size) for place, name in enumerate(self.stacks)}
+        shapes: dict[str, tuple[int, ...]] = {
+            name: (depth + place, self.model.channels, size, size) for place, name in enumerate(self.stacks)
+        }
         for name in self.others:
             shapes[name] = (1, self.model.description["covariates"]) if name == "covariates" else (len(self.stacks),)
         return {name: torch.rand(shape, generator=generator) for name, shape in shapes.items()}

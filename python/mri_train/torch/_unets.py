@@ -49,7 +49,7 @@ def residual_unet(net: Layers, batch: Batch, model: Description) -> tuple[Tensor
         layer: Layers, maps: Tensor, stride: int = 1, level: int | None = None, residual: Tensor | None = None
     ) -> Tensor:
         reach = 0 if level is None else model["reach"][min(level, len(model["reach"]) - 1)]
-        maps = layer["conv"].conv(between_neighbours(maps, batch.owners, reach) if reach else maps, stride)
+        maps = layer["conv"].convolve(between_neighbours(maps, batch.owners, reach) if reach else maps, stride)
         maps = normalised_by_stack(layer["norm"], maps, batch) if "norm" in layer else layer["bn"].batch_norm(maps)
         return (maps if residual is None else maps + residual).relu()
 
@@ -65,7 +65,7 @@ def residual_unet(net: Layers, batch: Batch, model: Description) -> tuple[Tensor
             levels.append(unit(net[f"stage{len(levels)}"], maps))
     maps = levels[-1]
     for level in reversed(range(len(levels) - 1)):
-        maps = enlarged(net[f"up{level}.narrow"].conv(maps), levels[level]) + levels[level]
+        maps = enlarged(net[f"up{level}.narrow"].convolve(maps), levels[level]) + levels[level]
         maps = unit(net[f"up{level}.join"], maps, level=level or None, residual=maps if level else None)
     return classify_pixels(net["up0.head"], maps), levels[-1]
 
