@@ -9,8 +9,8 @@ set_directory_properties(PROPERTIES COMPILE_OPTIONS "")
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN mri_train)
 target_compile_options(_core PRIVATE ${our_options})
 mri_unit(_core python waits ALONE FILES src/*.cpp)
-# fmt goes first, or the linker would take its symbols from libtorch, and so load that.
-target_link_libraries(_core PRIVATE $<TARGET_LINKER_FILE:fmt::fmt> mri_data_commands)
+target_link_libraries(_core PRIVATE mri_data_commands)
+set_target_properties(_core PROPERTIES MRI_WITHOUT_TORCH ON)
 # Another module may hold other versions of the same libraries.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY mri_train INSTALL_RPATH_USE_LINK_PATH ON)
