@@ -21,6 +21,7 @@ Command synth_command() {
       integer_option("size", options.size, {8, 1024}, "Pixels a side"),
       integer_option("min-depth", options.min_depth, {1, 512}, "The fewest slices in a stack"),
       integer_option("max-depth", options.max_depth, {1, 512}, "The most slices in a stack"),
+      real_option("lesion", options.lesion, {0, 1}, "The lesion's brightness; a faint one is harder to find"),
       choice_option("format", options.format, {"mixed", "npy", "nifti", "dicom"}, "mixed: the three others in turn"),
       integer_option("seed", options.seed, {0, INT32_MAX}, "The same seed gives the same phantoms"),
   };

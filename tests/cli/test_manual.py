@@ -26,9 +26,14 @@ def shell(mri, script, folder):
 
 
 def test_the_tutorial(mri, tmp_path):
-    shell(mri, "".join(blocks("docs/tutorial.md", "sh")), tmp_path)
-    assert len(table(tmp_path / "exams.csv")) == 60 and len(table(tmp_path / "new.csv")) == 2
-    assert figures(mri, "score", tmp_path / "runs/small/predictions.csv")["labels"]["lesion"]["auc"] > 0.9
+    done = shell(mri, "".join(blocks("docs/tutorial.md", "sh")), tmp_path)
+    assert "warning" not in done.stderr
+    assert len(table(tmp_path / "exams.csv")) == 90 and len(table(tmp_path / "new.csv")) == 1
+    small, quick = (
+        figures(mri, "score", tmp_path / f"runs/{name}/predictions.csv")["labels"]["lesion"]["auc"]
+        for name in ("small", "quick")
+    )
+    assert small < quick and 0.8 < quick < 0.99
 
 
 def test_the_readmes_table_and_commands(mri, tmp_path):

@@ -73,7 +73,8 @@ Volume phantom(Random random, bool has_lesion, const PhantomOptions& options) {
         const std::array reach{x / radii[0], y / radii[1], position(slice, depth) / radii[2]};
         const bool inside = reach[0] * reach[0] + reach[1] * reach[1] + reach[2] * reach[2] < 1;
         const double mottle = waves[0][column] * waves[1][row] * waves[2][slice] + waves[3][column] * waves[4][row];
-        const double signal = (inside ? 85 + 14 * mottle : 0) + (has_lesion ? lesion.at(x, y, slice) : 0);
+        const double signal =
+            (inside ? 85 + 14 * mottle : 0) + (has_lesion ? options.lesion * lesion.at(x, y, slice) : 0);
         voxels.push_back(static_cast<uint8_t>(std::min(gain * signal + random.uniform(0, 12), 255.0)));
       }
     }

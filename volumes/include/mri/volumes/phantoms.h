@@ -22,6 +22,7 @@ struct PhantomOptions {
   int max_depth = 32;
   PhantomFormat format = PhantomFormat::mixed;
   int seed = 0;
+  double lesion = 1;  ///< its brightness, as a multiple of the usual
 };
 
 /// Writes sagittal stacks into a new or empty folder. Two in five have a small bright lesion, and nothing else depends
