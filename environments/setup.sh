@@ -80,7 +80,8 @@ ensure_prefix() {
   rm -rf "$prefix"
   # The override lets a machine without a driver, such as a cluster's login node, install a CUDA build.
   CONDA_OVERRIDE_CUDA=$(printf '%s\n' "${packages[@]}" | sed -n 's/^cuda-version=//p') \
-    "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2
+    "$manager" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${packages[@]}" >&2 ||
+    fail "$manager could not install these from conda-forge: ${packages[*]}"
   echo "$wanted" >"$prefix/.installed"
 }
 

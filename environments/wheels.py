@@ -3,6 +3,7 @@
 wheels.py cpu|cuda13
 """
 
+import json
 import os
 import re
 import shutil
@@ -11,6 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from auditwheel.wheeltools import InWheel
 from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 
@@ -19,6 +21,7 @@ PREFIX = Path(sys.prefix)
 PROGRAM = ROOT / "python/program"
 # The program takes these from PyTorch's wheels, so that a process has one of each.
 FROM_TORCH = ("libtorch*", "libc10*", "libgomp*", "libcudart*")
+COMPILED_IN = ("cli11", "eigen", "inja", "nanobind", "nlohmann_json", "tomlplusplus", "xxhash")
 
 
 def run(*words: object) -> None:
@@ -40,10 +43,8 @@ def do_without_gcc_14(library: Path) -> None:
         content[start : start + layout.sizeof()] = layout.build(new)
     # The file is a hard link into conda's cache.
     library.unlink()
-    library.write_bytes(content)
-    with tempfile.NamedTemporaryFile("w") as names:
-        print("__cxa_call_terminate _ZSt9terminatev", file=names, flush=True)
-        run("patchelf", "--rename-dynamic-symbols", names.name, library)
+    name = b"__cxa_call_terminate\0"
+    library.write_bytes(content.replace(name, b"_ZSt9terminatev".ljust(len(name), b"\0")))
 
 
 def torch_folder() -> Path:
@@ -57,6 +58,19 @@ def torch_folder() -> Path:
     return folder / "torch"
 
 
+def add_licences(wheel: Path) -> None:
+    """Ours, and those of the packages whose code it holds."""
+    (folder,) = (info / "licenses" for info in wheel.glob("*.dist-info"))
+    folder.mkdir(exist_ok=True)
+    shutil.copy(ROOT / "LICENSE", folder)
+    carried = {re.sub(r"-[0-9a-f]{8}\.", ".", file.name) for file in wheel.glob("*.libs/*")}
+    for record in PREFIX.glob("conda-meta/*.json"):
+        package = json.loads(record.read_text())
+        if package["name"] in COMPILED_IN or carried & {Path(file).name for file in package["files"]}:
+            own = Path(package["extracted_package_dir"], "info/licenses")
+            shutil.copytree(own, folder / package["name"])
+
+
 def build(source: Path, name: str, **definitions: object) -> None:
     tool = f"{PREFIX}/bin/x86_64-conda-linux-gnu-"
     definitions |= {"CMAKE_C_COMPILER": f"{tool}gcc", "CMAKE_CXX_COMPILER": f"{tool}g++"}
@@ -65,7 +79,13 @@ def build(source: Path, name: str, **definitions: object) -> None:
     with tempfile.TemporaryDirectory() as bare:
         run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "-w", bare, *settings, source)
         (wheel,) = Path(bare).glob("*.whl")
-        run("auditwheel", "repair", "-w", ROOT / "dist", *(f"--exclude={one}" for one in FROM_TORCH), wheel)
+        # The check would refuse x86-64-v2, which PyTorch needs anyway.
+        options = ["--disable-isa-ext-check", *(f"--exclude={one}" for one in FROM_TORCH)]
+        run("auditwheel", "repair", "-w", Path(bare, "whole"), *options, wheel)
+        (wheel,) = Path(bare).glob("whole/*.whl")
+        (ROOT / "dist").mkdir(exist_ok=True)
+        with InWheel(wheel, ROOT / "dist" / wheel.name) as unpacked:
+            add_licences(unpacked)
 
 
 def main(flavour: str) -> None:
