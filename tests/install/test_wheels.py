@@ -13,9 +13,11 @@ PYTHON = "/usr/bin/python3"
 
 READ = """
 import mri_train
-for format in ("nrrd", "dicom"):
-    manifest = mri_train.synth(format, format=format, min_depth=14, max_depth=14, size=64)
-    assert mri_train.read(next((manifest.parent / "scans").iterdir())).array.shape == (14, 64, 64)
+manifest = mri_train.synth("phantoms", format="dicom", min_depth=14, max_depth=14, size=64)
+assert mri_train.read("phantoms/scans/0000").array.shape == (14, 64, 64)
+with open("by-itk.nrrd", "wb") as file:
+    file.write(b"NRRD0004\\ntype: uchar\\ndimension: 3\\nsizes: 2 2 2\\nencoding: raw\\n\\n" + bytes(range(8)))
+assert mri_train.read("by-itk.nrrd").array.sum() == 28
 """
 OWN_LOOP = """
 import torch, mri_train.torch as mt
