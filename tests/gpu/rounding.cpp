@@ -20,7 +20,8 @@ at::Tensor arranged(const at::Tensor& tensor, at::ScalarType type, bool reverse 
 at::Tensor rounded_convolution(const at::Tensor& input, const at::Tensor& weight, const std::optional<at::Tensor>& bias,
                                Sizes stride, Sizes padding, Sizes dilation, bool transposed, Sizes output_padding,
                                int64_t groups) {
-  const bool reverse = reversed_sums().forward;
+  // Reversed channels would meet another group's weights.
+  const bool reverse = reversed_sums().forward && groups == 1;
   return at::native::convolution(arranged(input, at::kFloat, reverse, 1), arranged(weight, at::kFloat, reverse, 1),
                                  arranged(bias.value_or(at::Tensor()), at::kFloat), stride, padding, dilation,
                                  transposed, output_padding, groups)
@@ -31,8 +32,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> rounded_convolution_backward(
     const at::Tensor& gradient, const at::Tensor& input, const at::Tensor& weight, at::OptionalIntArrayRef bias_sizes,
     Sizes stride, Sizes padding, Sizes dilation, bool transposed, Sizes output_padding, int64_t groups,
     std::array<bool, 3> wanted) {
-  const auto reversed = [reverse = reversed_sums().backward](const at::Tensor& tensor, at::ScalarType type,
-                                                             Sizes axes) {
+  const auto reversed = [reverse = reversed_sums().backward && groups == 1](const at::Tensor& tensor,
+                                                                            at::ScalarType type, Sizes axes) {
     return arranged(tensor, type, reverse, axes);
   };
   // Its sums run over the slices and over the output's channels.
