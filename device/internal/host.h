@@ -10,6 +10,8 @@ int64_t available_host_bytes();
 
 /// As mri/train/fit.h describes it.
 void keep_freed_memory();
+/// Undoes that for large blocks, where it was called. The gaps between kept ones can double a process's memory.
+void give_back_large_blocks();
 
 /// Hands the heap's unused pages back to the system.
 void release_freed_memory();

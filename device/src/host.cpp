@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -56,7 +57,22 @@ bool cpu_has_bf16() { return __builtin_cpu_supports("avx512bf16"); }
 // The second is where WSL2 shows a GPU.
 bool nvidia_driver_is_loaded() { return fs::exists("/dev/nvidiactl") || fs::exists("/usr/lib/wsl/lib/libcuda.so"); }
 
+namespace {
+
+std::atomic<bool> keeps_freed_memory = false;
+
+}  // namespace
+
+void give_back_large_blocks() {
+  if (!keeps_freed_memory.exchange(false)) return;
+  constexpr int glibcs_default = 65536, large = 16 << 20;
+  mallopt(M_MMAP_MAX, glibcs_default);  // NOLINT(concurrency-mt-unsafe): other threads see either setting
+  mallopt(M_MMAP_THRESHOLD, large);     // NOLINT(concurrency-mt-unsafe)
+  malloc_trim(0);
+}
+
 void keep_freed_memory() {
+  keeps_freed_memory = true;
   mallopt(M_TRIM_THRESHOLD, -1);  // NOLINT(concurrency-mt-unsafe): called before any thread starts
   mallopt(M_MMAP_MAX, 0);         // NOLINT(concurrency-mt-unsafe)
 }

@@ -60,7 +60,7 @@ def test_a_scan_of_512_by_512_by_300_stays_within_its_memory(mri, tmp_path):
             for name, own in (("path", scan), ("mask", mask))
         }
         rows.append({"id": exam, "split": split, **names})
-    data, common = write_table(tmp_path / "exams.csv", rows), ["--memory", 10, "--cache", tmp_path / "cache"]
+    data, common = write_table(tmp_path / "exams.csv", rows), ["--memory", 12, "--cache", tmp_path / "cache"]
     fit = ["fit", data, "--segment", "--size", 512, "--epochs", 1, *common, "--out", tmp_path / "run"]
     slabs = re.search(r"--train-slices \d+", mri(*fit, status=1).stderr)[0].split()
     for command in (
@@ -69,5 +69,5 @@ def test_a_scan_of_512_by_512_by_300_stays_within_its_memory(mri, tmp_path):
     ):
         peak = measured([mri.program, *command])[1] / 1e9
         print(f"{command[0]}, {' '.join(slabs)}: {peak:.1f} GB")
-        assert peak <= 10
+        assert peak <= 12
     assert voxels(next((tmp_path / "masks").glob("*.nii.gz"))).shape == (512, 512, 300)

@@ -67,6 +67,8 @@ class InvertedBlock {
       excite_ = build.biased(excitation, "conv_expand", {shape.in / 4, wide, 1, 1, 0}).conv;
     }
     if (expands || !shape.is_fused) project_ = layer(expands ? "conv_pwl" : "conv_pw", wide, shape.out);
+    // At full gain, each random block would double the signal, and a deep network overflow.
+    if (project_ && has_shortcut_) project_->layers.norm->weight.detach().fill_(0.25);
   }
 
   at::Tensor operator()(const at::Tensor& input, const at::Tensor& gains, size_t number) const {

@@ -190,7 +190,11 @@ int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& descrip
   }
   // Beyond this, the slabs' overlap costs less than fetching more memory.
   const int64_t enough = std::max(8 * margin, (int64_t{1} << 24) / (size * size)) + 1;
-  return static_cast<int64_t>(std::min(static_cast<double>(enough), (free - held) / per_slice));
+  const auto most = static_cast<int64_t>(std::min(static_cast<double>(enough), (free - held) / per_slice));
+  const int64_t at_once = std::clamp(most, least, slices);
+  if (room.hardware.device.is_cpu() && 2 * (held + per_slice * static_cast<double>(at_once)) > free)
+    give_back_large_blocks();
+  return most;
 }
 
 }  // namespace mri
