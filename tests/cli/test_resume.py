@@ -14,9 +14,11 @@ from runs import QUICK, column, config, metrics, rows_of, table, write_table
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-# Everything that has a state, and a checkpoint after each update.
+# Everything that has a state, several threads, and a checkpoint after each update.
 BUSY = [
     *QUICK,
+    "--threads",
+    2,
     "--batch-size",
     2,
     "--accumulate",
