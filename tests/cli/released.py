@@ -2,7 +2,7 @@
 
     released.py PROGRAM SOURCES tests/stored_runs/COMMIT.tar.xz
 
-An archive is never made again: it stands for what users have.
+An archive is never made again: it stands for what users have. Each holds what its release was the first to store.
 """
 
 import json
@@ -14,36 +14,90 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+import nibabel
+import numpy as np
+from runs import table, write_table
 from study import write_study
 
 COMMON = ["--size", "16", "--precision", "fp32", "--device", "cpu", "--epochs", "2", "--batch-size", "3"]
 SMALL = ["--encoder", "small"]
-# Each holds several kinds at once, since weights are large.
-STORED = {
-    "attention-adjacent-classes-series-ema": [
-        *SMALL,
-        "--pooling",
-        "attention",
-        "--adjacent",
-        "--task",
-        "tear,grade",
-        "--ema",
-        "0.9",
-    ],
-    "folds-frozen": [*SMALL, "--folds", "2", "--freeze-encoder", "--augment", "0", "--series", "a"],
-    "unet": ["--segment", "--series", "a", "--keep", "last", "--lr", "0.02"],
+NARROW = "--widths 4,8 --lr 0.03"
+OUTCOMES = "--task tear --ordinal stage --regress share --survival days,cyst --times 6 --covariates sex,kg"
+# By release. Each run holds several kinds at once, and few have a report, since weights and pictures are large.
+COMMANDS = {
+    "76181f8": {
+        "attention-adjacent-classes-series-ema": "--encoder small --pooling attention --adjacent --task tear,grade "
+        "--ema 0.9",
+        "folds-frozen": "--encoder small --folds 2 --freeze-encoder --augment 0 --series a",
+        "unet": "--segment --series a --keep last --lr 0.02",
+    },
+    "a6c7556": {
+        "blend-classes": "--encoder small --head blend --ridge-encoder small --members 2 --task tear,grade --report 0",
+        "ridge-layout-outcomes-folds": f"--encoder small --preset quick {OUTCOMES} --folds 2 --series adc --size 32 "
+        "--report 0",
+        "resunet-members-mirror-piece": f"--segment {NARROW} --members 2 --mirror --largest-piece 2 --fit crop "
+        "--size 24 --report 0",
+        "with-masks-outcomes": f"--with-masks {NARROW} {OUTCOMES}",
+        "frozen-attention-outcomes": f"--encoder small --freeze-encoder --augment 0 --pooling exam-attention "
+        f"{OUTCOMES} --report 0",
+    },
 }
+STORED = {release: {name: words.split() for name, words in runs.items()} for release, runs in COMMANDS.items()}
 
 
-def store(run, folder, name, options):
+def write_varied_study(folder):
+    """With outcomes and covariates, and with what preparing must level: pixel sizes, hot voxels and a map."""
+    manifest = write_study(folder)
+    for file in (folder / "scans").iterdir():
+        exam = int(re.match(r"\d+", file.name)[0])
+        voxels = np.asarray(nibabel.load(file, mmap=False).dataobj).astype(np.int16)
+        if file.stem.endswith("b"):
+            # Exams of plain noise are so alike that a ridge head would magnify rounding.
+            blocks = np.random.default_rng(exam).uniform(0, 30 * (1 + exam % 4), (3, 2, 2)) ** 1.5
+            voxels += blocks.repeat(7, 0).repeat(8, 1).repeat(3, 2)[:20, :, : voxels.shape[2]].astype(np.int16) * 4
+            voxels[:3], voxels[9, 9, 1] = 0, 20000
+        nibabel.Nifti1Image(voxels, np.diag([1 + exam % 3 / 4] * 2 + [3, 1])).to_filename(file)
+    rows = [
+        {name.replace("path_b", "path_adc"): cell for name, cell in row.items()}
+        | {"share": (20 + exam * 7 % 50) / 100, "stage": exam % 4, "days": 1 + exam * 5 % 16}
+        | {"sex": "fm"[exam % 2], "kg": "" if exam == 4 else 50 + exam * 11 % 40}
+        for exam, row in enumerate(table(manifest))
+    ]
+    write_table(manifest, rows)
+
+
+def gives_masks(options):
+    return "--segment" in options or "--with-masks" in options
+
+
+def outputs_of(options, name):
+    """The options with which `predict` writes NAME.csv and NAME.masks."""
+    masks = ["--out" if "--segment" in options else "--masks", f"{name}.masks"] if gives_masks(options) else []
+    return masks + ([] if "--segment" in options else ["--out", f"{name}.csv"])
+
+
+def store(run, folder, name, options, exports=False):
     """Leaves a run, what it predicts, and the metrics of one more epoch. `run` calls the program in `folder`."""
     run("fit", "data/manifest.csv", *COMMON, *options, "--out", name)
-    target = f"{name}.masks" if "--segment" in options else f"{name}.csv"
-    run("predict", name, "data/manifest.csv", "--precision", "fp32", "--out", target)
-    longer = shutil.copytree(folder / name, folder / "longer")
-    run("fit", "data/manifest.csv", "--config", f"{name}/config.toml", "--resume", "--epochs", "3", "--out", "longer")
-    shutil.move(longer / "metrics.jsonl", folder / f"{name}.longer.jsonl")
-    shutil.rmtree(longer)
+    shares = ["--probabilities"] if exports and gives_masks(options) else []
+    run("predict", name, "data/manifest.csv", "--precision", "fp32", *outputs_of(options, name), *shares)
+    if exports:
+        run("export", name, "--out", f"{name}.safetensors")
+    if "blend" not in options and "quick" not in options:
+        longer = shutil.copytree(folder / name, folder / "longer")
+        run(
+            "fit",
+            "data/manifest.csv",
+            "--config",
+            f"{name}/config.toml",
+            "--resume",
+            "--epochs",
+            "3",
+            "--out",
+            "longer",
+        )
+        shutil.move(longer / "metrics.jsonl", folder / f"{name}.longer.jsonl")
+        shutil.rmtree(longer)
     for spare in (folder / name).rglob("checkpoint.previous.safetensors"):
         spare.unlink()
 
@@ -54,7 +108,7 @@ def fields_of(value, path=""):
     return {field for item in value for field in fields_of(item, path + "[]")} if isinstance(value, list) else set()
 
 
-def interface_of(run):
+def interface_of(run, release):
     """Every command's flags and choices, and the fields of all JSON, for a folder with the stored runs."""
     found = {}
     for command in re.findall(r"^  (\w+)", run("--help").partition("SUBCOMMANDS:")[2], re.MULTILINE):
@@ -62,7 +116,7 @@ def interface_of(run):
         found[command] = {flag for head in heads for flag in re.findall(r"(?<![\w-])--?[a-z][\w-]*", head)}
         for flag, choices in re.findall(r"(--[\w-]+) ([\w-]+(?:\|[\w-]+)+)", " ".join(heads)):
             found[command] |= {f"{flag} {choice}" for choice in choices.split("|")}
-    labels, folds, masks = STORED
+    labels, folds, masks, *_ = STORED[release]
     for command in (
         ["inspect", "data/manifest.csv", "--size", "16"],
         ["inspect", "data/scans/0a.nii", "--size", "16"],
@@ -83,17 +137,18 @@ def main(program, sources, archive):
             done = subprocess.run(
                 [program, *words],
                 cwd=folder,
-                env={"XDG_CACHE_HOME": cache},
+                env={"XDG_CACHE_HOME": cache, "OMP_NUM_THREADS": "1"},
                 stdout=subprocess.PIPE,
                 text=True,
                 check=True,
             )
             return done.stdout
 
-        write_study(folder / "data")
-        for name, options in STORED.items():
-            store(run, folder, name, options)
-        (folder / "interface.json").write_text(json.dumps(interface_of(run), indent=1))
+        release = archive.name.partition(".")[0]
+        write_varied_study(folder / "data")
+        for name, options in STORED[release].items():
+            store(run, folder, name, options, exports=True)
+        (folder / "interface.json").write_text(json.dumps(interface_of(run, release), indent=1))
         for file in [*folder.rglob("run.json"), *folder.rglob("report.html")]:
             file.write_text(file.read_text().replace(str(folder), "/study"))
         shutil.copytree(sources / "apps/samples", folder / "samples")

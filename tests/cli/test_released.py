@@ -2,27 +2,32 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
 
-import nibabel
 import numpy as np
 import pytest
-from released import SMALL, STORED, fields_of, interface_of, store
-from runs import metrics, table
+from organs import voxels
+from released import COMMON, SMALL, STORED, fields_of, interface_of, outputs_of, store
+from runs import config, metrics, table
 from study import write_study
 
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = "76181f8"
+RUNS = [(release, name) for release, runs in STORED.items() for name in runs]
+NUMBER = re.compile(r"-?\d+\.\d*(e-?\d+)?")
 
 
 @pytest.fixture(scope="module")
 def stored(tmp_path_factory):
+    """A folder for each release."""
     folder = tmp_path_factory.mktemp("stored")
-    with tarfile.open(ROOT / f"tests/stored_runs/{RELEASE}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    for release in STORED:
+        with tarfile.open(ROOT / f"tests/stored_runs/{release}.tar.xz") as archive:
+            archive.extractall(folder / release, filter="data")
     return folder
 
 
@@ -30,25 +35,43 @@ def check_table(new, old):
     assert len(table(new)) == len(table(old))
     for now, then in zip(table(new), table(old), strict=True):
         for name, cell in then.items():
-            number = name.endswith(("_logit", "_prob", "_dice")) and cell
-            assert float(now[name]) == pytest.approx(float(cell), abs=1e-4) if number else now[name] == cell
+            is_number = NUMBER.fullmatch(cell)
+            assert float(now[name]) == pytest.approx(float(cell), abs=1e-4) if is_number else now[name] == cell
 
 
-def check_run(mri, folder, name, tmp_path):
+def check_predictions(mri, model, folder, name, options, new):
+    """`model` gives today what the run `name` in `folder` gave then."""
+    masks, maps = folder / f"{name}.masks", sorted(folder.glob(f"{name}.masks/probabilities/*/*"))
+    shares = ["--probabilities"] if maps else []
+    mri("predict", model, folder / "data/manifest.csv", "--precision", "fp32", *outputs_of(options, new), *shares)
+    if "--segment" not in options:
+        check_table(f"{new}.csv", folder / f"{name}.csv")
+    if not masks.exists():
+        return
+
+    def then_and_now(files):
+        places = (masks, Path(f"{new}.masks"))
+        return (np.concatenate([voxels(place / file).ravel() for file in files]) for place in places)
+
+    then, now = then_and_now([row["mask"] for row in table(masks / "masks.csv")])
+    assert np.mean(then == now) > 0.999 and len(set(then)) > 1
+    if maps:
+        np.testing.assert_allclose(*then_and_now([file.relative_to(masks) for file in maps]), rtol=0, atol=1e-4)
+
+
+def models_of(run):
+    return json.loads((run / "run.json").read_text())["result"]["models"]
+
+
+def check_run(mri, folder, name, options, tmp_path):
     run, data = shutil.copytree(folder / name, tmp_path / "run"), folder / "data/manifest.csv"
-    masks = folder / f"{name}.masks"
-    mri("predict", run, data, "--precision", "fp32", "--out", tmp_path / "new")
-    if masks.exists():
-        voxels = [
-            [np.asarray(nibabel.load(place / row["mask"]).dataobj).ravel() for row in table(masks / "masks.csv")]
-            for place in (masks, tmp_path / "new")
-        ]
-        then, now = map(np.concatenate, voxels)
-        assert np.mean(then == now) > 0.999 and len(set(then)) > 1
-    else:
-        check_table(tmp_path / "new", folder / f"{name}.csv")
+    check_predictions(mri, run, folder, name, options, tmp_path / "new")
+    if (export := folder / f"{name}.safetensors").exists():
+        check_predictions(mri, export, folder, name, options, tmp_path / "exported")
 
-    (run / "report.html").unlink()
+    (run / "report.html").unlink(missing_ok=True)
+    if not (run / "report.json").exists():
+        (run / "run.json").write_text((run / "run.json").read_text().replace("/study", str(folder)))
     mri("report", run)
     assert "Methods" in (run / "report.html").read_text()
 
@@ -61,16 +84,22 @@ def check_run(mri, folder, name, tmp_path):
 
     mri("fit", data, "--config", run / "config.toml", "--report", 0, "--out", tmp_path / "again")
     check_losses(metrics(tmp_path / "again"), metrics(run))
-    mri("fit", data, "--config", run / "config.toml", "--resume", "--epochs", 3, "--out", run)
-    check_losses(metrics(run), map(json.loads, (folder / f"{name}.longer.jsonl").read_text().splitlines()))
+    kept = [[own["kept_epoch"] for own in models_of(place)] for place in (run, tmp_path / "again")]
+    assert kept[0] == kept[1] and config(tmp_path / "again")["intensity"] == "percentile"
+    # The command that began it goes on with it, whatever the defaults are today.
+    assert "finished already" in mri("fit", data, *COMMON, *options, "--resume", "--out", run).stderr
+    if (longer := folder / f"{name}.longer.jsonl").exists():
+        mri("fit", data, "--config", run / "config.toml", "--resume", "--epochs", 3, "--out", run)
+        check_losses(metrics(run), map(json.loads, longer.read_text().splitlines()))
 
 
-@pytest.mark.parametrize("name", STORED)
-def test_a_stored_run_predicts_reports_repeats_and_resumes(mri, stored, name, tmp_path):
-    check_run(mri, stored, name, tmp_path)
+@pytest.mark.parametrize(("release", "name"), RUNS)
+def test_a_stored_run_predicts_reports_repeats_and_resumes(mri, stored, release, name, tmp_path):
+    check_run(mri, stored / release, name, STORED[release][name], tmp_path)
 
 
 def test_stored_folds_predict_without_their_table(mri, stored, tmp_path):
+    stored /= "76181f8"
     run = shutil.copytree(stored / "folds-frozen", tmp_path / "run")
     (run / "predictions.csv").unlink()
     said = mri(
@@ -80,12 +109,14 @@ def test_stored_folds_predict_without_their_table(mri, stored, tmp_path):
     check_table(tmp_path / "new.csv", stored / "folds-frozen.csv")
 
 
-def test_flags_and_fields_are_all_still_there(mri, stored):
-    now = interface_of(lambda *words: mri(*words, cwd=stored).stdout)
-    then = json.loads((stored / "interface.json").read_text())
+@pytest.mark.parametrize("release", STORED)
+def test_flags_and_fields_are_all_still_there(mri, stored, release):
+    now = interface_of(lambda *words: mri(*words, cwd=stored / release).stdout, release)
+    then = json.loads((stored / release / "interface.json").read_text())
     assert {"--lr", "-t", "--pooling attention"} < set(then["fit"])
-    # The archive has this choice cut at its hyphen.
-    then["fit"][then["fit"].index("--flip left")] = "--flip left-right"
+    # The first is a choice that an archive has cut at its hyphen. The others never worked.
+    gone = {"--flip left", *(f"--ridge-encoder {name}" for name in ("resunet", "unet", "custom"))}
+    then["fit"] = set(then["fit"]) - gone
     assert {name: set(words) - set(now[name]) for name, words in then.items()} == dict.fromkeys(then, set())
 
 
@@ -120,4 +151,4 @@ def test_any_run_of_the_released_program(mri, released_program, options, tmp_pat
     store(
         lambda *words: mri(*words, program=released_program, cwd=tmp_path / "then"), tmp_path / "then", "run", options
     )
-    check_run(mri, tmp_path / "then", "run", tmp_path)
+    check_run(mri, tmp_path / "then", "run", options, tmp_path)

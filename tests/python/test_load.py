@@ -11,6 +11,7 @@ import onnxruntime
 import pytest
 import torch
 from manual import ROOT
+from released import STORED
 from runs import table, write_table
 from study import write_study
 
@@ -124,6 +125,12 @@ def test_targets_and_heads(exams, tmp_path, monkeypatch, options):
     check_outputs(fitted(exams, tmp_path, **options), exams, tmp_path)
 
 
+def written_shares(masks, exam):
+    maps = [nibabel.load(masks / f"probabilities/{value}/{exam}.nii.gz").get_fdata() for value in (1, 2)]
+    # The stack's rows run from front to back, and its columns from right to left.
+    return np.transpose(maps, (3, 0, 2, 1))[:, :, ::-1, ::-1]
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -140,22 +147,28 @@ def test_masks(exams, tmp_path, options):
     for exam, (logits, shares) in onnx_outputs(run, model, data, tmp_path):
         with torch.no_grad():
             np.testing.assert_allclose(logits, model(mt.collate_fn([data[exam]])), rtol=0, atol=TOLERANCE)
-        maps = [nibabel.load(tmp_path / f"masks/probabilities/{value}/{exam}.nii.gz").get_fdata() for value in (1, 2)]
-        # The stack's rows run from front to back, and its columns from right to left.
-        written = np.transpose(maps, (3, 0, 2, 1))[:, :, ::-1, ::-1]
+        written = written_shares(tmp_path / "masks", exam)
         np.testing.assert_allclose(shares[:, 1:, 4:36, 2:38], written, rtol=0, atol=TOLERANCE)
 
 
-def test_released_runs_and_exports_load(mri, tmp_path):
-    with tarfile.open(ROOT / "tests/stored_runs/76181f8.tar.xz") as archive:
+@pytest.mark.parametrize(
+    ("release", "name"), [(release, name) for release, runs in STORED.items() for name in runs if name != "unet"]
+)
+def test_released_runs_and_exports_load(mri, tmp_path, release, name):
+    with tarfile.open(ROOT / f"tests/stored_runs/{release}.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
-    for name in ("attention-adjacent-classes-series-ema", "folds-frozen"):
-        mri("export", tmp_path / name, "--out", tmp_path / f"{name}.safetensors")
-        for model in map(mt.load, (tmp_path / name, tmp_path / f"{name}.safetensors")):
-            batch = mt.collate_fn(list(model.dataset(tmp_path / "data/manifest.csv")))
-            rows = table(tmp_path / f"{name}.csv")
-            expected = [[float(row[column]) for column in model.columns] for row in rows]
-            np.testing.assert_allclose(model(batch).detach(), expected, rtol=0, atol=TOLERANCE)
+    mri("export", tmp_path / name, "--out", tmp_path / "today.safetensors")
+    for model in map(mt.load, (tmp_path / name, tmp_path / "today.safetensors", *tmp_path.glob(f"{name}.safetensors"))):
+        batch = mt.collate_fn(list(model.dataset(tmp_path / "data/manifest.csv")))
+        with torch.no_grad():
+            outputs, probabilities = model(batch), model.probabilities(batch)
+        if model.facts["segments"]:
+            written = np.concatenate([written_shares(tmp_path / f"{name}.masks", exam) for exam in range(16)])
+            np.testing.assert_allclose(probabilities[:, 1:, 4:20, 2:22], written, rtol=0, atol=1e-4)
+            continue
+        rows = table(tmp_path / f"{name}.csv")
+        for own, columns in ((outputs, model.columns), (probabilities, [f"{one}_prob" for one in model.label_names])):
+            np.testing.assert_allclose(own, [[float(row[one]) for one in columns] for row in rows], rtol=0, atol=1e-4)
 
 
 def test_what_would_differ_is_refused(exams, tmp_path):
