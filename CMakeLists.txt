@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 # C is for the HDF5 that ITK's package looks for.
-project(mri VERSION 0.1.0 LANGUAGES C CXX)
+project(mri VERSION 0.2.0 LANGUAGES C CXX)
 
 option(MRI_WITH_TORCH "Build training. Without it: the readers, the plans, the statistics and their commands" ON)
 option(MRI_WITH_CUDA "Build the CUDA path; needs a CUDA build of libtorch" OFF)

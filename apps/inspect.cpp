@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <memory>
 #include <ostream>
 
 #include "apps/command.h"
 #include "batching/internal/plan_options.h"
+#include "train/internal/options/options.h"
 #include "train/internal/statistics/target_kinds.h"
 #include "volumes/internal/inspect/inspection.h"
 #include "volumes/internal/options/data_options.h"
@@ -50,6 +52,7 @@ Command inspect_command() {
   };
   Option weights = text_option("weights", settings->weights, "FILE", "First weights: name the held-out exams they saw");
   weights.kind = Option::Kind::path_or_name;
+  weights.keywords = weights_keywords;
   const Options leaks{
       weights, integer_option("folds", settings->folds, {0, 1000}, "With --weights: count all exams as held out")};
   return {"inspect",
@@ -67,7 +70,9 @@ Command inspect_command() {
               log.warn("--crop-to has no effect on `inspect`, which shows the middle of each scan.");
             settings->request.outcomes = outcome_readers(settings->request.data);
             Inspection inspection = inspect(settings->data, settings->request, settings->outputs, log);
-            inspect_weights(inspection, settings->data, settings->request, settings->weights, settings->folds > 0, log);
+            if (std::ranges::count(weights_keywords, settings->weights) == 0)
+              inspect_weights(inspection, settings->data, settings->request, settings->weights, settings->folds > 0,
+                              log);
             inspection.padding = padding_costs(inspection, settings->plan);
             out << (settings->json ? format_json(inspection) : format_text(inspection));
             return 0;

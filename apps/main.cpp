@@ -74,11 +74,14 @@ void apply(const CLI::App& app, const Command& command, const Options& other_com
   // A preset on the command line comes first, in place of the file's.
   std::erase_if(options,
                 [&](const Option& option) { return option.kind == Option::Kind::preset && set_from_flags(option); });
+  AppliedConfig config;
   if (command.takes_config && app.count("--config") > 0) {
     const std::filesystem::path file = app.get_option("--config")->results().front();
-    given.in_file = apply_config(read_file(file), file, options, other_commands);
+    config = apply_config(read_file(file), file, options, other_commands);
   }
-  for (const Option& option : options) set_from_flags(option);
+  given.in_file = config.names;
+  std::erase_if(options, set_from_flags);
+  if (config.version == 1) migrate_from_version_1(options);
   if (command.given != nullptr) *command.given = given;
 }
 

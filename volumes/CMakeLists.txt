@@ -5,10 +5,10 @@ mri_library(volumes)
 mri_share_header(mri_volumes)
 target_link_libraries(mri_volumes PUBLIC mri::base PRIVATE ZLIB::ZLIB $<BUILD_INTERFACE:Eigen3::Eigen>)
 
-set(over_voxels src/scans/array_file.cpp src/scans/scalars.cpp src/scans/volume.cpp src/masks/whole_values.cpp src/masks/pieces.cpp src/masks/surfaces.cpp
- 
+set(over_voxels src/scans/array_file.cpp src/scans/scalars.cpp src/scans/volume.cpp src/masks/whole_values.cpp
+  src/masks/pieces.cpp src/masks/surfaces.cpp
   src/prepare/intensity.cpp src/prepare/orientation.cpp src/prepare/padding.cpp src/prepare/prepared.cpp
-  src/prepare/resample.cpp)
+  src/prepare/resample.cpp src/prepare/robust_greys.cpp)
 mri_unit(mri_volumes voxels computes FILES ${over_voxels})
 mri_unit(mri_volumes scans arranges FILES src/scans/*.cpp src/masks/*.cpp src/prepare/*.cpp src/phantoms/*.cpp
   EXCEPT ${over_voxels} src/scans/itk_formats.cpp)

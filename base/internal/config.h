@@ -9,7 +9,7 @@
 namespace mri {
 
 /// A file may give it as `format-version`.
-inline constexpr int config_version = 1;
+inline constexpr int config_version = 2;
 
 /// Whether a word that could also be a name stands for a file or a run folder, relative to `folder`.
 bool names_a_file(const std::string& word, const std::filesystem::path& folder = {});
@@ -20,9 +20,20 @@ std::string format_config(const Options& options);
 /// Gives `to` the value of the same option of another struct, also where that is unset.
 void copy_value(const Option& from, const Option& to);
 
-/// Sets the options that `toml` names, and returns their names. `origin` is the file it came from, for messages and
-/// relative paths. A key that is not in `options` is an error, unless it is in `ignored`.
-std::set<std::string> apply_config(const std::string& toml, const std::filesystem::path& origin, const Options& options,
-                                   const Options& ignored = {});
+struct AppliedConfig {
+  std::set<std::string> names = {};  ///< of the options that it set
+  std::optional<int> version = {};   ///< if it states one
+};
+
+/// Sets the options that `toml` names. `origin` is the file it came from, for messages and relative paths. A key that
+/// is not in `options` is an error, unless it is in `ignored`.
+AppliedConfig apply_config(const std::string& toml, const std::filesystem::path& origin, const Options& options,
+                           const Options& ignored = {});
+
+/// For options that a config of version 1 has set: gives them the defaults of its time.
+void migrate_from_version_1(const Options& options);
+
+/// Applies and migrates what a release wrote, which is of version 1 unless it says otherwise. Returns that version.
+int apply_stored_config(const std::string& toml, const std::filesystem::path& origin, const Options& options);
 
 }  // namespace mri

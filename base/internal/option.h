@@ -22,7 +22,7 @@ struct Option {
     flag,
     list,
     path,
-    path_or_name,  ///< a path only if it has a weight file's extension, or exists
+    path_or_name,  ///< a path only if it is no keyword, and has a weight file's extension or exists
     preset,        ///< sets other options, so it is applied before them wherever it is given
   };
 
@@ -33,7 +33,10 @@ struct Option {
   std::function<Value()> get;
   /// Takes one word, or any number for a list. Throws an Error that says what was expected.
   std::function<void(const Words&)> set;
-  Words aliases = {};  ///< such as "-t" or "--plane"
+  Words aliases = {};   ///< such as "-t" or "--plane"
+  Words keywords = {};  ///< of a path_or_name: the words that are never a path
+  /// If its default has changed: sets what a config of version 1 meant by the value that it left the option with.
+  std::function<void()> from_version_1 = {};
 
   Option also(Words names) && {
     aliases = std::move(names);

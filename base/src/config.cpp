@@ -38,6 +38,12 @@ std::string word_of(const toml::node& node) {
   throw Error("Expected text, a number, true or false.");
 }
 
+bool is_path(const std::string& word, const Option& option, const std::filesystem::path& folder) {
+  return option.kind == Option::Kind::path ||
+         (option.kind == Option::Kind::path_or_name && std::ranges::count(option.keywords, word) == 0 &&
+          names_a_file(word, folder));
+}
+
 Option::Words words_of(const toml::node& node, const Option& option, const std::filesystem::path& origin) {
   Option::Words words;
   if (node.is_array()) {
@@ -45,8 +51,7 @@ Option::Words words_of(const toml::node& node, const Option& option, const std::
   } else if (option.kind == Option::Kind::list) {
     std::istringstream text(word_of(node));
     for (std::string word; std::getline(text >> std::ws, word, ',');) words.push_back(word);
-  } else if (option.kind == Option::Kind::path ||
-             (option.kind == Option::Kind::path_or_name && names_a_file(word_of(node), origin.parent_path()))) {
+  } else if (is_path(word_of(node), option, origin.parent_path())) {
     words.push_back((origin.parent_path() / word_of(node)).string());
   } else {
     words.push_back(word_of(node));
@@ -79,8 +84,8 @@ std::string format_config(const Options& options) {
   return text;
 }
 
-std::set<std::string> apply_config(const std::string& toml, const std::filesystem::path& origin, const Options& options,
-                                   const Options& ignored) {
+AppliedConfig apply_config(const std::string& toml, const std::filesystem::path& origin, const Options& options,
+                           const Options& ignored) {
   toml::table table;
   try {
     table = toml::parse(toml);
@@ -91,12 +96,14 @@ std::set<std::string> apply_config(const std::string& toml, const std::filesyste
   const auto at_line = [&](const toml::node& node, std::string_view fault) {
     return Error(fmt::format("{}, line {}: {}", origin.string(), node.source().begin.line, fault));
   };
+  AppliedConfig applied;
   // In the options' own order, since setting one may reset a later one.
   std::multimap<const Option*, const toml::node*> settings;
   for (const auto& [key, node] : table) {
     const std::string name(key.str());
     if (name == "format-version") {
-      if (const int version = node.value_or(0); version < 1 || version > config_version)
+      applied.version = node.value_or(0);
+      if (applied.version < 1 || applied.version > config_version)
         throw at_line(node, "This format is newer than this mri-train. Use a newer mri-train.");
     } else if (const Option* option = find_option(options, name)) {
       settings.emplace(option, &node);
@@ -104,16 +111,27 @@ std::set<std::string> apply_config(const std::string& toml, const std::filesyste
       throw at_line(node, fmt::format("There is no option \"{}\". --help lists them.", name));
     }
   }
-  std::set<std::string> names;
   for (const auto& [option, node] : settings) {
-    names.insert(option->name);
+    applied.names.insert(option->name);
     try {
       option->set(words_of(*node, *option, origin));
     } catch (const Error& error) {
       throw at_line(*node, error.what());
     }
   }
-  return names;
+  return applied;
+}
+
+void migrate_from_version_1(const Options& options) {
+  for (const Option& option : options) {
+    if (option.from_version_1) option.from_version_1();
+  }
+}
+
+int apply_stored_config(const std::string& toml, const std::filesystem::path& origin, const Options& options) {
+  const int version = apply_config(toml, origin, options).version.value_or(1);
+  if (version == 1) migrate_from_version_1(options);
+  return version;
 }
 
 void copy_value(const Option& from, const Option& to) {

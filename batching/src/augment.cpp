@@ -29,6 +29,12 @@ Flip direction_in_slice(Flip flip, Plane plane) {
 }
 
 Options describe(AugmentOptions& options) {
+  Option flip =
+      choice_option("flip", options.flip, {"none", "horizontal", "vertical", "left-right", "front-back", "head-foot"},
+                    "What half of the stacks have mirrored; only for targets that do not depend on that side");
+  flip.from_version_1 = [&options] {
+    if (!options.enabled) options.flip = Flip::none;
+  };
   return {
       flag_option("augment", options.enabled, "0 turns all augmentation off"),
       real_option("rotation", options.rotation, {0, 180}, "Largest rotation, in degrees"),
@@ -38,8 +44,7 @@ Options describe(AugmentOptions& options) {
           "move-share", options.move_share, {0, 1},
           "The share of stacks that are rotated, shifted and scaled; default: 1, or 0.5 for outcomes and grades"),
       real_option("contrast", options.contrast, {0, 0.9}, "Largest change of contrast, as a share"),
-      choice_option("flip", options.flip, {"none", "horizontal", "vertical", "left-right", "front-back", "head-foot"},
-                    "What half of the stacks have mirrored"),
+      flip,
       real_option("random-gamma", options.gamma, {0, 1}, "Largest logarithm of a power that the greys are raised to"),
       real_option("bias-field", options.bias_field, {0, 1}, "Largest logarithm of a smooth gain across the stack"),
       real_option("noise", options.noise, {0, 0.5}, "Largest deviation of added noise, as a share of black to white"),

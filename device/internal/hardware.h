@@ -5,11 +5,13 @@
 #include <ATen/core/Tensor.h>
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "device/internal/cuda/cuda.h"
 #include "device/internal/process_group.h"
+#include "device/internal/shared_cores.h"
 
 namespace mri {
 
@@ -22,6 +24,8 @@ struct Hardware {
   ProcessGroup group = {};
   /// Only for a device that has graphs, and so gains from packs of one shape.
   Capture capture = {};
+  /// Only for a CPU whose count of threads nobody has fixed.
+  std::shared_ptr<SharedCores> cores = {};
 };
 
 /// The device for "auto", "cpu", "cuda" or "cuda:N", and why.

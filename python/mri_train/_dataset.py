@@ -26,6 +26,8 @@ class Layout:
     mask_values: list[int]
     slice_label_names: list[str]
     preparation: Mapping[str, Any]
+    keeps_values: bool
+    """Some series is a quantitative map, whose greys mean the same in every exam."""
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,12 @@ class Dataset:
         self.depths = np.array([record.depths for record in self.records], np.int64)
         """[exams, series]"""
         self.folds = sorted({record.fold for record in self.records if record.fold is not None})
+
+    @property
+    def preparation(self) -> dict[str, Any]:
+        """The options that prepare other exams as these were: `Dataset(other, **data.preparation)`."""
+        others = ("series", "covariates", "categories")
+        return {name.replace("-", "_"): own for name, own in self.layout.preparation.items() if name not in others}
 
     def __len__(self) -> int:
         return len(self.records)

@@ -56,7 +56,7 @@ nb::dict open_exams(const std::filesystem::path& data, const TypedOptions& typed
                     Log& log) {
   FitOptions options;
   const bool for_model = !model_config.empty();
-  if (for_model) apply_config(model_config, "the model", describe_model_file(options, target_choices()));
+  if (for_model) apply_stored_config(model_config, "the model", describe_model_file(options, target_choices()));
   set_options(options_of_dataset(options, for_model), typed, for_model ? "A model's data set" : "Dataset");
   if (!options.prepare.crop_to.empty()) throw Error("--crop-to works in fit() and predict(), and not in a Dataset.");
   DatasetRequest request = request_for(options);
@@ -68,6 +68,7 @@ nb::dict open_exams(const std::filesystem::path& data, const TypedOptions& typed
 
   const Manifest& manifest = dataset.manifest;
   options.data.series = manifest.series;
+  options.prepare = dataset.prepare;
   declare_covariates(manifest.covariates, options.data);
   nb::list exams, value_names;
   for (size_t index = 0; index < manifest.exams.size(); ++index) exams.append(exam_at(dataset, index));
@@ -83,6 +84,7 @@ nb::dict open_exams(const std::filesystem::path& data, const TypedOptions& typed
   opened["mask_values"] = dataset.mask_values;
   opened["series_are_channels"] = dataset.series_are_channels;
   opened["preparation"] = preparation_of(options);
+  opened["keeps_values"] = options.prepare.intensity.keeps_values();
   return opened;
 }
 

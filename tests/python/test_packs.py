@@ -45,7 +45,7 @@ def test_augmentation_depends_on_seed_epoch_and_exam_alone(data):
 
 def test_masks_move_with_their_slices(study):
     data = mri_train.Dataset(study, size=16, segment=True, series="a")
-    flips = dict.fromkeys(("rotation", "shift", "scale", "contrast"), 0)
+    flips = dict.fromkeys(("rotation", "shift", "scale", "contrast"), 0) | {"flip": "horizontal"}
     flipped = []
     for batch in mt.Loader(data, batch_size=3, augment=flips):
         for owner, index in enumerate(batch.indices):

@@ -36,6 +36,7 @@ class Cache : public ::testing::Test {
   Cache() {
     request.purpose = Purpose::predict;
     request.prepare.size = 8;
+    request.prepare.intensity = {Intensity::Kind::percentile};  // which leaves a mark as it is
     request.cache = scratch / "cache";
   }
 

@@ -43,7 +43,7 @@ Point moved(const Affine& affine, const Point& point) {
 }
 
 PrepareOptions sized(int size, std::optional<double> spacing = {}, Fit fit = Fit::scale) {
-  return {size, spacing, fit, {}};
+  return {.size = size, .spacing = spacing, .fit = fit, .slice_axis = {}, .intensity = {Intensity::Kind::percentile}};
 }
 
 TEST(Prepare, PercentilesBecomeZeroAndOneAndTheTopIsNotClipped) {

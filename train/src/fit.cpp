@@ -77,6 +77,7 @@ class Run {
     // Before the data, which can take minutes to read.
     if (!folder_.resumes())
       folder_.set_first_weights_history(history_of_first_weights(first_weights(options, early_), log_));
+    if (!folder_.resumes() && options.learning.head == Head::blend) fetch_ridge_weights(options, early_);
     RuntimeOptions on_this_device = options.runtime;
     on_this_device.device = hardware.device.str();
     Centring centring(uncentred, data, on_this_device);
@@ -85,7 +86,10 @@ class Run {
       options = with_geometry_chosen(open, options, left_open, hardware, centring.organ(request_for(options), early_),
                                      early_);
     Dataset dataset = open(request_for(options), early_);
-    if (is_new) options = with_mask_rules(dataset, options, left_open, early_);
+    if (is_new) {
+      options = with_preparation_of(dataset, options, left_open, early_);
+      check_mask_options(dataset, options, early_);
+    }
     introduce_data(dataset, options, early_);
     folder_.check_data(dataset);
     if (const std::optional<FitResult> result = folder_.finished(options);
@@ -95,7 +99,8 @@ class Run {
       return group_.leads() ? *result : FitResult{};
     }
     // Only these runs go back to the first weights after a checkpoint.
-    if (options.weights != "none" && (options.model.freeze_encoder || options.data.folds > 0))
+    if (options.weights != "none" &&
+        (options.model.freeze_encoder || options.data.folds > 0 || options.learning.head == Head::blend))
       folder_.check_first_weights(options.weights, hash_of(read_safetensors(first_weights(options, early_)).tensors));
 
     if (is_new) options = without_ignored(with_data_declared(dataset, options), dataset.manifest, log_);

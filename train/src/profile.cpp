@@ -80,6 +80,7 @@ std::string profile(const std::filesystem::path& data, FitOptions options, Log& 
     resolved = with_geometry_chosen(std::ref(centring), resolved, left_open, hardware,
                                     centring.organ(request_for(resolved), log), log);
     const Dataset dataset = centring(request_for(resolved), log);
+    resolved = with_preparation_of(dataset, resolved, left_open, log);
     introduce_data(dataset, resolved, log);
     const RunPlan plan = plan_run(dataset, resolved, hardware, log);
     const Dataset part = with_fold_held_out(dataset, folds_to_train(dataset.manifest).front());

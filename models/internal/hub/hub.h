@@ -11,7 +11,7 @@ namespace mri {
 bool is_hub_name(const std::string& word);
 
 /// A model's weights in the hub's usual cache, downloaded unless they are there and sound. Throws an Error with the
-/// remedy.
-std::filesystem::path fetch_from_hub(const std::string& name, Log& log);
+/// `remedy`, or else with that for --weights.
+std::filesystem::path fetch_from_hub(const std::string& name, Log& log, std::string remedy = {});
 
 }  // namespace mri

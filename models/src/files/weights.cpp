@@ -1,5 +1,6 @@
 #include "models/internal/files/weights.h"
 
+#include <ATen/ATen.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,6 +9,16 @@
 #include "mri/base/error.h"
 
 namespace mri {
+namespace {
+
+// A first convolution that saw one slice starts on the middle one of three, and one that saw three on their sum.
+at::Tensor with_channels_of(const at::Tensor& target, const at::Tensor& weight) {
+  if (target.dim() != 4 || weight.dim() != 4) return weight;
+  if (weight.size(1) == 1 && target.size(1) == 3) return at::constant_pad_nd(weight, {0, 0, 0, 0, 1, 1});
+  return weight.size(1) == 3 && target.size(1) == 1 ? weight.sum(1, /*keepdim=*/true) : weight;
+}
+
+}  // namespace
 
 NamedTensors state_of(const torch::nn::Module& module) {
   NamedTensors state;
@@ -71,8 +82,8 @@ Safetensors read_weights(const std::filesystem::path& file) {
 void load_encoder(Encoder& encoder, const std::filesystem::path& file) {
   const Safetensors contents = read_weights(file);
   NamedTensors tensors = under("encoder.", contents.tensors);
-  // transformers has names of its own that begin so, but no head.
-  if (tensors.empty() || !contents.tensors.contains("head.weight")) {
+  // transformers has names of its own that begin so, but neither a head nor our metadata.
+  if (tensors.empty() || !(contents.tensors.contains("head.weight") || contents.metadata.contains("format_version"))) {
     const NamedTensors own = state_of(encoder);
     tensors = contents.tensors;
     std::erase_if(tensors, [&](const auto& named) {
@@ -82,6 +93,7 @@ void load_encoder(Encoder& encoder, const std::filesystem::path& file) {
     });
   }
   for (const auto& [name, target] : state_of(encoder)) {
+    if (tensors.contains(name)) tensors[name] = with_channels_of(target, tensors[name]);
     if (!contents.unread_types.contains(name) || name.ends_with("num_batches_tracked")) continue;
     throw Error(fmt::format("{} holds {} as numbers of type {}. Save the weights as F32, F16 or BF16.", file.string(),
                             name, contents.unread_types.at(name)));

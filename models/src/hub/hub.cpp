@@ -178,7 +178,7 @@ bool is_hub_name(const std::string& word) {
          !word.starts_with('/') && !word.ends_with('/');
 }
 
-fs::path fetch_from_hub(const std::string& name, Log& log) {
+fs::path fetch_from_hub(const std::string& name, Log& log, std::string remedy) {
   try {
     return fetch(name, log);
   } catch (const Error& error) {
@@ -186,10 +186,14 @@ fs::path fetch_from_hub(const std::string& name, Log& log) {
     if (typeid(error) != typeid(Error)) throw;
     std::string_view reason = error.what();
     if (reason.ends_with('.')) reason.remove_suffix(1);
-    throw Error(fmt::format(
-        "Cannot get the weights {} from Hugging Face: {}.\nCheck the name, or download its {} on another machine and "
-        "pass that file as --weights. --weights none starts from random weights.",
-        name, reason, weights_name));
+    if (remedy.empty()) {
+      remedy = fmt::format(
+          "Check the name, or download its {} on another machine and pass that file as --weights. --weights none "
+          "starts "
+          "from random weights.",
+          weights_name);
+    }
+    throw Error(fmt::format("Cannot get the weights {} from Hugging Face: {}.\n{}", name, reason, remedy));
   }
 }
 

@@ -26,10 +26,9 @@ THETA, GREYS = slice(0, 6), slice(6, 9)
 class Loader:
     """Yields the Batches of one epoch in each pass.
 
-    "train" is shuffled and augmented as by `mri-train fit`, which includes flips: if a label depends on the side, pass
-    augment={"flip": "none"}. `augment` is True, False, or values for rotation, shift, scale, contrast, flip and
-    move_share. With `adjacent`, each slice has three channels: itself between its neighbours. The other options are
-    BatchSampler's. Batches depend on the seed and the epoch, and never on `workers`.
+    "train" is shuffled and augmented as by `mri-train fit`. `augment` is True, False, or values for rotation, shift,
+    scale, contrast, flip and move_share. With `adjacent`, each slice has three channels: itself between its
+    neighbours. The other options are BatchSampler's. Batches depend on the seed and the epoch, and never on `workers`.
     """
 
     def __init__(
@@ -49,6 +48,8 @@ class Loader:
         self._augmentation = as_typed(augment) if isinstance(augment, Mapping) else {} if augment else NO_AUGMENTATION
         if isinstance(augment, Mapping) and (others := sorted(set(self._augmentation) - set(AUGMENTATIONS))):
             raise Error(f"Loader cannot augment by {', '.join(others)}. It has {', '.join(AUGMENTATIONS)}.")
+        if data.layout.keeps_values and self._augmentation is not NO_AUGMENTATION:
+            self._augmentation.setdefault("contrast", "0")
         if adjacent and data.layout.series_are_channels and len(data.series) > 1:
             raise Error("adjacent needs the channels that the series have taken.")
         if workers < 1:

@@ -23,6 +23,11 @@ struct Choices {
 
 inline const std::vector<std::string> preset_names = {"mrnet", "strong", "quick", "auto"};
 
+/// The words of --weights that are never a path.
+inline const std::vector<std::string> weights_keywords = {"auto", "none", "pretrained"};
+/// As LearningOptions::ridge_encoder: the networks' own encoder, at their first weights.
+inline constexpr const char* same_encoder = "same";
+
 /// With what their preset set in runs of version 1, where it sets something else today.
 FitOptions with_released_preset(FitOptions options);
 

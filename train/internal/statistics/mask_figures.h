@@ -13,6 +13,9 @@ inline constexpr double default_surface_tolerance = 1;
 inline constexpr std::string_view no_sizes_warning =
     "Some scans give no voxel size. Their distances are in voxels, and they have no volume in ml.";
 
+/// Nothing if the grid has no sizes.
+std::optional<double> volume_in_ml(const Grid& grid, int64_t voxels);
+
 /// Its Dice, and its other figures.
 using MeasuredClass = std::pair<std::optional<double>, MaskFigures>;
 MeasuredClass measure_class(const LabelMap& predicted, const std::optional<LabelMap>& truth, int value,

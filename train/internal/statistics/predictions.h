@@ -22,11 +22,12 @@ Segmentations read_segmentations(const std::filesystem::path& file, const std::v
 bool is_table_of_masks(const std::filesystem::path& file);
 
 /// What follows a class's name in the column of each of its MaskFigures.
-inline constexpr std::array<std::pair<const char*, std::optional<double> MaskFigures::*>, 4> mask_figure_columns = {
+inline constexpr std::array<std::pair<const char*, std::optional<double> MaskFigures::*>, 5> mask_figure_columns = {
     {{"_hd95", &MaskFigures::hd95},
      {"_surface_dice", &MaskFigures::surface_dice},
      {"_ml", &MaskFigures::ml},
-     {"_true_ml", &MaskFigures::true_ml}}};
+     {"_true_ml", &MaskFigures::true_ml},
+     {"_removed_ml", &MaskFigures::removed_ml}}};
 
 /// Throws if a group has the name of a column with calls or notes.
 void check_group_names(const Manifest& manifest);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <set>
+
 #include "base/internal/workers.h"
 #include "train/internal/run/layout.h"
 #include "train/src/inference/inference.h"
@@ -48,8 +51,8 @@ Centring::Regions Centring::from_masks(DatasetRequest request, Log& log) const {
       const std::optional<LabelMap> mask = given_mask(probe, exam, series);
       if (!mask) continue;
       const auto [centre, side] = centre_and_side(*mask);
-      if (side > 0)
-        found[exam] = {centre, side, mask->grid.has_spacing, probe.manifest.exams[exam].split == Split::train};
+      const Exam& own = probe.manifest.exams[exam];
+      if (side > 0) found[exam] = {centre, side, mask->grid.has_spacing, own.split == Split::train, false, own.fold};
     }
   });
   Regions regions;
@@ -119,14 +122,23 @@ std::optional<Organ> Centring::organ(const DatasetRequest& request, Log& log) {
   // Room for the organ's surroundings, and for a centre that is a little off.
   constexpr double margin = 1.25;
   if (request.prepare.crop_to.empty()) return std::nullopt;
-  std::vector<double> sides;
+  const Regions& all = regions(request, log);
+  std::set<std::optional<int>> folds;
   bool has_sizes = true;
-  for (const auto& [id, region] : regions(request, log)) {
-    if (region.trains && region.side > 0) sides.push_back(region.side);
+  for (const auto& [id, region] : all) {
+    if (region.trains) folds.insert(region.fold);
     has_sizes = has_sizes && region.has_sizes;
   }
-  if (sides.empty()) throw Error("--crop-to finds nothing in any training exam.");
-  return Organ{margin * quantile_of(sides, 0.95), has_sizes};
+  double side = HUGE_VAL;
+  for (const std::optional<int> held_out : folds) {
+    std::vector<double> sides;
+    for (const auto& [id, region] : all) {
+      if (region.trains && region.side > 0 && (!held_out || region.fold != held_out)) sides.push_back(region.side);
+    }
+    if (!sides.empty()) side = std::min(side, quantile_of(sides, 0.95));
+  }
+  if (std::isinf(side)) throw Error("--crop-to finds nothing in any training exam.");
+  return Organ{margin * side, has_sizes};
 }
 
 void Centring::add_caveats(const DatasetRequest& request, bool of_masks, ExamNotes& notes) const {

@@ -15,7 +15,8 @@ class Centring {
   /// As an OpenDataset. A centred stack gets the fingerprint that it has under probe_of(), so that it is known again
   /// wherever its centre falls.
   Dataset operator()(DatasetRequest request, Log& log);
-  /// From the training exams. Nothing if the request is not centred.
+  /// From the training exams: in folds, no larger than any fold's own would give. Nothing if the request is not
+  /// centred.
   std::optional<Organ> organ(const DatasetRequest& request, Log& log);
   /// Adds the caveats that centring gives the exams which were opened for `request`, and their figures of masks.
   void add_caveats(const DatasetRequest& request, bool of_masks, ExamNotes& notes) const;
@@ -25,6 +26,7 @@ class Centring {
     std::array<double, 3> centre;
     double side;  // of the cube around it that holds the organ; 0 if none was found
     bool has_sizes, trains, helped_centre = false;
+    std::optional<int> fold = {};
   };
   using Regions = std::map<std::string, Region>;  // by id
 

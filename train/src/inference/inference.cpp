@@ -55,8 +55,13 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
   inherit_layout(options, learned);
   DataOptions with_times = learned;
   if (!options.data.times.empty()) with_times.times = options.data.times;
-  DatasetRequest request{options.data,          trained().prepare,        Purpose::predict,           {},
-                         options.runtime.cache, *options.runtime.threads, outcome_readers(with_times)};
+  DatasetRequest request{options.data,
+                         trained().prepare,
+                         Purpose::predict,
+                         {},
+                         options.runtime.cache,
+                         options.runtime.threads.value_or(0),
+                         outcome_readers(with_times)};
   request.data.labels = learned.labels;
   request.data.series = learned.series;
   request.data.classes = learned.classes;

@@ -107,15 +107,25 @@ void for_each_mask(const MaskJob& job, Log& log,
   for_each_batch(dataset, job.exams, job.evaluation, "Segmenting", log, [&](const Batch& batch) {
     const std::vector<StackPlace> stacks = stacks_of(batch, dataset);
     const at::Tensor shares = mean_shares(job.models, batch, stacks);
-    const at::Tensor chosen = is_small ? choose_classes(shares, batch.owners, options.min_component) : at::Tensor();
+    const at::Tensor whole = is_small ? choose_classes(shares, batch.owners, 0) : at::Tensor();
+    const at::Tensor chosen =
+        is_small && options.min_component > 0 ? choose_classes(shares, batch.owners, options.min_component) : whole;
     for (const auto& [exam, series, first, stack] : stacks) {
       if (std::ranges::count(wanted, series) == 0) continue;
       PredictedMask mask =
           on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values, job.with_probabilities);
-      if (is_small) mask.map = nearest_on_own_grid(chosen.narrow(0, first, stack->depth), *stack, dataset.mask_values);
-      for (const int value : dataset.mask_values)
+      const auto map_of = [&](const at::Tensor& classes) {
+        return nearest_on_own_grid(classes.narrow(0, first, stack->depth), *stack, dataset.mask_values);
+      };
+      if (is_small) mask.map = map_of(whole);
+      for (const int value : dataset.mask_values) mask.removed.push_back(std::ranges::count(mask.map.values, value));
+      if (is_small && options.min_component > 0) mask.map = map_of(chosen);
+      for (size_t number = 0; number < mask.removed.size(); ++number) {
+        const int value = dataset.mask_values[number];
         remove_pieces(mask.map, value, is_small ? 0 : options.min_component,
                       std::ranges::count(in_one_piece, value) > 0);
+        mask.removed[number] -= std::ranges::count(mask.map.values, value);
+      }
       visit(exam, series, std::move(mask));
     }
   });
@@ -140,9 +150,11 @@ Segmentations measure_masks(const MaskJob& job, ExamNotes notes, const fs::path&
     has_sizes = has_sizes && mask.map.grid.has_spacing;
     const std::optional<LabelMap> truth = given_mask(dataset, exam, series);
     size_t column = (std::ranges::find(all_series, series) - all_series.begin()) * dataset.mask_values.size();
-    for (const int value : dataset.mask_values) {
-      std::tie(table.dice[row][column], table.figures[row][column]) = measure_class(mask.map, truth, value, tolerance);
-      ++column;
+    for (size_t number = 0; number < dataset.mask_values.size(); ++number, ++column) {
+      MaskFigures& figures = table.figures[row][column];
+      std::tie(table.dice[row][column], figures) =
+          measure_class(mask.map, truth, dataset.mask_values[number], tolerance);
+      figures.removed_ml = volume_in_ml(mask.map.grid, mask.removed[number]);
     }
     if (mask.reaches_edge) {
       std::string& note = notes[table.exams[row].id].outside_training;

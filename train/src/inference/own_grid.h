@@ -13,6 +13,7 @@ struct PredictedMask {
   LabelMap map;
   std::vector<std::vector<float>> probabilities = {};  ///< by class, in the order of the map; only if asked for
   bool reaches_edge = false;                           ///< of a field that shows only part of the scan
+  std::vector<int64_t> removed = {};                   ///< by class, the voxels of the pieces that were cleared
 };
 
 /// Interpolates `shares` [depth, 1 + classes, size, size] and then takes the likeliest of `values`. What the network

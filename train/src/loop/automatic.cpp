@@ -61,11 +61,14 @@ struct Field {
 // With a margin for new exams.
 Field field_for(const FitOptions& options, const Fingerprint& found, const std::optional<Organ>& organ) {
   if (organ) return {organ->field, "the organ"};
+  // The folds share one field, so no fold's masks may shape it.
+  if (options.data.has_masks() && options.data.folds > 0)
+    return {std::min(found.widest, found.has_sizes ? 1.05 * found.widest_body : found.widest), "every body"};
   if (found.has_sizes && found.field_of_masks && 1.25 * *found.field_of_masks < found.field)
     return {1.25 * *found.field_of_masks, "every training mask, with a margin"};
   if (found.has_sizes && !options.data.has_masks() && 1.05 * found.field_of_body < found.field)
     return {1.05 * found.field_of_body, "the body"};
-  return {found.field, "nearly every slice"};
+  return {std::max(found.field, found.widest_mask), "nearly every slice"};
 }
 
 void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint& found, double affordable_side,
@@ -84,7 +87,7 @@ void choose_grid(FitOptions& options, const OpenOptions& open, const Fingerprint
   if (found.has_sizes && open.has("fit")) {
     values.emplace_back(
         "spacing", size == whole ? fmt::format("{:.5g}", found.pixel) : fmt::format("{:.3g}", 1.005 * field / size));
-  } else if (open.has("spacing") && (size == whole || organ)) {
+  } else if (open.has("spacing") && (size == whole || organ) && !found.some_have_sizes) {
     values.emplace_back("fit", "crop");
   }
   open.choose(options, values,
@@ -176,30 +179,29 @@ FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options
   return options;
 }
 
-FitOptions with_mask_rules(const Dataset& dataset, FitOptions options, const OpenOptions& open, Log& log) {
-  if (has_residual_unet(options)) {
-    const MaskHabits habits = habits_of_masks(dataset, options.runtime.threads.value_or(0), log);
-    open.choose(
-        options,
-        {{"largest-piece", habits.in_one_piece.empty() ? "none" : fmt::to_string(fmt::join(habits.in_one_piece, ","))}},
-        habits.in_one_piece.empty() ? "no class is one piece in every training mask"
-                                    : "each is one piece in every training mask");
-    const bool automatic = options.preset == "auto",
-               flips = options.augment.enabled && options.augment.flip == Flip::horizontal;
-    if (flips && habits.flip_swaps_classes) {
-      if (!open.has("flip"))
-        log.warn("--flip horizontal swaps the sides of two classes that keep theirs in the training masks.");
-      open.choose(options, {{"flip", "none"}}, "two classes keep their sides, which a flip would swap");
-    } else if (flips && automatic && options.data.with_masks) {
-      open.choose(options, {{"flip", "none"}}, "a label may depend on the side");
-    } else if (flips && automatic) {
-      open.choose(options, {{"flip", "horizontal"}, {"mirror", "1"}}, "no two classes keep their sides");
-    }
+FitOptions with_preparation_of(const Dataset& dataset, FitOptions options, const OpenOptions& open, Log& log) {
+  if (dataset.prepare.spacing && !options.prepare.spacing)
+    log.note(fmt::format("Chose --spacing {}: one for all scans, at which they fit", *dataset.prepare.spacing));
+  options.prepare = dataset.prepare;
+  const AugmentOptions& augment = options.augment;
+  if (!options.prepare.intensity.keeps_values() || !augment.enabled) return options;
+  OpenOptions::Values values;
+  for (const auto& [name, strength] :
+       {std::pair("contrast", augment.contrast), {"random-gamma", augment.gamma}, {"bias-field", augment.bias_field}}) {
+    if (strength > 0) values.emplace_back(name, "0");
   }
-  classes_named(options.masks.largest_piece, dataset);
-  if (options.masks.mirror == true && (!options.augment.enabled || options.augment.flip == Flip::none))
-    throw Error("--mirror needs a model that is trained with flips. Leave it out, or give --flip.");
+  open.choose(options, values, "a quantitative map must keep its values");
   return options;
+}
+
+void check_mask_options(const Dataset& dataset, const FitOptions& options, Log& log) {
+  const Flip flip = options.augment.enabled ? options.augment.flip : Flip::none;
+  classes_named(options.masks.largest_piece, dataset);
+  if (options.masks.mirror == true && flip == Flip::none)
+    throw Error("--mirror needs a model that is trained with flips. Leave it out, or give --flip.");
+  if (options.data.has_masks() && flip == Flip::horizontal &&
+      flip_swaps_classes(dataset, options.runtime.threads.value_or(0), log))
+    log.warn("--flip horizontal swaps the sides of two classes that keep theirs in the training masks.");
 }
 
 RunPlan with_schedule_chosen(const Dataset& dataset, RunPlan plan, const OpenOptions& open, double seconds_spent,

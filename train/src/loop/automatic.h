@@ -19,8 +19,11 @@ struct Organ {
 FitOptions with_geometry_chosen(const OpenDataset& open_data, FitOptions options, const OpenOptions& open,
                                 const Hardware& hardware, const std::optional<Organ>& organ, Log& log);
 
-/// For any residual U-Net: the flip, mirroring, and the classes that keep their largest piece.
-FitOptions with_mask_rules(const Dataset& dataset, FitOptions options, const OpenOptions& open, Log& log);
+/// With the spacing and the intensities that the data settled, and no augmentation that would change a map's values.
+FitOptions with_preparation_of(const Dataset& dataset, FitOptions options, const OpenOptions& open, Log& log);
+
+/// Refuses or warns of the flips and the rules for pieces that were asked for, where they do not suit the masks.
+void check_mask_options(const Dataset& dataset, const FitOptions& options, Log& log);
 
 /// For --preset auto, the epochs that end the run in time, of which `seconds_spent` have passed. For any residual
 /// U-Net, the warm-up and the decay.

@@ -21,7 +21,7 @@ double cost_of_members(int members) { return members * (1 - withheld_share(membe
 
 FitOptions with_other_encoder(FitOptions options, const std::string& name, const OpenOptions& open, int processes) {
   set_encoder(options.model, name);
-  options.weights = "auto";
+  if (open.has("weights")) options.weights = "auto";
   if (open.has("norm")) options.norm = NormMode::automatic;
   if (open.has("lr")) options.learning.lr.reset();
   if (open.has("encoder-lr")) options.learning.encoder_lr.reset();
@@ -43,12 +43,8 @@ FitOptions with_recipe_for_labels(FitOptions asked, const OpenOptions& open, boo
     open.choose(asked, {{"head", "blend"}}, "a ridge head needs few exams, and networks add to it what they can");
   OpenOptions::Values values = {{"pooling", "mean-max"}, {"batch-size", "4"}};
   if (!encoder_spec(resolved.model).mixes_slices) values.emplace_back("adjacent", "1");
-  if (asked.augment.enabled) {
-    values.insert(values.end(), {{"scale", "0"}, {"move-share", "0.5"}});
-    if (asked.learning.head != Head::blend) values.emplace_back("flip", "none");
-    if (asked.learning.head == Head::blend && open.has("flip")) values.emplace_back("test-flip", "1");
-  }
-  open.choose(asked, values, "a target may be an amount, or depend on the side");
+  if (asked.augment.enabled) values.insert(values.end(), {{"scale", "0"}, {"move-share", "0.5"}});
+  open.choose(asked, values, "a target may be an amount");
   return asked;
 }
 
@@ -77,7 +73,7 @@ double choose_networks(const Dataset& probe, const Fingerprint& found, double si
   };
   if (options.learning.head == Head::ridge) return within_limits(std::min(side, side_within(0.5, options, 1, exams)));
   if (train > most_exams_for_ridge)
-    open.choose(options, {{"head", "trained"}, {"test-flip", "0"}}, "a ridge head cannot take so many exams");
+    open.choose(options, {{"head", "trained"}}, "a ridge head cannot take so many exams");
 
   const bool blends = options.learning.head == Head::blend;
   side = within_limits(blends ? std::min(side, side_within(0.5, with_ridge_head_alone(options, processes), 1, exams))
@@ -85,8 +81,8 @@ double choose_networks(const Dataset& probe, const Fingerprint& found, double si
   const int members = !open.has("members") ? options.model.members : train < most_exams_for_three_networks ? 3 : 1;
   const double passes = epochs_worth_training * folds * (blends ? cost_of_members(members) : 1) / processes;
   const auto affordable = [&](const FitOptions& own) { return side_within(0.8, own, passes, train); };
-  const bool chooses =
-      open.has("encoder") && open.has("weights") && !options.model.freeze_encoder && !options.model.custom_encoder;
+  const bool chooses = open.has("encoder") && (open.has("weights") || options.weights == "none") &&
+                       !options.model.freeze_encoder && !options.model.custom_encoder;
   FitOptions chosen = chooses ? with_other_encoder(options, "small", open, processes) : options;
   const double for_networks = affordable(chosen);
   if (blends && (train < least_exams_for_networks || for_networks < 0.6 * side) &&
@@ -99,10 +95,13 @@ double choose_networks(const Dataset& probe, const Fingerprint& found, double si
 
   std::string name = "small";
   for (const char* larger : {"resnet18", "convnext_tiny"}) {
-    if (for_networks < side || affordable(with_other_encoder(options, larger, open, processes)) < side) break;
+    if (!open.has("weights") || for_networks < side ||
+        affordable(with_other_encoder(options, larger, open, processes)) < side)
+      break;
     name = larger;
   }
-  open.choose(options, {{"encoder", name}}, "the largest that there is time to train");
+  open.choose(options, {{"encoder", name}},
+              open.has("weights") ? "the largest that there is time to train" : "it suits random weights");
   if (name == "small") open.choose(options, {{"optimizer", "muon"}}, "it learns sooner from random weights");
   options = with_other_encoder(options, name, open, processes);
   return within_limits(std::min(side, for_networks));

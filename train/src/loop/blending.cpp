@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
+#include "models/internal/hub/hub.h"
 #include "train/internal/run/layout.h"
 #include "train/src/loop/features.h"
 #include "train/src/options/defaults.h"
@@ -16,10 +17,22 @@ namespace {
 Dataset as_network_sees(Dataset part, const std::vector<int>& withheld) {
   for (const int exam : exams_in(part.manifest, Split::valid)) part.manifest.exams[exam].split = Split::test;
   for (const int exam : withheld) part.manifest.exams[exam].split = Split::valid;
+  // One model predicts them, whichever of the run's folds they are in.
+  for (Exam& exam : part.manifest.exams) exam.fold.reset();
   return part;
 }
 
 }  // namespace
+
+void fetch_ridge_weights(const FitOptions& blend, Log& log) {
+  const std::string weights = with_ridge_head_alone(blend, 1).weights;
+  if (weights == blend.weights || !is_hub_name(weights)) return;
+  fetch_from_hub(
+      weights, log,
+      fmt::format("The ridge head's {} needs them. With --ridge-encoder same, it takes the networks' encoder "
+                  "and --weights instead.",
+                  blend.learning.ridge_encoder));
+}
 
 RunPlan plan_of_ridge_head(const Dataset& dataset, const RunPlan& networks, std::optional<ModelDescription> stored) {
   if (stored) stored->tuned.clear();

@@ -6,6 +6,9 @@
 
 namespace mri {
 
+/// Throws what would help if a blend's ridge head cannot have its encoder's weights.
+void fetch_ridge_weights(const FitOptions& blend, Log& log);
+
 /// Of a blend's ridge head alone, from the plan of its networks. A run that resumes passes its `stored` model.
 RunPlan plan_of_ridge_head(const Dataset& dataset, const RunPlan& networks,
                            std::optional<ModelDescription> stored = {});

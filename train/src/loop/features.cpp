@@ -1,5 +1,6 @@
 #include "train/src/loop/features.h"
 
+#include <ATen/Parallel.h>
 #include <fmt/format.h>
 
 #include "base/internal/hash.h"
@@ -24,7 +25,7 @@ fs::path file_for(const Dataset& dataset, const Encoder& encoder, const RunPlan&
   std::string recipe =
       fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent,
                   static_cast<int>(options.model.spatial_pooling), static_cast<int>(runtime.precision), runtime.device,
-                  *runtime.threads, runtime.fuse_layers, runtime.fuse_pooling, runtime.round_packs);
+                  at::get_num_threads(), runtime.fuse_layers, runtime.fuse_pooling, runtime.round_packs);
   recipe += fmt::format(" {} {}", plan.model.scaling.mean, plan.model.scaling.deviation);
   fs::path cache;
   for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {

@@ -73,6 +73,7 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
       const auto& [source, to_source, shape, given] =
           scans.emplace_back(entry_of(dataset.stacks[exam][one]).provenance);
       found.has_sizes = found.has_sizes && source.has_spacing;
+      found.some_have_sizes = found.some_have_sizes || source.has_spacing;
       const std::array spacing = source.has_spacing ? given : std::array{1.0, 1.0, 1.0};
       pixels.push_back(std::min(spacing[0], spacing[1]));
       sides.push_back(std::max(static_cast<double>(shape[0]) * spacing[0], static_cast<double>(shape[1]) * spacing[1]));
@@ -86,11 +87,13 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
   found.pixel = quantile_of(pixels, 0.5);
   found.field = quantile_of(sides, most_of_them);
   found.field_of_body = quantile_of(of_bodies, most_of_them);
+  found.widest = std::ranges::max(sides);
+  found.widest_body = std::ranges::max(of_bodies);
   found.depth = static_cast<int>(quantile_of(depths, 0.5));
   const double length = quantile_of(lengths, 0.5);
   found.has_thin_slices =
       found.has_sizes && 4 * length >= found.field && series == 1 && length <= 1.5 * found.pixel * found.depth;
-  if (!of_masks.empty()) found.field = std::max(found.field, std::ranges::max(of_masks));
+  if (!of_masks.empty()) found.widest_mask = std::ranges::max(of_masks);
   if (of_masks.size() >= least_masks) found.field_of_masks = std::ranges::max(of_masks);
 
   double least = 0.85 * found.field * found.field * length;

@@ -14,6 +14,7 @@ Setup set_up(FitOptions asked, bool resumes, const ProcessGroup& group, Log& log
   asked = with_weights_of_run(std::move(asked));
   if (!resumes && asked.preset == "auto" && !asked.data.has_masks())
     asked = with_recipe_for_labels(std::move(asked), open, !extensions.loss && !extensions.augmentation);
+  if (!resumes) asked = with_implied(std::move(asked), log);
   Setup setup{
       with_defaults(resumes ? asked : with_defaults_for_amounts(without_ignored(asked, target_choices(), log), log),
                     log, group.size),

@@ -60,8 +60,7 @@ void introduce_series(const Dataset& dataset, size_t series, const AugmentOption
   std::ranges::sort(depths);
   std::string line = fmt::format("Series {}: {} stacks, depth {} to {}, median {}", name, depths.size(), depths.front(),
                                  depths.back(), depths[depths.size() / 2]);
-  if (!mirrored.empty())
-    line += fmt::format("; random flips mirror {} (--flip none stops that)", fmt::join(mirrored, ", or "));
+  if (!mirrored.empty()) line += fmt::format("; random flips mirror {}", fmt::join(mirrored, ", or "));
   log.note(line);
 }
 

@@ -83,6 +83,7 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
                             options.data.slice_labels.empty() &&
                             aggregators().at(aggregator_of(options.model)).is_linear;
   const bool asks_blend = options.learning.head == Head::blend, blends = asks_blend && may_blend(options);
+  const bool asks_scale = options.prepare.fit == Fit::scale && options.given && options.given->as_flags.contains("fit");
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
   all.insert(
       all.end(),
@@ -140,7 +141,7 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
            {"rotation", "shift", "scale", "move-share", "contrast", "flip", "random-gamma", "bias-field", "noise",
             "blur", "low-resolution", "warp", "tilt"},
            "has no effect with --augment 0"},
-          {options.prepare.spacing.has_value(),
+          {options.prepare.spacing && (options.prepare.fit == Fit::crop || asks_scale),
            {"fit"},
            "has no effect with --spacing, which always crops or pads",
            false},
@@ -158,6 +159,11 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
     learning.optimizer = Optimizer::automatic;
     learning.accumulate.reset();
   }
+  // Likewise, a spacing that was chosen for the config's own size.
+  if (const auto& given = options.given; options.prepare.fit == Fit::common && given &&
+                                         given->in_file.contains("fit") && !given->as_flags.contains("spacing") &&
+                                         given->as_flags.contains("size"))
+    options.prepare.spacing.reset();
   // Likewise.
   if (blends && options.learning.keep == Keep::last) options.learning.keep = Keep::automatic;
   return with_rates_in_step(excluding(all, std::move(options), log), log);

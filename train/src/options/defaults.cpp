@@ -114,12 +114,13 @@ FitOptions with_ridge_head_alone(FitOptions options, int processes) {
   const LearningOptions blend = std::exchange(options.learning, {.head = Head::ridge});
   options.learning.balance_classes = blend.balance_classes;
   options.learning.seed = blend.seed;
+  const std::string encoder = encoder_of(options.model);
   options.model = {.pooling = Pooling::layout,
                    .spatial_pooling = Pooling::layout,
                    .adjacent = options.model.adjacent,
                    .freeze_encoder = true};
-  set_encoder(options.model, blend.ridge_encoder);
-  options.weights = "auto";
+  set_encoder(options.model, blend.ridge_encoder == same_encoder ? encoder : blend.ridge_encoder);
+  if (blend.ridge_encoder != same_encoder) options.weights = "auto";
   options.norm = NormMode::automatic;
   options.augment = {.enabled = false};
   options.sampling = {};
@@ -130,6 +131,26 @@ FitOptions with_ridge_head_alone(FitOptions options, int processes) {
 
 FitOptions with_encoder(FitOptions options) {
   resolve_encoder(options);
+  return options;
+}
+
+FitOptions with_implied(FitOptions options, Log& log) {
+  const auto is_named = [&](const char* name) { return options.given && options.given->names(name); };
+  Flip& flip = options.augment.flip;
+  LearningOptions& learning = options.learning;
+  const bool blends = learning.head == Head::blend && may_blend(with_encoder(options));
+  const bool asks_for_flips =
+      (options.masks.mirror == true && options.data.has_masks()) || (learning.test_flip && blends);
+  if (asks_for_flips && flip == Flip::none && options.augment.enabled && !is_named("flip")) flip = Flip::horizontal;
+  if (options.prepare.mirror_left && options.preset == "mrnet" && flip == Flip::horizontal && !is_named("flip"))
+    flip = Flip::none;
+  if (options.prepare.mirror_left && options.augment.enabled && (flip == Flip::horizontal || flip == Flip::left_right))
+    log.warn("--flip mirrors half of the axial and coronal stacks again, which undoes --mirror-left.");
+
+  const bool leaves_ridge = learning.ridge_encoder == "auto" ||
+                            (learning.ridge_encoder == LearningOptions().ridge_encoder && !is_named("ridge-encoder"));
+  if (blends && leaves_ridge && options.weights != "auto" && options.weights != "pretrained")
+    learning.ridge_encoder = same_encoder;
   return options;
 }
 
@@ -168,9 +189,9 @@ FitOptions with_defaults(FitOptions options, Log& log, int processes) {
   if (options.learning.head == Head::blend) options.learning.keep = Keep::last;
   resolve_rates(options);
   resolve_norm(options, log);
-  // Elsewhere it stays automatic, so that the run's config does not ask for the best epoch once --folds is added.
-  if (options.learning.keep == Keep::automatic && options.data.folds > 0 && options.learning.patience == 0)
-    options.learning.keep = Keep::last;
+  // Exams that choose the epoch give no fair figure.
+  if (options.learning.keep == Keep::automatic)
+    options.learning.keep = options.learning.patience > 0 ? Keep::best : Keep::last;
   if (options.data.segment && !options.thresholds.empty())
     throw Error("--threshold, --sensitivity and --specificity are for labels, and not for --segment.");
   if (options.data.segment && !options.data.outcomes.empty())

@@ -19,6 +19,9 @@ bool may_blend(const FitOptions& options);
 /// From resolved options with Head::blend, those of its ridge head.
 FitOptions with_ridge_head_alone(FitOptions options, int processes);
 
+/// For a new run, with the flip that its other options call for, and with a blend's ridge head following --weights.
+FitOptions with_implied(FitOptions options, Log& log);
+
 /// For a new run that learns outcomes or grades: with the defaults that suit an amount, where the user chose nothing.
 FitOptions with_defaults_for_amounts(FitOptions options, Log& log);
 

@@ -70,6 +70,7 @@ Option spatial_pooling_option(Pooling& pooling) {
 Option predict_crop_option(std::string& crop_to) {
   Option option = text_option("crop-to", crop_to, "mask|RUN", "For a run that was centred: on what; default: the same");
   option.kind = Option::Kind::path_or_name;
+  option.keywords = {"mask"};
   return option;
 }
 
@@ -99,6 +100,7 @@ Options describe_first_weights(FitOptions& options) {
   Option weights = text_option("weights", options.weights, "none|FILE|RUN|HUB_NAME",
                                "The encoder's first weights; auto: pretrained ones where the encoder has any");
   weights.kind = Option::Kind::path_or_name;
+  weights.keywords = weights_keywords;
   return {
       weights,
       choice_option("norm", options.norm, {"auto", "live", "frozen"},
@@ -123,18 +125,33 @@ Option preset_option(FitOptions& options) {
   return option;
 }
 
-Options describe(LearningOptions& options, const Choices& choices) {
+Option ridge_encoder_option(std::string& encoder, Option::Words known) {
+  std::erase_if(known, [](const std::string& name) { return is_whole_unet(name) || name == "custom"; });
+  if (!known.empty()) known.emplace_back(same_encoder);
+  return registered_option(
+      "ridge-encoder", known, [&encoder] { return encoder; }, [&encoder](const std::string& name) { encoder = name; },
+      "With --head blend: the frozen encoder, pretrained; same: the networks' own, as it is with --weights");
+}
+
+Option keep_option(Keep& keep, const int& folds) {
+  Option option =
+      choice_option("keep", keep, {"best", "last", "auto"},
+                    "The epoch to predict with; auto: the last, which is fair, or with --patience the best");
+  option.from_version_1 = [&keep, &folds] {
+    if (keep == Keep::automatic && folds == 0) keep = Keep::best;
+  };
+  return option;
+}
+
+Options describe(LearningOptions& options, const int& folds, const Choices& choices) {
   return {
       integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
       choice_option("head", options.head, {"trained", "ridge", "blend"},
                     "ridge: fit it in one step, on a frozen encoder with --augment 0; blend: weigh such a head and "
                     "trained networks"),
-      registered_option(
-          "ridge-encoder", choices.encoders, [&options] { return options.ridge_encoder; },
-          [&options](const std::string& name) { options.ridge_encoder = name; },
-          "With --head blend: the frozen encoder"),
+      ridge_encoder_option(options.ridge_encoder, choices.encoders),
       flag_option("test-flip", options.test_flip,
-                  "With --head blend: do not flip where the training exams show that sides matter"),
+                  "With --head blend: flip, unless the training exams show that sides matter"),
       choice_option("optimizer", options.optimizer, {"auto", "adamw", "muon"},
                     "auto: muon for a residual U-Net, else adamw"),
       real_option("lr", options.lr, {0, 10}, "The highest learning rate; default: by encoder and weights"),
@@ -151,8 +168,7 @@ Options describe(LearningOptions& options, const Choices& choices) {
                   "Validate and save a moving average of the weights, with this decay; 0: none"),
       integer_option("patience", options.patience, {0, 1'000'000},
                      "Stop after this many epochs without a better one; 0: never"),
-      choice_option("keep", options.keep, {"best", "last", "auto"},
-                    "The epoch to predict with; auto: best, but last with --folds and no --patience, which is fair"),
+      keep_option(options.keep, folds),
       flag_option("balance-classes", options.balance_classes, "Weigh each label's classes equally in the loss"),
       integer_option("accumulate", options.accumulate, {1, 65536},
                      "Steps whose gradients one update sums; default: one for each process"),
@@ -167,7 +183,7 @@ Options describe(RuntimeOptions& options) {
       choice_option("precision", options.precision, {"auto", "fp32", "bf16", "fp16", "tf32"},
                     "Of the encoder; tf32: fp32 with a GPU's faster, rounded products"),
       integer_option("threads", options.threads, {1, 1024},
-                     "Threads that compute and fill the cache; default: all cores"),
+                     "Threads that compute and fill the cache; default: all cores that other programs leave free"),
       integer_option("workers", options.workers, {0, 256}, "Threads that read ahead; never changes a result"),
       choice_option("storage", options.storage, {"auto", "resident", "streamed"},
                     "Keep all stacks on the device, or not"),
@@ -226,8 +242,8 @@ Options describe(MaskOptions& options) {
   };
   return {
       list_option("largest-piece", options.largest_piece, "A,B|none",
-                  "The classes of which only the largest piece is kept; default: those that are one piece in training"),
-      {"mirror", "0|1", "Average masks with a pass that is flipped as in training", Option::Kind::flag,
+                  "The classes of which only the largest piece is kept; default: none"),
+      {"mirror", "0|1", "Train with flips, and average masks with a flipped pass", Option::Kind::flag,
        [&options] { return Option::Value(options.mirror.value_or(false)); }, set_mirror},
       real_option("surface-tolerance", options.surface_tolerance, {0, 1000}, "Of surface Dice, in mm; default: 1"),
   };
@@ -252,7 +268,7 @@ std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
       {"Masks", Options{min_component_option(options.min_component)} + describe(options.masks)},
       {"Batching", describe_fit_plan(options)},
       {"Learning",
-       describe(options.learning, choices) +
+       describe(options.learning, options.data.folds, choices) +
            Options{real_option("dropout", options.model.dropout, {0, 0.95},
                                "The chance that training hides a feature of a stack from the head"),
                    real_option(

@@ -73,7 +73,14 @@ std::string on_masks(const FitOptions& options) {
 std::string on_intensity(const Intensity& intensity) {
   if (intensity.kind == Intensity::Kind::window)
     return fmt::format("clipped to the window from {:g} to {:g}", intensity.low, intensity.high);
-  return intensity.kind == Intensity::Kind::zscore ? "standardised" : "scaled by its 1st and 99th percentiles";
+  if (intensity.kind == Intensity::Kind::zscore) return "standardised";
+  std::string scaled = "scaled by its 1st and 99th percentiles";
+  if (intensity.kind == Intensity::Kind::percentile) return scaled;
+  Cells maps;
+  for (const auto& [series, ends] : intensity.maps)
+    maps.push_back(fmt::format("{} from {:g} to {:g}", series, ends[0], ends[1]));
+  return fmt::format("{}, without its background and with outliers clipped{}", scaled,
+                     maps.empty() ? "" : ", but quantitative maps had one scale in all exams (" + listed(maps) + ")");
 }
 
 std::string on_model(const FitOptions& options) {
@@ -206,7 +213,7 @@ std::string on_blend(const FitOptions& options) {
       members == 1 ? "This network was trained" : fmt::format("{} such networks were trained, each", members),
       members == 1 ? "a sixth" : fmt::format("1/{}", members),
       options.learning.test_flip ? ", and without flips where sides told a target in the training exams" : "",
-      options.learning.ridge_encoder);
+      options.learning.ridge_encoder == same_encoder ? word_for("encoder", options) : options.learning.ridge_encoder);
 }
 
 std::string on_thresholds(const Predictions& predictions) {

@@ -35,7 +35,7 @@ void check_version(const fs::path& file, const std::string& version, int newest)
 
 FitOptions read_run_options(const fs::path& run) {
   FitOptions options;
-  apply_config(read_file(run / "config.toml"), run / "config.toml", all_of(describe(options, target_choices())));
+  apply_stored_config(read_file(run / "config.toml"), run / "config.toml", all_of(describe(options, target_choices())));
   return options;
 }
 
@@ -50,7 +50,12 @@ DatasetRequest request_for(const FitOptions& options) {
 }
 
 PrepareOptions probe_of(const PrepareOptions& options) {
-  return {.size = 64, .spacing = {}, .slice_axis = options.slice_axis, .slice_plane = options.slice_plane};
+  return {.size = 64,
+          .spacing = {},
+          .fit = Fit::scale,
+          .slice_axis = options.slice_axis,
+          .slice_plane = options.slice_plane,
+          .intensity = {Intensity::Kind::percentile}};
 }
 
 fs::path model_folder(const fs::path& run, std::optional<int> fold) {

@@ -6,6 +6,7 @@
 
 #include "models/internal/files/weights.h"
 #include "models/internal/networks/names.h"
+#include "train/internal/options/options.h"
 #include "train/internal/run/layout.h"
 #include "volumes/internal/leaks/seen_scans.h"
 
@@ -111,7 +112,9 @@ void export_models(const std::filesystem::path& run, const std::vector<std::opti
 }
 
 FitOptions with_weights_of_run(FitOptions options) {
-  if (!std::filesystem::is_directory(options.weights) || !run_around(options.weights)) return options;
+  if (std::ranges::count(weights_keywords, options.weights) > 0 || !std::filesystem::is_directory(options.weights) ||
+      !run_around(options.weights))
+    return options;
   const std::vector<std::filesystem::path> files = weight_files(options.weights);
   if (files.size() > 1) {
     throw Error(fmt::format("--weights {} has a model for each fold. Name one, such as {}.", options.weights,
@@ -119,7 +122,7 @@ FitOptions with_weights_of_run(FitOptions options) {
   }
   options.weights = files.front();
   const FitOptions earlier = options_in(files.front());
-  if (earlier.data.has_masks())
+  if (is_whole_unet(encoder_of(earlier.model)))
     throw Error(fmt::format("--weights {} is a U-Net, which has no encoder to start from.", options.weights));
   if (encoder_of(options.model) != "auto") return options;
   set_encoder(options.model, encoder_of(earlier.model));

@@ -68,10 +68,9 @@ std::map<std::string, std::string> format_model_metadata(ModelMetadata metadata)
 
 ModelMetadata read_model_metadata(std::map<std::string, std::string> metadata, const std::filesystem::path& file) {
   FitOptions options;
-  options.augment.flip = Flip::none;  // unless the weights say
   if (metadata.contains("format_version")) {
     check_version(file, metadata["format_version"], weights_version);
-    apply_config(metadata["config"], file, describe_model_file(options, target_choices()));
+    apply_stored_config(metadata["config"], file, describe_model_file(options, target_choices()));
   }
   if (options.data.series.empty()) {
     throw Error(

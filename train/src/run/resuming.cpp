@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/internal/config.h"
+#include "base/internal/files.h"
 #include "train/internal/statistics/target_kinds.h"
 
 namespace mri {
@@ -36,15 +37,24 @@ std::string value_of(const Option& option) {
 // A line for each option that is neither as it was first asked for, nor as it was `resolved`.
 std::string differences(FitOptions options, const std::optional<FitOptions>& resolved, RunRecord& record) {
   const std::map<std::string, std::string> then = values_to_repeat(resolved.value_or(FitOptions()));
+  const std::map<std::string, std::string> defaults = values_to_repeat({});
   std::string faults;
   for (const Option& option : fixed_options(options)) {
-    // An option that is newer than the run had its default.
-    const std::string& first = record.asked.try_emplace(option.name, then.at(option.name)).first->second;
+    // An option that is newer than the run was not given.
+    const std::string& first = record.asked.try_emplace(option.name, defaults.at(option.name)).first->second;
     const std::string value = value_of(option);
     if (value != first && (!resolved || value != then.at(option.name)))
       faults += fmt::format("\n  --{} was {}, and is now {}", option.name, first, value);
   }
   return faults;
+}
+
+// So that the command that began a run of version 1 resumes it.
+void spell_defaults_as_today(std::map<std::string, std::string>& asked) {
+  const std::map<std::string, std::string> today = values_to_repeat({});
+  for (const auto& [name, former] : {std::pair("flip", R"("horizontal")"), {"fit", R"("scale")"}}) {
+    if (asked[name] == former) asked[name] = today.at(name);
+  }
 }
 
 void refuse_differences(const fs::path& run, const std::string& faults) {
@@ -66,7 +76,10 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
     refuse_differences(run, differences(asked, std::nullopt, record));
     return asked;
   }
-  FitOptions resolved = read_run_options(run);
+  FitOptions resolved;
+  const fs::path config = run / "config.toml";
+  if (apply_stored_config(read_file(config), config, all_of(describe(resolved, target_choices()))) == 1)
+    spell_defaults_as_today(record.asked);
   if (record.model.empty()) asked = with_released_preset(std::move(asked));
   const LearningOptions planned = resolved.learning;
   LearningOptions& learning = asked.learning;

@@ -92,11 +92,13 @@ void check_true_volumes(const Segmentations& ours, size_t number, const Segmenta
 
 }  // namespace
 
+std::optional<double> volume_in_ml(const Grid& grid, int64_t voxels) {
+  return grid.has_spacing ? Maybe(static_cast<double>(voxels) * voxel_ml(grid)) : std::nullopt;
+}
+
 MeasuredClass measure_class(const LabelMap& predicted, const std::optional<LabelMap>& truth, int value,
                             double tolerance) {
-  const auto in_ml = [&](int64_t voxels) {
-    return predicted.grid.has_spacing ? Maybe(static_cast<double>(voxels) * voxel_ml(predicted.grid)) : std::nullopt;
-  };
+  const auto in_ml = [&](int64_t voxels) { return volume_in_ml(predicted.grid, voxels); };
   const int64_t ours = std::ranges::count(predicted.values, value);
   if (!truth) return {std::nullopt, {.ml = in_ml(ours)}};
   const int64_t theirs = std::ranges::count(truth->values, value);

@@ -18,6 +18,7 @@ void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, const
   int64_t done = 0;
   log.progress(activity, done, std::ssize(exams), "exams");
   while (const std::optional<Batch> batch = loader.next()) {
+    if (evaluation.hardware.cores) evaluation.hardware.cores->adapt(log);
     visit(without_blanks(*batch));
     log.progress(activity, done += std::ssize(batch->exams), std::ssize(exams), "exams");
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/internal/environment.h"
 #include "base/internal/workers.h"
 #include "batching/internal/slice_store.h"
 #include "device/internal/cuda/cuda.h"
@@ -60,8 +61,11 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
     options.threads = std::clamp(fair_share, 1, thread_count(0));
   }
   if (options.threads) at::set_num_threads(*options.threads);
-  options.threads = at::get_num_threads();
-  check_room_for_threads(*options.threads + 2);  // with a reader and the writer of checkpoints
+  const int threads = at::get_num_threads();
+  const bool shares_cores = !card && !options.threads && from_environment({"OMP_NUM_THREADS"}).empty();
+  // Otherwise it stays open, in the run's config too.
+  if (!shares_cores) options.threads = threads;
+  check_room_for_threads(threads + 2);  // with a reader and the writer of checkpoints
   // A number is kept only if it was asked for, so that the run's config also suits several processes.
   if (!options.device.starts_with("cuda:")) options.device = card ? "cuda" : "cpu";
   options.precision = precision;
@@ -70,8 +74,8 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
                             : precision == Precision::tf32 ? std::pair(at::kFloat, "tf32")
                             : precision == Precision::bf16 ? std::pair(at::kBFloat16, "bf16")
                                                            : std::pair(at::kHalf, "fp16");
-  log.note(fmt::format("Device: {}, {} ({})", device.str(),
-                       card ? card->name : fmt::format("{} threads", *options.threads), why_device));
+  log.note(fmt::format("Device: {}, {} ({})", device.str(), card ? card->name : fmt::format("{} threads", threads),
+                       why_device));
   log.note(fmt::format("Precision: {} ({})", name, why_precision));
   if (group.size > 1) {
     log.note(fmt::format("Processes: {}, summing gradients through {}", group.size, card ? "NCCL" : "MPI"));
@@ -82,7 +86,8 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
     }
   }
   current_fusion() = checked_fusion(fusion_for(options, device), device, type, log);
-  return {device, type, group, card ? cuda::capture : Capture()};
+  return {device, type, group, card ? cuda::capture : Capture(),
+          shares_cores ? std::make_shared<SharedCores>() : nullptr};
 }
 
 bool keeps_resident(const Hardware& hardware, Storage storage, const Dataset& dataset, const std::vector<int>& exams,

@@ -31,6 +31,7 @@ Pass::Pass(const PassSetting& setting, Loader& loader, int epoch, int first_pack
 
 std::optional<Batch> Pass::next(const Lap& lap) {
   setting_.log.progress(activity_, starts_[packs_done_], std::ssize(exams_), "exams");
+  if (setting_.hardware.cores) setting_.hardware.cores->adapt(setting_.log);
   const ProcessGroup& group = setting_.hardware.group;
   std::optional<Batch> batch = packs_done_++ % group.size == group.rank ? loader_.next(lap) : std::nullopt;
   if (done()) loader_.next();  // the end of the epoch

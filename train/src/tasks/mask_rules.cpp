@@ -12,19 +12,8 @@
 namespace mri {
 namespace {
 
-struct ClassInMask {
-  double column;   // of its centre
-  double largest;  // the share that its largest piece has
-};
-
-// By class, then by mask.
-using MaskSurvey = std::vector<std::vector<std::optional<ClassInMask>>>;
-
-std::optional<ClassInMask> survey_class(const LabelMap& map, int value) {
-  const std::optional<double> largest = share_of_largest_piece(map, value);
-  if (!largest) return std::nullopt;
-  return ClassInMask{centre_of(map, value).value()[0], *largest};
-}
+// By class, then by mask: the column of its centre.
+using MaskSurvey = std::vector<std::vector<std::optional<double>>>;
 
 // Within one mask where they share some. Else between masks, as for a left and a right knee.
 bool keep_their_sides(const MaskSurvey::value_type& first, const MaskSurvey::value_type& second) {
@@ -33,26 +22,13 @@ bool keep_their_sides(const MaskSurvey::value_type& first, const MaskSurvey::val
   for (size_t one = 0; one < first.size(); ++one) {
     for (size_t ahead = 0; ahead < std::min(second.size(), most_partners) && first[one]; ++ahead) {
       const size_t two = (one + ahead) % second.size();
-      if (second[two]) gaps.at(one == two ? 0 : 1).push_back(first[one]->column - second[two]->column);
+      if (second[two]) gaps.at(one == two ? 0 : 1).push_back(*first[one] - *second[two]);
     }
   }
   const std::vector<double>& used = gaps.at(gaps[0].size() >= 3 ? 0 : 1);
   const auto to_the_left = std::ranges::count_if(used, [](double gap) { return gap < -0.5; });
   const auto to_the_right = std::ranges::count_if(used, [](double gap) { return gap > 0.5; });
   return !used.empty() && 5 * std::max(to_the_left, to_the_right) >= 4 * std::ssize(used);
-}
-
-// A few stray voxels in a tracing are no second piece.
-bool is_always_one_piece(const MaskSurvey::value_type& masks) {
-  constexpr double least_masks = 10;
-  double count = 0, sum = 0;
-  for (const std::optional<ClassInMask>& one : masks) {
-    if (!one) continue;
-    if (one->largest < 0.9) return false;
-    ++count;
-    sum += one->largest;
-  }
-  return count >= least_masks && sum / count >= 0.995;
 }
 
 }  // namespace
@@ -90,7 +66,7 @@ ModelOptions with_levels(ModelOptions options, const Dataset& dataset, int size)
   return options;
 }
 
-MaskHabits habits_of_masks(const Dataset& dataset, int threads, Log& log) {
+bool flip_swaps_classes(const Dataset& dataset, int threads, Log& log) {
   std::vector<CachedStack> all;
   for (const int exam : exams_in(dataset.manifest, Split::train)) {
     for (int64_t series = 0; series < std::ssize(dataset.stacks[exam]); ++series) {
@@ -102,15 +78,16 @@ MaskHabits habits_of_masks(const Dataset& dataset, int threads, Log& log) {
   MaskSurvey survey(values.size(), MaskSurvey::value_type(count));
   run_jobs(count, threads, {"Surveying masks", "masks"}, log, [&](size_t mask) {
     const LabelMap map = prepared_mask(all[mask]);
-    for (size_t number = 0; number < values.size(); ++number) survey[number][mask] = survey_class(map, values[number]);
+    for (size_t number = 0; number < values.size(); ++number) {
+      if (const auto centre = centre_of(map, values[number])) survey[number][mask] = centre->front();
+    }
   });
-  MaskHabits habits;
   for (size_t number = 0; number < values.size(); ++number) {
-    if (is_always_one_piece(survey[number])) habits.in_one_piece.push_back(values[number]);
-    for (size_t other = 0; other < number; ++other)
-      habits.flip_swaps_classes |= keep_their_sides(survey[number], survey[other]);
+    for (size_t other = 0; other < number; ++other) {
+      if (keep_their_sides(survey[number], survey[other])) return true;
+    }
   }
-  return habits;
+  return false;
 }
 
 std::vector<float> given_amounts(const Dataset& dataset, int exam, int64_t series) {

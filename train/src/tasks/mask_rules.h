@@ -15,13 +15,8 @@ std::vector<int> widths_for(int size);
 /// pixels are half as wide as they are thick.
 ModelOptions with_levels(ModelOptions options, const Dataset& dataset, int size);
 
-struct MaskHabits {
-  /// Two classes lie in the same order from left to right in nearly all masks, so that a flip would swap them.
-  bool flip_swaps_classes = false;
-  std::vector<int> in_one_piece = {};  ///< the values of the classes that always are
-};
-
-MaskHabits habits_of_masks(const Dataset& dataset, int threads, Log& log);
+/// Whether two classes lie in the same order from left to right in nearly all training masks.
+bool flip_swaps_classes(const Dataset& dataset, int threads, Log& log);
 
 /// [series * classes] for one exam: what each class of its masks comes to in ml, as a model counts it. NaN without one.
 std::vector<float> given_amounts(const Dataset& dataset, int exam, int64_t series);

@@ -11,7 +11,7 @@
 namespace mri {
 
 /// Rises whenever the layout of an entry, or the way a stack is prepared, changes.
-inline constexpr uint32_t cache_version = 2;
+inline constexpr uint32_t cache_version = 3;
 
 /// What the reader had to say of a stack, kept so that a second run hears it too.
 struct Remarks {

@@ -17,6 +17,7 @@ struct Survey {
   std::vector<std::string> notes = {};
   std::vector<std::string> warnings = {};
   std::vector<std::vector<StackMask>> masks = {};  ///< as Dataset::stack_masks
+  PrepareOptions prepare = {};                     ///< as Dataset::prepare
 };
 
 /// Without a `source`, the scans are read from the roster's paths.

@@ -22,10 +22,8 @@ std::optional<Box> box_around(const LabelMap& map, std::optional<int> value = {}
 /// Their mean indices, likewise.
 std::optional<std::array<double, 3>> centre_of(const LabelMap& map, std::optional<int> value = {});
 
-/// The share of a class's voxels that its largest piece has, or nothing without any. A piece is joined through faces.
-std::optional<double> share_of_largest_piece(const LabelMap& map, int value);
-
-/// Clears a class's pieces of fewer than `least` voxels, and with `but_largest` all but one.
+/// Clears a class's pieces of fewer than `least` voxels, and with `but_largest` all but one. A piece is joined
+/// through faces.
 void remove_pieces(LabelMap& map, int value, int64_t least, bool but_largest);
 
 struct SurfaceMatch {

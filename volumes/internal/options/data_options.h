@@ -6,6 +6,8 @@
 
 namespace mri {
 
+inline constexpr Range<double> spacing_range = {0.01, 100};
+
 /// Which labels and series. They are stored with the weights, and `predict` cannot change them.
 Options describe_targets(DataOptions& options);
 Option describe_folds(DataOptions& options);

@@ -36,9 +36,18 @@ struct PreparedStack {
   bool blank = false;
   Provenance provenance = {};
   std::vector<std::string> warnings = {};
+  std::vector<std::string> notes = {};
 };
 
-/// Turns, resamples, scales and pads. The slices show what lies around `centre`, or else their own middle.
-PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const std::optional<Point>& centre = {});
+/// Turns, resamples, scales and pads. The slices show what lies around `centre`, or else their own middle. `series`
+/// is looked up in Intensity::maps.
+PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const std::optional<Point>& centre = {},
+                      const std::string& series = {});
+
+/// The longer side of its slices, if the file gives sizes.
+std::optional<double> side_in_mm(const Grid& grid, const PrepareOptions& options);
+
+/// The values that Intensity::Kind::robust makes black and white.
+std::array<double, 2> robust_black_and_white(const Volume& volume);
 
 }  // namespace mri

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cmath>
 #include <unordered_map>
 
 #include "base/internal/hash.h"
@@ -14,7 +13,6 @@
 #include "volumes/internal/prepare/regrid.h"
 #include "volumes/src/cache/agreement.h"
 #include "volumes/src/cache/claims.h"
-#include "volumes/src/cache/stamp.h"
 #include "volumes/src/scans/sources.h"
 
 namespace mri {
@@ -22,22 +20,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What one exam's stack is prepared around.
+// What one exam's stack is prepared as, and around.
 struct Placing {
+  std::string series = {};
   std::optional<Point> centre = {};
   std::optional<Grid> onto = {};  // that of the exam's first series
 };
 
 // All that an entry depends on is in its name, so a changed source never replaces an entry that another run is using.
 std::string entry_name(const Stamp& stamp, const Selector& selector, const PrepareOptions& options,
-                       const Placing& placing = {}) {
+                       const Placing& placing) {
   // It stops compiling when an option is added. What crop_to leads to is the centre.
   const auto& [size, spacing, fit, slice_axis, slice_plane, intensity, crop_to, mirror_left] = options;
   std::string recipe =
       fmt::format("{} {} {} {} {} {} {} {}", cache_version, reader_version, size, spacing.value_or(0),
                   static_cast<int>(fit), slice_axis.value_or(-1), static_cast<int>(slice_plane), selector.text());
-  if (intensity.kind != Intensity::Kind::percentile)
-    recipe += fmt::format(" intensity {} {} {}", static_cast<int>(intensity.kind), intensity.low, intensity.high);
+  recipe += fmt::format(" intensity {} {} {}", static_cast<int>(intensity.kind), intensity.low, intensity.high);
+  if (intensity.maps.contains(placing.series)) recipe += fmt::format(" map {}", intensity.maps.at(placing.series));
   if (mirror_left) recipe += " mirror left";
   if (placing.centre) recipe += fmt::format(" around {}", *placing.centre);
   if (const std::optional<Grid>& grid = placing.onto)
@@ -60,7 +59,7 @@ struct Order {
 
 class PathJob {
  public:
-  PathJob(const fs::path& path, const fs::path& cache, const PrepareOptions& options)
+  PathJob(ScanPath& path, const fs::path& cache, const PrepareOptions& options)
       : path_(path), cache_(cache), options_(options) {}
 
   // Returns why the scan cannot be read, or nothing.
@@ -69,8 +68,7 @@ class PathJob {
     PreparedStack prepared;
     Remarks remarks;
     try {
-      if (!stamp_) stamp_ = stamp_of(path_);
-      file = cache_ / entry_name(*stamp_, selector, options_, placing);
+      file = cache_ / entry_name(path_.stamp(), selector, options_, placing);
       claim_entry(file);
       if (std::optional<CacheEntry> hit = read_entry(file)) {
         entry = std::move(*hit);
@@ -80,7 +78,7 @@ class PathJob {
     } catch (const Error& error) {
       return error.what();
     } catch (const fs::filesystem_error& error) {
-      return fmt::format("{}: {}.", path_.string(), error.code().message());
+      return fmt::format("{}: {}.", path_.path().string(), error.code().message());
     }
     entry = write_entry(file, prepared, std::move(remarks));
     return "";
@@ -88,39 +86,33 @@ class PathJob {
 
  private:
   PreparedStack read(const Selector& selector, const Placing& placing, Remarks& remarks) {
-    if (!listing_) {
-      wait_until_distinct(*stamp_);
-      listing_ = list_stacks(path_);
-    }
-    const StackInfo& info = choose_stack(*listing_, selector, remarks.notes);
+    const StackInfo& info = choose_stack(path_.listing(), selector, remarks.notes);
     Volume volume = read_stack(info);
     PreparedStack prepared;
     try {
       if (placing.onto) volume = on_grid(std::move(volume), *placing.onto);
-      prepared = prepare(volume, options_, placing.centre);
+      prepared = prepare(volume, options_, placing.centre, placing.series);
     } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", path_.string(), error.what()));
+      throw Error(fmt::format("{}: {}", path_.path().string(), error.what()));
     }
     remarks.scanner = info.scanner;
     remarks.b_value = info.b_value;
     remarks.frame_of_reference = info.frame_of_reference;
     remarks.notes.insert(remarks.notes.end(), volume.notes.begin(), volume.notes.end());
+    remarks.notes.insert(remarks.notes.end(), prepared.notes.begin(), prepared.notes.end());
     remarks.warnings = std::move(volume.warnings);
     remarks.warnings.insert(remarks.warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
     return prepared;
   }
 
-  const fs::path& path_;
+  ScanPath& path_;
   const fs::path& cache_;
   const PrepareOptions& options_;
-  // Taken before reading. If a file changes meanwhile, no later run has this stamp, so none finds the entry.
-  std::optional<Stamp> stamp_;
-  std::optional<Listing> listing_;
 };
 
 // For the series from `first` up to `end`.
-void fill_series(Roster& roster, size_t first, size_t end, const DatasetRequest& request, CacheEntries& entries,
-                 Log& log) {
+void fill_series(Roster& roster, ScanPaths& paths, size_t first, size_t end, const DatasetRequest& request,
+                 CacheEntries& entries, Log& log) {
   const fs::path cache = make_cache_folder(request.cache);
   // A folder that holds several wanted stacks is listed once.
   std::vector<std::vector<Order>> by_path;
@@ -139,14 +131,16 @@ void fill_series(Roster& roster, size_t first, size_t end, const DatasetRequest&
     return roster.entries[order.exam].scans[order.series];
   };
   run_jobs(by_path.size(), request.threads, {"Preparing", "scans"}, log, [&](size_t index) {
-    PathJob job(scan_of(by_path[index].front()).path, cache, request.prepare);
+    ScanPath& path = paths.at(scan_of(by_path[index].front()).path.native());
+    PathJob job(path, cache, request.prepare);
     for (Order& order : by_path[index]) {
-      Placing placing;
+      Placing placing{roster.series[order.series]};
       if (const auto centre = request.centres.find(roster.entries[order.exam].exam.id); centre != request.centres.end())
         placing.centre = centre->second;
       if (first > 0) placing.onto = entries[order.exam][0].provenance.source;
       order.failure = job.fetch(scan_of(order).selector, placing, entries[order.exam][order.series]);
     }
+    path.release_listing();
   });
 
   for (const std::vector<Order>& orders : by_path) {
@@ -162,7 +156,7 @@ void fill_series(Roster& roster, size_t first, size_t end, const DatasetRequest&
 
 }  // namespace
 
-CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log) {
+CacheEntries fill_cache(Roster& roster, ScanPaths& paths, const DatasetRequest& request, Log& log) {
   check_options(request.prepare);
   CacheEntry absent;
   absent.stack.size = request.prepare.size;
@@ -174,10 +168,10 @@ CacheEntries fill_cache(Roster& roster, const DatasetRequest& request, Log& log)
         entry.report(Problem::Kind::table,
                      fmt::format("lacks series {}, on whose grid the others are laid.", roster.series[0]));
     }
-    fill_series(roster, 0, 1, request, entries, log);
-    fill_series(roster, 1, series, request, entries, log);
+    fill_series(roster, paths, 0, 1, request, entries, log);
+    fill_series(roster, paths, 1, series, request, entries, log);
   } else {
-    fill_series(roster, 0, series, request, entries, log);
+    fill_series(roster, paths, 0, series, request, entries, log);
   }
   warn_of_disagreements(roster, entries);
   return entries;
@@ -193,17 +187,12 @@ CacheEntries fill_cache(Roster& roster, const VolumeSource& source, const Datase
       const std::optional<Volume> volume = source(exam, series);
       if (!volume) continue;
       any = true;
-      if (std::visit([](const auto& voxels) { return std::ssize(voxels); }, volume->voxels) !=
-          volume->grid.voxel_count())
-        throw Error(fmt::format("The voxels of exam {} do not fill its grid.", roster.entries[exam].exam.id));
-      if (!std::ranges::all_of(volume->values(), [](float value) { return std::isfinite(value); }))
-        throw Error(fmt::format("Exam {} has voxels that are not finite.", roster.entries[exam].exam.id));
-      const PreparedStack prepared = prepare(*volume, request.prepare);
+      const PreparedStack prepared = prepare(*volume, request.prepare, {}, roster.series[series]);
       const std::string place = fmt::format("{} {} {}", prepared.scale, prepared.offset, volume->grid.affine);
       const Stamp contents{hash_of(prepared.voxels, hash_of(place))};
-      const fs::path file = cache / entry_name(contents, {}, request.prepare);
+      const fs::path file = cache / entry_name(contents, {}, request.prepare, {});
       claim_entry(file);
-      entries[exam][series] = write_entry(file, prepared, {.warnings = prepared.warnings});
+      entries[exam][series] = write_entry(file, prepared, {.notes = prepared.notes, .warnings = prepared.warnings});
     }
     if (!any) roster.entries[exam].report(Problem::Kind::scan, "has no stack.");
   });

@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 struct StoredFile {
   fs::path path;
-  CacheShare* share;  // null for what is half written
+  CacheShare* share;  // null for what always goes
   int64_t bytes;
   std::pair<int64_t, int64_t> last_use;
 };
@@ -41,12 +41,14 @@ std::vector<StoredFile> stored_files(CacheUsage& usage) {
   for (const fs::path& file : fs::directory_iterator(usage.folder)) {
     struct stat status{};
     if (lstat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
+    // It only spares a run the reading of headers.
+    const bool is_survey = file.extension() == ".survey";
     CacheShare* share = file.extension() == ".stack"      ? &usage.stacks
                         : file.extension() == ".mask"     ? &usage.masks
                         : file.extension() == ".features" ? &usage.features
                                                           : nullptr;
     const bool abandoned = is_partial(file) && std::time(nullptr) - status.st_mtim.tv_sec > longest_write_seconds;
-    if (share != nullptr ? has_name_of_hashes(file, 16) : abandoned && has_name_of_hashes(file, 11))
+    if (share != nullptr || is_survey ? has_name_of_hashes(file, 16) : abandoned && has_name_of_hashes(file, 11))
       files.push_back({file, share, status.st_size, {status.st_atim.tv_sec, status.st_atim.tv_nsec}});
   }
   std::ranges::sort(files, {}, [](const StoredFile& file) { return std::tie(file.last_use, file.path); });

@@ -93,6 +93,7 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
     for (CacheEntry& cached : found.stacks[exam]) stacks.push_back(std::move(cached.stack));
     if (request.data.has_masks()) dataset.masks.push_back(dataset.stack_masks.emplace_back(found.masks[exam])[0].stack);
   }
+  dataset.prepare = found.prepare;
   dataset.mask_series = found.roster.mask_series;
   dataset.series_are_channels = has_series_as_channels(found.roster, request.data);
   if (request.data.has_masks()) find_mask_classes(dataset, request, log);
@@ -127,6 +128,13 @@ void read_given_values(const Manifest& manifest, const DatasetRequest& request, 
     const bool is_place = value >= 0 && value < static_cast<double>(covariate.categories.size());
     entry.covariate_cells.push_back(is_place ? covariate.categories[static_cast<size_t>(value)] : as_cell(value));
   }
+}
+
+void check_given_volume(const Volume& volume, const std::string& id) {
+  if (std::visit([](const auto& voxels) { return std::ssize(voxels); }, volume.voxels) != volume.grid.voxel_count())
+    throw Error(fmt::format("The voxels of exam {} do not fill its grid.", id));
+  if (!std::ranges::all_of(volume.values(), [](float value) { return std::isfinite(value); }))
+    throw Error(fmt::format("Exam {} has voxels that are not finite.", id));
 }
 
 }  // namespace
@@ -170,9 +178,16 @@ Dataset make_dataset(Manifest manifest, const VolumeSource& source, const Datase
   settle(roster, request, log);
   // Settling may have left exams out.
   std::vector<size_t> places;
-  places.reserve(roster.entries.size());
-  for (const RosterEntry& entry : roster.entries) places.push_back(place_of.at(entry.exam.id));
-  const VolumeSource settled = [&](size_t exam, size_t series) { return source(places[exam], series); };
+  std::vector<std::string> ids;
+  for (const RosterEntry& entry : roster.entries) {
+    places.push_back(place_of.at(entry.exam.id));
+    ids.push_back(entry.exam.id);
+  }
+  const VolumeSource settled = [&](size_t exam, size_t series) {
+    std::optional<Volume> volume = source(places[exam], series);
+    if (volume) check_given_volume(*volume, ids[exam]);
+    return volume;
+  };
   return accept(survey(std::move(roster), request, log, settled), request, log);
 }
 

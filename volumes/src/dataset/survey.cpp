@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/cache/choose_preparation.h"
 #include "volumes/src/cache/fill.h"
 #include "volumes/src/cache/masks.h"
 
@@ -119,6 +120,12 @@ std::vector<std::string> gather(const Survey& survey, std::vector<std::string> R
   return lines;
 }
 
+// `scans` are ScanPaths or a VolumeSource.
+void prepare_stacks(Survey& survey, auto& scans, DatasetRequest request, Log& log) {
+  survey.prepare = request.prepare = choose_preparation(survey.roster, scans, request, log);
+  survey.stacks = fill_cache(survey.roster, scans, request, log);
+}
+
 }  // namespace
 
 Survey survey(Roster roster, const DatasetRequest& request, Log& log, const VolumeSource& source) {
@@ -129,7 +136,12 @@ Survey survey(Roster roster, const DatasetRequest& request, Log& log, const Volu
     if (is_used && !request.centres.empty() && !request.centres.contains(entry.exam.id) && entry.problems.empty())
       entry.report(Problem::Kind::table, "has no mask with a class in it, which --crop-to needs.");
   }
-  result.stacks = source ? fill_cache(result.roster, source, request, log) : fill_cache(result.roster, request, log);
+  if (source) {
+    prepare_stacks(result, source, request, log);
+  } else {
+    ScanPaths paths = scan_paths_of(result.roster);
+    prepare_stacks(result, paths, request, log);
+  }
   if (request.data.has_masks()) result.masks = cache_masks(result.roster, result.stacks, request, log);
   apply_plane_names(result);
   find_blanks(result, request.purpose == Purpose::fit);

@@ -68,10 +68,11 @@ std::string preparation_in(const std::string& config, const fs::path& file) {
   PrepareOptions prepare;
   const Options options = describe(prepare);
   std::istringstream lines(config);
+  std::string own;
   for (std::string line; std::getline(lines, line);) {
-    if (std::ranges::count(options, line.substr(0, line.find(' ')), &Option::name) > 0)
-      apply_config(line, file, options);
+    if (std::ranges::count(options, line.substr(0, line.find(' ')), &Option::name) > 0) own += line + '\n';
   }
+  apply_stored_config(own, file, options);
   return format_config(options);
 }
 
@@ -186,6 +187,7 @@ ScanHistory inherited(ScanHistory history) {
 
 std::map<std::string, Seen> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
                                             const Dataset* opened, Log& log) {
+  if (opened != nullptr) request.prepare = opened->prepare;
   const std::string at_hand = format_config(describe(request.prepare));
   request.purpose = Purpose::predict;
   request.data.skip_bad = true;
@@ -194,7 +196,7 @@ std::map<std::string, Seen> find_seen_exams(const ScanHistory& history, const Op
   std::map<std::string, Seen> found;
   for (const SeenScans& seen : history) {
     request.prepare = {};
-    apply_config(seen.preparation, "The weights' list of scans", describe(request.prepare));
+    apply_stored_config(seen.preparation, "The weights' list of scans", describe(request.prepare));
     const std::string preparation = format_config(describe(request.prepare));
     const bool is_at_hand = opened != nullptr && preparation == at_hand;
     if (!is_at_hand && !others.contains(preparation)) others[preparation] = open(request, quiet);

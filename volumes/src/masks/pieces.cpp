@@ -68,12 +68,6 @@ std::optional<std::array<double, 3>> centre_of(const LabelMap& map, std::optiona
   return centre;
 }
 
-std::optional<double> share_of_largest_piece(const LabelMap& map, int value) {
-  const auto pieces = find_pieces(map, value);
-  if (pieces.empty()) return std::nullopt;
-  return static_cast<double>(pieces[0].size()) / static_cast<double>(std::ranges::count(map.values, value));
-}
-
 void remove_pieces(LabelMap& map, int value, int64_t least, bool but_largest) {
   if (least <= 1 && !but_largest) return;
   const auto pieces = find_pieces(map, value);

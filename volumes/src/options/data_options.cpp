@@ -10,37 +10,71 @@
 namespace mri {
 namespace {
 
-Option intensity_option(Intensity& intensity) {
+std::optional<std::array<double, 2>> parse_ends(std::string_view low, std::string_view high) {
+  const auto read = [](std::string_view word, double& number) {
+    const auto [end, fault] = std::from_chars(word.begin(), word.end(), number);
+    return fault == std::errc() && end == word.end() && std::abs(number) < 1e30;
+  };
+  std::array<double, 2> ends{};
+  return read(low, ends[0]) && read(high, ends[1]) && ends[0] < ends[1] ? std::optional(ends) : std::nullopt;
+}
+
+// From "adc:0:3000,t1map:0:2500". A series' name may hold both marks.
+std::optional<Intensity> parse_maps(std::string_view text) {
+  Intensity intensity{Intensity::Kind::robust};
+  size_t first = 0;
+  for (size_t end = 1; end <= text.size(); ++end) {
+    if (end < text.size() && text[end] != ',') continue;
+    const std::string_view item = text.substr(first, end - first);
+    const size_t high = item.rfind(':'), low = item.substr(0, high).rfind(':');
+    if (low == std::string_view::npos) continue;
+    const auto ends = parse_ends(item.substr(low + 1, high - low - 1), item.substr(high + 1));
+    if (!ends) return std::nullopt;
+    intensity.maps[std::string(item.substr(0, low))] = *ends;
+    first = end + 1;
+  }
+  return first > text.size() ? std::optional(intensity) : std::nullopt;
+}
+
+Intensity parse_intensity(std::string_view text) {
   using Kind = Intensity::Kind;
-  const auto get = [&intensity]() -> Option::Value {
-    if (intensity.kind == Kind::percentile) return {};
-    if (intensity.kind == Kind::zscore) return "zscore";
-    return fmt::format("{},{}", intensity.low, intensity.high);
-  };
-  const auto set = [&intensity](const Option::Words& words) {
-    const std::string text = fmt::to_string(fmt::join(words, ","));
-    if (text.empty() || text == "percentile" || text == "zscore") {
-      intensity = {text == "zscore" ? Kind::zscore : Kind::percentile};
-      return;
-    }
-    const auto read = [](std::string_view word, double& number) {
-      const auto [end, fault] = std::from_chars(word.begin(), word.end(), number);
-      return fault == std::errc() && end == word.end() && std::abs(number) < 1e30;
-    };
-    const size_t comma = text.find(',');
-    Intensity window{Kind::window};
-    if (comma == std::string::npos || !read(text.substr(0, comma), window.low) ||
-        !read(text.substr(comma + 1), window.high) || window.low >= window.high)
-      throw Error(
-          fmt::format("--intensity takes percentile, zscore, or LOW,HIGH with LOW below HIGH, not {:?}.", text));
-    intensity = window;
-  };
-  return {"intensity",
-          "percentile|zscore|LOW,HIGH",
-          "How values are scaled; a fixed window suits ADC maps and CT. Default: percentile",
-          Option::Kind::single,
-          get,
-          set};
+  if (text.empty() || text == "auto") return {};
+  if (text == "robust") return {Kind::robust};
+  if (text == "percentile") return {Kind::percentile};
+  if (text == "zscore") return {Kind::zscore};
+  if (const size_t comma = text.find(','); comma != std::string_view::npos) {
+    if (const auto ends = parse_ends(text.substr(0, comma), text.substr(comma + 1)))
+      return {Kind::window, (*ends)[0], (*ends)[1]};
+  }
+  if (const std::optional<Intensity> maps = parse_maps(text)) return *maps;
+  throw Error(
+      fmt::format("--intensity takes auto, robust, percentile, zscore, or LOW,HIGH or SERIES:LOW:HIGH with LOW below "
+                  "HIGH, not {:?}.",
+                  text));
+}
+
+Option::Value format_intensity(const Intensity& intensity) {
+  using Kind = Intensity::Kind;
+  if (intensity.kind == Kind::automatic) return {};
+  if (intensity.kind == Kind::window) return fmt::format("{},{}", intensity.low, intensity.high);
+  if (intensity.kind != Kind::robust) return intensity.kind == Kind::zscore ? "zscore" : "percentile";
+  Option::Words maps;
+  for (const auto& [series, ends] : intensity.maps) maps.push_back(fmt::format("{}:{}:{}", series, ends[0], ends[1]));
+  return maps.empty() ? "robust" : fmt::to_string(fmt::join(maps, ","));
+}
+
+Option intensity_option(Intensity& intensity) {
+  return {
+      .name = "intensity",
+      .placeholder = "robust|percentile|zscore|LOW,HIGH|SERIES:LOW:HIGH",
+      .help = "How values become greys; default: robust, and one scale for each series of quantitative maps",
+      .get = [&intensity] { return format_intensity(intensity); },
+      .set = [&intensity](
+                 const Option::Words& words) { intensity = parse_intensity(fmt::to_string(fmt::join(words, ","))); },
+      .from_version_1 =
+          [&intensity] {
+            if (intensity.kind == Intensity::Kind::automatic) intensity = {Intensity::Kind::percentile};
+          }};
 }
 
 }  // namespace
@@ -105,6 +139,7 @@ Options describe(PrepareOptions& options) {
   Option crop_to = text_option("crop-to", options.crop_to, "mask|RUN",
                                "Centre the slices on each exam's mask, or on what a segmentation run finds");
   crop_to.kind = Option::Kind::path_or_name;
+  crop_to.keywords = {"mask"};
   crop_to.set = [&options, set = crop_to.set](const Option::Words& words) {
     set(words);
     if (!options.crop_to.empty() && options.crop_to != "mask")
@@ -112,9 +147,10 @@ Options describe(PrepareOptions& options) {
   };
   return {
       integer_option("size", options.size, {8, 2048}, "Pixels a side"),
-      real_option("spacing", options.spacing, {0.01, 100}, "Resample to this many mm a pixel, then crop or pad"),
-      choice_option("fit", options.fit, {"scale", "crop"},
-                    "Without --spacing: scale a slice to fit, or take its centre"),
+      real_option("spacing", options.spacing, spacing_range, "Resample to this many mm a pixel, then crop or pad"),
+      choice_option("fit", options.fit, {"scale", "crop", "common", "auto"},
+                    "Without --spacing: scale each slice to fit, take its centre, or give all scans one spacing; auto: "
+                    "common where scans have sizes"),
       integer_option("slice-axis", options.slice_axis, {0, 2}, "The file's axis that runs across slices"),
       plane,
       intensity_option(options.intensity),

@@ -13,6 +13,23 @@ namespace {
 
 constexpr double most_levels = 65'535;
 
+// With no early exit, which would keep it from being vectorised.
+bool all_whole(std::span<const float> values) {
+  int fractions = 0;
+  for (const float value : values) fractions |= static_cast<float>(static_cast<int>(value)) != value ? 1 : 0;
+  return fractions == 0;
+}
+
+// The first level with at least this share of the voxels at or below it.
+int level_at(const std::vector<uint32_t>& histogram, size_t total, double percentile) {
+  const double rank = std::max(1.0, std::ceil(static_cast<double>(total) * percentile / 100));
+  size_t level = 0;
+  for (uint64_t seen = histogram[0]; static_cast<double>(seen) < rank;) seen += histogram[++level];
+  return static_cast<int>(level);
+}
+
+}  // namespace
+
 // Several running extremes, since compilers may not reorder comparisons of floats to vectorise a single one.
 std::pair<float, float> extremes_of(std::span<const float> values) {
   constexpr size_t lanes = 64;
@@ -30,22 +47,9 @@ std::pair<float, float> extremes_of(std::span<const float> values) {
   return {std::ranges::min(least), std::ranges::max(greatest)};
 }
 
-// With no early exit, which would keep it from being vectorised.
-bool all_whole(std::span<const float> values) {
-  int fractions = 0;
-  for (const float value : values) fractions |= static_cast<float>(static_cast<int>(value)) != value ? 1 : 0;
-  return fractions == 0;
+int Levels::nearest_to(double value) const {
+  return static_cast<int>(std::clamp<double>(std::round((value - origin) / unit), least, greatest));
 }
-
-// The first level with at least this share of the voxels at or below it.
-int level_at(const std::vector<uint32_t>& histogram, size_t total, double percentile) {
-  const double rank = std::max(1.0, std::ceil(static_cast<double>(total) * percentile / 100));
-  size_t level = 0;
-  for (uint64_t seen = histogram[0]; static_cast<double>(seen) < rank;) seen += histogram[++level];
-  return static_cast<int>(level);
-}
-
-}  // namespace
 
 Levels to_levels(std::span<const float> values) {
   const auto [least, greatest] = extremes_of(values);
@@ -78,6 +82,8 @@ Levels to_levels(std::span<const float> values) {
   levels.high = high + bottom;
   levels.unit = 1 / levels_per_unit;
   levels.origin = least - bottom * levels.unit;
+  levels.least = bottom;
+  levels.greatest = top + bottom;
   return levels;
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "mri/volumes/prepare.h"
@@ -23,7 +24,14 @@ struct Levels {
   bool coarse = false;  ///< outliers have left few levels for everything else
   double origin = 0;    ///< the real value that a stored 0 stands for
   double unit = 1;      ///< the real size of one level
+  int least = 0, greatest = 0;
+
+  /// The stored value that is nearest to a real one.
+  [[nodiscard]] int nearest_to(double value) const;
 };
+
+/// The least and the greatest.
+std::pair<float, float> extremes_of(std::span<const float> values);
 
 /// Whole numbers that span at most 16 bits lose nothing. Others get 65,536 levels from their minimum to their maximum.
 Levels to_levels(std::span<const float> values);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <span>
 
 #include "mri/base/error.h"
 #include "volumes/internal/prepare/regrid.h"
@@ -12,6 +13,7 @@
 #include "volumes/src/prepare/orientation.h"
 #include "volumes/src/prepare/padding.h"
 #include "volumes/src/prepare/resample.h"
+#include "volumes/src/prepare/robust_greys.h"
 
 namespace mri {
 namespace {
@@ -32,7 +34,10 @@ class SliceReader {
     slice_.resize(shape_[0] * shape_[1]);
   }
 
-  const float* read(int64_t slice) {
+  [[nodiscard]] const std::array<int64_t, 3>& shape() const { return shape_; }
+
+  // It lasts until the next call, and may be changed.
+  float* read(int64_t slice) {
     const int64_t first = origin_ + slice * strides_[2];
     if (!rescaled_.empty()) {
       gather(rescaled_.data() + first);
@@ -80,7 +85,7 @@ double rounded(double spacing) {
 double pixel_width(const std::array<int64_t, 3>& shape, const std::array<double, 2>& spacing, bool millimetres,
                    const PrepareOptions& options) {
   if (options.spacing && millimetres) return *options.spacing;
-  if (options.spacing || options.fit == Fit::crop) return std::min(spacing[0], spacing[1]);
+  if (options.spacing ? options.fit != Fit::common : options.fit == Fit::crop) return std::min(spacing[0], spacing[1]);
   return std::max(static_cast<double>(shape[0]) * spacing[0], static_cast<double>(shape[1]) * spacing[1]) /
          options.size;
 }
@@ -138,11 +143,64 @@ Affine transform_to_source(const Grid& grid, const Orientation& orientation, con
   return affine;
 }
 
+double longer_side(const Grid& grid, const Orientation& orientation) {
+  const auto side = [&](size_t role) {
+    const int axis = orientation.axes.at(role);
+    return static_cast<double>(grid.shape.at(axis)) * rounded(grid.spacing().at(axis));
+  };
+  return std::max(side(0), side(1));
+}
+
+void remark_on_spacing(const Grid& grid, const Orientation& orientation, const PrepareOptions& options,
+                       PreparedStack& stack) {
+  // Less than this only trims the air around a body.
+  constexpr double most_of_field = 1.25;
+  if (!options.spacing) return;
+  const double field = *options.spacing * options.size;
+  if (options.fit != Fit::common) {
+    if (!grid.has_spacing)
+      stack.warnings.emplace_back("The file gives no pixel size, so its pixels are taken to have --spacing already.");
+  } else if (!grid.has_spacing) {
+    stack.notes.emplace_back("The file gives no pixel size, so it is scaled to fit, unlike the scans that give one.");
+  } else if (longer_side(grid, orientation) > most_of_field * field) {
+    stack.warnings.push_back(
+        fmt::format("It is much wider than the training scans, so the network sees only its middle {:.0f} mm.", field));
+  }
+}
+
+std::optional<GreyScale> robust_scale_for(SliceReader& reader, const Intensity& intensity, const std::string& series) {
+  if (intensity.kind != Intensity::Kind::robust && intensity.kind != Intensity::Kind::automatic) return std::nullopt;
+  const auto map = intensity.maps.find(series);
+  return robust_scale([&](int64_t slice) { return reader.read(slice); }, reader.shape(),
+                      map == intensity.maps.end() ? std::nullopt : std::optional(map->second));
+}
+
+// Clipping comes first, or a hot voxel would spread to its neighbours.
+std::vector<float> resampled(SliceReader& reader, const AxisResampler& columns, const AxisResampler& rows,
+                             const std::optional<GreyScale>& greys) {
+  const std::array<int64_t, 3>& shape = reader.shape();
+  std::vector<float> values(shape[2] * rows.count() * columns.count());
+  std::vector<float> line(shape[0]);
+  float* out = values.data();
+  for (int64_t index = 0; index < shape[2]; ++index) {
+    float* slice = reader.read(index);
+    if (greys) {
+      const float floor = greys->floor, ceiling = greys->ceiling;
+      for (float& value : std::span(slice, shape[0] * shape[1])) value = std::min(std::max(value, floor), ceiling);
+    }
+    for (int row = 0; row < rows.count(); ++row, out += columns.count()) {
+      rows.down(slice, row, line);
+      columns.across(line.data(), out);
+    }
+  }
+  return values;
+}
+
 template <class Stored>
-std::string padded(const Levels& levels, const AxisResampler& columns, const AxisResampler& rows, int64_t depth,
-                   int size) {
+std::string padded(const Levels& levels, int background, const AxisResampler& columns, const AxisResampler& rows,
+                   int64_t depth, int size) {
   std::string bytes(depth * size * size * sizeof(Stored), '\0');
-  std::vector<Stored> slice(static_cast<size_t>(size) * size, static_cast<Stored>(levels.low));
+  std::vector<Stored> slice(static_cast<size_t>(size) * size, static_cast<Stored>(background));
   const int16_t* next = levels.stored.data();
   for (int64_t index = 0; index < depth; ++index) {
     for (int64_t row = 0; row < rows.count(); ++row, next += columns.count()) {
@@ -155,8 +213,24 @@ std::string padded(const Levels& levels, const AxisResampler& columns, const Axi
 
 }  // namespace
 
-PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const std::optional<Point>& centre) {
-  if (const std::optional<Volume> filled = with_padding_filled(volume)) return prepare(*filled, options, centre);
+std::optional<double> side_in_mm(const Grid& grid, const PrepareOptions& options) {
+  if (!grid.has_spacing) return std::nullopt;
+  std::vector<std::string> warnings;
+  return longer_side(grid, orient(grid, choose_slice_axis(grid, options, warnings)));
+}
+
+std::array<double, 2> robust_black_and_white(const Volume& volume) {
+  if (const std::optional<Volume> filled = with_padding_filled(volume)) return robust_black_and_white(*filled);
+  if (volume.grid.voxel_count() == 0) throw Error("It has no voxels.");
+  SliceReader reader(volume, orient(volume.grid, volume.grid.likely_slice_axis()));
+  const GreyScale greys = robust_scale([&](int64_t slice) { return reader.read(slice); }, reader.shape());
+  return {greys.black, greys.white};
+}
+
+PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const std::optional<Point>& centre,
+                      const std::string& series) {
+  if (const std::optional<Volume> filled = with_padding_filled(volume))
+    return prepare(*filled, options, centre, series);
   const Grid& grid = volume.grid;
   PreparedStack stack{.size = options.size, .provenance = {grid}};
   Orientation orientation = orient(grid, choose_slice_axis(grid, options, stack.warnings));
@@ -174,9 +248,7 @@ PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const
         shape[2], options.size, max_prepared_voxels));
   }
   stack.depth = static_cast<int>(shape[2]);
-  if (options.spacing && !grid.has_spacing) {
-    stack.warnings.emplace_back("The file gives no pixel size, so its pixels are taken to have --spacing already.");
-  }
+  remark_on_spacing(grid, orientation, options, stack);
 
   const std::array spacing{rounded(grid.spacing().at(orientation.axes[0])),
                            rounded(grid.spacing().at(orientation.axes[1]))};
@@ -187,31 +259,24 @@ PreparedStack prepare(const Volume& volume, const PrepareOptions& options, const
   stack.provenance.to_source = transform_to_source(grid, orientation, columns, rows);
 
   SliceReader reader(volume, orientation);
-  std::vector<float> values(shape[2] * rows.count() * columns.count());
-  std::vector<float> line(shape[0]);
-  float* out = values.data();
-  for (int64_t index = 0; index < shape[2]; ++index) {
-    const float* slice = reader.read(index);
-    for (int row = 0; row < rows.count(); ++row, out += columns.count()) {
-      rows.down(slice, row, line);
-      columns.across(line.data(), out);
-    }
-  }
-
+  const std::optional<GreyScale> greys = robust_scale_for(reader, options.intensity, series);
+  std::vector<float> values = resampled(reader, columns, rows, greys);
   if (const Intensity& window = options.intensity; window.kind == Intensity::Kind::window) {
     for (float& value : values) value = static_cast<float>(std::clamp<double>(value, window.low, window.high));
   }
   const Levels levels = to_levels(values);
   stack.bytes_per_voxel = levels.fits_a_byte ? 1 : 2;
-  stack.voxels = levels.fits_a_byte ? padded<uint8_t>(levels, columns, rows, shape[2], options.size)
-                                    : padded<int16_t>(levels, columns, rows, shape[2], options.size);
-  const auto [black, white] = black_and_white(levels, options.intensity);
+  const int background = greys ? levels.nearest_to(greys->background) : levels.low;
+  stack.voxels = levels.fits_a_byte ? padded<uint8_t>(levels, background, columns, rows, shape[2], options.size)
+                                    : padded<int16_t>(levels, background, columns, rows, shape[2], options.size);
+  const auto [black, white] = black_and_white(
+      levels, greys ? Intensity{Intensity::Kind::window, greys->black, greys->white} : options.intensity);
   stack.scale = 1.0F / static_cast<float>(white - black);
   stack.offset = -static_cast<float>(black) * stack.scale;
   if (levels.blank && options.intensity.kind == Intensity::Kind::window)
     stack.warnings.emplace_back("Within the window of --intensity, all its voxels are alike.");
   stack.blank = levels.blank;
-  if (levels.coarse)
+  if (levels.coarse && !greys)
     stack.warnings.emplace_back("All but a few of its voxels lie within a thousandth of its range of values.");
   return stack;
 }

@@ -14,7 +14,7 @@ struct AugmentOptions {
   double shift = 0.08;     ///< share of the slice's side
   double scale = 0.05;     ///< share of the size
   double contrast = 0.15;  ///< share of the contrast about mid-grey
-  Flip flip = Flip::horizontal;
+  Flip flip = Flip::none;  ///< since a label or a mask may depend on the side
   /// The share of stacks that are rotated, shifted and scaled. Resampling blurs, so the rest show a model the sharp
   /// slices that it will be given.
   double move_share = 1;

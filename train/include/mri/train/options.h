@@ -19,7 +19,7 @@ enum class Precision { automatic, fp32, bf16, fp16, tf32 };
 enum class Storage { automatic, resident, streamed };
 enum class Scheduler { cosine, plateau, step, constant };
 enum class NormMode { automatic, live, frozen };
-/// Which epoch's weights a run predicts with. automatic: the best, but in folds without `patience` the last.
+/// Which epoch's weights a run predicts with. automatic: the last, or with `patience` the best.
 enum class Keep { best, last, automatic };
 
 /// muon: for convolutions, momentum whose directions are all given one length; AdamW for the rest. automatic: muon for
@@ -34,7 +34,7 @@ enum class Head { trained, ridge, blend };
 struct RuntimeOptions {
   std::string device = "auto";  ///< auto, cpu, cuda or cuda:N
   Precision precision = Precision::automatic;
-  std::optional<int> threads;  ///< default: every core that the process may use
+  std::optional<int> threads;  ///< default: every core that the process may use, and that others leave free
   int workers = 2;             ///< loader threads; never changes a result
   Storage storage = Storage::automatic;
   std::filesystem::path cache;  ///< as DatasetRequest::cache
@@ -63,13 +63,13 @@ struct LearningOptions {
   Optimizer optimizer = Optimizer::automatic;
   Head head = Head::trained;
   double layer_decay = 1;                  ///< each block of the encoder has this share of the next one's rate
-  std::string ridge_encoder = "resnet18";  ///< the frozen one of Head::blend
-  bool test_flip = false;  ///< with Head::blend: no flip where the training exams show that sides matter
+  std::string ridge_encoder = "resnet18";  ///< the frozen one of Head::blend; "same": the networks', at `weights`
+  bool test_flip = false;                  ///< with Head::blend: flip, unless the training exams show that sides matter
 };
 
 /// How masks are predicted and measured. What predicting leaves unset is as in the run.
 struct MaskOptions {
-  /// The classes of which only the largest piece is kept, or "none". Default: those that are one piece in training.
+  /// The classes of which only the largest piece is kept, or "none", which is the default.
   std::vector<std::string> largest_piece = {};
   std::optional<bool> mirror = {};               ///< average with a pass that is flipped as in training
   std::optional<double> surface_tolerance = {};  ///< of surface Dice, in mm; default: 1

@@ -19,6 +19,7 @@ struct MaskFigures {
   std::optional<double> surface_dice = {};  ///< the share of both surfaces that is within the tolerance of the other
   std::optional<double> ml = {};            ///< as predicted
   std::optional<double> true_ml = {};
+  std::optional<double> removed_ml = {};  ///< what the options for pieces took from the prediction
 };
 
 struct Segmentations {

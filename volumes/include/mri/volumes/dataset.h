@@ -50,6 +50,8 @@ struct Dataset {
   std::vector<std::string> mask_series = {};             ///< as DataOptions::mask_series
   /// Each exam's stacks all lie on its first one's grid, and a batch has them as the channels of one stack.
   bool series_are_channels = false;
+  /// The request's, with what it left to the data settled. Give these to prepare other exams for the same model.
+  PrepareOptions prepare = {};
 };
 
 enum class Purpose {
@@ -83,7 +85,8 @@ struct DatasetRequest {
 /// Reads a manifest or a folder in MRNet's layout, and fills the cache. Throws one Error that lists every bad row.
 Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log);
 
-/// Gives an exam's stack of a series, or nothing if it lacks that series. It is called on several threads at once.
+/// Gives an exam's stack of a series, or nothing if it lacks that series. It is called on several threads at once,
+/// and again for the training exams where the preparation is left to them.
 using VolumeSource = std::function<std::optional<Volume>(size_t exam, size_t series)>;
 
 /// As open_dataset(), with the same checks, for volumes that come from elsewhere. The manifest's `targets` may be left

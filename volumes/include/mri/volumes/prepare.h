@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -11,6 +13,9 @@ namespace mri {
 enum class Fit {
   scale,  ///< scale it to fit, keeping its proportions
   crop,   ///< take its centre
+  /// All scans get one spacing, at which the training scans fit. One whose file gives no sizes is scaled to fit.
+  common,
+  automatic,  ///< `common` if any training scan has sizes, else `scale`
 };
 
 /// How a stack's values become greys.
@@ -19,16 +24,23 @@ struct Intensity {
     percentile,  ///< its 1st percentile is black, and its 99th white
     zscore,      ///< the network sees mean 0 and deviation 1
     window,      ///< values are clipped to `low` and `high`, which are black and white in every stack
+    robust,      ///< as `percentile`, but of the voxels that are not blanked out, and with loose hot voxels clipped
+    automatic,   ///< `robust`, with `maps` for the series that are quantitative by their headers or names
   };
-  Kind kind = Kind::percentile;
+  Kind kind = Kind::automatic;
   double low = 0, high = 1;
+  /// With `robust`, by series: the values that are black and white in all its stacks.
+  std::map<std::string, std::array<double, 2>> maps = {};
+
+  /// Whether a grey stands for the same value in every stack of some series.
+  [[nodiscard]] bool keeps_values() const { return kind == Kind::window || !maps.empty(); }
 };
 
 /// How a stack as read becomes the network's input. Depth is never changed.
 struct PrepareOptions {
   int size = 224;                 ///< pixels a side
   std::optional<double> spacing;  ///< millimetres a pixel: resample, then crop or pad
-  Fit fit = Fit::scale;
+  Fit fit = Fit::automatic;
   std::optional<int> slice_axis;       ///< 0, 1 or 2, in the file's own order of axes
   Plane slice_plane = Plane::unknown;  ///< if known: cut every stack along the axis that comes nearest to this plane
   Intensity intensity = {};

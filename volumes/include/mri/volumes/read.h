@@ -37,6 +37,7 @@ struct StackInfo {
   std::optional<double> b_value = {};   ///< in s/mm², from DICOM or from a .bval file
   std::string frame_of_reference = {};  ///< a hash that DICOM files with the same coordinates share; empty if unknown
   BodySide side = BodySide::unknown;
+  std::string modality = {};  ///< DICOM's, such as MR or CT
 };
 
 struct Listing {

@@ -67,6 +67,7 @@ StackInfo info_of(const Stack& stack, const std::vector<const Header*>& headers)
   info.grid = stack.grid;
   info.scanner = series.scanner;
   info.side = series.side;
+  info.modality = series.modality;
   info.study = series.study;
   info.patient = series.patient;
   info.frame_of_reference = series.frame_of_reference;
