@@ -51,6 +51,34 @@ TEST(Shortcuts, ChanceRaisesAnAlarmInUnderOneDataSetInAHundred) {
   EXPECT_LE(alarms, rounds * false_alarm_rate);
 }
 
+// The outcome is a number with many zeros, or a time of which up to nine in ten are censored.
+std::vector<Shortcut> with_outcome(Random& random, int patients, bool is_time, double link_to_depth) {
+  Survey survey = by_chance(random, patients, 1, 0);
+  const double share = random.uniform(0.1, 1);
+  for (int exam = 0; exam < patients; ++exam) {
+    const double value = -std::log(1 - random.uniform()) + link_to_depth * survey.stacks[exam][0].stack.depth;
+    const double event = random.uniform() < share || link_to_depth > 0 ? 1 : 0;
+    survey.roster.entries[exam].exam.values = is_time ? std::vector{value, event} : std::vector{value * event};
+  }
+  const Outcome outcome = is_time ? Outcome{"survival", {"days", "dead"}} : Outcome{"regress", {"ml"}};
+  return find_shortcuts(survey, {{outcome, {}, is_time}});
+}
+
+TEST(Shortcuts, ToAnOutcomeAreFoundAndSeldomByChance) {
+  constexpr uint64_t rounds = 1500;
+  int alarms = 0;
+  for (uint64_t round = 0; round < rounds; ++round) {
+    Random random{round};
+    alarms += with_outcome(random, 10 + static_cast<int>(random.below(150)), round % 2 == 0, 0).empty() ? 0 : 1;
+  }
+  RecordProperty("alarms", alarms);
+  EXPECT_LE(alarms, rounds * false_alarm_rate);
+  for (const bool is_time : {false, true}) {
+    Random random{7};
+    EXPECT_THAT(with_outcome(random, 60, is_time, 0.2), ElementsAre(Field(&Shortcut::feature, "depth")));
+  }
+}
+
 TEST(Shortcuts, EachKindIsFoundAndNamedAlone) {
   const auto only = [](const char* feature) { return ElementsAre(Field(&Shortcut::feature, feature)); };
   EXPECT_THAT(

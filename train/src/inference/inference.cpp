@@ -8,6 +8,7 @@
 #include "train/internal/statistics/target_kinds.h"
 #include "train/src/inference/centring.h"
 #include "train/src/options/applicability.h"
+#include "train/src/run/exam_list.h"
 #include "train/src/run/known_exams.h"
 #include "train/src/run/scan_summary.h"
 #include "train/src/statistics/caveats.h"
@@ -75,7 +76,9 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
   request.data.categories = learned.categories;
   request.data.slice_labels.clear();
   if (options.split) request.splits = {*options.split};
-  Centring centring(std::bind_front(open_dataset, data), data, options.runtime, options.crop_to);
+  OpenDataset open = std::bind_front(open_dataset, data);
+  if (folder && options.split && options.split != Split::test) open = with_stored_patients(open, *folder);
+  Centring centring(open, data, options.runtime, options.crop_to);
   dataset = centring(request, log);
   if (dataset.stacks.empty())
     throw Error(fmt::format("{} has no exams{}.", data.string(), options.split ? " in that split" : ""));
@@ -84,7 +87,7 @@ Inference::Inference(const fs::path& run, const fs::path& data, PredictOptions o
 
   if (learned.has_masks()) fit_in_memory(mask_job(options.probabilities), options.memory_gb);
   notes = note_known_exams(files, dataset, std::ref(centring), request, log);
-  centring.add_caveats(request, masks == Masks::measured, notes);
+  centring.add_caveats(request, notes);
   const auto note_outside = [&](const std::vector<std::string>& outside) {
     for (const int exam : exams) {
       if (outside[exam].empty()) continue;

@@ -92,6 +92,16 @@ std::vector<Exam> read_exam_list(const std::filesystem::path& file) {
   return exams;
 }
 
+OpenDataset with_stored_patients(OpenDataset open, const std::filesystem::path& run) {
+  if (!std::filesystem::exists(run / "splits.csv")) return open;
+  std::map<std::string, std::string> patients;
+  for (const Exam& exam : read_exam_list(run / "splits.csv")) patients[exam.id] = exam.patient;
+  return [open = std::move(open), patients](DatasetRequest request, Log& log) {
+    request.stored_patients = patients;
+    return open(request, log);
+  };
+}
+
 void match_exam_list(const std::filesystem::path& file, Dataset& dataset, Log& log) {
   restore_spellings(read_exam_list(file), dataset.manifest.exams, log);
   const std::vector<Row> before = read_rows(file);

@@ -2,7 +2,7 @@
 
 // splits.csv: which exams a run used, and how to tell that they are still the same.
 
-#include "mri/volumes/dataset.h"
+#include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
 
@@ -10,6 +10,9 @@ std::string format_exam_list(const Dataset& dataset);
 
 /// Without labels.
 std::vector<Exam> read_exam_list(const std::filesystem::path& file);
+
+/// Opens data with the patients that `run` split it by, if it has listed any.
+OpenDataset with_stored_patients(OpenDataset open, const std::filesystem::path& run);
 
 /// Throws an Error that names each exam in which `dataset` differs from the list in `file`. A run that took two
 /// spellings for two patients gives `dataset` its own splits back first, with a warning.

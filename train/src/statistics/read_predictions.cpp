@@ -10,7 +10,9 @@
 #include "train/internal/statistics/target_kinds.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/tables/cells.h"
-#include "volumes/internal/tables/table.h"
+#include "volumes/internal/tables/disguises.h"
+#include "volumes/internal/tables/follow_up.h"
+#include "volumes/internal/tables/numbers.h"
 
 namespace mri {
 namespace {
@@ -59,32 +61,40 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
   return exams;
 }
 
-// NaN for an empty cell or an absent column.
-double read_number(const Table& table, const CsvRow& row, std::optional<size_t> column, bool is_share) {
-  const std::string_view cell = cell_at(row, column);
-  if (const std::optional<double> number = parse_number(cell)) {
-    if (!is_share || (*number >= 0 && *number <= 1)) return *number;
-  } else if (is_unknown(cell)) {
-    return NAN;
-  } else if (!is_share && find_name({"inf", "-inf"}, cell)) {
-    return cell.starts_with('-') ? -INFINITY : INFINITY;
+// By row: NaN for an empty cell or an absent column.
+NumberColumn read_scores(const Table& table, std::optional<size_t> column, bool is_share, bool takes_words = false) {
+  const size_t rows = table.rows().size();
+  if (!column) return {"", std::vector<std::string>(rows), Numbers(rows, NAN)};
+  NumberColumn numbers = read_numbers(table, *column);
+  const DataOptions usual;
+  for (size_t place = 0; place < rows; ++place) {
+    const std::string& cell = numbers.cells[place];
+    double& number = numbers.values[place];
+    if (cell.empty()) continue;
+    if (std::isnan(number)) number = parse_number(cell).value_or(NAN);
+    if (std::isnan(number) && takes_words) number = parse_label(cell, usual).value_or(NAN);
+    if (std::isnan(number) && find_name({"inf", "-inf"}, cell)) number = cell.starts_with('-') ? -INFINITY : INFINITY;
+    if (is_share && numbers.unit == "%") number /= 100;
+    if (is_share ? number >= 0 && number <= 1 : !std::isnan(number)) continue;
+    const CsvRow& row = table.rows()[place];
+    throw Error(fmt::format("{} has {} in column {}. Use a number{}.", table.where(row), shown(cell_at(row, column)),
+                            shown(numbers.name), is_share ? " from 0 to 1" : ""));
   }
-  throw Error(fmt::format("{} has {} in column {}. Use a number{}.", table.where(row), shown(cell),
-                          shown(table.columns()[*column]), is_share ? " from 0 to 1" : ""));
+  return numbers;
 }
 
 void read_label(const Table& table, const std::string& label, Predictions& predictions) {
-  const size_t truths = table.require(label + "_true", "its truth");
-  const std::optional<size_t> logits = table.find(label + "_logit");
-  const std::optional<size_t> probabilities =
-      logits ? table.find(label + "_prob") : table.require(label + "_prob", "or _logit");
-  const DataOptions usual;
+  const Numbers truths = read_scores(table, table.require(label + "_true", "its truth"), true, true).values;
+  const std::optional<size_t> of_logits = table.find(label + "_logit");
+  const Numbers logits = read_scores(table, of_logits, false).values;
+  const Numbers probabilities =
+      read_scores(table, of_logits ? table.find(label + "_prob") : table.require(label + "_prob", "or _logit"), true)
+          .values;
   for (size_t place = 0; place < table.rows().size(); ++place) {
     const CsvRow& row = table.rows()[place];
-    const std::optional<float> word = parse_label(cell_at(row, truths), usual);
-    const float truth = word ? *word : static_cast<float>(read_number(table, row, truths, true));
-    double logit = read_number(table, row, logits, false);
-    double probability = read_number(table, row, probabilities, true);
+    const auto truth = static_cast<float>(truths[place]);
+    double logit = logits[place];
+    double probability = probabilities[place];
     if (std::isnan(probability)) probability = sigmoid(logit);
     if (std::isnan(logit)) logit = logit_of(probability);
     if (std::isnan(logit) && !std::isnan(truth))
@@ -110,28 +120,59 @@ void sort_names(const Table& table, Predictions& predictions) {
   }
 }
 
+// The truths in such a table have passed these checks as part of their manifest, where --unknown had its say. A part of
+// them may look odder than the whole.
+bool was_written_by_us(const Table& table) {
+  const fs::path folder = table.file().parent_path();
+  return table.find("fold") == size_t{2} &&
+         (table.find(caveats_column) || fs::exists(folder / "run.json") || fs::exists(folder / "metrics.jsonl"));
+}
+
+void check_truths(const Table& table, const TargetKind& kind, const std::vector<NumberColumn>& truths,
+                  const NumberColumn& predicted) {
+  const NumberColumn& truth = truths.front();
+  refuse_dates(table, truth, kind.is_time_to_event);
+  Numbers values = truth.values;
+  if (kind.has_interval) {
+    if (!truth.unit.empty() && !predicted.unit.empty() && truth.unit != predicted.unit) {
+      throw Error(fmt::format("{} has column {} in {}, and column {} in {}. Write both in one unit.",
+                              table.file().string(), shown(truth.name), truth.unit, shown(predicted.name),
+                              predicted.unit));
+    }
+    values.insert(values.end(), predicted.values.begin(), predicted.values.end());
+  }
+  if (const Numbers codes = find_missing_codes(values); !codes.empty()) {
+    const double code = codes.front();
+    const size_t place = std::ranges::find(values, code) - values.begin();
+    throw Error(fmt::format("{} has {} in column {}, which looks like a code for a missing value. Empty such cells.",
+                            table.where(table.rows()[place % table.rows().size()]), code,
+                            shown(place < table.rows().size() ? truth.name : predicted.name)));
+  }
+  if (!kind.is_time_to_event) return;
+  NumberColumn events = truths.back();
+  const DataOptions usual;
+  std::ranges::transform(events.cells, events.values.begin(),
+                         [&](const std::string& cell) { return parse_label(cell, usual).value_or(NAN); });
+  refuse_lost_follow_up(table, truth, events);
+}
+
 void read_outcome(const Table& table, size_t index, Predictions& predictions) {
   const Outcome& outcome = predictions.outcomes[index];
   const TargetKind& kind = target_kinds().at(outcome.kind);
   std::vector<std::string> names;
-  std::vector<size_t> truths;
-  std::vector<std::optional<size_t>> columns;
+  std::vector<NumberColumn> truths, columns;
   truths.reserve(kind.truth_columns.size());
   columns.reserve(kind.predicted_columns.size());
   for (const std::string& suffix : kind.truth_columns)
-    truths.push_back(table.require(names.emplace_back(outcome.name() + suffix), "--" + kind.name));
-  for (const std::string& suffix : kind.predicted_columns) columns.push_back(table.find(outcome.name() + suffix));
+    truths.push_back(read_numbers(table, table.require(names.emplace_back(outcome.name() + suffix), "--" + kind.name)));
+  for (const std::string& suffix : kind.predicted_columns)
+    columns.push_back(read_scores(table, table.find(outcome.name() + suffix), false));
+  if (!was_written_by_us(table)) check_truths(table, kind, truths, columns.front());
   for (size_t place = 0; place < table.rows().size(); ++place) {
     const CsvRow& row = table.rows()[place];
-    const auto number_in = [&](std::optional<size_t> column) {
-      const double number = read_number(table, row, column, false);
-      if (!std::isinf(number)) return number;
-      throw Error(
-          fmt::format("{} has no finite number in column {}.", table.where(row), shown(table.columns()[*column])));
-    };
     std::vector<std::string_view> cells;
     cells.reserve(truths.size());
-    for (const size_t column : truths) cells.push_back(cell_at(row, column));
+    for (const NumberColumn& column : truths) cells.emplace_back(column.cells[place]);
     Exam& exam = predictions.exams[place];
     try {
       std::ranges::copy(kind.read(names, cells), std::back_inserter(exam.values));
@@ -139,7 +180,10 @@ void read_outcome(const Table& table, size_t index, Predictions& predictions) {
       throw Error(fmt::format("{} {}", table.where(row), error.what()));
     }
     Numbers& predicted = predictions.predicted[place].emplace_back();
-    for (const std::optional<size_t> column : columns) predicted.push_back(number_in(column));
+    for (const NumberColumn& column : columns) {
+      if (std::isinf(predicted.emplace_back(column.values[place])))
+        throw Error(fmt::format("{} has no finite number in column {}.", table.where(row), shown(column.name)));
+    }
     if (std::isnan(predicted[0]) && truth_of(exam, predictions.outcomes, index))
       throw Error(fmt::format("{} has a truth and no {}. Fill it in, or delete the row.", table.where(row),
                               shown(outcome.name() + kind.predicted_columns[0])));
@@ -230,17 +274,19 @@ Segmentations read_segmentations(const fs::path& file, const std::vector<std::st
   if (result.classes.empty() || result.exams.empty())
     throw Error(fmt::format("{} has no rows with a column <class>_dice. Its columns are: {}.", file.string(),
                             table.listed_columns()));
-  for (const CsvRow& row : table.rows()) {
-    const auto number_in = [&](const std::string& column) {
-      const double number = read_number(table, row, table.find(column), column.ends_with("_dice"));
-      return std::isfinite(number) ? std::optional(number) : std::nullopt;
-    };
-    result.dice.emplace_back();
-    result.figures.emplace_back();
-    for (const std::string& name : result.classes) {
-      result.dice.back().push_back(number_in(name + "_dice"));
-      MaskFigures& figures = result.figures.back().emplace_back();
-      for (const auto& [suffix, figure] : mask_figure_columns) figures.*figure = number_in(name + suffix);
+  const size_t rows = table.rows().size();
+  result.dice.resize(rows);
+  result.figures.assign(rows, std::vector<MaskFigures>(result.classes.size()));
+  const auto numbers_in = [&](const std::string& column) {
+    return read_scores(table, table.find(column), column.ends_with("_dice")).values;
+  };
+  const auto if_finite = [](double number) { return std::isfinite(number) ? std::optional(number) : std::nullopt; };
+  for (size_t place = 0; place < result.classes.size(); ++place) {
+    const Numbers dice = numbers_in(result.classes[place] + "_dice");
+    for (size_t row = 0; row < rows; ++row) result.dice[row].push_back(if_finite(dice[row]));
+    for (const auto& [suffix, figure] : mask_figure_columns) {
+      const Numbers own = numbers_in(result.classes[place] + suffix);
+      for (size_t row = 0; row < rows; ++row) result.figures[row][place].*figure = if_finite(own[row]);
     }
   }
   read_notes(table, result);

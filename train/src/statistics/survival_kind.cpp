@@ -23,8 +23,9 @@ constexpr size_t events_an_interval = 5;
 Numbers read(const std::vector<std::string>& names, const std::vector<std::string_view>& cells) {
   const std::optional<double> time = is_unknown(cells[0]) ? NAN : parse_number(cells[0]);
   if (!time || *time < 0 || *time >= largest_number) {
-    throw Error(fmt::format("has {} in column {}. Use a time of 0 or more, as a number, or an empty cell.",
-                            shown(cells[0]), shown(names[0])));
+    throw Error(
+        fmt::format("has {} in column {}. Use a time of 0 or more, as a number, or name the value in --unknown.",
+                    shown(cells[0]), shown(names[0])));
   }
   const std::optional<float> event = parse_label(cells[1], {});
   if (!event) {
@@ -158,6 +159,7 @@ TargetKind survival_kind() {
       .predicted_columns = {"_risk"},
       .timed_column = "_survival_",
       .read = survival::read,
+      .is_time_to_event = true,
       .fit_constants = survival::fit_intervals,
       .outputs = survival::most_intervals,
       .share_a_score = true,

@@ -37,8 +37,10 @@ std::vector<Outcome> outcomes_in(const DataOptions& options) {
 
 std::vector<OutcomeReader> outcome_readers(const DataOptions& options) {
   std::vector<OutcomeReader> readers;
-  for (const Outcome& outcome : outcomes_in(options))
-    readers.push_back({outcome, std::bind_front(target_kinds().at(outcome.kind).read, outcome.columns)});
+  for (const Outcome& outcome : outcomes_in(options)) {
+    const TargetKind& kind = target_kinds().at(outcome.kind);
+    readers.push_back({outcome, std::bind_front(kind.read, outcome.columns), kind.is_time_to_event});
+  }
   return readers;
 }
 

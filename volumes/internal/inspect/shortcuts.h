@@ -19,10 +19,13 @@ struct Shortcut {
   std::string feature;  ///< such as "depth" or "scanner"
   double auc;
   bool by_absence = false;  ///< the fact is which series an exam lacks
+  /// Only for an outcome, whose `auc` is for telling its higher half from its lower one.
+  std::optional<double> concordance = {};
 };
 
-/// Tests every label against each series' absence, depth, size, spacing and scanner, on one exam of each patient.
-std::vector<Shortcut> find_shortcuts(const Survey& survey);
+/// Tests every label and outcome against each series' absence, depth, size, spacing and scanner, on one exam of each
+/// patient. `outcomes` are those that the survey was read with.
+std::vector<Shortcut> find_shortcuts(const Survey& survey, const std::vector<OutcomeReader>& outcomes = {});
 
 /// For the user, in data with so many series.
 std::string describe_shortcut(const Shortcut& shortcut, size_t series);

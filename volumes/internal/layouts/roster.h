@@ -24,6 +24,7 @@ struct Problem {
   };
   Kind kind;
   std::string text;
+  std::string predicate = {};  ///< the end of `text`, which rows with the same fault share
 };
 
 struct ScanRef {

@@ -18,6 +18,7 @@ struct TableFormat {
 struct TableRows {
   std::vector<CsvRow> rows = {};
   std::vector<std::string> warnings = {};
+  bool from_workbook = false;
 };
 
 /// As parse_csv(), from a file of text or a workbook, with errors that name it.
@@ -36,6 +37,8 @@ class Table {
   [[nodiscard]] std::string listed_columns() const;
   [[nodiscard]] const std::vector<CsvRow>& rows() const { return rows_; }
   [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
+  /// If so, its numbers have a decimal point, and a formula without a result reads as "=" and its text.
+  [[nodiscard]] bool is_workbook() const { return is_workbook_; }
 
   /// Throws if two columns have the name.
   [[nodiscard]] std::optional<size_t> find(std::string_view name) const;
@@ -51,6 +54,7 @@ class Table {
   std::vector<std::string> columns_;
   std::vector<CsvRow> rows_;
   std::vector<std::string> warnings_;
+  bool is_workbook_ = false;
 };
 
 /// Empty where the table lacks the column or the row is short.

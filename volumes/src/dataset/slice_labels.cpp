@@ -13,16 +13,17 @@
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/prepare/regrid.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/layouts/column_codes.h"
 #include "volumes/src/layouts/labels.h"
+#include "volumes/src/layouts/outcomes.h"
 
 namespace mri {
 namespace {
 
 class SliceTable {
  public:
-  SliceTable(const Dataset& dataset, const DataOptions& options)
+  SliceTable(const Dataset& dataset, const DataOptions& options, bool has_events)
       : dataset_(dataset),
-        options_(options),
         table_(options.slice_labels, "slice", {options.encoding, ""}),
         id_(table_.find(options.id_column) ? *table_.find(options.id_column) : table_.require("id", "--slice-labels")),
         slice_(table_.require("slice", "--slice-labels")),
@@ -34,7 +35,7 @@ class SliceTable {
       if (is_digits(exams[exam].id)) unpadded_.emplace(without_zeros(exams[exam].id), exam);
     }
     labels_.values.assign(exams.size(), std::vector<std::vector<float>>(dataset.manifest.series.size()));
-    choose_columns();
+    choose_columns(options, has_events);
   }
 
   SliceLabels read(Log& log) {
@@ -61,21 +62,31 @@ class SliceTable {
   }
 
  private:
+  // The codes of an event must not turn a plain 0 and 1 round.
+  [[nodiscard]] DataOptions codes_of(size_t column, const DataOptions& options, bool has_events) const {
+    const std::string& name = table_.columns()[column];
+    const DataOptions own = options_for_column(table_, name, options), plain{.unknown = own.unknown};
+    const bool is_spared = has_events && !names_column(options.positive, name) && !names_column(options.negative, name);
+    return is_spared && why_not_a_label(table_, column, plain).empty() ? plain : own;
+  }
+
   // Those with the name of an exam's label, and every other binary one.
-  void choose_columns() {
+  void choose_columns(const DataOptions& options, bool has_events) {
     const std::vector<std::string>& of_exams = dataset_.manifest.labels;
     for (size_t column = 0; column < table_.columns().size(); ++column) {
       const std::string& name = table_.columns()[column];
       if (column == id_ || column == slice_ || column == series_) continue;
+      DataOptions codes = codes_of(column, options, has_events);
       if (const std::optional<size_t> label = find_name(of_exams, name)) {
         labels_.names.push_back(of_exams[*label]);
-      } else if (!name.empty() && is_utf8(name) && why_not_a_label(table_, column, options_).empty()) {
+      } else if (!name.empty() && is_utf8(name) && why_not_a_label(table_, column, codes).empty()) {
         labels_.names.push_back(name_key(name));
       } else {
         passed_over_.push_back(shown(name));
         continue;
       }
       columns_.push_back(table_.require(name, "--slice-labels"));
+      codes_.push_back(std::move(codes));
     }
     if (columns_.empty())
       throw Error(fmt::format("--slice-labels {} has no column of 0 and 1 to learn.", table_.file().string()));
@@ -118,15 +129,15 @@ class SliceTable {
     const auto prepared = static_cast<size_t>(reversed_.contains(&stack) ? stack.depth - 1 - slice : slice);
     for (size_t label = 0; label < columns_.size(); ++label)
       values[prepared * columns_.size() + label] =
-          read_label(cell_at(row, columns_[label]), labels_.names[label], options_, entry);
+          read_label(cell_at(row, columns_[label]), labels_.names[label], codes_[label], entry);
   }
 
   const Dataset& dataset_;
-  const DataOptions& options_;
   Table table_;
   size_t id_, slice_;
   std::optional<size_t> series_;
   std::vector<size_t> columns_;
+  std::vector<DataOptions> codes_;  // by label
   std::map<std::string_view, size_t> exact_;
   std::multimap<std::string_view, size_t> unpadded_;
   std::set<std::tuple<size_t, size_t, double>> listed_;
@@ -168,7 +179,7 @@ void check_slice_label(const SliceLabels& labels, size_t label, const Manifest& 
 }  // namespace
 
 SliceLabels read_slice_labels(const Dataset& dataset, const DatasetRequest& request, Log& log) {
-  SliceLabels labels = SliceTable(dataset, request.data).read(log);
+  SliceLabels labels = SliceTable(dataset, request.data, !event_columns_of(request).empty()).read(log);
   for (size_t label = 0; label < labels.names.size(); ++label) check_slice_label(labels, label, dataset.manifest, log);
   return labels;
 }

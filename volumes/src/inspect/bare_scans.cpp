@@ -10,6 +10,7 @@
 #include "base/internal/workers.h"
 #include "mri/base/error.h"
 #include "volumes/internal/tables/csv.h"
+#include "volumes/src/layouts/find_patients.h"
 #include "volumes/src/layouts/scan_names.h"
 #include "volumes/src/layouts/selection.h"
 
@@ -74,25 +75,22 @@ BareScans find_bare_scans(const fs::path& root, const DatasetRequest& request, L
   const Selector wanted = selection.of(lone_series);
   int localisers = 0;
   std::vector<fs::path> paths;
+  std::vector<ScanIdentity> identities;
   for (const Home& home : homes) {
     for (size_t index = 0; index < home.own.size(); ++index) {
       const StackInfo& stack = *home.own[index];
       localisers += stack.localiser ? 1 : 0;
       if (stack.localiser || !wanted.matches(stack)) continue;
-      scans.roster.entries.push_back(
-          {{"", stack.patient, Split::unassigned, {}}, "", {{home.path, home.selectors[index]}}});
+      scans.roster.entries.push_back({{"", "", Split::unassigned, {}}, "", {{home.path, home.selectors[index]}}});
       paths.push_back(home.path);
+      identities.push_back(identity_of(stack));
       scans.descriptions.push_back(describe(stack));
     }
   }
-  // A patient goes by their first exam, since the hash of a short hospital number could be undone by trying them all.
-  std::map<std::string, std::string> patients;
   const std::vector<std::string> ids = ids_from_paths(paths);
-  for (size_t index = 0; index < ids.size(); ++index) {
-    Exam& exam = scans.roster.entries[index].exam;
-    exam.id = ids[index];
-    exam.patient = exam.patient.empty() ? exam.id : patients.emplace(exam.patient, exam.id).first->second;
-  }
+  for (size_t index = 0; index < ids.size(); ++index) scans.roster.entries[index].exam.id = ids[index];
+  const std::vector<std::string> patients = find_patients(scans.roster, identities, false);
+  for (size_t index = 0; index < ids.size(); ++index) scans.roster.entries[index].exam.patient = patients[index];
   if (localisers > 0) scans.notes.push_back(fmt::format("Localisers left out: {}.", localisers));
   if (scans.roster.entries.empty() && scans.problems.empty()) {
     throw Error(fmt::format("{} holds no table and no stack{}.{}{}", root.string(),

@@ -52,7 +52,7 @@ std::map<Split, SplitSummary> summarise_splits(const Roster& roster) {
   return splits;
 }
 
-void add_findings(Inspection& inspection) {
+void add_findings(Inspection& inspection, const std::vector<OutcomeReader>& outcomes) {
   const Survey& survey = inspection.survey;
   std::vector<Finding>& findings = inspection.findings;
   for (const RosterEntry& entry : survey.roster.entries) {
@@ -71,7 +71,7 @@ void add_findings(Inspection& inspection) {
                                                              lacked, name_of(split))}});
     }
   }
-  for (const Shortcut& shortcut : find_shortcuts(survey))
+  for (const Shortcut& shortcut : find_shortcuts(survey, outcomes))
     findings.push_back({{Problem::Kind::shortcut, describe_shortcut(shortcut, survey.roster.series.size())}});
 }
 
@@ -117,7 +117,7 @@ Inspection inspect(const std::filesystem::path& data, const DatasetRequest& requ
     inspection.series.push_back(summarise_series(inspection.survey, series));
   }
   inspection.splits = summarise_splits(inspection.survey.roster);
-  add_findings(inspection);
+  add_findings(inspection, request.outcomes);
   if (!outputs.contact_sheet.empty()) {
     const std::vector<std::string> rows = write_contact_sheet(outputs.contact_sheet, inspection.survey);
     log.note(

@@ -52,11 +52,19 @@ OrderedJson exam_json(const Inspection& inspection, size_t exam) {
              {"fingerprint", fmt::format("{:016x}", cached.stack.fingerprint)}};
     if (!inspection.descriptions.empty()) stack["description"] = inspection.descriptions[exam];
   }
-  return {{"id", entry.exam.id},
-          {"patient", entry.exam.patient},
-          {"split", name_of(entry.exam.split)},
-          {"labels", std::move(labels)},
-          {"stacks", std::move(stacks)}};
+  OrderedJson values = OrderedJson::object();
+  size_t next = 0;
+  for (const Outcome& outcome : roster.outcomes) {
+    for (const std::string& column : outcome.columns) values[column] = entry.exam.values.at(next++);
+  }
+  for (size_t place = 0; place < entry.exam.covariates.size(); ++place) {
+    const auto& [name, categories] = roster.covariates[place];
+    const double value = entry.exam.covariates[place];
+    const bool is_word = !categories.empty() && !std::isnan(value);
+    values[name] = is_word ? OrderedJson(categories.at(static_cast<size_t>(value))) : OrderedJson(value);
+  }
+  return {{"id", entry.exam.id},         {"patient", entry.exam.patient}, {"split", name_of(entry.exam.split)},
+          {"labels", std::move(labels)}, {"values", std::move(values)},   {"stacks", std::move(stacks)}};
 }
 
 }  // namespace

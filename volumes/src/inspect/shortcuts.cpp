@@ -11,6 +11,7 @@
 
 #include "base/internal/hash.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/inspect/shortcut_ranks.h"
 
 namespace mri {
 namespace {
@@ -27,11 +28,6 @@ struct Tally {
   }
 };
 
-struct Evidence {
-  double p = 1;
-  double auc = 0.5;
-};
-
 // Of a score that rises from one tally to the next.
 double auc_of(const std::vector<Tally>& tallies, const Tally& all) {
   double below = 0;
@@ -44,7 +40,7 @@ double auc_of(const std::vector<Tally>& tallies, const Tally& all) {
 }
 
 // Mann and Whitney's test, for a label that grows or falls with the value.
-Evidence test_trend(const std::vector<Tally>& tallies, const Tally& all) {
+LinkEvidence test_trend(const std::vector<Tally>& tallies, const Tally& all) {
   const double n = all.count();
   double ties = 0;
   for (const Tally& tally : tallies) {
@@ -91,7 +87,7 @@ double joint_p(const std::vector<Tally>& tallies, const Tally& all) {
 }
 
 // For a label that goes with certain values, in no order. Values that under one exam in fifty has are pooled.
-Evidence test_values(const std::vector<Tally>& tallies, const Tally& all) {
+LinkEvidence test_values(const std::vector<Tally>& tallies, const Tally& all) {
   std::vector<Tally> common;
   Tally rest;
   for (const Tally& tally : tallies) {
@@ -135,13 +131,40 @@ constexpr std::array<Feature, 7> features{{
      [](const CacheEntry& entry) { return static_cast<double>(hash_of(entry.remarks.scanner) >> 11); }},
 }};
 
+// A label or an outcome. A label has only a value.
+struct SoughtTarget {
+  std::string name;
+  bool is_label;
+  std::vector<RankedTruth> truths = {};  // by exam, with NaN for unknown
+};
+
+std::vector<SoughtTarget> targets_of(const Roster& roster, const std::vector<OutcomeReader>& outcomes) {
+  std::vector<SoughtTarget> targets;
+  for (size_t label = 0; label < roster.labels.size(); ++label) {
+    SoughtTarget& target = targets.emplace_back(roster.labels[label], true);
+    for (const RosterEntry& entry : roster.entries) target.truths.push_back({entry.exam.labels[label]});
+  }
+  size_t first = 0;
+  for (const OutcomeReader& reader : outcomes) {
+    SoughtTarget& target = targets.emplace_back(reader.outcome.name(), false);
+    for (const RosterEntry& entry : roster.entries) {
+      const std::vector<double>& values = entry.exam.values;
+      // Bare scans have none.
+      const double event = first >= values.size() ? NAN : reader.is_time_to_event ? values[first + 1] : 1;
+      target.truths.push_back({std::isnan(event) ? NAN : values[first], event > 0});
+    }
+    first += reader.outcome.columns.size();
+  }
+  return targets;
+}
+
 // A patient's exams resemble each other in every way, so counting them all would overstate the evidence.
-std::vector<size_t> one_exam_a_patient(const Survey& survey, size_t label,
+std::vector<size_t> one_exam_a_patient(const Survey& survey, const SoughtTarget& target,
                                        const std::function<bool(size_t exam)>& counts) {
   std::map<std::string_view, size_t> chosen;
   const std::vector<RosterEntry>& entries = survey.roster.entries;
   for (size_t exam = 0; exam < entries.size(); ++exam) {
-    if (std::isnan(entries[exam].exam.labels[label]) || !counts(exam)) continue;
+    if (std::isnan(target.truths[exam].value) || !counts(exam)) continue;
     const auto [place, fresh] = chosen.emplace(entries[exam].exam.patient, exam);
     if (entries[exam].exam.id < entries[place->second].exam.id) place->second = exam;
   }
@@ -152,12 +175,21 @@ std::vector<size_t> one_exam_a_patient(const Survey& survey, size_t label,
 }
 
 // Empty where there is nothing to test: one value, or one class.
-std::vector<Evidence> weigh(const Survey& survey, const std::vector<size_t>& exams, size_t label, bool ordered,
-                            const std::function<double(size_t exam)>& value_of) {
+std::vector<LinkEvidence> weigh(const SoughtTarget& target, const std::vector<size_t>& exams, bool ordered,
+                                const std::function<double(size_t exam)>& value_of) {
+  if (!target.is_label) {
+    std::vector<RankedTruth> truths;
+    std::vector<double> facts;
+    for (const size_t exam : exams) {
+      truths.push_back(target.truths[exam]);
+      facts.push_back(value_of(exam));
+    }
+    return test_outcome(truths, facts, ordered);
+  }
   std::map<double, Tally> by_value;
   Tally all;
   for (const size_t exam : exams) {
-    const double positive = is_positive(survey.roster.entries[exam].exam.labels[label]) ? 1 : 0;
+    const double positive = is_positive(target.truths[exam].value) ? 1 : 0;
     by_value[value_of(exam)] += {1 - positive, positive};
     all += {1 - positive, positive};
   }
@@ -172,38 +204,41 @@ std::vector<Evidence> weigh(const Survey& survey, const std::vector<size_t>& exa
 // Each with its p-value.
 using Tests = std::vector<std::pair<Shortcut, double>>;
 
-Tests test_stacks(const Survey& survey) {
+Tests test_stacks(const Survey& survey, const std::vector<SoughtTarget>& targets) {
   const Roster& roster = survey.roster;
   Tests tests;
-  for (size_t label = 0; label < roster.labels.size(); ++label) {
+  for (const SoughtTarget& target : targets) {
     for (size_t series = 0; series < roster.series.size(); ++series) {
       const std::vector<size_t> exams =
-          one_exam_a_patient(survey, label, [&](size_t exam) { return survey.stacks[exam][series].stack.depth > 0; });
+          one_exam_a_patient(survey, target, [&](size_t exam) { return survey.stacks[exam][series].stack.depth > 0; });
       for (const Feature& feature : features) {
         const auto value_of = [&](size_t exam) { return feature.of(survey.stacks[exam][series]); };
-        for (const Evidence& evidence : weigh(survey, exams, label, feature.ordered, value_of))
-          tests.emplace_back(Shortcut{roster.labels[label], roster.series[series], feature.name, evidence.auc},
-                             evidence.p);
+        for (const LinkEvidence& evidence : weigh(target, exams, feature.ordered, value_of))
+          tests.emplace_back(
+              Shortcut{target.name, roster.series[series], feature.name, evidence.auc, false, evidence.concordance},
+              evidence.p);
       }
     }
   }
   return tests;
 }
 
-Tests test_absences(const Survey& survey) {
+Tests test_absences(const Survey& survey, const std::vector<SoughtTarget>& targets) {
   const Roster& roster = survey.roster;
   const auto lacks = [&](size_t exam, size_t series) { return survey.stacks[exam][series].stack.depth == 0; };
   const auto lacks_any = [&](size_t exam) {
     return std::ranges::any_of(survey.stacks[exam], [](const CacheEntry& entry) { return entry.stack.depth == 0; });
   };
   Tests tests;
-  for (size_t label = 0; label < roster.labels.size() && roster.series.size() > 1; ++label) {
+  if (roster.series.size() < 2) return tests;
+  for (const SoughtTarget& target : targets) {
     // A scan that could not be read is not absent.
     const std::vector<size_t> exams =
-        one_exam_a_patient(survey, label, [&](size_t exam) { return roster.entries[exam].problems.empty(); });
+        one_exam_a_patient(survey, target, [&](size_t exam) { return roster.entries[exam].problems.empty(); });
     const auto add = [&](const std::string& series, const std::function<double(size_t)>& value_of) {
-      for (const Evidence& evidence : weigh(survey, exams, label, false, value_of))
-        tests.emplace_back(Shortcut{roster.labels[label], series, "absence", evidence.auc, true}, evidence.p);
+      for (const LinkEvidence& evidence : weigh(target, exams, false, value_of))
+        tests.emplace_back(Shortcut{target.name, series, "absence", evidence.auc, true, evidence.concordance},
+                           evidence.p);
     };
     const size_t earlier = tests.size();
     for (size_t series = 0; series < roster.series.size(); ++series)
@@ -225,11 +260,12 @@ void add_significant(const Tests& tests, std::vector<Shortcut>& found) {
 
 }  // namespace
 
-std::vector<Shortcut> find_shortcuts(const Survey& survey) {
+std::vector<Shortcut> find_shortcuts(const Survey& survey, const std::vector<OutcomeReader>& outcomes) {
+  const std::vector<SoughtTarget> targets = targets_of(survey.roster, outcomes);
   std::vector<Shortcut> found;
   // Corrected apart, so that the many tests of stacks cannot hide an absence in a small data set.
-  add_significant(test_absences(survey), found);
-  add_significant(test_stacks(survey), found);
+  add_significant(test_absences(survey, targets), found);
+  add_significant(test_stacks(survey, targets), found);
   return found;
 }
 
@@ -238,8 +274,10 @@ std::string describe_shortcut(const Shortcut& shortcut, size_t series) {
   if (shortcut.by_absence)
     fact = fmt::format("Whether {} is missing, alone,",
                        shortcut.series.empty() ? "any series" : "series " + shortcut.series);
-  return fmt::format("{} predicts label {} (AUC {:.2f}). A network may learn that instead of the finding.{}", fact,
-                     shown(shortcut.label), shortcut.auc,
+  const std::string link = shortcut.concordance
+                               ? fmt::format("{} (concordance {:.2f})", shown(shortcut.label), *shortcut.concordance)
+                               : fmt::format("label {} (AUC {:.2f})", shown(shortcut.label), shortcut.auc);
+  return fmt::format("{} predicts {}. A network may learn that instead of the finding.{}", fact, link,
                      shortcut.by_absence ? " Use --series with those that all exams have." : "");
 }
 

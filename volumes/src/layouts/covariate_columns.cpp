@@ -48,8 +48,8 @@ std::vector<std::string> categories_in_training(const Roster& roster, size_t ind
   }
   if (categories.size() > most_categories) {
     throw Error(
-        fmt::format("The covariate {} has {} different words, such as {}, and may have {}. Numbers must stand "
-                    "alone in their cells, without a unit.",
+        fmt::format("The covariate {} has {} different words, such as {}, and may have {}. A number may have "
+                    "only its unit beside it.",
                     shown(given.name), categories.size(), shown(categories.front()), most_categories));
   }
   return categories;

@@ -10,6 +10,8 @@
 #include "base/internal/letter_case.h"
 #include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/internal/tables/numbers.h"
+#include "volumes/src/layouts/column_codes.h"
 #include "volumes/src/layouts/numeric_labels.h"
 
 namespace mri {
@@ -63,6 +65,21 @@ std::vector<std::string> find_classes(const Table& table, size_t column, const D
   return classes;
 }
 
+// A column such as "contrast" or "female" is binary too, and would be learned and averaged into the headline figure.
+void announce_labels(const std::vector<LabelColumn>& labels, Log& log) {
+  std::vector<std::string> names;
+  names.reserve(labels.size());
+  for (const LabelColumn& label : labels) names.push_back(label.target.name);
+  if (names.size() == 1) log.note(fmt::format("Without --task, the label is the one binary column: {}.", names[0]));
+  if (names.size() < 2) return;
+  log.warn(
+      fmt::format("Without --task, every binary column is a label to learn: {}. Name those that you mean, as in "
+                  "--task {}.",
+                  fmt::join(names, ", "), names[0]));
+}
+
+}  // namespace
+
 // Among grades, a 1 is no "yes": --positive 2,3 is meant to leave it out.
 void check_grade_one(const Table& table, size_t column, const DataOptions& options) {
   const auto lists = [](const std::vector<std::string>& words, double number) {
@@ -84,21 +101,6 @@ void check_grade_one(const Table& table, size_t column, const DataOptions& optio
   }
 }
 
-// A column such as "contrast" or "female" is binary too, and would be learned and averaged into the headline figure.
-void announce_labels(const std::vector<LabelColumn>& labels, Log& log) {
-  std::vector<std::string> names;
-  names.reserve(labels.size());
-  for (const LabelColumn& label : labels) names.push_back(label.target.name);
-  if (names.size() == 1) log.note(fmt::format("Without --task, the label is the one binary column: {}.", names[0]));
-  if (names.size() < 2) return;
-  log.warn(
-      fmt::format("Without --task, every binary column is a label to learn: {}. Name those that you mean, as in "
-                  "--task {}.",
-                  fmt::join(names, ", "), names[0]));
-}
-
-}  // namespace
-
 std::string why_not_a_label(const Table& table, size_t column, const DataOptions& options) {
   size_t binary = 0;
   size_t strays = 0;
@@ -119,6 +121,7 @@ std::string why_not_a_label(const Table& table, size_t column, const DataOptions
   if (binary + strays == 0) return "empty";
   // Beside "positive" and "negative", a third word such as "equivocal" is usual.
   const bool graded = strays > 1 && (test_results || (numbers == strays && strays * 10 > binary + strays));
+  if (strays > binary && lacks_result(table, example)) return "formulas that were never calculated";
   return strays > binary || graded ? fmt::format("not binary: {}", shown(example)) : "";
 }
 
@@ -144,14 +147,18 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
   for (Target& target : declared_targets(request.data)) {
     std::optional<size_t> column = find_label(table, target.name);
     if (fit && !column) column = table.require(target.name, target.ordered ? "--ordinal" : "--task");
+    // A single one is an error of its row. Several could pass for a class.
+    const auto is_formula = [&](const CsvRow& row) { return lacks_result(table, cell_at(row, column)); };
+    if (std::ranges::count_if(table.rows(), is_formula) > 1) refuse_formulas(table, column);
+    DataOptions codes = options_for_column(table, target.name, request.data);
     if (fit && target.classes.empty() && target.ordered) {
-      target.classes = find_grades(table, *column, request.data);
+      target.classes = find_grades(table, *column, codes);
     } else if (fit && target.classes.empty()) {
-      question_numbers(table, *column, request.data, log);
-      target.classes = find_classes(table, *column, request.data, log);
+      question_numbers(table, *column, codes, log);
+      target.classes = find_classes(table, *column, codes, log);
     }
-    if (column && target.classes.empty()) check_grade_one(table, *column, request.data);
-    labels.push_back({std::move(target), column});
+    if (column && target.classes.empty()) check_grade_one(table, *column, codes);
+    labels.push_back({std::move(target), column, std::move(codes)});
   }
   if (!labels.empty() || request.data.segment || !request.outcomes.empty()) return labels;
 
@@ -159,15 +166,16 @@ std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t
   for (size_t column = 0; column < table.columns().size(); ++column) {
     const std::string& name = table.columns()[column];
     if (reserved.contains(column)) continue;
-    const std::string reason = name.empty() ? "no name" : why_not_a_label(table, column, request.data);
+    DataOptions codes = options_for_column(table, name, request.data);
+    const std::string reason = name.empty() ? "no name" : why_not_a_label(table, column, codes);
     if (!reason.empty()) {
       passed_over.push_back(fmt::format("{} ({})", name.empty() ? fmt::format("column {}", column + 1) : name, reason));
     } else if (!is_utf8(name)) {
       throw Error(fmt::format("{}: column {} is not UTF-8. Give --encoding.", table.file().string(), shown(name)));
     } else {
-      check_grade_one(table, column, request.data);
-      if (fit) question_numbers(table, column, request.data, log);
-      labels.push_back({{name_key(name)}, table.find(name)});
+      check_grade_one(table, column, codes);
+      if (fit) question_numbers(table, column, codes, log);
+      labels.push_back({{name_key(name)}, table.find(name), std::move(codes)});
     }
   }
   if (!passed_over.empty())

@@ -12,6 +12,7 @@ namespace mri {
 struct LabelColumn {
   Target target;
   std::optional<size_t> column;  ///< nothing: the table lacks this label
+  DataOptions codes;             ///< as options_for_column() gives them
 };
 
 /// A cell as a class is called in results.
@@ -22,6 +23,9 @@ std::optional<size_t> find_class(const std::vector<std::string>& classes, std::s
 
 /// Empty for a binary column, and for one with a few stray values, which are then errors.
 std::string why_not_a_label(const Table& table, size_t column, const DataOptions& options);
+
+/// Throws if the column holds a 1 beside numbers of --positive, and no option says on which side it is.
+void check_grade_one(const Table& table, size_t column, const DataOptions& options);
 
 /// The labels asked for, or else every binary column that is not `reserved`.
 std::vector<LabelColumn> choose_labels(const Table& table, const std::set<size_t>& reserved,

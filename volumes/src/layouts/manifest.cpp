@@ -9,6 +9,8 @@
 #include "mri/base/error.h"
 #include "volumes/internal/layouts/covariates.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/layouts/column_codes.h"
+#include "volumes/src/layouts/find_patients.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/locator.h"
@@ -82,6 +84,16 @@ void check_groups_repeat_ours(const DataOptions& options) {
     throw Error("--by patient would clash with the column in which predictions give --patient-column. Rename it.");
 }
 
+// A time and its event keep their zeros by themselves.
+std::vector<std::string> targets_that_lose_zeros(const Roster& roster, const DatasetRequest& request) {
+  std::vector<std::string> names(roster.targets.size());
+  std::ranges::transform(roster.targets, names.begin(), &Target::name);
+  for (const OutcomeReader& reader : request.outcomes) {
+    if (!reader.is_time_to_event) names.push_back(reader.outcome.name());
+  }
+  return names;
+}
+
 // By series. It also sets Roster::mask_series.
 std::vector<std::optional<size_t>> find_mask_columns(const Table& table, const DatasetRequest& request,
                                                      Roster& roster) {
@@ -111,9 +123,11 @@ std::vector<std::optional<size_t>> find_mask_columns(const Table& table, const D
 
 }  // namespace
 
-Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& request, Log& log) {
+Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& asked, Log& log) {
+  const Table table(file, asked.data.id_column, {asked.data.encoding, asked.data.sheet});
+  DatasetRequest request = asked;
+  request.data = with_codes_assigned(table, event_columns_of(asked), asked.data);
   const DataOptions& options = request.data;
-  const Table table(file, options.id_column, {options.encoding, options.sheet});
   for (const std::string& warning : table.warnings()) log.warn(warning);
   const size_t id_column = table.require(options.id_column, "--id-column");
   const std::optional<size_t> patient_column = optional_column(table, options.patient_column, "patient");
@@ -139,18 +153,24 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
   group_columns.reserve(options.by.size());
   for (const std::string& name : options.by) group_columns.push_back(table.require(name, "--by"));
   roster.covariates = declared_covariates(options);
-  std::vector<size_t> covariate_columns;
-  for (const std::string& name : options.covariates)
-    check_number_column(table, covariate_columns.emplace_back(table.require(name, "--covariates")), options, log);
+  std::vector<std::vector<std::string>> covariate_cells;
+  covariate_cells.reserve(roster.covariates.size());
+  for (const Covariate& covariate : roster.covariates)
+    covariate_cells.push_back(read_covariate_cells(table, covariate, options, log));
   const bool fit = request.purpose == Purpose::fit;
   check_groups(roster.groups, roster.targets);
   if (fit) check_groups_repeat_ours(options);
+  if (fit) refuse_shared_zero(table, targets_that_lose_zeros(roster, request), options);
   const std::vector<std::optional<size_t>> mask_columns = find_mask_columns(table, request, roster);
   const std::optional<size_t> fold_column = table.find("fold");
   if (fit && fold_column && options.folds == 0) log.note("The column \"fold\" is used only with --folds.");
+  refuse_formulas(table, patient_column);
+  if (options.folds > 0) refuse_formulas(table, fold_column);
+  for (const size_t column : group_columns) refuse_formulas(table, column);
 
   std::vector<std::string_view> fold_cells(table.rows().size());
   for (const CsvRow& row : table.rows()) {
+    const size_t place = roster.entries.size();
     RosterEntry& entry = roster.entries.emplace_back();
     Exam& exam = entry.exam;
     exam.id = trimmed(cell_at(row, id_column));
@@ -165,7 +185,7 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
     }
     locator.locate(row, entry);
     const std::string_view patient = trimmed(cell_at(row, patient_column));
-    exam.patient = is_unknown(patient) ? exam.id : patient;
+    exam.patient = is_unknown(patient) ? "" : patient;
     const std::optional<Split> split = parse_split(cell_at(row, split_column));
     exam.split = split.value_or(Split::unassigned);
     if (!split) {
@@ -174,19 +194,19 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& re
     }
     auto next = exam.labels.begin();
     for (const LabelColumn& label : labels)
-      next = std::ranges::copy(read_target(cell_at(row, label.column), label.target, options, entry), next).out;
-    outcomes.read(row, entry);
-    for (const size_t column : covariate_columns)
-      entry.covariate_cells.emplace_back(known_cell_at(row, column, options));
+      next = std::ranges::copy(read_target(cell_at(row, label.column), label.target, label.codes, entry), next).out;
+    outcomes.read(place, entry);
+    for (const std::vector<std::string>& cells : covariate_cells) entry.covariate_cells.push_back(cells[place]);
     for (const size_t column : group_columns) exam.groups.emplace_back(trimmed(cell_at(row, column)));
     if (!std::ranges::all_of(exam.groups, is_utf8))
       entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Give --encoding.");
-    if (exam.split != Split::test) fold_cells[roster.entries.size() - 1] = cell_at(row, fold_column);
+    if (exam.split != Split::test) fold_cells[place] = cell_at(row, fold_column);
     for (const std::optional<size_t> column : mask_columns)
       entry.masks.push_back(locator.from_cell(cell_at(row, column), table, entry));
   }
   if (options.folds > 0) read_folds(fold_cells, roster, log);
   locator.tell(log);
+  settle_patients(roster, request, log);
   if (fit) doubt_unused_columns(table, options, roster);
   return roster;
 }

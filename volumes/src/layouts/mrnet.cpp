@@ -65,10 +65,11 @@ std::vector<Part> find_parts(const fs::path& root) {
 
 // These files have no header, but some have gained one, or a title.
 std::vector<CsvRow> read_label_file(const fs::path& file, const DataOptions& options, Log& log) {
-  auto [rows, warnings] = read_table_rows(file, {options.encoding, options.sheet}, [&](const CsvRow& row) {
-    const std::optional<float> label = parse_label(cell_at(row, 1), options);
-    return is_digits(trimmed(row.cells[0])) || (label && !std::isnan(*label));
-  });
+  auto [rows, warnings, from_workbook] =
+      read_table_rows(file, {options.encoding, options.sheet}, [&](const CsvRow& row) {
+        const std::optional<float> label = parse_label(cell_at(row, 1), options);
+        return is_digits(trimmed(row.cells[0])) || (label && !std::isnan(*label));
+      });
   for (const std::string& warning : warnings) log.warn(warning);
   if (rows.empty()) throw Error(fmt::format("{} has no row of an id and a label, such as 0000,1.", file.string()));
   if (rows[0].number > 1) {

@@ -5,13 +5,17 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 
 #include "mri/base/error.h"
 #include "volumes/internal/layouts/targets.h"
 #include "volumes/src/layouts/number_cells.h"
+#include "volumes/src/tables/numerals.h"
 
 namespace mri {
 namespace {
+
+constexpr size_t most_likely_codes = 10;
 
 struct NumberCounts {
   std::map<double, int> exams_by_number;
@@ -32,6 +36,18 @@ NumberCounts count_numbers(const Table& table, size_t column, const DataOptions&
     }
   }
   return counts;
+}
+
+// Cells such as 061Y or 55% are no words, though a few, such as 1.5T and 3T, serve well as classes.
+void refuse_amounts_as_classes(const Table& table, size_t column, const DataOptions& options) {
+  std::set<double> values;
+  for (const CsvRow& row : table.rows()) {
+    const std::optional<Numeral> numeral = parse_numeral(known_cell_at(row, column, options));
+    if (numeral && (numeral->known_unit || numeral->unit.empty())) values.insert(numeral->value);
+  }
+  if (values.size() <= most_likely_codes) return;
+  throw Error(fmt::format("{0}: column {1} holds {2} different amounts, and --task takes classes. Use --regress {1}.",
+                          table.file().string(), shown(table.columns()[column]), values.size()));
 }
 
 }  // namespace
@@ -55,8 +71,9 @@ std::vector<std::string> find_grades(const Table& table, size_t column, const Da
 }
 
 void question_numbers(const Table& table, size_t column, const DataOptions& options, Log& log) {
-  constexpr size_t most_likely_codes = 10;
   const NumberCounts counts = count_numbers(table, column, options);
+  if (counts.words > counts.numbers && options.positive.empty() && options.negative.empty())
+    refuse_amounts_as_classes(table, column, options);
   const std::map<double, int>& exams = counts.exams_by_number;
   if (counts.numbers <= counts.words || !options.positive.empty() || !options.negative.empty()) return;
   const std::string name = shown(table.columns()[column]);

@@ -5,6 +5,8 @@
 #include <cmath>
 
 #include "mri/base/error.h"
+#include "volumes/internal/tables/follow_up.h"
+#include "volumes/src/layouts/event_column.h"
 #include "volumes/src/layouts/number_cells.h"
 
 namespace mri {
@@ -19,22 +21,38 @@ void read_outcome(const OutcomeReader& reader, const std::vector<std::string_vie
   entry.exam.values.insert(entry.exam.values.end(), values.begin(), values.end());
 }
 
-OutcomeColumns::OutcomeColumns(const Table& table, const DatasetRequest& request, Log& log) : request_(request) {
+std::vector<std::string> event_columns_of(const DatasetRequest& request) {
+  std::vector<std::string> names;
   for (const OutcomeReader& reader : request.outcomes) {
-    auto& own = columns_.emplace_back();
+    if (reader.is_time_to_event) names.push_back(reader.outcome.columns.back());
+  }
+  return names;
+}
+
+OutcomeColumns::OutcomeColumns(const Table& table, const DatasetRequest& request, Log& log) : request_(request) {
+  const size_t rows = table.rows().size();
+  for (const OutcomeReader& reader : request.outcomes) {
+    std::vector<NumberColumn>& own = columns_.emplace_back();
     for (const std::string& name : reader.outcome.columns) {
-      own.push_back(request.purpose == Purpose::fit ? table.require(name, "--" + reader.outcome.kind)
-                                                    : table.find(name));
-      if (own.back()) check_number_column(table, *own.back(), request.data, log);
+      const std::optional<size_t> column =
+          request.purpose == Purpose::fit ? table.require(name, "--" + reader.outcome.kind) : table.find(name);
+      if (!column) {
+        own.push_back({name, std::vector<std::string>(rows), std::vector<double>(rows, NAN)});
+      } else if (reader.is_time_to_event && !own.empty()) {
+        own.push_back(read_events(table, *column, request.data));
+        refuse_lost_follow_up(table, own.front(), own.back());
+        if (request.purpose == Purpose::fit) refuse_events_alone(table, own.back());
+      } else {
+        own.push_back(read_amounts(table, *column, request.data, reader.is_time_to_event, log));
+      }
     }
   }
 }
 
-void OutcomeColumns::read(const CsvRow& row, RosterEntry& entry) const {
+void OutcomeColumns::read(size_t row, RosterEntry& entry) const {
   for (size_t outcome = 0; outcome < columns_.size(); ++outcome) {
     std::vector<std::string_view> cells;
-    for (const std::optional<size_t> column : columns_[outcome])
-      cells.push_back(known_cell_at(row, column, request_.data));
+    for (const NumberColumn& column : columns_[outcome]) cells.emplace_back(column.cells[row]);
     read_outcome(request_.outcomes[outcome], cells, entry);
   }
 }

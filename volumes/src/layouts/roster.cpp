@@ -94,8 +94,10 @@ void refuse_repeats(const std::vector<std::string>& names, std::string_view opti
 
 void RosterEntry::report(Problem::Kind kind, std::string_view predicate) {
   const bool plain = !exam.id.empty() && shown(exam.id).size() == exam.id.size() + 2;
-  problems.push_back({kind, fmt::format("{}{}exam {} {}", where, where.empty() ? "" : ": ",
-                                        plain ? exam.id : shown(exam.id), predicate)});
+  problems.push_back(
+      {kind,
+       fmt::format("{}{}exam {} {}", where, where.empty() ? "" : ": ", plain ? exam.id : shown(exam.id), predicate),
+       std::string(predicate)});
 }
 
 std::string id_from_path(const fs::path& scan) {

@@ -9,6 +9,7 @@
 
 #include "base/internal/workers.h"
 #include "mri/base/error.h"
+#include "volumes/src/layouts/find_patients.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/scan_names.h"
 #include "volumes/src/layouts/selection.h"
@@ -113,7 +114,7 @@ std::optional<Roster> read_scan_folder(const fs::path& root, const DatasetReques
   std::ranges::transform(exams, paths.begin(), &FoundExam::path);
   const std::vector<std::string> ids = ids_from_paths(paths);
   const auto add_entry = [&](const std::string& id) -> RosterEntry& {
-    const Exam exam{id, id, Split::unassigned, std::vector<float>(roster.labels.size(), NAN)};
+    const Exam exam{id, "", Split::unassigned, std::vector<float>(roster.labels.size(), NAN)};
     return roster.entries.emplace_back(exam, "", std::vector<ScanRef>(selectors.size()));
   };
   Listing shared;
@@ -135,6 +136,7 @@ std::optional<Roster> read_scan_folder(const fs::path& root, const DatasetReques
   for (const std::string& note : listing.notes) log.note(note);
   log.note(
       fmt::format("{} holds {} exams, which are named after their files or folders.", root.string(), exams.size()));
+  settle_patients(roster, request, log);
   settle(roster, request, log);
   return roster;
 }

@@ -60,7 +60,7 @@ TableRows read_text(const std::filesystem::path& file, std::string text, const T
 
 TableRows read_workbook(const std::filesystem::path& file, const TableFormat& format, const StartsTable& starts_table) {
   Workbook workbook(file);
-  TableRows table;
+  TableRows table{.from_workbook = true};
   std::vector<std::string> names;
   std::vector<std::string> with_table;
   for (const Workbook::Sheet& sheet : workbook.sheets()) {
@@ -126,6 +126,7 @@ Table::Table(std::filesystem::path file, const std::string& id_column, const Tab
   });
   rows_ = std::move(read.rows);
   warnings_ = std::move(read.warnings);
+  is_workbook_ = read.from_workbook;
   if (rows_.empty()) {
     throw Error(
         fmt::format("{} has no header with a column {}. {}. Give the column of exam ids that name; in a manifest, "

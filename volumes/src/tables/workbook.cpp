@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "mri/base/error.h"
@@ -48,7 +49,10 @@ Workbook::Workbook(std::filesystem::path file) : file_(std::move(file)) {
           parts[std::string(type == "worksheet" ? element["Id"] : type)] = part;
         }});
   parse("xl/workbook.xml", {[&](const XmlElement& element) {
-          if (element.name == "workbookPr") from_1904_ = element["date1904"] == "1" || element["date1904"] == "true";
+          const auto is_set = [&](std::string_view flag) { return element[flag] == "1" || element[flag] == "true"; };
+          // Excel adds a second element of this name, in another namespace and without the flag.
+          if (element.name == "workbookPr" && is_set("date1904")) from_1904_ = true;
+          if (element.name == "calcPr" && is_set("fullCalcOnLoad")) awaits_calculation_ = true;
           const auto part = parts.find(element["id"]);
           if (element.name != "sheet" || part == parts.end()) return;
           constexpr size_t most_sheets = 1000;
@@ -143,6 +147,10 @@ std::vector<CsvRow> Workbook::rows(const Sheet& sheet) {
   Cell cell;
   int number = 0;
   size_t column = 0;
+  // A script that cannot calculate stores 0 for every formula. Another result in the column shows that it could.
+  std::map<size_t, std::vector<std::pair<size_t, std::string>>> placeholders;  // by column: rows of `found`, formulas
+  std::set<size_t> calculated;
+  std::vector<std::string> merged;
   const auto open = [&](const XmlElement& element) {
     rich.open(element);
     if (element.name == "row") {
@@ -156,7 +164,8 @@ std::vector<CsvRow> Workbook::rows(const Sheet& sheet) {
       if (place) column = place->column;
       cell = {std::string(element["t"]), static_cast<size_t>(whole_number(element["s"]))};
     } else if (element.name == "mergeCell") {
-      fill_merged(element["ref"], found);
+      spend(1, std::ssize(element["ref"]));
+      merged.emplace_back(element["ref"]);
     }
   };
   const auto close = [&](std::string_view name, std::string_view text) {
@@ -165,15 +174,24 @@ std::vector<CsvRow> Workbook::rows(const Sheet& sheet) {
     if (name == "is") cell.value = rich.take();
     if (name == "f") cell.formula = text;
     if (name != "c") return;
+    const std::string stored = cell.value.value_or("");
+    const bool is_placeholder = awaits_calculation_ && cell.formula && (stored.empty() || parse_number(stored) == 0.0);
+    if (cell.formula && !is_placeholder) calculated.insert(column);
     const std::string whole = text_of(cell);
     spend(0, std::ssize(whole) - std::ssize(trimmed(whole)));
     if (!trimmed(whole).empty()) {
       if (found.empty() || found.back().number != number) found.push_back({number, {}});
       put(found.back(), column, without_formula_guard(std::string(trimmed(whole))));
+      if (is_placeholder) placeholders[column].emplace_back(found.size() - 1, "=" + *cell.formula);
     }
     ++column;
   };
   parse(sheet.part, {open, close});
+  for (auto& [place, cells] : placeholders) {
+    if (calculated.contains(place)) continue;
+    for (auto& [row, formula] : cells) put(found[row], place, std::move(formula));
+  }
+  for (const std::string& range : merged) fill_merged(range, found);
   return found;
 }
 

@@ -52,6 +52,7 @@ class Workbook {
   std::vector<std::string> strings_;
   std::vector<NumberFormat> formats_;  // by style
   bool from_1904_ = false;
+  bool awaits_calculation_ = false;  // it asks a spreadsheet to work out its formulas on opening
   int64_t xml_bytes_ = 0;
   int64_t text_bytes_ = 0;
   int64_t cells_ = 0;

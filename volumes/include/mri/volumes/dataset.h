@@ -66,6 +66,7 @@ struct OutcomeReader {
   Outcome outcome;
   /// From a row's cells to as many numbers, with NaN for unknown. The text of an Error follows "exam 0013".
   std::function<std::vector<double>(const std::vector<std::string_view>& cells)> read;
+  bool is_time_to_event = false;  ///< its two columns are a time, and whether the event came then
 };
 
 struct DatasetRequest {
@@ -80,6 +81,9 @@ struct DatasetRequest {
   std::map<std::string, std::array<double, 3>> centres = {};
   bool reads_masks = true;         ///< if not, every exam is taken to have none
   bool finds_mask_series = false;  ///< as Purpose::fit always does, where DataOptions::mask_series is empty
+  /// By id, the patients with which a stored run split these exams. Where those are the table's own, names and headers
+  /// join no others, so that the split stays the run's.
+  std::map<std::string, std::string> stored_patients = {};
 };
 
 /// Reads a manifest or a folder in MRNet's layout, and fills the cache. Throws one Error that lists every bad row.

@@ -10,6 +10,7 @@
 #include "volumes/src/scans/dicom/mosaic.h"
 #include "volumes/src/scans/dicom/values.h"
 #include "volumes/src/scans/dicom/vendor_tags.h"
+#include "volumes/src/scans/patient_ids.h"
 
 namespace mri::scans::dicom {
 namespace {
@@ -68,7 +69,8 @@ void read_series(const Attributes& top, const fs::path& file, Header& header) {
   Series& series = header.series;
   series.uid = top.text(DCM_SeriesInstanceUID);
   series.study = hashed(top.text(DCM_StudyInstanceUID));
-  series.patient = hashed(top.text(DCM_PatientID));
+  const std::string patient = top.text(DCM_PatientID);
+  series.patient = is_placeholder_id(patient) ? std::string(anonymous_patient) : hashed(patient);
   series.frame_of_reference = hashed(top.text(DCM_FrameOfReferenceUID));
   if (top.number(DCM_SeriesNumber)) series.number = top.integer(DCM_SeriesNumber, 0);
   series.description = readable(
