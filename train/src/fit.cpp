@@ -80,7 +80,7 @@ class Run {
     if (!folder_.resumes() && options.learning.head == Head::blend) fetch_ridge_weights(options, early_);
     RuntimeOptions on_this_device = options.runtime;
     on_this_device.device = hardware.device.str();
-    Centring centring(uncentred, data, on_this_device);
+    Centring centring(with_stored_patients(uncentred, out_), data, on_this_device);
     const OpenDataset open = std::ref(centring);
     if (is_new)
       options = with_geometry_chosen(open, options, left_open, hardware, centring.organ(request_for(options), early_),
@@ -112,7 +112,7 @@ class Run {
     if (group_.leads()) {
       const ScanHistory inherited = folder_.first_weights_history();
       ExamNotes notes = check_for_leaks(dataset, inherited, open, request_for(options), early_);
-      centring.add_caveats(request_for(options), options.data.has_masks(), notes);
+      centring.add_caveats(request_for(options), notes);
       origin.emplace(dataset, plan.options, inherited, notes);
     }
     const Trained trained = train_models(plan, dataset, data, origin);

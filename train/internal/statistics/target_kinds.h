@@ -59,6 +59,7 @@ struct TargetKind {
   bool has_interval = false;
   /// As OutcomeReader::read. `names` are those of the cells' columns.
   Numbers (*read)(const std::vector<std::string>& names, const std::vector<std::string_view>& cells) = nullptr;
+  bool is_time_to_event = false;  ///< as OutcomeReader's
 
   /// What it learns from the truths of the training exams alone, such as their scale. The weights store it. The text
   /// of an Error follows "The training exams of age".

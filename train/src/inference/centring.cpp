@@ -141,11 +141,11 @@ std::optional<Organ> Centring::organ(const DatasetRequest& request, Log& log) {
   return Organ{margin * side, has_sizes};
 }
 
-void Centring::add_caveats(const DatasetRequest& request, bool of_masks, ExamNotes& notes) const {
+void Centring::add_caveats(const DatasetRequest& request, ExamNotes& notes) const {
   if (request.prepare.crop_to.empty()) return;
   for (const auto& [id, region] : found_.at(source_for(request))) {
     if (region.helped_centre) notes[id].caveats.emplace_back(caveat::helped_centre);
-    if (of_masks && source_for(request) == "mask") notes[id].caveats.emplace_back(caveat::centred_on_truth);
+    if (source_for(request) == "mask") notes[id].caveats.emplace_back(caveat::centred_on_truth);
   }
 }
 

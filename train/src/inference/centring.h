@@ -18,8 +18,8 @@ class Centring {
   /// From the training exams: in folds, no larger than any fold's own would give. Nothing if the request is not
   /// centred.
   std::optional<Organ> organ(const DatasetRequest& request, Log& log);
-  /// Adds the caveats that centring gives the exams which were opened for `request`, and their figures of masks.
-  void add_caveats(const DatasetRequest& request, bool of_masks, ExamNotes& notes) const;
+  /// Adds the caveats that centring gives the exams which were opened for `request`.
+  void add_caveats(const DatasetRequest& request, ExamNotes& notes) const;
 
  private:
   struct Region {

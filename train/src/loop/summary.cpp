@@ -47,6 +47,19 @@ void introduce_labels(const Manifest& manifest, const std::vector<int>& train, c
   }
 }
 
+void introduce_outcome(const Manifest& manifest, size_t outcome, Log& log) {
+  int known = 0, events = 0;
+  for (const Exam& exam : manifest.exams) {
+    const std::optional<Numbers> truth = truth_of(exam, manifest.outcomes, outcome);
+    if (!truth || exam.split == Split::test) continue;
+    ++known;
+    events += truth->back() > 0 ? 1 : 0;
+  }
+  const bool has_events = target_kinds().at(manifest.outcomes[outcome].kind).is_time_to_event;
+  log.note(fmt::format("Outcome {}: known for {} exams{}", manifest.outcomes[outcome].name(), known,
+                       has_events ? fmt::format(": {} events, {} censored", events, known - events) : ""));
+}
+
 void introduce_series(const Dataset& dataset, size_t series, const AugmentOptions& augment, Log& log) {
   std::vector<int> depths;
   std::set<std::string> mirrored;
@@ -84,11 +97,7 @@ void introduce_data(const Dataset& dataset, const FitOptions& options, Log& log)
   check_group_names(manifest);
   parse_rules(options.thresholds, manifest.labels);
   introduce_labels(manifest, train, valid, log);
-  for (size_t outcome = 0; outcome < manifest.outcomes.size(); ++outcome) {
-    const auto known = [&](int exam) { return truth_of(manifest.exams[exam], manifest.outcomes, outcome).has_value(); };
-    log.note(fmt::format("Outcome {}: known for {} exams", manifest.outcomes[outcome].name(),
-                         std::ranges::count_if(train, known) + std::ranges::count_if(valid, known)));
-  }
+  for (size_t outcome = 0; outcome < manifest.outcomes.size(); ++outcome) introduce_outcome(manifest, outcome, log);
   for (const auto& [name, categories] : manifest.covariates)
     log.note(fmt::format("Covariate {}: {}", name,
                          categories.empty() ? "numbers" : fmt::to_string(fmt::join(categories, ", "))));

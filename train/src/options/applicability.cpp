@@ -171,13 +171,14 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
 
 FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log) {
   if (options.data.segment) return options;
+  const bool has_events = std::ranges::any_of(data.outcomes, [](const Outcome& one) { return one.columns.size() > 1; });
   return excluding(
       {{data.series.size() == 1, {"drop-series"}, "has no effect with one series"},
        {options.data.with_masks && options.data.mask_series.empty(),
         {"drop-series"},
         "has no effect on series that are channels"},
        {data.labels.empty() && options.data.slice_labels.empty(), {"balance-classes"}, "has no effect without labels"},
-       {data.labels.empty(), {"positive", "negative"}, "has no effect on outcomes", false}},
+       {data.labels.empty() && !has_events, {"positive", "negative"}, "has no effect on numbers", false}},
       std::move(options), log);
 }
 

@@ -52,8 +52,8 @@ Json read_exhibits(const fs::path& run) {
 void write_exhibits_from_data(const fs::path& run, const RunRecord& record, const FitOptions& options, Log& log) {
   if (!fs::exists(record.data))
     throw Error(fmt::format("That needs the run's data, which is not at \"{}\" any more.", record.data.string()));
-  Dataset dataset =
-      Centring(std::bind_front(open_dataset, record.data), record.data, options.runtime)(request_for(options), log);
+  Dataset dataset = Centring(with_stored_patients(std::bind_front(open_dataset, record.data), run), record.data,
+                             options.runtime)(request_for(options), log);
   match_exam_list(run / "splits.csv", dataset, log);
   with_plain_errors([&] { write_exhibits(run, dataset, options, at::kCPU, log); });
 }

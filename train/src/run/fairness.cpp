@@ -40,8 +40,8 @@ ExamNotes check_for_leaks(const Dataset& dataset, const ScanHistory& first_weigh
   for (const auto& [id, how] : seen)
     notes[id].caveats = {how == Seen::validated ? caveat::chose_first_weights : caveat::first_weights_trained_on};
 
-  if (dataset.manifest.labels.empty()) return notes;
-  const std::vector<Shortcut> shortcuts = find_shortcuts(survey_of(dataset));
+  if (dataset.manifest.labels.empty() && request.outcomes.empty()) return notes;
+  const std::vector<Shortcut> shortcuts = find_shortcuts(survey_of(dataset), request.outcomes);
   for (const Shortcut& shortcut : shortcuts) {
     if (shortcut.by_absence || shortcut.auc >= least_told_auc)
       log.warn(describe_shortcut(shortcut, dataset.manifest.series.size()));

@@ -17,6 +17,7 @@
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/scan_folder.h"
+#include "volumes/src/layouts/skipping.h"
 
 namespace mri {
 namespace {
@@ -50,7 +51,7 @@ void require_labels(const Roster& roster, const std::filesystem::path& data) {
   }
 }
 
-void refuse_bad_exams(const Roster& roster, bool skip_bad) {
+void refuse_bad_exams(const Roster& roster, const DatasetRequest& request) {
   std::string list;
   size_t bad = 0;
   for (const RosterEntry& entry : roster.entries) {
@@ -59,9 +60,11 @@ void refuse_bad_exams(const Roster& roster, bool skip_bad) {
     list += fmt::format("\n  {}", joined(entry.problems, "\n  "));
   }
   const bool none_left = bad == roster.entries.size();
-  if (bad == 0 || (skip_bad && !none_left)) return;
+  const std::string loss = bad > 0 ? why_not_skip(roster, request) : "";
+  if (bad == 0 || (request.data.skip_bad && !none_left && loss.empty())) return;
+  const std::string remedy = loss.empty() ? "Mend these, or go on without them with --skip-bad." : loss;
   throw Error(fmt::format("{} of {} exams {} a problem:{}{}", bad, roster.entries.size(), bad == 1 ? "has" : "have",
-                          list, none_left ? "" : "\nMend these, or go on without them with --skip-bad."));
+                          list, none_left ? "" : "\n" + remedy));
 }
 
 Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
@@ -70,7 +73,7 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
   std::vector<std::string> doubts;
   std::ranges::transform(std::views::values(found.doubts), std::back_inserter(doubts), &Problem::text);
   tell(doubts, 20, log, &Log::warn);
-  refuse_bad_exams(found.roster, request.data.skip_bad);
+  refuse_bad_exams(found.roster, request);
 
   Dataset dataset{{found.roster.series,
                    found.roster.labels,
