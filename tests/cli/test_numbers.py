@@ -2,6 +2,7 @@
 
 import csv
 import datetime
+import json
 
 import numpy as np
 import pytest
@@ -33,10 +34,16 @@ def cohort(tmp_path_factory):
     return write
 
 
+def read(mri, data, *options):
+    """Each outcome's and covariate's values, where nothing is warned of."""
+    done = mri("inspect", data, "--json", "--size", 8, *options)
+    report = json.loads(done.stdout)
+    assert stopping(report) == [] and "warning" not in done.stderr
+    return {name: [exam["values"][name] for exam in report["exams"]] for name in report["exams"][0]["values"]}
+
+
 def values(mri, data, name, *options):
-    report = inspect(mri, data, *options)
-    assert stopping(report) == []
-    return [exam["values"][name] for exam in report["exams"]]
+    return read(mri, data, *options)[name]
 
 
 def refusal(mri, data, *options):
@@ -73,16 +80,16 @@ NOTATIONS = [
 
 @pytest.mark.parametrize(("cells", "other", "expected"), NOTATIONS, ids=[" ".join(a + b) for a, b, _ in NOTATIONS])
 def test_every_command_reads_a_number_alike(mri, cohort, tmp_path, cells, other, expected):
-    data, count = cohort(x=cells, y=[0, 1], other=other), len(cells)
+    data, count = cohort(x=cells, twin=cells, other=other), len(cells)
     scores = {"id": range(count), "x_true": cells, "x_value": [0] * count, "other": other * count}
     scored = write_columns(tmp_path / "scores.csv", scores)
-    uses = [["--regress", "x"], ["--task", "y", "--covariates", "x"]]
+    uses = ["--regress", "x", "--covariates", "twin"]
     if expected is None:
-        for said in (*(refusal(mri, data, *use) for use in uses), mri("score", scored, status=1).stderr):
+        for said in (refusal(mri, data, *uses), mri("score", scored, status=1).stderr):
             assert "decimals or thousands" in said or "in one unit" in said
         return
-    for use in uses:
-        assert values(mri, data, "x", *use)[:count] == pytest.approx(expected)
+    found = read(mri, data, *uses)
+    assert found["x"][:count] == found["twin"][:count] == pytest.approx(expected)
     assert figures(mri, "score", scored)["labels"]["x"]["mae"] == pytest.approx(np.abs(expected).mean())
 
 
@@ -111,12 +118,11 @@ def test_amounts_with_units_are_no_classes_unless_a_run_has_stored_them_so(mri, 
 )
 def test_a_code_for_a_missing_value_is_named(mri, cohort, tmp_path, usual, codes):
     cells, listed = with_cells(usual, codes), ",".join(dict.fromkeys(f"{float(code):g}" for code in codes.values()))
-    data = cohort(x=cells, y=[0, 1])
-    for use in (["--regress", "x"], ["--task", "y", "--covariates", "x"]):
-        assert f'--unknown "x:{listed}"' in refusal(mri, data, *use)
-    known = values(mri, data, "x", "--regress", "x", "--unknown", f"x:{listed}")
-    assert known == with_cells(usual, dict.fromkeys(codes))
-    assert values(mri, data, "x", "--regress", "x", "--unknown", "x:none") == list(map(float, cells))
+    data = cohort(x=cells, twin=cells)
+    uses = ["--regress", "x", "--covariates", "twin"]
+    assert f'--unknown "x:{listed}"' in refusal(mri, data, *uses)
+    found = read(mri, data, *uses, "--unknown", f"x:{listed},twin:none")
+    assert found == {"x": with_cells(usual, dict.fromkeys(codes)), "twin": list(map(float, cells))}
     scored = write_columns(tmp_path / "scores.csv", {"id": range(EXAMS), "x_true": cells, "x_value": usual})
     assert "code for a missing value" in mri("score", scored, status=1).stderr
 
@@ -127,16 +133,21 @@ ORDINARY = {
     "skewed volumes": with_cells(np.random.default_rng(0).lognormal(2, 2, EXAMS).round(3), {3: 48211.5}),
     "long survival": with_cells([9 * day for day in DAYS], {3: 999, 4: 9999, 5: 0}),
     "large amounts": with_cells([30_011 * day for day in DAYS], {3: 20200311}),
-    "counts": with_cells([0, 1, 2] * 10, {3: 9}),
+    "counts": with_cells([2, 0, 1] * 10, {3: 9}),
 }
 
 
-@pytest.mark.parametrize("name", ORDINARY)
-def test_ordinary_numbers_pass_without_a_word(mri, cohort, name):
-    data = cohort(days=ORDINARY[name], dead=DEAD)
-    for use in (["--regress", "days"], SURVIVAL):
-        assert values(mri, data, "days", *use) == list(ORDINARY[name])
-        assert "warning" not in mri("inspect", data, "--size", 8, *use).stderr
+def test_ordinary_numbers_pass_without_a_word(mri, cohort):
+    data = cohort(**ORDINARY, dead=DEAD)
+    assert read(mri, data, "--regress", ",".join(ORDINARY)) == ORDINARY
+    times = ",".join(f"{name},dead" for name in ORDINARY)
+    assert read(mri, data, "--survival", times) == ORDINARY | {"dead": DEAD}
+
+
+def test_a_covariate_is_checked_as_an_outcome_is(mri, cohort):
+    data = cohort(y=[0, 1], age=with_cells(AGES, {3: 999}), seen=[20200301 + exam for exam in range(EXAMS)])
+    assert '--unknown "age:999"' in refusal(mri, data, "--covariates", "age")
+    assert "look like dates" in refusal(mri, data, "--covariates", "seen")
 
 
 @pytest.mark.parametrize(
@@ -174,8 +185,7 @@ def test_survivors_are_not_lost_to_empty_cells(mri, cohort, tmp_path):
 def test_an_unknown_0_for_a_covariate_spares_the_outcome(mri, cohort):
     days = with_cells(DAYS, {1: 0})
     data, options = cohort(days=days, dead=DEAD, age=with_cells(AGES, {4: 0})), ["--covariates", "age", "--unknown"]
-    for name, expected in {"dead": DEAD, "days": days, "age": with_cells(AGES, {4: None})}.items():
-        assert values(mri, data, name, *SURVIVAL, *options, 0) == expected
+    assert read(mri, data, *SURVIVAL, *options, 0) == {"dead": DEAD, "days": days, "age": with_cells(AGES, {4: None})}
     assert '--unknown "age:0"' in refusal(mri, data, "--regress", "days", *options, 0)
     assert values(mri, data, "days", "--regress", "days", *options, "age:0") == days
 
