@@ -76,9 +76,11 @@ bool read_unit(std::string_view text, Numeral& numeral) {
   for (const std::string_view names : spellings) {
     if (names.find(word) == std::string_view::npos) continue;
     numeral.unit = names.substr(1, names.find(' ', 1) - 1);
-    return numeral.known_unit = true;
+    numeral.known_unit = true;
+    return true;
   }
   const auto first = static_cast<unsigned char>(text.front());
+  // As in 10x15. A 2 or a 3 may be a power.
   const bool has_second_number = numeral.unit.find_first_of("01456789") != std::string::npos && !numeral.known_unit;
   return (std::isalpha(first) != 0 || first == 0xC2 || first == 0xCE) && text.find(' ') == std::string_view::npos &&
          !has_second_number;
