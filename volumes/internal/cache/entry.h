@@ -22,6 +22,7 @@ struct Remarks {
   std::string frame_of_reference = {};
   std::vector<MaskClass> segments = {};  ///< of a mask, as in Mask
   bool goes_by_name = false;
+  std::vector<int> values = {};
 };
 
 /// All that one file of the cache holds, apart from its voxels.

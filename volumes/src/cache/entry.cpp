@@ -42,8 +42,10 @@ struct Header {
   std::array<int64_t, 3> source_shape, turned_shape;
   std::array<double, 3> turned_spacing;
   Affine source_affine, to_source;
+  int32_t has_forms;
+  NiftiForms forms;
 };
-static_assert(std::is_trivially_copyable_v<Header> && sizeof(Header) == 344, "no padding, which would be hashed");
+static_assert(std::is_trivially_copyable_v<Header> && sizeof(Header) == 448, "no padding, which would be hashed");
 
 std::string_view bytes_of(const Header& header) { return {reinterpret_cast<const char*>(&header), sizeof header}; }
 
@@ -63,6 +65,7 @@ std::string encoded(const Remarks& remarks) {
   if (remarks.b_value) add('b', fmt::to_string(*remarks.b_value));
   if (remarks.goes_by_name) add('g', "");
   for (const auto& [value, name] : remarks.segments) add('c', fmt::format("{}={}", value, name));
+  for (const int value : remarks.values) add('v', std::to_string(value));
   for (const std::string& warning : remarks.warnings) add('w', warning);
   for (const std::string& note : remarks.notes) add('n', note);
   return bytes;
@@ -78,6 +81,7 @@ Remarks decoded(std::string_view bytes) {
     if (kind == 'b') remarks.b_value = parse_number(text);
     if (kind == 'g') remarks.goes_by_name = true;
     if (kind == 'c') remarks.segments.push_back({std::stoi(text), text.substr(text.find('=') + 1)});
+    if (kind == 'v') remarks.values.push_back(std::stoi(text));
     if (kind == 'w') remarks.warnings.push_back(text);
     if (kind == 'n') remarks.notes.push_back(text);
     bytes.remove_prefix(end + 1);
@@ -86,8 +90,9 @@ Remarks decoded(std::string_view bytes) {
 }
 
 CacheEntry entry_of(const fs::path& file, const Header& header, Remarks remarks) {
-  const Grid source{header.source_shape, header.source_affine, header.has_orientation != 0, header.has_spacing != 0,
-                    header.slice_axis < 0 ? std::nullopt : std::optional(header.slice_axis)};
+  Grid source{header.source_shape, header.source_affine, header.has_orientation != 0, header.has_spacing != 0,
+              header.slice_axis < 0 ? std::nullopt : std::optional(header.slice_axis)};
+  if (header.has_forms != 0) source.forms = {header.forms, source.affine};
   // A prepared column runs along one axis of the source.
   double pixel = 0;
   for (size_t axis = 0; source.has_spacing && axis < 3; ++axis)
@@ -142,6 +147,7 @@ void seal(const fs::path& file, const Header& header) {
 CacheEntry write_entry(const fs::path& file, const PreparedStack& stack, Remarks remarks) {
   const std::string text = encoded(remarks);
   const Provenance& from = stack.provenance;
+  const bool has_forms = from.source.forms && from.source.forms->second == from.source.affine;
   Header header{.signature = magic,
                 .version = cache_version,
                 .remark_bytes = static_cast<uint32_t>(text.size()),
@@ -163,7 +169,9 @@ CacheEntry write_entry(const fs::path& file, const PreparedStack& stack, Remarks
                 .turned_shape = from.shape,
                 .turned_spacing = from.spacing,
                 .source_affine = from.source.affine,
-                .to_source = from.to_source};
+                .to_source = from.to_source,
+                .has_forms = has_forms ? 1 : 0,
+                .forms = has_forms ? from.source.forms->first : NiftiForms()};
   header.checksum = checksum_of(header, text);
   try {
     write_file(file, {bytes_of(header), std::string(header_bytes - sizeof header, '\0'), stack.voxels, text});

@@ -85,6 +85,8 @@ void convert_to_nifti(const fs::path& input, const fs::path& folder, const Conve
     std::error_code failure;
     fs::create_directories(folder, failure);
     if (failure) scans::refuse(folder, fmt::format("cannot be made: {}.", failure.message()));
+    // So that every tool finds it where we did, and in millimetres.
+    volume.grid.forms.reset();
     write_nifti(file, volume);
     written(file, *stack);
   }

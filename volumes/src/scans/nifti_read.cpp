@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <span>
 #include <sstream>
 
 #include "mri/base/error.h"
@@ -40,9 +41,15 @@ struct Header {
     return magic != "n+" && magic != "ni";
   }
   /// `which` is 0 for the qform and 1 for the sform.
+  [[nodiscard]] int32_t form_code(int which) const {
+    return static_cast<int32_t>(integer(at.qform_code + which * at.code_bytes, at.code_bytes));
+  }
   [[nodiscard]] bool has_form(int which) const {
-    const int64_t code = integer(at.qform_code + which * at.code_bytes, at.code_bytes);
-    return !is_analyze() && code >= 1 && code <= 5;
+    return !is_analyze() && form_code(which) >= 1 && form_code(which) <= 5;
+  }
+  [[nodiscard]] int32_t length_code() const {
+    const int64_t units = at.size == nifti1.size ? load<uint8_t>(&bytes[at.xyzt_units]) : integer(at.xyzt_units, 4);
+    return static_cast<int32_t>(units & 7);
   }
 
   fs::path file;
@@ -102,9 +109,19 @@ std::string length_unit(const Header& header) {
     const std::string stated(header.bytes.substr(vox_units, 4).c_str());  // NOLINT(readability-redundant-string-cstr)
     return stated == "um" || stated == "cm" ? stated : "";
   }
-  const int64_t units = header.at.size == nifti1.size ? load<uint8_t>(&header.bytes[header.at.xyzt_units])
-                                                      : header.integer(header.at.xyzt_units, 4);
-  return (units & 7) == 1 ? "m" : (units & 7) == 3 ? "um" : "";
+  return header.length_code() == 1 ? "m" : header.length_code() == 3 ? "um" : "";
+}
+
+NiftiForms stored_forms(const Header& header) {
+  NiftiForms forms{header.form_code(0), header.form_code(1), header.length_code()};
+  const auto read = [&](int offset, std::span<float> fields) {
+    for (int index = 0; index < std::ssize(fields); ++index)
+      fields[index] = static_cast<float>(header.real(offset, index));
+  };
+  read(header.at.pixdim, forms.pixdim);
+  read(header.at.quatern, forms.quatern);
+  read(header.at.srow, forms.srow);
+  return forms;
 }
 
 void place(const Header& header, StackInfo& stack) {
@@ -135,6 +152,7 @@ void place(const Header& header, StackInfo& stack) {
   }
   const std::string unit_name = length_unit(header);
   convert_lengths(stack, {unit_name, unit_name, unit_name});
+  if (!header.is_analyze()) grid.forms = {stored_forms(header), grid.affine};
 }
 
 ScalarType scalar_type(const Header& header) {

@@ -34,6 +34,14 @@ Vector3 quaternion(const Vector3& x, const Vector3& y, const Vector3& z) {
   return part * (std::copysign(1, w) / std::sqrt(w * w + dot(part, part)));
 }
 
+void store_forms(std::string& header, const NiftiForms& forms) {
+  store<int16_t>(header, nifti1.qform_code, {forms.qform_code, forms.sform_code});
+  store<uint8_t>(header, nifti1.xyzt_units, {forms.length_unit});
+  std::memcpy(&header[nifti1.pixdim], forms.pixdim.data(), sizeof forms.pixdim);
+  std::memcpy(&header[nifti1.quatern], forms.quatern.data(), sizeof forms.quatern);
+  std::memcpy(&header[nifti1.srow], forms.srow.data(), sizeof forms.srow);
+}
+
 void store_geometry(std::string& header, const Grid& grid) {
   const Vector3 x = unit(column(grid.affine, 0));
   const Vector3 y = unit(column(grid.affine, 1));
@@ -98,7 +106,11 @@ void write_nifti(const std::filesystem::path& file, const Volume& volume) {
                  {std::ranges::find(nifti_types, type, &NiftiType::type)->code, 8 * type.bytes});
   store<float>(header, nifti1.vox_offset, {header.size()});
   store<float>(header, nifti1.scl_slope, {apply ? 1 : rescale.slope, apply ? 0 : rescale.intercept});
-  store_geometry(header, volume.grid);
+  if (const Grid& grid = volume.grid; grid.forms && grid.forms->second == grid.affine) {
+    store_forms(header, grid.forms->first);
+  } else {
+    store_geometry(header, grid);
+  }
   header.replace(nifti1.magic, 3, "n+1");
 
   if (lower_case(file.extension()) == ".gz") {

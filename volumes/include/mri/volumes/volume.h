@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -15,6 +16,17 @@ namespace mri {
 /// Its columns need not be at right angles: a tilted gantry shears a stack.
 using Affine = std::array<std::array<double, 4>, 3>;
 
+/// A NIfTI header's qform and sform, as stored. Tools choose differently between the two, so a mask lies on its scan in
+/// all of them only if it has both.
+struct NiftiForms {
+  int32_t qform_code = 0;
+  int32_t sform_code = 0;
+  int32_t length_unit = 0;         ///< as in xyzt_units
+  std::array<float, 4> pixdim{};   ///< the qform's handedness, and the voxel size
+  std::array<float, 6> quatern{};  ///< its rotation and offset
+  std::array<float, 12> srow{};
+};
+
 /// Where a stack's voxels lie. Axes are the file's own: numpy's for .npy, nibabel's for NIfTI, ITK's for NRRD and
 /// MetaImage, and (column, row, slice) for DICOM.
 struct Grid {
@@ -23,6 +35,8 @@ struct Grid {
   bool has_orientation = false;        ///< if not, `affine` is diagonal and says nothing about anatomy
   bool has_spacing = false;            ///< if not, `affine` counts voxels, not millimetres
   std::optional<int> slice_axis = {};  ///< where the format fixes it: 2 for DICOM, 0 for .npy
+  /// Of a NIfTI file, with the `affine` that they gave. They count only for as long as that is the grid's.
+  std::optional<std::pair<NiftiForms, Affine>> forms = {};
 
   [[nodiscard]] int64_t voxel_count() const { return shape[0] * shape[1] * shape[2]; }
   /// The length of a step along each axis.

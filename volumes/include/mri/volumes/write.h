@@ -12,7 +12,7 @@ namespace mri {
 /// The real values, without geometry. Integers keep their type unless they are rescaled.
 void write_npy(const std::filesystem::path& file, const Volume& volume);
 
-/// NIfTI-1, compressed if the name ends in .gz.
+/// NIfTI-1, compressed if the name ends in .gz. A grid that was read from NIfTI keeps its qform and sform.
 void write_nifti(const std::filesystem::path& file, const Volume& volume);
 
 /// The UIDs are derived from these fields, so the same series is always written as the same bytes.
