@@ -20,8 +20,10 @@ std::vector<int64_t> surface_of(const LabelMap& map, int value, const Box& box) 
         const int16_t* voxel = &map.values[i + j * strides[1] + k * strides[2]];
         if (*voxel != value) continue;
         const Extent index = {i, j, k};
-        bool exposed = false;
+        bool exposed = map.values.size() == 1;
         for (size_t axis = 0; axis < 3 && !exposed; ++axis) {
+          // A single slice is a picture in two dimensions, whose surface is an outline.
+          if (shape[axis] == 1) continue;
           exposed = index[axis] == 0 || index[axis] + 1 == shape[axis] || voxel[-strides[axis]] != value ||
                     voxel[strides[axis]] != value;
         }
