@@ -31,7 +31,7 @@ struct ScoreArguments {
   std::optional<double> surface_tolerance;
   fs::path validation;
   ThresholdOptions thresholds;
-  std::vector<std::string> by, ordinal;
+  std::vector<std::string> by, ordinal, classes;
   bool json = false;
 };
 
@@ -48,7 +48,8 @@ Segmentations read_masks(const fs::path& path, const ScoreArguments& arguments, 
   const bool is_folder = fs::is_directory(path);
   if (is_folder && !arguments.truth.empty()) {
     if (!by.empty()) throw Error("--by needs a table. Write one with --out, add the columns, and score that.");
-    return measure_folders(path, arguments.truth, arguments.surface_tolerance.value_or(default_surface_tolerance), log);
+    return measure_folders(path, arguments.truth, arguments.surface_tolerance.value_or(default_surface_tolerance), log,
+                           arguments.classes);
   }
   if (is_folder && !fs::exists(path / "masks.csv"))
     throw Error(fmt::format("{} has no masks.csv. To measure its masks, give the folder of the true ones after it.",
@@ -89,6 +90,8 @@ int score_masks(ScoreArguments arguments, Log& log, std::ostream& out) {
 }
 
 int run_score(const ScoreArguments& arguments, Log& log, std::ostream& out) {
+  if (!arguments.classes.empty() && arguments.truth.empty())
+    throw Error("--classes is for two folders of masks, as in `score PREDICTED TRUE`.");
   if (!arguments.truth.empty() || fs::is_directory(arguments.file) || is_table_of_masks(arguments.file))
     return score_masks(arguments, log, out);
   if (!arguments.out.empty() || arguments.surface_tolerance)
@@ -135,6 +138,8 @@ const RegisterCommand score_registered([] {
       list_option("ordinal", arguments->ordinal, "A,B",
                   "Targets whose classes are grades, in the order of their columns"),
       path_option("validation", arguments->validation, "VALID.csv", "Choose the thresholds on that table"),
+      list_option("classes", arguments->classes, "A,B",
+                  "For folders: the values or names of the classes, as for fit; default: those that the masks have"),
       real_option("surface-tolerance", arguments->surface_tolerance, {0, 1000},
                   "For folders: of surface Dice, in mm; default: 1"),
       path_option("out", arguments->out, "FILE.csv", "For masks: also write each exam's figures"),

@@ -56,8 +56,8 @@ struct ClassScore {
 std::vector<ClassScore> score(const Segmentations& segmentations);
 
 /// Measures the masks in the folder `predicted` against those of the same names in `truth`, from any tool. `tolerance`
-/// is that of surface Dice, in mm.
+/// is that of surface Dice, in mm, and `classes` are as DataOptions::classes.
 Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
-                              double tolerance, Log& log);
+                              double tolerance, Log& log, const std::vector<std::string>& classes = {});
 
 }  // namespace mri
