@@ -5,19 +5,16 @@
 
 #include <algorithm>
 #include <ranges>
-#include <set>
 
-#include "base/internal/workers.h"
 #include "mri/base/error.h"
 #include "train/internal/statistics/mask_figures.h"
-#include "volumes/internal/dataset/given_masks.h"
-#include "volumes/internal/masks/classes.h"
+#include "volumes/internal/dataset/mask_pairs.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
 
-// By their names without an extension.
+// By their names without an extension, of which 3D Slicer's .seg is a part.
 std::map<std::string, std::filesystem::path> masks_in(const std::filesystem::path& folder) {
   if (!is_directory(folder)) throw Error(fmt::format("{} is not a folder of masks.", folder.string()));
   std::map<std::string, std::filesystem::path> files;
@@ -26,7 +23,9 @@ std::map<std::string, std::filesystem::path> masks_in(const std::filesystem::pat
     if (name.string().starts_with('.') ||
         !find_name({".nii", ".nrrd", ".mha", ".mhd", ".npy"}, name.extension().string()))
       continue;
-    if (const auto [earlier, fresh] = files.emplace(name.stem(), file); !fresh)
+    const std::filesystem::path stem = name.stem();
+    const bool is_seg = name_key(stem.extension().string()) == ".seg";
+    if (const auto [earlier, fresh] = files.emplace(is_seg ? stem.stem() : stem, file); !fresh)
       throw Error(fmt::format("{} and {} are masks of one name. Keep one.", earlier->second.string(), file.string()));
   }
   if (files.empty()) throw Error(fmt::format("{} holds no NIfTI, NRRD, MetaImage or .npy file.", folder.string()));
@@ -38,23 +37,11 @@ struct MeasuredPair {
   bool has_sizes = false;
 };
 
-MeasuredPair measure_pair(const std::filesystem::path& predicted_file, const std::filesystem::path& true_file,
-                          double tolerance) {
-  const std::optional<LabelMap> truth = read_label_map(true_file);
-  const LabelMap predicted = read_label_map(predicted_file, truth->grid);
-  std::vector<bool> seen(INT16_MAX + 1);
-  for (const LabelMap* map : {&predicted, &*truth}) {
-    for (const int16_t value : map->values) seen[value] = true;
-  }
-  if (static_cast<size_t>(std::count(seen.begin() + 1, seen.end(), true)) > most_mask_classes) {
-    throw Error(fmt::format("{} and {} hold more than {} values, so one of them is no mask.", predicted_file.string(),
-                            true_file.string(), most_mask_classes));
-  }
+MeasuredPair measure_pair(MaskPair masks, double tolerance) {
   MeasuredPair pair;
-  pair.has_sizes = truth->grid.has_spacing;
-  for (int value = 1; value <= INT16_MAX; ++value) {
-    if (seen[value]) pair.classes[value] = measure_class(predicted, truth, value, tolerance);
-  }
+  pair.has_sizes = masks.truth.grid.has_spacing;
+  const std::optional<LabelMap> truth = std::move(masks.truth);
+  for (const int value : masks.values) pair.classes[value] = measure_class(masks.predicted, truth, value, tolerance);
   return pair;
 }
 
@@ -71,7 +58,7 @@ std::string names_left_out(const auto& files, const auto& others, const std::fil
 }  // namespace
 
 Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
-                              double tolerance, Log& log) {
+                              double tolerance, Log& log, const std::vector<std::string>& classes) {
   const auto ours = masks_in(predicted), theirs = masks_in(truth);
   Segmentations table;
   for (const auto& [name, file] : ours) {
@@ -85,24 +72,22 @@ Segmentations measure_folders(const std::filesystem::path& predicted, const std:
   std::erase(table.caveats, "");
 
   std::vector<MeasuredPair> pairs(table.exams.size());
-  run_jobs(pairs.size(), 0, {"Measuring", "masks"}, log, [&](size_t exam) {
-    pairs[exam] = measure_pair(ours.at(table.exams[exam].id), theirs.at(table.exams[exam].id), tolerance);
-  });
+  std::vector<MaskPairFiles> files;
+  files.reserve(pairs.size());
+  for (const Exam& exam : table.exams) files.push_back({ours.at(exam.id), theirs.at(exam.id)});
+  const std::vector<MaskClass> found =
+      read_mask_pairs(files, parse_mask_classes(classes), log,
+                      [&](size_t exam, MaskPair masks) { pairs[exam] = measure_pair(std::move(masks), tolerance); });
   if (!std::ranges::all_of(pairs, &MeasuredPair::has_sizes)) table.caveats.emplace_back(no_sizes_warning);
 
-  std::set<int> values;
-  for (const MeasuredPair& pair : pairs) {
-    for (const auto& [value, measured] : pair.classes) values.insert(value);
-  }
-  if (values.empty()) throw Error("The masks hold nothing but 0.");
-  for (const int value : values) table.classes.push_back(std::to_string(value));
+  for (const MaskClass& one : found) table.classes.push_back(one.label());
   for (auto& [own, has_sizes] : pairs) {
     table.dice.emplace_back();
     table.figures.emplace_back();
-    for (const int value : values) {
+    for (const MaskClass& one : found) {
       const std::optional<double> none = has_sizes ? std::optional(0.0) : std::nullopt;
       const auto& [dice, figures] =
-          own.try_emplace(value, std::nullopt, MaskFigures{.ml = none, .true_ml = none}).first->second;
+          own.try_emplace(one.value, std::nullopt, MaskFigures{.ml = none, .true_ml = none}).first->second;
       table.dice.back().push_back(dice);
       table.figures.back().push_back(figures);
     }

@@ -10,9 +10,6 @@ namespace mri {
 /// With Dataset::mask_values. Nothing if the stack has no mask.
 std::optional<LabelMap> given_mask(const Dataset& dataset, size_t exam, size_t series);
 
-/// Any file that may be a mask, but for contours, which have no grid. With a `grid`, on that one.
-LabelMap read_label_map(const std::filesystem::path& file, const std::optional<Grid>& grid = {});
-
 /// A mask as the network sees it, on a grid that counts voxels.
 LabelMap prepared_mask(const CachedStack& mask);
 

@@ -12,6 +12,8 @@ struct MaskClass {
   int value = 0;
   std::string name = {};  ///< may be empty, or in --classes a pattern
 
+  /// What tables call it.
+  [[nodiscard]] std::string label() const { return name.empty() ? std::to_string(value) : name; }
   auto operator<=>(const MaskClass&) const = default;
 };
 
@@ -25,7 +27,13 @@ std::vector<MaskClass> parse_mask_classes(const std::vector<std::string>& words)
 /// The reverse, with one word for each value, in order.
 std::vector<std::string> format_mask_classes(const std::vector<MaskClass>& classes);
 
+/// The first that has each value, in the order of the values.
+std::vector<MaskClass> one_for_each_value(std::vector<MaskClass> classes);
+
 bool has_names(const std::vector<MaskClass>& classes);
+
+/// The value that all of them have, or else 0.
+int sole_value(const std::vector<MaskClass>& classes);
 
 /// The value that a file's segment gets, or 0 if it is left out. Unless `classes` has names, that is its own.
 int value_for(const MaskClass& segment, const std::vector<MaskClass>& classes);

@@ -13,14 +13,13 @@
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/cache/claims.h"
 #include "volumes/src/cache/stamp.h"
-#include "volumes/src/masks/numbering.h"
 #include "volumes/src/prepare/mask.h"
 
 namespace mri {
 namespace {
 
 Remarks remarks_on(const Mask& mask, const PreparedStack& prepared, const CacheEntry& image) {
-  Remarks remarks{.segments = mask.segments, .goes_by_name = mask.goes_by_name};
+  Remarks remarks{.segments = mask.segments, .goes_by_name = mask.goes_by_name, .values = mask.values};
   std::vector<std::string> warnings = mask.labels.warnings;
   warnings.insert(warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
   const std::string& scan_frame = image.remarks.frame_of_reference;
@@ -33,8 +32,9 @@ Remarks remarks_on(const Mask& mask, const PreparedStack& prepared, const CacheE
   return remarks;
 }
 
+// Unless `binary_value` is 0, the mask is one that respell_binary() changes.
 CacheEntry cache_mask(RosterEntry& entry, const std::filesystem::path& path, const CacheEntry& image,
-                      const std::vector<MaskClass>& classes) {
+                      const std::vector<MaskClass>& classes, int binary_value = 0) {
   std::filesystem::path file = image.stack.file;
   PreparedStack prepared;
   Remarks remarks;
@@ -44,26 +44,23 @@ CacheEntry cache_mask(RosterEntry& entry, const std::filesystem::path& path, con
     for (const auto& [value, name] : classes) {
       if (has_names(classes)) hash = hash_of(fmt::format("{}={}", value, name), hash);
     }
+    if (binary_value != 0) hash = hash_of("respelt", hash);
     file.replace_extension(fmt::format("{:016x}.mask", hash));
     claim_entry(file);
     if (std::optional<CacheEntry> hit = read_entry(file)) return std::move(*hit);
     wait_until_distinct(stamp);
-    const Mask mask = read_mask(path, image.provenance.source, classes);
+    Mask mask = read_mask(path, image.provenance.source, classes);
+    respell_binary(mask, binary_value);
     prepared = prepare_mask(mask, image.provenance, image.stack.size);
     remarks = remarks_on(mask, prepared, image);
+    if (binary_value != 0)
+      remarks.notes.push_back(
+          fmt::format("Its mask is binary, and its {} is read as {}.", 256 - binary_value, binary_value));
   } catch (const Error& error) {
     entry.report(Problem::Kind::scan, fmt::format("cannot use its mask {}. {}", path.string(), error.what()));
     return {};
   }
   return write_entry(file, prepared, remarks);
-}
-
-std::vector<MaskNames> names_in(const std::vector<CacheEntry>& masks) {
-  std::vector<MaskNames> names;
-  for (const CacheEntry& mask : masks) {
-    if (mask.stack.depth > 0) names.push_back({mask.remarks.segments, mask.remarks.goes_by_name});
-  }
-  return names;
 }
 
 // It also sets the mask's slices.
@@ -87,6 +84,14 @@ std::vector<int> values_in(StackMask& mask) {
 }
 
 }  // namespace
+
+std::vector<MaskNames> names_in(const std::vector<CacheEntry>& masks) {
+  std::vector<MaskNames> names;
+  for (const CacheEntry& mask : masks) {
+    if (mask.stack.depth > 0) names.push_back({mask.remarks.segments, mask.remarks.goes_by_name, mask.remarks.values});
+  }
+  return names;
+}
 
 std::vector<std::vector<StackMask>> cache_masks(Roster& roster, CacheEntries& stacks, const DatasetRequest& request,
                                                 Log& log) {
@@ -114,6 +119,16 @@ std::vector<std::vector<StackMask>> cache_masks(Roster& roster, CacheEntries& st
   prepare_all(given);
   const std::vector<MaskClass> renumbered = agree_on_numbers(names_in(masks), given, request.purpose, log);
   if (!renumbered.empty()) prepare_all(renumbered);
+  const int binary_value = agree_on_binary_value(names_in(masks), renumbered.empty() ? given : renumbered,
+                                                 request.data.segment ? "--classes" : "--mask-classes");
+  run_jobs(stacks.size(), request.threads, {"Preparing masks", "masks"}, log, [&](size_t exam) {
+    RosterEntry& entry = roster.entries[exam];
+    for (size_t series = 0; series < each; ++series) {
+      CacheEntry& mask = masks[exam * each + series];
+      if (is_other_binary(mask.remarks.values, mask.remarks.segments, binary_value))
+        mask = cache_mask(entry, entry.masks[series], stacks[exam][series], {}, binary_value);
+    }
+  });
 
   std::vector<std::vector<StackMask>> prepared(stacks.size());
   for (size_t place = 0; place < masks.size(); ++place) {

@@ -7,27 +7,19 @@
 #include "volumes/src/prepare/mask.h"
 
 namespace mri {
-namespace {
-
-LabelMap label_map_in(const std::filesystem::path& file, const std::optional<Grid>& grid,
-                      const std::vector<MaskClass>& classes) try {
-  const Mask mask = read_mask(file, grid.value_or(Grid()), classes);
-  const Grid& own = grid ? *grid : mask.labels.grid;
-  return {own, mask_on_image(mask, own)};
-} catch (const Error& error) {
-  throw Error(fmt::format("Cannot use the mask {}. {}", file.string(), error.what()));
-}
-
-}  // namespace
 
 std::optional<LabelMap> given_mask(const Dataset& dataset, size_t exam, size_t series) {
-  const StackMask& mask = dataset.stack_masks.at(exam).at(series);
-  if (mask.stack.depth == 0) return std::nullopt;
-  return label_map_in(mask.file, entry_of(mask.stack).provenance.source, parse_mask_classes(dataset.mask_declaration));
-}
-
-LabelMap read_label_map(const std::filesystem::path& file, const std::optional<Grid>& grid) {
-  return label_map_in(file, grid, {});
+  const StackMask& given = dataset.stack_masks.at(exam).at(series);
+  if (given.stack.depth == 0) return std::nullopt;
+  const Grid grid = entry_of(given.stack).provenance.source;
+  const std::vector<MaskClass> classes = parse_mask_classes(dataset.mask_declaration);
+  try {
+    Mask mask = read_mask(given.file, grid, classes);
+    respell_binary(mask, sole_value(classes));
+    return LabelMap{grid, mask_on_image(mask, grid)};
+  } catch (const Error& error) {
+    throw Error(fmt::format("Cannot use the mask {}. {}", given.file.string(), error.what()));
+  }
 }
 
 LabelMap prepared_mask(const CachedStack& mask) {

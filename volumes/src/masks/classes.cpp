@@ -26,8 +26,7 @@ std::vector<MaskClass> parse_mask_classes(const std::vector<std::string>& words)
     const std::string name(trimmed(!number ? word : equals == std::string::npos ? "" : word.substr(equals + 1)));
     if (value < 1 || value > INT16_MAX || value != static_cast<int>(value) || (!number && name.empty())) {
       throw Error(fmt::format(
-          "With --segment, --classes takes the masks' values from 1 up, or the names of their segments, not {}.",
-          shown(word)));
+          "For masks, --classes takes their values from 1 up, or the names of their segments, not {}.", shown(word)));
     }
     greatest = std::max(greatest, static_cast<int>(value));
     if (name.empty()) classes.push_back({static_cast<int>(value)});
@@ -55,8 +54,19 @@ std::vector<std::string> format_mask_classes(const std::vector<MaskClass>& class
   return words;
 }
 
+std::vector<MaskClass> one_for_each_value(std::vector<MaskClass> classes) {
+  std::ranges::stable_sort(classes, {}, &MaskClass::value);
+  classes.erase(std::ranges::unique(classes, {}, &MaskClass::value).begin(), classes.end());
+  return classes;
+}
+
 bool has_names(const std::vector<MaskClass>& classes) {
   return !std::ranges::all_of(classes, &std::string::empty, &MaskClass::name);
+}
+
+int sole_value(const std::vector<MaskClass>& classes) {
+  const int first = classes.empty() ? 0 : classes.front().value;
+  return std::ranges::count(classes, first, &MaskClass::value) == std::ssize(classes) ? first : 0;
 }
 
 int value_for(const MaskClass& segment, const std::vector<MaskClass>& classes) {

@@ -70,9 +70,7 @@ Mask flatten(scans::Annotation annotation, const std::vector<MaskClass>& classes
   return mask;
 }
 
-}  // namespace
-
-Mask read_mask(const std::filesystem::path& path, const Grid& scan, const std::vector<MaskClass>& classes) {
+Mask read_any_format(const std::filesystem::path& path, const Grid& scan, const std::vector<MaskClass>& classes) {
   const Listing listing = list_stacks(path);
   if (listing.annotations.size() > 1) {
     throw Error(fmt::format("It holds {} files of segments or contours, such as {}. Name one.",
@@ -97,6 +95,29 @@ Mask read_mask(const std::filesystem::path& path, const Grid& scan, const std::v
   const Selector any;
   const StackInfo& stack = choose_stack(listing, any, notes);
   return {.labels = with_whole_values(read_stack(stack)), .frame_of_reference = stack.frame_of_reference};
+}
+
+}  // namespace
+
+Mask read_mask(const std::filesystem::path& path, const Grid& scan, const std::vector<MaskClass>& classes) {
+  Mask mask = read_any_format(path, scan, classes);
+  std::vector<uint8_t> seen(INT16_MAX + 1);
+  for (const int16_t value : std::get<std::vector<int16_t>>(mask.labels.voxels)) seen[value] = 1;
+  for (int value = 1; value <= INT16_MAX; ++value) {
+    if (seen[value] != 0) mask.values.push_back(value);
+  }
+  return mask;
+}
+
+bool is_other_binary(const std::vector<int>& values, const std::vector<MaskClass>& segments, int value) {
+  return segments.empty() && ((value == 1 && values == std::vector{255}) || (value == 255 && values == std::vector{1}));
+}
+
+void respell_binary(Mask& mask, int value) {
+  if (!is_other_binary(mask.values, mask.segments, value)) return;
+  std::ranges::replace(std::get<std::vector<int16_t>>(mask.labels.voxels), static_cast<int16_t>(mask.values[0]),
+                       static_cast<int16_t>(value));
+  mask.values = {value};
 }
 
 }  // namespace mri

@@ -17,10 +17,17 @@ struct Mask {
   /// Whether its grid is just the box around what was drawn, so that its size says nothing.
   bool is_box = false;
   std::string frame_of_reference = {};
+  std::vector<int> values = {};  ///< all that it holds but 0, from the least up
 };
 
 /// From a file of whole numbers, a segmentation of 3D Slicer's, a DICOM SEG or an RTSTRUCT, or from a folder with one
 /// such. `classes` chooses and numbers named segments. Where they overlap, the smaller wins. Throws an Error.
 Mask read_mask(const std::filesystem::path& path, const Grid& scan, const std::vector<MaskClass>& classes);
+
+/// Whether a mask without names holds just 255 where the one class is `value` 1, or the reverse.
+bool is_other_binary(const std::vector<int>& values, const std::vector<MaskClass>& segments, int value);
+
+/// Gives such a mask that value, and leaves any other as it is.
+void respell_binary(Mask& mask, int value);
 
 }  // namespace mri

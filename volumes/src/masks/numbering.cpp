@@ -54,8 +54,8 @@ void check_given_names(const NameUses& uses, const std::vector<MaskClass>& given
 std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
                                         Purpose purpose, Log& log) {
   const NameUses uses = uses_of(masks);
-  const bool all_named =
-      std::ranges::all_of(masks, [](const MaskNames& mask) { return mask.goes_by_name || !mask.segments.empty(); });
+  const bool all_named = std::ranges::all_of(
+      masks, [](const MaskNames& mask) { return mask.goes_by_name || !mask.segments.empty() || mask.values.empty(); });
   if (has_names(given)) {
     if (purpose == Purpose::fit && all_named && !uses.empty()) check_given_names(uses, given);
     return {};
@@ -90,6 +90,35 @@ std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, con
   log.warn(fmt::format("{} They are taken by their names: {}. --classes 'tumour|GTV*' would make one class of several.",
                        fault, describe(classes)));
   return classes;
+}
+
+int agree_on_binary_value(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
+                          std::string_view option) {
+  if (!given.empty()) return sole_value(given);
+  // The values of all masks that hold this one.
+  const auto found_with = [&](int value) {
+    std::set<int> found;
+    for (const MaskNames& mask : masks) {
+      if (std::ranges::binary_search(mask.values, value)) found.insert(mask.values.begin(), mask.values.end());
+    }
+    return found;
+  };
+  std::set<int> all, named;
+  for (const MaskNames& mask : masks) {
+    all.insert(mask.values.begin(), mask.values.end());
+    for (const MaskClass& segment : mask.segments) named.insert(segment.value);
+  }
+  constexpr int least_grey = 100;
+  if (!all.contains(1) || *all.rbegin() < least_grey) return 0;
+  const int top = *all.rbegin();
+  const std::set<int> counts = found_with(1), greys = found_with(top);
+  if (std::ranges::any_of(counts, [&](int value) { return greys.contains(value); })) return 0;
+  if (named.contains(1) && named.contains(top)) return 0;
+  if (all == std::set{1, 255}) return named.contains(255) ? 255 : 1;
+  throw Error(
+      fmt::format("Some masks hold {} and others {}, and none holds both, as if two tools had saved the same classes. "
+                  "If so, give them the same values. If these are all different classes, give {} {}.",
+                  fmt::join(counts, ", "), fmt::join(greys, ", "), option, fmt::join(all, ",")));
 }
 
 std::vector<MaskClass> classes_called(const std::set<int>& values, const std::vector<MaskNames>& masks) {

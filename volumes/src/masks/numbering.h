@@ -13,12 +13,18 @@ namespace mri {
 struct MaskNames {
   std::vector<MaskClass> segments;
   bool goes_by_name;
+  std::vector<int> values;
 };
 
 /// If the masks disagree on which value a name has, and `given` is empty: a value for each name, in alphabetical order,
 /// to read them again with. Otherwise nothing, and what is still doubtful is a warning or an Error.
 std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
                                         Purpose purpose, Log& log);
+
+/// Tools save a binary mask as 0 and 1, or as 0 and 255. Gives the value to respell_binary() them with, or 0. Throws,
+/// naming `option`, if masks with small values lie beside masks with grey levels in any other way.
+int agree_on_binary_value(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
+                          std::string_view option);
 
 /// A class for each value, with its name if the masks go by names.
 std::vector<MaskClass> classes_called(const std::set<int>& values, const std::vector<MaskNames>& masks);
