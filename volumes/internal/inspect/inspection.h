@@ -56,6 +56,7 @@ struct Inspection {
   std::map<Split, SplitSummary> splits = {};
   std::vector<Finding> findings = {};
   std::vector<PaddingCost> padding = {};
+  std::vector<std::string> counted = {};  ///< the names of SplitSummary::labels: the labels, then the masks' classes
 
   /// The stacks of each exam that `fit` would train on.
   [[nodiscard]] std::vector<std::vector<CachedStack>> training_stacks() const;

@@ -13,6 +13,7 @@
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/inspect/bare_scans.h"
 #include "volumes/src/inspect/contact_sheet.h"
+#include "volumes/src/inspect/mask_counts.h"
 
 namespace mri {
 namespace {
@@ -118,6 +119,8 @@ Inspection inspect(const std::filesystem::path& data, const DatasetRequest& requ
   }
   inspection.splits = summarise_splits(inspection.survey.roster);
   add_findings(inspection, request.outcomes);
+  inspection.counted = inspection.survey.roster.labels;
+  if (request.data.has_masks()) count_mask_classes(inspection, request.data);
   if (!outputs.contact_sheet.empty()) {
     const std::vector<std::string> rows = write_contact_sheet(outputs.contact_sheet, inspection.survey);
     log.note(

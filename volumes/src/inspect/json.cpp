@@ -77,7 +77,7 @@ std::string format_json(const Inspection& inspection) {
     json["splits"][name_of(split)] = {{"exams", summary.exams}, {"patients", summary.patients}};
     for (size_t label = 0; label < summary.labels.size(); ++label) {
       const LabelCounts& counts = summary.labels[label];
-      json["labels"][survey.roster.labels[label]][name_of(split)] = {
+      json["labels"][inspection.counted[label]][name_of(split)] = {
           {"positive", counts.positive}, {"negative", counts.negative}, {"unknown", counts.unknown}};
     }
   }

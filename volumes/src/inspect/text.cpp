@@ -57,9 +57,9 @@ std::string exams_section(const Inspection& inspection) {
   for (const auto& [split, summary] : inspection.splits) {
     text += fmt::format("  {:<10} {:>6} of {} patients\n", name_of(split), summary.exams, summary.patients);
   }
-  for (size_t label = 0; label < roster.labels.size(); ++label) {
-    text += fmt::format("\nLabel {}\n  {:<10} {:>8} {:>8} {:>8}\n", roster.labels[label], "", "positive", "negative",
-                        "unknown");
+  for (size_t label = 0; label < inspection.counted.size(); ++label) {
+    text += fmt::format("\nLabel {}\n  {:<10} {:>8} {:>8} {:>8}\n", inspection.counted[label], "", "positive",
+                        "negative", "unknown");
     for (const auto& [split, summary] : inspection.splits) {
       const LabelCounts& counts = summary.labels[label];
       text +=
