@@ -10,6 +10,7 @@
 #include <set>
 
 #include "mri/base/error.h"
+#include "train/src/run/exchanged_series.h"
 #include "volumes/internal/cache/entry.h"
 
 namespace mri {
@@ -31,6 +32,9 @@ constexpr std::array<Measure, 6> measures = {{
     {"intensity_mean", "a mean intensity of {:.2f}", 0.08, false},
     {"intensity_spread", "an intensity spread of {:.2f}", 0.05, false},
 }};
+
+// Older weights lack it.
+constexpr const char* pairs_key = "pairs";
 
 constexpr std::array<const char*, 4> plane_names = {"unknown", "axial", "coronal", "sagittal"};
 
@@ -100,6 +104,7 @@ std::vector<std::string> differences_from(const nlohmann::json& trained, const C
 
 std::string summarise_training_scans(const Dataset& dataset) {
   nlohmann::json summary = nlohmann::json::array();
+  const std::vector<nlohmann::json> pairs = summarise_series_pairs(dataset);
   for (size_t series = 0; series < dataset.manifest.series.size(); ++series) {
     bool ever_missing = false;
     std::set<std::string> planes;
@@ -115,6 +120,7 @@ std::string summarise_training_scans(const Dataset& dataset) {
       }
     }
     nlohmann::json& entry = summary.emplace_back(nlohmann::json{{"planes", planes}, {"ever_missing", ever_missing}});
+    if (!pairs[series].empty()) entry[pairs_key] = pairs[series];
     for (const auto& [key, all] : values)
       entry[key] = {{"low", std::ranges::min(all)}, {"high", std::ranges::max(all)}, {"stacks", all.size()}};
   }
@@ -158,9 +164,14 @@ std::vector<std::string> compare_with_training_covariates(const std::string& sum
 std::vector<std::string> compare_with_training_scans(const std::string& summary, const Dataset& dataset) try {
   const auto trained = nlohmann::json::parse(summary);
   const std::vector<std::string>& names = dataset.manifest.series;
+  std::vector<nlohmann::json> pairs(names.size());
+  for (size_t series = 0; series < names.size(); ++series)
+    pairs[series] = trained.at(series).value(pairs_key, nlohmann::json::array());
   std::vector<std::string> result;
   for (const std::vector<CachedStack>& stacks : dataset.stacks) {
     std::vector<std::string> found;
+    for (const auto& [one, two] : find_exchanged_series(pairs, stacks))
+      found.push_back(fmt::format("series {} and {} that look exchanged", names[one], names[two]));
     for (size_t series = 0; series < names.size(); ++series) {
       if (stacks[series].depth > 0) {
         for (const std::string& one : differences_from(trained.at(series), stacks[series]))

@@ -10,7 +10,8 @@ namespace mri {
 inline constexpr const char* scan_summary_key = "training_scans";
 inline constexpr const char* covariate_summary_key = "training_covariates";
 
-/// Of the exams in `train`, as JSON: by series, its planes, whether it was ever missing, and the range of each measure.
+/// Of the exams in `train`, as JSON: by series, its planes, whether it was ever missing, the range of each measure, and
+/// what tells it from the others.
 std::string summarise_training_scans(const Dataset& dataset);
 
 /// By exam, how it lies outside that summary, such as "sagittal slices, where training had axial". Empty if it does
