@@ -45,7 +45,8 @@ RunFolder::RunFolder(fs::path folder, const FitOptions& asked, bool writes, Log&
 
 void RunFolder::check_unused() const {
   const auto is_leftover = [](const fs::directory_entry& entry) {
-    return entry.path().filename() == lock_name || is_partial(entry);
+    // No run writes exams.csv. Python keeps a table there that came from memory.
+    return entry.path().filename() == lock_name || entry.path().filename() == "exams.csv" || is_partial(entry);
   };
   if (!fs::exists(folder_) ||
       (fs::is_directory(folder_) && std::all_of(fs::directory_iterator(folder_), {}, is_leftover)))
