@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from mri_train import _core
 from mri_train._calls import watched
 from mri_train._options import PathLike, as_typed
-from mri_train._tables import Columns, Table, as_file, is_path
+from mri_train._tables import Columns, Table, as_file, is_missing, is_path
 
 
 def figures_of(command: str, arguments: list[Path], typed: dict[str, str]) -> dict[str, Any]:
@@ -26,8 +26,15 @@ def inspect(data: Table, **options: object) -> dict[str, Any]:
         return figures_of("inspect", [file], typed)
 
 
+def as_floats(values: ArrayLike) -> NDArray[np.float64]:
+    array = np.ma.asarray(values) if np.ma.isMaskedArray(values) else np.asarray(values)
+    if array.dtype != object:
+        return np.ma.filled(array.astype(float), np.nan)
+    return np.array([np.nan if is_missing(value) else value for value in array.flat], float).reshape(array.shape)
+
+
 def columns_of_arrays(truth: ArrayLike, predicted: ArrayLike, kind: str, names: list[str] | None) -> Columns:
-    truths, scores = np.asarray(truth, float), np.asarray(predicted, float)
+    truths, scores = as_floats(truth), as_floats(predicted)
     if truths.shape != scores.shape or truths.ndim not in (1, 2) or truths.size == 0:
         raise _core.Error(
             f"Truth and predictions must both be [exams] or [exams, labels], not {truths.shape} and {scores.shape}."
@@ -67,7 +74,7 @@ def score(
         table, second = columns_of_arrays(table, second, kind, names), None
         for name, column in (("patient", patients), ("fold", folds)):
             if column is not None:
-                table[name] = np.asarray(column).tolist()
+                table[name] = column
     elif kind != "prob" or any(given is not None for given in (names, patients, folds)):
         raise _core.Error("kind, names, patients and folds go with two arrays. A table has them in its columns.")
     with ExitStack() as files:

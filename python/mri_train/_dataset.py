@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mri_train import _core
 from mri_train._calls import watched
-from mri_train._options import as_typed
+from mri_train._options import PathLike, as_typed
 from mri_train._tables import Table, as_file
 
 SPLITS = ("train", "valid", "test", "all")
@@ -95,10 +95,10 @@ class Dataset:
     working folder.
     """
 
-    def __init__(self, data: Table, *, _model_config: str = "", **options: object) -> None:
+    def __init__(self, data: Table, *, _model_config: str = "", _weights: PathLike = "", **options: object) -> None:
         typed = as_typed(options)
-        with as_file(data, typed) as file:
-            opened = watched(lambda log: _core.open_dataset(file, typed, _model_config, log))
+        with as_file(data, typed, _model_config) as file:
+            opened = watched(lambda log: _core.open_dataset(file, typed, _model_config, _weights, log))
         self.layout = Layout(**{name: opened[name] for name in Layout.__dataclass_fields__})
         self.records = [Record(index, **exam, layout=self.layout) for index, exam in enumerate(opened["exams"])]
         self.series: list[str] = opened["series"]

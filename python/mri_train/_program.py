@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from mri_train._commands import score
 from mri_train._core import Error, describe_model, weight_files
 from mri_train._options import PathLike, as_typed
 from mri_train._safetensors import read_header
-from mri_train._tables import Columns, Table, as_file, is_path, read_columns
+from mri_train._tables import Columns, Table, as_file, is_path, kept_in_run, read_columns
 
 
 def program() -> list[str]:
@@ -62,11 +63,14 @@ def run_program(command: str, arguments: list[Path], typed: dict[str, str]) -> s
         return printed.read()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class Run:
     """A finished run. It serves wherever its folder's path does."""
 
     folder: Path
+
+    def __init__(self, folder: PathLike) -> None:
+        object.__setattr__(self, "folder", Path(folder).expanduser())
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -99,19 +103,26 @@ def fit(data: Table, out: PathLike, **options: object) -> Run:
     A table in memory is kept in the run's folder, as exams.csv.
     """
     typed, folder = as_typed(options), Path(out).expanduser()
-    with as_file(data, typed) as file:
+    with ExitStack() as files:
+        file = files.enter_context(as_file(data, typed))
+        if not is_path(data):
+            file = files.enter_context(kept_in_run(file, folder, resumes=bool(options.get("resume"))))
         printed = run_program("fit", [file], typed | {"out": str(folder)})
-        if not is_path(data) and folder.exists():
-            shutil.copyfile(file, folder / "exams.csv")
     # The rest are commands for a shell.
     print(printed.partition("\nFor the fair figure")[0].partition("\nTo predict:")[0])
     return Run(folder)
 
 
+def as_file_for(run: PathLike, data: Table, typed: dict[str, str]) -> AbstractContextManager[Path]:
+    """The model says which of a table's columns are its series."""
+    config = "" if is_path(data) else read_header(weight_files(Path(run).expanduser())[0])[0].get("config", "")
+    return as_file(data, typed, config)
+
+
 def predict(run: PathLike, data: Table, out: PathLike | None = None, **options: object) -> Columns:
     """The columns of `mri-train predict`, which pandas.DataFrame() takes. A segmentation needs `out`, for its masks."""
     typed = as_typed(options)
-    with as_file(data, typed) as file, tempfile.TemporaryDirectory() as scratch:
+    with as_file_for(run, data, typed) as file, tempfile.TemporaryDirectory() as scratch:
         target = Path(scratch, "predictions.csv") if out is None else Path(out).expanduser()
         if out is None and segments(run):
             raise Error(f"{os.fspath(run)} segments. Name a folder for its masks, with out=.")
@@ -127,5 +138,5 @@ def segments(run: PathLike) -> bool:
 def evaluate(run: PathLike, data: Table, **options: object) -> dict[str, Any]:
     """A run's figures on labelled exams, as `evaluate --json` prints them."""
     typed = as_typed(options)
-    with as_file(data, typed) as file:
+    with as_file_for(run, data, typed) as file:
         return dict(json.loads(run_program("evaluate", [Path(run).expanduser(), file], typed | {"json": "1"})))

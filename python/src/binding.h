@@ -24,6 +24,9 @@ namespace nb = nanobind;
 /// Each option's value as it would be typed. Paths, since those keep bytes that are not UTF-8.
 using TypedOptions = std::map<std::string, std::filesystem::path>;
 
+/// By its name, or by another that it has.
+bool is_called(const Option& option, const std::string& name);
+
 /// Throws an Error for a name that `options` lacks, and says that `taker` does not take it.
 void set_options(const Options& options, const TypedOptions& typed, std::string_view taker);
 
@@ -43,6 +46,7 @@ nb::object array_of(std::vector<Value> values, const std::array<size_t, 3>& shap
 
 void bind_channel(nb::module_& module);
 void bind_scans(nb::module_& module);
+void bind_tables(nb::module_& module);
 void bind_dataset(nb::module_& module);
 void bind_weights(nb::module_& module);
 

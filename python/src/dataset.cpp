@@ -14,7 +14,10 @@
 #include "train/internal/run/layout.h"
 #include "train/internal/statistics/target_kinds.h"
 #include "volumes/internal/layouts/covariates.h"
+#include "volumes/internal/layouts/roster.h"
 #include "volumes/internal/options/data_options.h"
+#include "volumes/internal/tables/cells.h"
+#include "volumes/internal/tables/table.h"
 
 namespace mri {
 namespace {
@@ -52,18 +55,40 @@ nb::dict exam_at(const Dataset& dataset, size_t index) {
   return own;
 }
 
+// A model's "valid" is what its run held out, also where the table does not say so. Its `weights` may lie outside a
+// run, and then that is worked out again, as for `predict --split`.
+Dataset open_for_model(const std::filesystem::path& data, DatasetRequest request, const std::filesystem::path& weights,
+                       Log& log) {
+  request.purpose = Purpose::predict;
+  const std::optional<std::filesystem::path> run = weights.empty() ? std::nullopt : run_around(weights);
+  if (!run || !exists(*run / "splits.csv")) {
+    if (is_data_set(data)) request.splits = {Split::unassigned, Split::train, Split::valid, Split::test};
+    return open_dataset(data, request, log);
+  }
+  Dataset dataset = open_dataset(data, request, log);
+  if (!exams_in(dataset.manifest, Split::valid).empty()) return dataset;
+  const Table listed(*run / "splits.csv", "id");
+  const std::optional<size_t> id = listed.find("id"), split = listed.find("split");
+  std::map<std::string_view, Split> splits;
+  for (const CsvRow& row : listed.rows())
+    splits[cell_at(row, id)] = parse_split(cell_at(row, split)).value_or(Split::unassigned);
+  for (Exam& exam : dataset.manifest.exams) {
+    if (exam.split != Split::test && splits.contains(exam.id)) exam.split = splits[exam.id];
+  }
+  return dataset;
+}
+
 nb::dict open_exams(const std::filesystem::path& data, const TypedOptions& typed, const std::string& model_config,
-                    Log& log) {
+                    const std::filesystem::path& weights, Log& log) {
   FitOptions options;
   const bool for_model = !model_config.empty();
   if (for_model) apply_stored_config(model_config, "the model", describe_model_file(options, target_choices()));
   set_options(options_of_dataset(options, for_model), typed, for_model ? "A model's data set" : "Dataset");
   if (!options.prepare.crop_to.empty()) throw Error("--crop-to works in fit() and predict(), and not in a Dataset.");
-  DatasetRequest request = request_for(options);
-  if (for_model) request.purpose = Purpose::predict;
+  const DatasetRequest request = request_for(options);
   const Dataset dataset = [&] {
     const nb::gil_scoped_release released;
-    return open_dataset(data, request, log);
+    return for_model ? open_for_model(data, request, weights, log) : open_dataset(data, request, log);
   }();
 
   const Manifest& manifest = dataset.manifest;

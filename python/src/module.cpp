@@ -46,11 +46,14 @@ void raise_as_error(const std::exception_ptr& thrown, void* error_type) {
 
 }  // namespace
 
+bool is_called(const Option& option, const std::string& name) {
+  return option.name == name || std::ranges::count(option.aliases, "--" + name) > 0;
+}
+
 void set_options(const Options& options, const TypedOptions& typed, std::string_view taker) {
   for (const auto& [name, value] : typed) {
-    const auto option = std::ranges::find_if(options, [&wanted = name](const Option& one) {
-      return one.name == wanted || std::ranges::count(one.aliases, "--" + wanted) > 0;
-    });
+    const auto option =
+        std::ranges::find_if(options, [&wanted = name](const Option& one) { return is_called(one, wanted); });
     if (option == options.end()) throw Error(fmt::format("{} takes no option --{}.", taker, name));
     option->set(words_of(*option, value.native()));
   }
@@ -72,6 +75,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);
   mri::bind_channel(module);
   mri::bind_scans(module);
+  mri::bind_tables(module);
   mri::bind_dataset(module);
   mri::bind_weights(module);
   module.def("run_command", mri::run_named_command);
