@@ -30,7 +30,7 @@ class Model(nn.Module):
 
     def __init__(self, run: Path) -> None:
         super().__init__()
-        stored = read_models(run)
+        stored, self._source = read_models(run), run.absolute()
         self.metadata = [metadata for metadata, _ in stored]
         self.facts: dict[str, Any] = describe_model(self.metadata[0], run)
         self.description: dict[str, Any] = json.loads(self.facts["model"])
@@ -58,7 +58,7 @@ class Model(nn.Module):
 
     def dataset(self, data: Table, **options: object) -> Dataset:
         """Exams, with or without labels, prepared as this model's were. The options say where things are."""
-        return Dataset(data, _model_config=self.metadata[0]["config"], **options)
+        return Dataset(data, _model_config=self.metadata[0]["config"], _weights=self._source, **options)
 
     def forward(self, batch: Batch) -> Tensor:
         """[exams, columns], as the mean over the folds. For a segmentation, masks()."""
