@@ -33,7 +33,8 @@ def as_cell(value: Any) -> str:
     if is_missing(value):
         return ""
     # pandas turns a column of whole numbers into floats as soon as one is missing.
-    return str(int(value)) if isinstance(value, numbers.Real) and float(value).is_integer() else str(value)
+    is_whole = isinstance(value, numbers.Real) and float(value).is_integer()
+    return str(int(value) if is_whole else value)
 
 
 def cells_of(table: Table) -> Cells:

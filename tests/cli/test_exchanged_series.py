@@ -26,9 +26,12 @@ def test_channels_of_a_segmentation(mri, tmp_path):
     data = write_brains(tmp_path)
     mri("fit", data, "--segment", *BRIEF, "--out", tmp_path / "run")
     new = [row | {"mask": ""} for row in table(data) if row["split"] != "train"]
-    found = flags(mri, tmp_path / "run", tmp_path, new + exchanged(new, "flair", "contrast"))
+    # Each has a grid of its own, so an exchange with the first also changes how all are interpolated.
+    pairs = [("t1", "flair"), ("t1", "contrast"), ("flair", "contrast")]
+    found = flags(mri, tmp_path / "run", tmp_path, new + [row for pair in pairs for row in exchanged(new, *pair)])
     assert not any("exchanged" in flag for flag in found[:8])
-    assert all("series flair and contrast that look exchanged" in flag for flag in found[8:])
+    for place, flag in enumerate(found[8:]):
+        assert "series {} and {} that look exchanged".format(*pairs[place // 8]) in flag
 
 
 @pytest.fixture(scope="module")

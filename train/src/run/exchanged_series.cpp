@@ -29,43 +29,80 @@ void add_histogram_measures(std::vector<double> values, double mean, std::vector
   };
   const auto of_body = [&](double share) { return quantile(first_of_body, share); };
   for (const double share : shares) {
-    const double from_middle = (of_body(share) - of_body(0.5)) / (of_body(0.85) - of_body(0.15) + 0.01);
+    const double from_middle = (of_body(share) - of_body(0.5)) / (of_body(0.85) - of_body(0.15) + 0.2);
     measures.insert(measures.end(), {quantile(0, share), of_body(share), std::asinh(from_middle)});
   }
 }
 
-// Its histogram, how rough it is, and which ninths of a slice are bright.
-Appearance appearance_of(const CachedStack& stack) {
+// Row by row, at the same shares of every stack's width, height and depth.
+struct VoxelSample {
+  int64_t lines = 0;           // a slice
+  std::vector<double> values;  // as the network sees them
+  std::vector<int> stored;
+  double roughness = 0;  // the mean step to the next pixel
+};
+
+// Each value is the mean of the pixels within `reach`.
+VoxelSample sample_of(const CachedStack& stack, int64_t reach) {
   if (stack.depth == 0) return {};
   constexpr int64_t slices = 12;
   const int64_t size = stack.size, lines = std::min<int64_t>(size, 40);
   const MappedStack mapped(stack);
   const auto place = [](int64_t step, int64_t steps, int64_t length) { return (2 * step + 1) * length / (2 * steps); };
-  const auto value_at = [&](int64_t voxel) {
-    return std::clamp(static_cast<double>(mapped.stored(voxel)) * stack.scale + stack.offset, -0.5, 2.0);
-  };
+  VoxelSample sample{lines, {}, {}};
+  for (int64_t point = 0; point < slices * lines * lines; ++point) {
+    const int64_t first = place(point / lines / lines, slices, stack.depth) * size * size;
+    const int64_t row = place(point / lines % lines, lines, size), column = place(point % lines, lines, size);
+    const auto value_at = [&](int64_t down, int64_t across) {
+      const int64_t pixel =
+          std::clamp<int64_t>(row + down, 0, size - 1) * size + std::clamp<int64_t>(column + across, 0, size - 1);
+      return std::clamp(static_cast<double>(mapped.stored(first + pixel)) * stack.scale + stack.offset, -0.5, 3.0);
+    };
+    double sum = 0;
+    for (int64_t down = -reach; down <= reach; ++down) {
+      for (int64_t across = -reach; across <= reach; ++across) sum += value_at(down, across);
+    }
+    sample.values.push_back(sum / static_cast<double>((2 * reach + 1) * (2 * reach + 1)));
+    sample.stored.push_back(mapped.stored(first + row * size + column));
+    sample.roughness += std::abs(value_at(0, 1) - value_at(0, 0)) / static_cast<double>(slices * lines * lines);
+  }
+  return sample;
+}
+
+// Where a series does not cover the first one's grid, it has its lowest value.
+std::vector<bool> covered_by_all(const std::vector<VoxelSample>& samples, size_t points) {
+  std::vector<bool> covered(points, true);
+  for (const VoxelSample& sample : samples) {
+    if (sample.stored.empty()) continue;
+    const int lowest = std::ranges::min(sample.stored);
+    for (size_t point = 0; point < points; ++point) covered[point] = covered[point] && sample.stored[point] > lowest;
+  }
+  if (20 * static_cast<size_t>(std::count(covered.begin(), covered.end(), true)) < points) covered.assign(points, true);
+  return covered;
+}
+
+// Which ninths of a slice are bright, its histogram, and perhaps how rough it is.
+Appearance appearance_of(const VoxelSample& sample, const std::vector<bool>& counted, bool with_roughness) {
+  if (sample.values.empty()) return {};
   std::vector<double> values;
   std::array<double, 9> ninths{}, counts{};
-  double roughness = 0;
-  for (int64_t line = 0; line < slices * lines; ++line) {
-    const int64_t row = line % lines;
-    const int64_t first = (place(line / lines, slices, stack.depth) * size + place(row, lines, size)) * size;
-    for (int64_t column = 0; column < lines; ++column) {
-      const int64_t across = place(column, lines, size), ninth = 3 * (3 * row / lines) + 3 * column / lines;
-      values.push_back(value_at(first + across));
-      roughness += std::abs(values.back() - value_at(first + std::min(across + 1, size - 1)));
-      ninths.at(ninth) += values.back();
-      ++counts.at(ninth);
-    }
+  for (int64_t point = 0; point < std::ssize(counted); ++point) {
+    if (!counted[point]) continue;
+    const int64_t row = point / sample.lines % sample.lines, column = point % sample.lines;
+    const int64_t ninth = 3 * (3 * row / sample.lines) + 3 * column / sample.lines;
+    ninths.at(ninth) += values.emplace_back(sample.values[point]);
+    ++counts.at(ninth);
   }
   const auto count = static_cast<double>(values.size());
   const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
   const double squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / count;
   const double deviation = std::sqrt(std::max(0.0, squares - mean * mean)) + 1e-6;
-  std::vector<double> measures = {deviation, std::log(roughness / count / deviation + 1e-3)};
+  std::vector<double> measures = {deviation};
   for (size_t ninth = 0; ninth < ninths.size(); ++ninth)
-    measures.push_back((ninths.at(ninth) / counts.at(ninth) - mean) / deviation);
+    measures.push_back((ninths.at(ninth) - counts.at(ninth) * mean) / deviation * 9 /
+                       static_cast<double>(counted.size()));
   add_histogram_measures(values, mean, measures);
+  if (with_roughness) measures.push_back(std::log(sample.roughness / deviation + 1e-3));
   for (double& value : values) value = (value - mean) / deviation;
   return {measures, values};
 }
@@ -92,10 +129,29 @@ std::vector<double> differences_between(const Appearance& one, const Appearance&
   return found;
 }
 
-std::vector<Appearance> appearances_of(const std::vector<CachedStack>& stacks) {
-  std::vector<Appearance> all(stacks.size());
-  std::ranges::transform(stacks, all.begin(), appearance_of);
+// Channels are interpolated onto the first one's grid, which smooths and crops them whichever series they are. That
+// does not change places when two do, so they are all smoothed, compared where all are seen, and only by coarse
+// differences.
+std::vector<Appearance> appearances_of(const Dataset& dataset, size_t exam) {
+  const bool channels = dataset.series_are_channels;
+  std::vector<VoxelSample> samples;
+  size_t points = 0;
+  for (const CachedStack& stack : dataset.stacks[exam])
+    points = std::max(points, samples.emplace_back(sample_of(stack, channels ? 1 : 0)).values.size());
+  const std::vector<bool> counted = channels ? covered_by_all(samples, points) : std::vector(points, true);
+  std::vector<Appearance> all;
+  all.reserve(samples.size());
+  for (const VoxelSample& sample : samples) all.push_back(appearance_of(sample, counted, !channels));
   return all;
+}
+
+struct LearnedPair {
+  size_t one, two;
+  PairOrder order;
+};
+
+OrderSettings settings_for(const Dataset& dataset) {
+  return dataset.series_are_channels ? OrderSettings{0.5, 0.05} : OrderSettings{0.01, 0.3};
 }
 
 // Spread over the table, and one for each patient, or a score with one left out would not be that of a new exam.
@@ -118,7 +174,7 @@ std::vector<nlohmann::json> summarise_series_pairs(const Dataset& dataset) {
   const size_t count = dataset.manifest.series.size();
   std::vector<std::vector<std::vector<double>>> differences(count * count);
   for (const int exam : exams_to_compare(dataset)) {
-    const std::vector<Appearance> own = appearances_of(dataset.stacks[exam]);
+    const std::vector<Appearance> own = appearances_of(dataset, exam);
     for (size_t one = 0; one < count; ++one) {
       for (size_t two = one + 1; two < count; ++two) {
         if (own[one].measures.empty() || own[two].measures.empty()) continue;
@@ -128,24 +184,36 @@ std::vector<nlohmann::json> summarise_series_pairs(const Dataset& dataset) {
   }
   std::vector<nlohmann::json> pairs(count, nlohmann::json::array());
   for (size_t pair = 0; pair < differences.size(); ++pair) {
-    if (const std::optional<PairOrder> order = learn_order(differences[pair]))
+    if (const std::optional<PairOrder> order = learn_order(differences[pair], settings_for(dataset)))
       pairs[pair / count].push_back({{"series", pair % count}, {"order", *order}});
   }
   return pairs;
 }
 
 std::vector<std::array<size_t, 2>> find_exchanged_series(const std::vector<nlohmann::json>& pairs,
-                                                         const std::vector<CachedStack>& stacks) {
+                                                         const Dataset& dataset, size_t exam) {
   if (std::ranges::all_of(pairs, &nlohmann::json::empty)) return {};
-  const std::vector<Appearance> own = appearances_of(stacks);
-  std::vector<std::array<size_t, 2>> exchanged;
+  std::vector<Appearance> own = appearances_of(dataset, exam);
+  std::vector<LearnedPair> learned;
   for (size_t one = 0; one < pairs.size(); ++one) {
     for (const nlohmann::json& pair : pairs[one]) {
       const size_t two = pair.at("series");
-      if (own.at(one).measures.empty() || own.at(two).measures.empty()) continue;
-      if (pair.at("order").get<PairOrder>().is_reversed(differences_between(own[one], own[two])))
-        exchanged.push_back({one, two});
+      if (!own.at(one).measures.empty() && !own.at(two).measures.empty())
+        learned.push_back({one, two, pair.at("order").get<PairOrder>()});
     }
+  }
+  const auto score_of = [&](const LearnedPair& pair) {
+    return pair.order.score(differences_between(own[pair.one], own[pair.two]));
+  };
+  const auto total = [&] { return std::transform_reduce(learned.begin(), learned.end(), 0.0, std::plus{}, score_of); };
+  std::vector<std::array<size_t, 2>> exchanged;
+  for (const LearnedPair& pair : learned) {
+    if (!pair.order.is_reversed(score_of(pair))) continue;
+    // If they were exchanged, putting them back also suits the other series.
+    const double as_given = total();
+    std::swap(own[pair.one], own[pair.two]);
+    if (total() > as_given) exchanged.push_back({pair.one, pair.two});
+    std::swap(own[pair.one], own[pair.two]);
   }
   return exchanged;
 }

@@ -14,6 +14,6 @@ std::vector<nlohmann::json> summarise_series_pairs(const Dataset& dataset);
 
 /// The pairs of an exam's series that look exchanged. `pairs` is as above.
 std::vector<std::array<size_t, 2>> find_exchanged_series(const std::vector<nlohmann::json>& pairs,
-                                                         const std::vector<CachedStack>& stacks);
+                                                         const Dataset& dataset, size_t exam);
 
 }  // namespace mri

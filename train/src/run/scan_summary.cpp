@@ -168,9 +168,10 @@ std::vector<std::string> compare_with_training_scans(const std::string& summary,
   for (size_t series = 0; series < names.size(); ++series)
     pairs[series] = trained.at(series).value(pairs_key, nlohmann::json::array());
   std::vector<std::string> result;
-  for (const std::vector<CachedStack>& stacks : dataset.stacks) {
+  for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
+    const std::vector<CachedStack>& stacks = dataset.stacks[exam];
     std::vector<std::string> found;
-    for (const auto& [one, two] : find_exchanged_series(pairs, stacks))
+    for (const auto& [one, two] : find_exchanged_series(pairs, dataset, exam))
       found.push_back(fmt::format("series {} and {} that look exchanged", names[one], names[two]));
     for (size_t series = 0; series < names.size(); ++series) {
       if (stacks[series].depth > 0) {

@@ -8,18 +8,22 @@
 
 namespace mri {
 
-bool PairOrder::is_reversed(const std::vector<double>& differences) const {
-  // Two things that are merely alike, such as series without the lesion that parts them, score about 0.
-  constexpr double highest_score = -0.45, highest_p = 0.01;
-  double score = 0;
+double PairOrder::score(const std::vector<double>& differences) const {
+  double sum = 0;
   for (size_t index = 0; index < differences.size(); ++index)
-    score += weights.at(index) * std::tanh(differences[index] / scales.at(index));
-  const double spread = std::max(deviation, 1e-3) * std::sqrt(1 + 1.0 / examples);
-  return score < highest_score && student_p((mean - score) / spread, examples - 1) < highest_p;
+    sum += weights.at(index) * std::tanh(differences[index] / scales.at(index));
+  return sum;
 }
 
-std::optional<PairOrder> learn_order(const std::vector<std::vector<double>>& differences) {
-  constexpr double penalty = 0.3, least_scale = 0.01, least_mean = 0.6;
+bool PairOrder::is_reversed(double found) const {
+  // Two things that are merely alike, such as series without the lesion that parts them, score about 0.
+  constexpr double highest_score = -0.45, highest_p = 0.01;
+  const double spread = std::max(deviation, 1e-3) * std::sqrt(1 + 1.0 / examples);
+  return found < highest_score && student_p((mean - found) / spread, examples - 1) < highest_p;
+}
+
+std::optional<PairOrder> learn_order(const std::vector<std::vector<double>>& differences, OrderSettings settings) {
+  constexpr double least_mean = 0.6;
   const auto count = static_cast<int>(differences.size());
   if (count < 4) return std::nullopt;
   std::vector<double> scales;
@@ -28,11 +32,11 @@ std::optional<PairOrder> learn_order(const std::vector<std::vector<double>>& dif
     std::vector<double> sizes(count);
     for (int row = 0; row < count; ++row) sizes[row] = std::abs(differences[row][column]);
     std::ranges::sort(sizes);
-    scales.push_back(std::max(least_scale, (sizes[(count - 1) / 2] + sizes[count / 2]) / 2));
+    scales.push_back(std::max(settings.least_scale, (sizes[(count - 1) / 2] + sizes[count / 2]) / 2));
     for (int row = 0; row < count; ++row) squashed(row, column) = std::tanh(differences[row][column] / scales.back());
   }
   Eigen::MatrixXd kernel = squashed * squashed.transpose();
-  kernel.diagonal().array() += penalty * count;
+  kernel.diagonal().array() += settings.penalty * count;
   const Eigen::MatrixXd inverse = kernel.ldlt().solve(Eigen::MatrixXd::Identity(count, count));
   const Eigen::VectorXd duals = inverse.rowwise().sum(), weights = squashed.transpose() * duals;
   const Eigen::ArrayXd left_out = 1 - duals.array() / inverse.diagonal().array();
