@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <iostream>
 #include <system_error>
@@ -51,10 +52,13 @@ void CheckedOutput::check() {
 
 std::string explain(const std::exception& failure, const Options& options) {
   const auto* system = dynamic_cast<const std::system_error*>(&failure);
-  // libtorch's allocator and oneDNN have no type of their own for this.
-  const std::string_view said = failure.what();
+  // libtorch's allocator and oneDNN have no type of their own for this, and oneDNN says only which of its calls failed.
+  constexpr std::array signs = {"DefaultCPUAllocator", "could not create a primitive", "could not execute a primitive",
+                                "could not create a memory object"};
+  const std::string_view whole = failure.what();
+  const std::string_view said = whole.substr(0, whole.find('\n'));
   const bool from_torch =
-      said.find("DefaultCPUAllocator") != std::string_view::npos || said.starts_with("could not create a primitive");
+      std::ranges::any_of(signs, [&](const char* sign) { return said.find(sign) != std::string_view::npos; });
   if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr || from_torch ||
       (system != nullptr && system->code() == std::errc::not_enough_memory)) {
     return fmt::format("Out of memory{}. {} the job's limit on memory.", from_torch ? fmt::format(" ({})", said) : "",

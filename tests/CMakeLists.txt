@@ -6,6 +6,7 @@ include(GoogleTest)
 add_executable(data_tests)
 mri_share_header(data_tests)
 mri_unit(data_tests data_tests waits FILES volumes/*.cpp batching/plan_test.cpp batching/prefetcher_test.cpp)
+mri_unit(data_tests app_tests waits FILES apps/*.cpp "${PROJECT_SOURCE_DIR}/apps/failures.cpp")
 target_link_libraries(data_tests PRIVATE mri::batching mri_internal ZLIB::ZLIB GTest::gmock GTest::gtest_main)
 add_test(NAME data_tests COMMAND data_tests)
 
