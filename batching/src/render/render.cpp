@@ -47,9 +47,15 @@ at::Tensor render_on_cuda(const at::Tensor& store, const at::Tensor& rows, const
 // As grid_sampler numbers them.
 enum class Interpolation { bilinear, nearest };
 
+// As affine_grid_generator, but without its matrix product, which TF32 would round by up to a tenth of a pixel.
+at::Tensor sampling_grid(const at::Tensor& transforms, int64_t size) {
+  const at::Tensor matrices = transforms.narrow(1, 0, 6).reshape({-1, 1, 1, 2, 3});
+  const at::Tensor places = (at::arange(1 - size, size, 2, transforms.options()) / size).view({size, 1});
+  return matrices.select(4, 0) * places + (matrices.select(4, 1) * places.unsqueeze(1) + matrices.select(4, 2));
+}
+
 at::Tensor warp(const at::Tensor& pictures, const at::Tensor& transforms, Interpolation interpolation) {
-  const at::Tensor grid =
-      at::affine_grid_generator(transforms.narrow(1, 0, 6).reshape({-1, 2, 3}), pictures.sizes(), false);
+  const at::Tensor grid = sampling_grid(transforms, pictures.size(2));
   constexpr int64_t zeros_outside = 0;
   return at::grid_sampler_2d(pictures, grid, static_cast<int64_t>(interpolation), zeros_outside, false);
 }
