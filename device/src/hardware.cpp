@@ -13,18 +13,30 @@
 namespace mri {
 namespace {
 
-std::string why_no_gpu() {
-  if (!nvidia_driver_is_loaded()) return "no NVIDIA GPU was found";
-  if (cuda::built())
-    return "an NVIDIA driver is present, but CUDA sees no GPU; check nvidia-smi and CUDA_VISIBLE_DEVICES";
-  return "a GPU is present, but this build lacks CUDA; build with MRI_ENV=cuda13 or cuda12";
-}
+std::string version_name(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
 }  // namespace
 
+std::optional<std::string> why_gpu_is_unused(const cuda::Survey& survey, bool driver_is_loaded) {
+  if (survey.cards > 0 || (!driver_is_loaded && survey.driver == 0)) return std::nullopt;
+  if (survey.runtime == 0) return "this is a build for CPUs. Build or install one with MRI_ENV=cuda13 or cuda12";
+  if (survey.driver == 0)
+    return "the driver's library, libcuda.so.1, was not found. Start a container with --gpus all, or with --nv";
+  // Within a major release, an older driver will do.
+  if (survey.driver / 1000 < survey.runtime / 1000) {
+    return fmt::format("the NVIDIA driver is too old: it supports CUDA {}, and this build needs {}. Update it{}",
+                       version_name(survey.driver), version_name(survey.runtime),
+                       survey.driver / 1000 == 12 ? ", or build with MRI_ENV=cuda12" : "");
+  }
+  return fmt::format("CUDA says \"{}\". Check nvidia-smi and CUDA_VISIBLE_DEVICES", survey.error);
+}
+
 std::pair<at::Device, std::string> choose_device(const std::string& wanted, const ProcessGroup& group) {
   if (wanted == "cpu") return {at::kCPU, "as asked"};
-  const int cards = cuda::device_count();
+  const cuda::Survey survey = cuda::survey();
+  const int cards = survey.cards;
+  const std::optional<std::string> unused = why_gpu_is_unused(survey, nvidia_driver_is_loaded());
+  const std::string none = "no NVIDIA GPU was found";
   if (group.size_on_host > 1 && cards > 0) {
     if (wanted != "auto" && wanted != "cuda")
       throw Error("Each process takes a GPU of its own. Use --device auto, cuda or cpu.");
@@ -32,14 +44,14 @@ std::pair<at::Device, std::string> choose_device(const std::string& wanted, cons
     return {at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(group.rank_on_host % cards)), "one for each process"};
   }
   if (wanted == "auto") {
-    if (cards == 0) return {at::kCPU, why_no_gpu()};
+    if (cards == 0) return {at::kCPU, unused ? "the GPU cannot be used" : none};
     return {at::Device(at::kCUDA, 0), "the first GPU"};
   }
   int index = wanted == "cuda" ? 0 : -1;
   const char* end = wanted.data() + wanted.size();
   if (wanted.starts_with("cuda:") && std::from_chars(wanted.data() + 5, end, index).ptr != end) index = -1;
   if (index < 0) throw Error(fmt::format("--device takes auto, cpu, cuda or cuda:N, not \"{}\".", wanted));
-  if (cards == 0) throw Error(fmt::format("Cannot use --device {}: {}.", wanted, why_no_gpu()));
+  if (cards == 0) throw Error(fmt::format("Cannot use --device {}: {}.", wanted, unused.value_or(none)));
   if (index >= cards)
     throw Error(fmt::format("Cannot use --device {}: the GPUs are cuda:0 to cuda:{}.", wanted, cards - 1));
   return {at::Device(at::kCUDA, static_cast<c10::DeviceIndex>(index)), "as asked"};
@@ -62,12 +74,13 @@ void check_one_card_each(const std::vector<double>& cards) {
                   cards.size(), different, different == 1 ? "" : "s"));
 }
 
-AllReduce connect(const Hardware& hardware) {
-  const ProcessGroup& group = hardware.group;
+Connection connect(at::Device device, const ProcessGroup& group) {
   if (group.size == 1) return {};
-  if (hardware.device.is_cuda())
-    return cuda::connect(group.rank, group.size, [&](void* bytes, int count) { group.broadcast(bytes, count); });
-  return [group](const at::Tensor& values) { group.sum(values.data_ptr<float>(), values.numel()); };
+  if (device.is_cuda())
+    return cuda::join(group.rank, group.size, [&](void* bytes, int count) { group.broadcast(bytes, count); });
+  return [group]() -> AllReduce {
+    return [group](const at::Tensor& values) { group.sum(values.data_ptr<float>(), values.numel()); };
+  };
 }
 
 void autotune(bool on) { at::globalContext().setBenchmarkCuDNN(on); }

@@ -18,7 +18,7 @@ inline at::Tensor convolve_and_rectify_on_host(const at::Tensor& input, const at
                                                const at::Tensor& bias, const at::Tensor& residual, int64_t stride,
                                                int64_t padding) {
   const at::Tensor sums = at::conv2d(input.to(at::kFloat), weight.to(at::kFloat), bias.to(at::kFloat), stride, padding);
-  return (residual.defined() ? sums + residual : sums).relu().to(input.scalar_type());
+  return (sums + residual).relu().to(input.scalar_type());
 }
 
 /// A GPU's fused layers, for tensors in host memory.

@@ -1,6 +1,6 @@
 #pragma once
 
-// The one seam to CUDA. A build without it links absent.cpp, where only built() and device_count() may be called.
+// The one seam to CUDA. A build without it links absent.cpp, where only survey() may be called.
 
 #include <ATen/core/Tensor.h>
 
@@ -11,8 +11,15 @@ namespace mri::cuda {
 
 struct LayerJob;
 
-bool built();
-int device_count();
+/// What CUDA finds on this machine. Versions are CUDA's own numbers, such as 13000 for 13.0.
+struct Survey {
+  int cards = 0;
+  int runtime = 0;         ///< that this build needs; 0 in a build without CUDA
+  int driver = 0;          ///< the latest that the driver supports; 0 if its library was not found
+  std::string error = {};  ///< CUDA's words for why it has no cards
+};
+
+Survey survey();
 
 struct Card {
   std::string name;
@@ -25,6 +32,8 @@ Card card(at::Device device);
 /// Makes `device` the current one. Without `tf32`, fp32 means fp32.
 void select(at::Device device, bool tf32);
 int64_t free_bytes(at::Device device);
+/// What libtorch's allocator holds once it has given back all that it can: tensors, and the pools of graphs.
+int64_t held_bytes(at::Device device);
 /// Makes allocations past `bytes` fail as if the card were that small.
 void limit_memory(at::Device device, int64_t bytes);
 void release_cached_memory();
@@ -39,7 +48,7 @@ at::Tensor render(const at::Tensor& store, const at::Tensor& rows, const at::Ten
 /// On the current device and stream.
 void run_layer(const LayerJob& job);
 
-/// ReLU(conv2d + bias + residual) as one operation of cuDNN's. `residual` may be undefined.
+/// ReLU(conv2d + bias + residual) as one operation of cuDNN's. `residual` must be defined.
 at::Tensor convolve_and_rectify(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                                 const at::Tensor& residual, int64_t stride, int64_t padding);
 
@@ -54,9 +63,12 @@ std::function<void()> limit_lead(int steps);
 /// `work` waits for the device or cannot be captured, it throws, and the device is fit for use.
 std::function<void()> capture(const std::function<void()>& work);
 
-/// Joins the processes' GPUs through NCCL, and returns a function that sums a float32 tensor over them in place, on the
-/// current stream. `broadcast` must give every rank the bytes that rank 0 passes. A later fault in the network ends
-/// the process, which may by then be waiting for the device.
-std::function<void(const at::Tensor&)> connect(int rank, int ranks, const std::function<void(void*, int)>& broadcast);
+/// Sums a float32 tensor over the processes' GPUs in place, on the current stream.
+using Sum = std::function<void(const at::Tensor&)>;
+
+/// Joins the processes' GPUs through NCCL, which takes its buffers now. `broadcast` must give every rank the bytes that
+/// rank 0 passes. The result makes Sums. While one of those lives, a fault in the network ends the process, which may
+/// by then be waiting for the device. At other times the other ranks are free to leave.
+std::function<Sum()> join(int rank, int ranks, const std::function<void(void*, int)>& broadcast);
 
 }  // namespace mri::cuda

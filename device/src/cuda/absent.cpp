@@ -8,12 +8,12 @@ namespace {
 
 }  // namespace
 
-bool built() { return false; }
-int device_count() { return 0; }
+Survey survey() { return {}; }
 
 Card card(at::Device) { absent(); }
 void select(at::Device, bool) { absent(); }
 int64_t free_bytes(at::Device) { absent(); }
+int64_t held_bytes(at::Device) { absent(); }
 void limit_memory(at::Device, int64_t) { absent(); }
 void release_cached_memory() { absent(); }
 void synchronize() { absent(); }
@@ -27,6 +27,6 @@ at::Tensor convolve_and_rectify(const at::Tensor&, const at::Tensor&, const at::
 at::Tensor upload(const at::Tensor&, at::Device) { absent(); }
 std::function<void()> limit_lead(int) { absent(); }
 std::function<void()> capture(const std::function<void()>&) { absent(); }
-std::function<void(const at::Tensor&)> connect(int, int, const std::function<void(void*, int)>&) { absent(); }
+std::function<Sum()> join(int, int, const std::function<void(void*, int)>&) { absent(); }
 
 }  // namespace mri::cuda

@@ -29,12 +29,16 @@ c10::cuda::CUDAStream copy_stream(at::Device device) {
 
 }  // namespace
 
-bool built() { return true; }
-
-int device_count() {
-  // libtorch's own count prints a warning on a machine without a driver.
-  int count = 0;
-  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+Survey survey() {
+  // libtorch's own count prints a warning on a machine without a driver, and keeps the cause to itself.
+  Survey found{.runtime = CUDART_VERSION};
+  std::ignore = cudaDriverGetVersion(&found.driver);
+  if (const cudaError_t status = cudaGetDeviceCount(&found.cards); status != cudaSuccess) {
+    found.cards = 0;
+    found.error = cudaGetErrorString(status);
+    std::ignore = cudaGetLastError();
+  }
+  return found;
 }
 
 Card card(at::Device device) {
@@ -59,6 +63,12 @@ int64_t free_bytes(at::Device device) {
   size_t total = 0;
   C10_CUDA_CHECK(cudaMemGetInfo(&free, &total));
   return static_cast<int64_t>(free);
+}
+
+int64_t held_bytes(at::Device device) {
+  release_cached_memory();
+  // The first is the sum over the pools for small and for large blocks.
+  return c10::cuda::CUDACachingAllocator::getDeviceStats(device.index()).reserved_bytes.front().current;
 }
 
 void limit_memory(at::Device device, int64_t bytes) {
@@ -97,10 +107,9 @@ void run_layer(const LayerJob& job) { C10_CUDA_CHECK(launch_layer(job, c10::cuda
 
 at::Tensor convolve_and_rectify(const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,
                                 const at::Tensor& residual, int64_t stride, int64_t padding) {
-  // Unlike conv2d, these do not widen a single number to both axes.
+  // Unlike conv2d, it does not widen a single number to both axes.
   const std::array strides = {stride, stride};
   const std::array paddings = {padding, padding};
-  if (!residual.defined()) return at::cudnn_convolution_relu(input, weight, bias, strides, paddings, {1, 1}, 1);
   return at::cudnn_convolution_add_relu(input, weight, residual, 1, bias, strides, paddings, {1, 1}, 1);
 }
 

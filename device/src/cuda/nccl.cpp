@@ -41,7 +41,9 @@ void watch(const std::stop_token& stop, ncclComm_t handle) {
 class Communicator {
  public:
   // Abort, since an orderly end would wait for a rank that may have died.
-  explicit Communicator(ncclComm_t handle) : handle_(handle, ncclCommAbort), watcher_(watch, handle) {}
+  explicit Communicator(ncclComm_t handle) : handle_(handle, ncclCommAbort) {}
+
+  [[nodiscard]] std::jthread watcher() const { return std::jthread(watch, handle_.get()); }
 
   void sum(const at::Tensor& values) const {
     check(ncclAllReduce(values.data_ptr(), values.data_ptr(), values.numel(), ncclFloat, ncclSum, handle_.get(),
@@ -50,31 +52,40 @@ class Communicator {
 
  private:
   std::shared_ptr<ncclComm> handle_;
-  std::jthread watcher_;  // last, since it uses the handle
 };
+
+Sum watched_sum(const Communicator& communicator) {
+  // The watcher comes last, and so ends first, since it uses the handle.
+  const auto watched = std::make_shared<std::pair<Communicator, std::jthread>>(communicator, communicator.watcher());
+  return [watched](const at::Tensor& values) { watched->first.sum(values); };
+}
 
 }  // namespace
 
-std::function<void(const at::Tensor&)> connect(int rank, int ranks, const std::function<void(void*, int)>& broadcast) {
+std::function<Sum()> join(int rank, int ranks, const std::function<void(void*, int)>& broadcast) {
   ncclUniqueId id{};
   if (rank == 0) check(ncclGetUniqueId(&id));
   broadcast(&id, sizeof id);
   ncclComm_t handle = nullptr;
   check(ncclCommInitRank(&handle, ranks, id, rank));
-  const auto communicator = std::make_shared<Communicator>(handle);
-  // NCCL opens its links and takes its buffers at first use, which must come before the memory trial. The message is
-  // long, since short ones take other links than gradients do.
-  const at::Tensor ones = at::ones({1 << 22}, at::kCUDA);
-  communicator->sum(ones);
-  if (!(ones == ranks).all().item<bool>()) throw Error("NCCL's first sum is wrong. Set NCCL_DEBUG=WARN to see why.");
-  return [communicator](const at::Tensor& values) { communicator->sum(values); };
+  const Communicator communicator(handle);
+  // NCCL opens an algorithm's links and takes its buffers at its first use, and chooses the algorithm by a message's
+  // length. These span the gradients of our models.
+  const Sum sum = watched_sum(communicator);
+  for (int64_t length = 1 << 14; length <= 1 << 26; length *= 4) {
+    const at::Tensor ones = at::ones({length}, at::kCUDA);
+    sum(ones);
+    if (!(ones == ranks).all().item<bool>()) throw Error("NCCL's first sum is wrong. Set NCCL_DEBUG=WARN to see why.");
+  }
+  release_cached_memory();
+  return [communicator] { return watched_sum(communicator); };
 }
 
 }  // namespace mri::cuda
 
 #else
 
-std::function<void(const at::Tensor&)> mri::cuda::connect(int, int, const std::function<void(void*, int)>&) {
+std::function<mri::cuda::Sum()> mri::cuda::join(int, int, const std::function<void(void*, int)>&) {
   throw Error("This build lacks NCCL. Build with -DMRI_WITH_MPI=ON.");
 }
 

@@ -47,9 +47,12 @@ at::Tensor dense_map(const at::Tensor& map) {
 
 void* address_of(const at::Tensor& tensor) { return tensor.defined() ? tensor.data_ptr() : nullptr; }
 
-// Undefined where cuDNN has no fast operation for it.
+// Undefined where cuDNN has no fast and safe operation for it.
 at::Tensor fused_by_library(const UnitPlan& plan, const at::Tensor& input, const at::Tensor& weight,
                             const at::Tensor& bias, const at::Tensor& residual) {
+  // The operation always adds a map. For want of one, libtorch gives it 0 times the output's uninitialised memory, but
+  // 0 times NaN is NaN. A map of zeros would take as many passes over memory as our own kernel does.
+  if (!residual.defined()) return {};
   const LayerJob& job = plan.job;
   const int64_t values = std::max(input.numel(), int64_t{job.places()} * job.channels);
   // With few input channels, as in a first layer, it is many times slower than a plain convolution.
@@ -124,6 +127,7 @@ struct FusedUnit : torch::autograd::Function<FusedUnit> {
 bool can_fuse_on_device(const Fusion& fusion, const at::Tensor& input, const ConvShape& shape) {
   const at::ScalarType type = input.scalar_type();
   return fusion.run_job != nullptr && input.device().type() == fusion.device && shape.out % LayerJob::group == 0 &&
+         fusion.checked_in.value_or(type) == type &&
          (type == at::kFloat || type == at::kBFloat16 || type == at::kHalf) && input.numel() > 0 &&
          input.size(0) * shape.output_side(input.size(2)) * shape.output_side(input.size(3)) <= most_counted;
 }

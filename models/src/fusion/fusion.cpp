@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 #include <torch/csrc/autograd/autograd.h>
 
+#include <array>
+
 #include "models/src/cpu/fused.h"
 
 namespace mri {
@@ -39,6 +41,8 @@ std::vector<at::Tensor> results_of(const Probe& probe, const Fusion& fusion, con
   Activation activation = probe.activation;
   if (probe.has_residual)
     activation.residual = inputs.emplace_back(random_map(probe.shape.out, 18, 23).requires_grad_());
+  const int64_t outputs = 3 * probe.shape.out * probe.shape.output_side(18) * probe.shape.output_side(23);
+  fill_freed_memory(options.device(), outputs * static_cast<int64_t>(options.dtype().itemsize()));
   const at::Tensor out = unit(inputs.front(), activation);
   std::vector results = torch::autograd::grad({out}, inputs, {random_map(out.size(1), out.size(2), out.size(3))});
   results.push_back(out.detach());
@@ -70,6 +74,13 @@ Fusion& current_fusion() {
   return fusion;
 }
 
+void fill_freed_memory(at::Device device, int64_t bytes) {
+  // Allocators hand out the gap that fits best, and there may be several.
+  std::array<at::Tensor, 32> blocks;
+  // With every bit set, a number of any floating type is NaN.
+  for (at::Tensor& block : blocks) block = at::full({bytes}, 0xff, at::TensorOptions(device).dtype(at::kByte));
+}
+
 Fusion checked_fusion(Fusion wanted, at::Device device, at::ScalarType precision, Log& log) {
   const at::TensorOptions options = at::TensorOptions(device).dtype(precision);
   const std::vector<Probe> layers = {
@@ -83,6 +94,7 @@ Fusion checked_fusion(Fusion wanted, at::Device device, at::ScalarType precision
     return fault.empty();
   };
 
+  wanted.checked_in = precision;
   Fusion ours = wanted;
   ours.convolve_and_rectify = nullptr;
   wanted.pooling = wanted.pooling && passes("The fused bias, max pool and ReLU", pools, ours);

@@ -51,6 +51,9 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
     cuda::select(device, options.precision == Precision::tf32);
     card = cuda::card(device);
     check_one_card_each(cards_of(group, *card));
+  } else if (options.device == "auto") {
+    if (const std::optional<std::string> cause = why_gpu_is_unused(cuda::survey(), nvidia_driver_is_loaded()))
+      log.warn(fmt::format("This machine's GPU is not used, since {}. --device cpu silences this.", *cause));
   }
   // TF32 came with bf16.
   if (options.precision == Precision::tf32 && !(card && card->has_bf16))
@@ -86,8 +89,12 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
     }
   }
   current_fusion() = checked_fusion(fusion_for(options, device), device, type, log);
-  return {device, type, group, card ? cuda::capture : Capture(),
-          shares_cores ? std::make_shared<SharedCores>() : nullptr};
+  Hardware hardware{.device = device, .precision = type, .group = group, .connection = connect(device, group)};
+  if (shares_cores) hardware.cores = std::make_shared<SharedCores>();
+  if (!card) return hardware;
+  hardware.capture = cuda::capture;
+  hardware.held_bytes = cuda::held_bytes;
+  return hardware;
 }
 
 bool keeps_resident(const Hardware& hardware, Storage storage, const Dataset& dataset, const std::vector<int>& exams,

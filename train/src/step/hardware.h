@@ -12,8 +12,8 @@ namespace mri {
 /// The precision for a card, or for this CPU if there is none, and why.
 std::pair<Precision, std::string> choose_precision(Precision wanted, const std::optional<cuda::Card>& card);
 
-/// Resolves the device, precision and threads in `options`, sets them and this thread's fused layers up, and says what
-/// it chose and why.
+/// Resolves the device, precision and threads in `options`, sets them and this thread's fused layers up, connects the
+/// group's devices, and says what it chose and why.
 Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& group = {});
 
 /// Whether `exams`, which are all that would be on the device together, stay there.

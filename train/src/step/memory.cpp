@@ -43,11 +43,13 @@ std::pair<int64_t, int64_t> forward_bytes(Model& model, const OutputsLoss& loss,
 
 double bytes_free(const Room& room) {
   const Hardware& hardware = room.hardware;
+  // On a GPU the limit binds the allocator, and so counts all that it holds already.
+  const int64_t held = room.limit_gb && hardware.held_bytes ? hardware.held_bytes(hardware.device) : 0;
   const double all = room.limit_gb ? *room.limit_gb * 1e9
                      : hardware.device.is_cuda()
                          ? static_cast<double>(cuda::free_bytes(hardware.device))
                          : static_cast<double>(available_host_bytes()) / hardware.group.size_on_host;
-  return all - static_cast<double>(room.reserved_bytes);
+  return all - static_cast<double>(held + room.reserved_bytes);
 }
 
 Fits estimate_on_cpu(Learner& learner, const BatchShape& shape, const Hardware& hardware, double room) {
@@ -172,6 +174,7 @@ int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& descrip
   const auto held = static_cast<double>(slices * size * size * per_pixel +
                                         (room.hardware.device.is_cpu() ? scan_voxels * per_voxel : 0));
   model.eval();
+  autotune(false);  // whose workspace would count as the slices'
   const at::NoGradGuard no_grad;
   const double per_slice =
       cpu_overhead * static_cast<double>(forward_bytes(model, {}, shape, 2, room.hardware).second + 1) / 2;

@@ -1,5 +1,7 @@
 #include "train/src/step/trainer.h"
 
+#include <fmt/format.h>
+
 #include "base/internal/random.h"
 #include "batching/internal/sampling.h"
 #include "device/internal/host.h"
@@ -42,7 +44,7 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
       setting_{dataset, *task_, plan_.hardware, plan_.extensions, log},
       model_(place_model(dataset, plan_, start, log)),
       learner_(*model_, loss_for(plan_, *task_), plan_.options.learning, plan_.hardware.precision == at::kHalf),
-      all_reduce_(connect(plan_.hardware)),
+      all_reduce_(plan_.hardware.connection ? plan_.hardware.connection() : AllReduce()),
       next_epoch_(start.epoch),
       first_pack_(start.pack) {
   for (const auto& [name, tensor] : state_of(*model_)) {
@@ -88,15 +90,33 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
 
 void Trainer::capture_step(const BatchShape& shape, int deepest_exam) {
   replay_ = Replay::checked(learner_, shape, plan_.hardware, setting_.log);
-  // The graph keeps its memory, and an exam that is deeper than a pack runs beside it.
-  if (replay_ && deepest_exam > shape.slices &&
-      !memory_trial(learner_, shape, plan_.hardware, plan_.options.memory_gb, 0)(deepest_exam)) {
+  // The graph keeps its memory. Validation runs beside it, and so does an exam that is deeper than a pack.
+  const auto drop_graph = [&](std::string_view other) {
     replay_.reset();
-    setting_.log.warn(
-        "The CUDA graph does not fit in memory beside the deepest exam. Going on with the plain path, which is "
-        "slower.");
-  }
+    setting_.log.warn(fmt::format(
+        "The CUDA graph does not fit in memory beside {}. Going on with the plain path, which is slower.", other));
+  };
+  if (replay_ && deepest_exam > shape.slices &&
+      !memory_trial(learner_, shape, plan_.hardware, plan_.options.memory_gb, 0)(deepest_exam))
+    drop_graph("the deepest exam");
+  if (replay_ && !shrink_validation_slabs()) drop_graph("validation");
   if (!replay_ && plan_.hardware.device.is_cuda()) cuda::release_cached_memory();
+}
+
+bool Trainer::shrink_validation_slabs() {
+  const Dataset& dataset = setting_.dataset;
+  try {
+    const int64_t slices =
+        slices_to_evaluate_at_once(*model_, plan_.model, dataset, exams_in(dataset.manifest, Split::valid),
+                                   plan_.options.plan, {plan_.hardware, plan_.options.memory_gb});
+    model_->slices_at_once = std::min(model_->slices_at_once, slices);
+    return true;
+  } catch (const Error&) {
+    return false;
+  } catch (const c10::Error& error) {
+    if (!is_out_of_memory(error)) throw;
+    return false;
+  }
 }
 
 Pass Trainer::begin_training(std::string activity) {

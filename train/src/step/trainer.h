@@ -36,6 +36,8 @@ class Trainer {
 
  private:
   void capture_step(const BatchShape& shape, int deepest_exam);
+  /// To the memory that is free now. False if even the thinnest would not fit.
+  bool shrink_validation_slabs();
 
   const RunPlan plan_;
   std::unique_ptr<Task> task_;
