@@ -4,6 +4,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "models/internal/layers/pooling.h"
+#include "models/internal/networks/blend.h"
 
 namespace mri {
 namespace {
@@ -34,49 +35,155 @@ at::Tensor cells_to_pixels(const at::Tensor& cells, const Encoder& encoder, int6
   return weights.matmul(cells).matmul(weights.t());
 }
 
-void add_evidence(Classifier& model, const Batch& batch, const std::vector<int64_t>& labels,
+// Some slices in a row.
+struct SliceRange {
+  int64_t first, count;
+
+  [[nodiscard]] at::Tensor of(const at::Tensor& all) const { return all.narrow(0, first, count); }
+};
+
+// A backward pass needs every map of the forward one, so a network sees a few slices at a time, or one whole stack if
+// it mixes them.
+std::vector<SliceRange> pieces_for(const Classifier& network, const Batch& batch, int64_t most_slices) {
+  std::vector<SliceRange> pieces;
+  if (!network.encoder().mixes_slices()) {
+    for (int64_t first = 0; first < batch.slices.size(0); first += most_slices)
+      pieces.push_back({first, std::min(most_slices, batch.slices.size(0) - first)});
+    return pieces;
+  }
+  const at::Tensor depths = batch.depths.cpu();
+  for (int64_t stack = 0, first = 0; stack < depths.size(0); ++stack) {
+    if (const auto depth = depths[stack].item<int64_t>(); depth > 0)
+      pieces.push_back({std::exchange(first, first + depth), depth});
+  }
+  return pieces;
+}
+
+// In the order of their features. Each is to be asked as a plain Classifier, for its own alone.
+std::vector<const Classifier*> networks_of(const Classifier& model) {
+  std::vector<const Classifier*> networks = {&model};
+  if (const auto* blend = dynamic_cast<const Blend*>(&model)) {
+    for (const std::shared_ptr<Classifier>& member : blend->tuned) networks.push_back(member.get());
+  }
+  return networks;
+}
+
+int64_t slices_in_a_piece(const Batch& batch) {
+  constexpr int64_t pixels = int64_t{8} * 224 * 224;
+  return std::max<int64_t>(1, pixels / (batch.slices.size(2) * batch.slices.size(3)));
+}
+
+// The features of all slices, and the mean cell of the model's own last maps.
+std::pair<at::Tensor, at::Tensor> features_and_mean_cell(const Classifier& model, const Batch& batch) {
+  const at::NoGradGuard no_grad;
+  std::vector<at::Tensor> by_network, cells;
+  for (const Classifier* network : networks_of(model)) {
+    std::vector<at::Tensor> features;
+    for (const SliceRange& piece : pieces_for(*network, batch, slices_in_a_piece(batch))) {
+      const Classifier::Seen seen = network->Classifier::look_at(piece.of(batch.slices), piece.of(batch.owners), {});
+      features.push_back(seen.features);
+      if (network == &model) cells.push_back(seen.maps.mean({2, 3}, /*keepdim=*/true));
+    }
+    by_network.push_back(at::cat(features));
+  }
+  return {at::cat(by_network, 1), at::cat(cells).mean(0, /*keepdim=*/true)};
+}
+
+// Of one label. Evidence is what sets a slice apart from its stack, a cell from the others, and a pixel from its
+// surroundings, each times the logit's gradient.
+struct Attribution {
+  at::Tensor feature_gradient;  // [slices, features]
+  at::Tensor shares;            // [slices], on the host
+  at::Tensor cells, pixels;     // [slices, size, size]
+};
+
+std::vector<Attribution> attribute_to_slices(const Classifier& model, const Batch& batch, const at::Tensor& features,
+                                             const std::vector<int64_t>& labels) {
+  const at::Tensor unusual =
+      features - mean_by_stack(features, batch.owners, batch.depths).index_select(0, batch.owners);
+  const at::Tensor leaf = features.detach().requires_grad_();
+  const at::Tensor logits = model.decide(leaf, batch)[0];
+  const auto blank = [&] { return at::zeros_like(batch.slices.select(1, 0), at::MemoryFormat::Contiguous); };
+  std::vector<Attribution> attributions;
+  for (const int64_t label : labels) {
+    const at::Tensor gradient = torch::autograd::grad({logits[label]}, {leaf}, {}, /*retain_graph=*/true).front();
+    const at::Tensor weights = (gradient * unusual).sum(1).relu();
+    attributions.push_back({gradient, (weights / weights.sum().clamp_min(tiny)).cpu(), blank(), blank()});
+  }
+  return attributions;
+}
+
+// Adds one network's part in one piece, by the chain rule. With a `mean_cell`, also that of its last maps.
+void attribute_to_places(const Classifier& network, int64_t first_feature, const Batch& batch, const SliceRange& piece,
+                         const at::Tensor& mean_cell, const std::vector<Attribution>& attributions) {
+  const at::Tensor plain = piece.of(batch.slices);
+  const int64_t size = plain.size(2);
+  const at::Tensor unusual_pixels = plain - blurred(plain, size / 12 + 1);
+  std::vector inputs = {plain.detach().requires_grad_()};
+  const Classifier::Seen seen = network.Classifier::look_at(inputs.front(), piece.of(batch.owners), {});
+  if (mean_cell.defined()) inputs.push_back(seen.maps);
+  for (const Attribution& own : attributions) {
+    const at::Tensor from_logit = piece.of(own.feature_gradient).narrow(1, first_feature, seen.features.size(1));
+    const auto gradients = torch::autograd::grad({seen.features}, inputs, {from_logit}, /*retain_graph=*/true);
+    piece.of(own.pixels).add_((gradients[0] * unusual_pixels).sum(1));
+    if (!mean_cell.defined()) continue;
+    const at::Tensor cells = (gradients[1] * (seen.maps.detach() - mean_cell)).sum(1).relu();
+    piece.of(own.cells).copy_(cells_to_pixels(cells, network.encoder(), size));
+  }
+}
+
+void add_evidence(const Classifier& model, const Batch& batch, const std::vector<int64_t>& labels, bool key_slice_only,
                   std::vector<Evidence>& sums) {
+  const auto [features, mean_cell] = features_and_mean_cell(model, batch);
   const at::AutoGradMode with_gradients(true);
-  const at::Tensor slices = batch.slices.detach().requires_grad_();
-  const Classifier::Seen seen = model.look_at(slices, batch.owners, {});
-  const at::Tensor &maps = seen.maps, &features = seen.features;
-  const at::Tensor logits = model.decide(features, batch)[0];
-  const int64_t size = slices.size(2);
-  // Evidence is what sets a slice apart from its stack, a cell from the others, and a pixel from its surroundings.
-  const at::Tensor unusual_features =
-      features.detach() - mean_by_stack(features.detach(), batch.owners, batch.depths).index_select(0, batch.owners);
-  const at::Tensor unusual_cells = maps.detach() - maps.detach().mean({0, 2, 3}, /*keepdim=*/true);
-  const at::Tensor unusual_pixels = batch.slices - blurred(batch.slices, size / 12 + 1);
+  const std::vector<Attribution> attributions = attribute_to_slices(model, batch, features, labels);
+  // A slice without a share has no heat.
+  at::Tensor wanted = at::zeros({features.size(0)}, at::kBool);
+  for (const Attribution& own : attributions)
+    wanted.logical_or_(key_slice_only ? at::arange(features.size(0)) == own.shares.argmax() : own.shares > 0);
   // A head on many kinds of feature may owe little or nothing to the encoder's last maps.
   const bool trusts_maps = model.feature_kinds().size() == 1;
-  const double floor = trusts_maps ? 0.25 : 0;
-  for (size_t i = 0; i < labels.size(); ++i) {
-    const auto gradients =
-        torch::autograd::grad({logits[labels[i]]}, {features, maps, slices}, {}, /*retain_graph=*/true);
-    const at::Tensor weights = (gradients[0] * unusual_features).sum(1).relu();
-    const at::Tensor shares = weights / weights.sum().clamp_min(tiny);
-    at::Tensor coarse = cells_to_pixels((gradients[1] * unusual_cells).sum(1).relu(), model.encoder(), size);
-    if (!trusts_maps) coarse = at::ones_like(coarse);
-    // Grad-CAM's cells are often larger than a finding, so the input's own gradient places it within them.
-    const at::Tensor fine =
-        blurred((gradients[2] * unusual_pixels).sum(1, /*keepdim=*/true), size / 96 + 1).squeeze(1).relu();
-    const at::Tensor heat = to_peak_of_one(to_peak_of_one(coarse) * (to_peak_of_one(fine) + floor));
-    sums[i].shares = sums[i].shares + shares.cpu();
-    sums[i].heat = sums[i].heat + (heat * shares.view({-1, 1, 1})).cpu();
+  int64_t first_feature = 0;
+  for (const Classifier* network : networks_of(model)) {
+    for (const SliceRange& piece : pieces_for(*network, batch, key_slice_only ? 1 : slices_in_a_piece(batch))) {
+      if (!piece.of(wanted).any().item<bool>()) continue;
+      attribute_to_places(*network, first_feature, batch, piece,
+                          trusts_maps && network == &model ? mean_cell : at::Tensor(), attributions);
+    }
+    first_feature += network->head_width();
   }
+  for (size_t i = 0; i < labels.size(); ++i) {
+    const Attribution& own = attributions[i];
+    at::Tensor heat = to_peak_of_one(blurred(own.pixels.unsqueeze(1), own.pixels.size(1) / 96 + 1).squeeze(1).relu());
+    // Grad-CAM's cells are often larger than a finding, so the input's own gradient places it within them.
+    if (trusts_maps) heat = to_peak_of_one(to_peak_of_one(own.cells) * (heat + 0.25));
+    sums[i].shares = sums[i].shares + own.shares;
+    sums[i].heat = sums[i].heat + heat.cpu() * own.shares.view({-1, 1, 1});
+  }
+}
+
+std::vector<Evidence> mean_evidence(const std::vector<Classifier*>& models, const Batch& batch,
+                                    const std::vector<int64_t>& labels, bool key_slice_only) {
+  std::vector<Evidence> found(labels.size(), {at::zeros({}), at::zeros({})});
+  for (const Classifier* model : models) add_evidence(*model, batch, labels, key_slice_only, found);
+  for (auto& [shares, heat] : found) {
+    shares = shares / shares.sum().clamp_min(tiny);
+    heat = (to_peak_of_one(heat) * (shares / shares.max().clamp_min(tiny)).view({-1, 1, 1})).contiguous();
+  }
+  return found;
 }
 
 }  // namespace
 
 std::vector<Evidence> find_evidence(const std::vector<Classifier*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels) {
-  std::vector<Evidence> found(labels.size(), {at::zeros({}), at::zeros({})});
-  for (Classifier* model : models) add_evidence(*model, batch, labels, found);
-  for (auto& [shares, heat] : found) {
-    shares = shares / shares.sum().clamp_min(tiny);
-    heat = (to_peak_of_one(heat) * (shares / shares.max().clamp_min(tiny)).view({-1, 1, 1})).contiguous();
-  }
-  return found;
+  return mean_evidence(models, batch, labels, /*key_slice_only=*/false);
+}
+
+KeySlice find_key_slice(Classifier& model, const Batch& batch, int64_t label) {
+  const Evidence evidence = mean_evidence({&model}, batch, {label}, /*key_slice_only=*/true).front();
+  const auto index = evidence.shares.argmax().item<int64_t>();
+  return {index, evidence.heat[index]};
 }
 
 }  // namespace mri

@@ -10,8 +10,17 @@ struct Evidence {
   at::Tensor heat;    ///< [slices, size, size] from 0 to 1. Each slice's peak is in proportion to its share.
 };
 
-/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`.
+/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`. It keeps the
+/// maps of one network for a few slices at a time, or for one stack if the network mixes slices.
 std::vector<Evidence> find_evidence(const std::vector<Classifier*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels);
+
+struct KeySlice {
+  int64_t index;    ///< in the batch
+  at::Tensor heat;  ///< [size, size]
+};
+
+/// Likewise for the slice with the largest share alone, which takes much less work.
+KeySlice find_key_slice(Classifier& model, const Batch& batch, int64_t label);
 
 }  // namespace mri

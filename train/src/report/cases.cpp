@@ -17,6 +17,7 @@
 #include "train/src/step/evaluation.h"
 #include "train/src/tasks/segmentation.h"
 #include "volumes/internal/cache/entry.h"
+#include "volumes/internal/dataset/given_masks.h"
 #include "volumes/internal/prepare/regrid.h"
 
 namespace mri {
@@ -74,29 +75,71 @@ std::vector<Case> poor_masks(const Segmentations& segmentations) {
   return cases;
 }
 
-View view_evidence(Model& model, const Batch& batch, const std::vector<CachedStack>& stacks, int64_t label) {
-  const Evidence evidence = find_evidence({&dynamic_cast<Classifier&>(model)}, batch, {label}).front();
-  View view{.slice = evidence.shares.argmax().item<int64_t>()};
-  const at::Tensor heat = evidence.heat[view.slice];
+View view_evidence(const MaskJob& job, int64_t label, Log& log) {
+  KeySlice key{};
+  for_each_batch(job.dataset, job.exams, job.evaluation, "Drawing the report", log, [&](const Batch& batch) {
+    key = find_key_slice(dynamic_cast<Classifier&>(*job.models.front().model), batch, label);
+  });
+  const std::vector<CachedStack>& stacks = job.dataset.stacks[job.exams.front()];
+  View view{.slice = key.index};
   while (view.slice >= stacks[view.series].depth) view.slice -= stacks[view.series++].depth;
   const at::Tensor plain = draw_slice(stacks[view.series], view.slice);
-  view.pictures = {plain, with_heat(plain, heat)};
+  view.pictures = {plain, with_heat(plain, key.heat)};
   return view;
 }
 
-// `column` is among mask_columns().
-View view_masks(const SavedModel& saved, const Batch& batch, const Dataset& dataset, int64_t column) {
-  const std::vector<CachedStack>& stacks = dataset.stacks[batch.exams.front()];
-  const auto series = static_cast<size_t>(masked_series(dataset).at(column / dataset.mask_values.size()));
-  int64_t first = 0;
-  for (size_t earlier = 0; earlier < series; ++earlier) first += stacks[earlier].depth;
-  const at::NoGradGuard no_grad;
-  const auto own = [&](const at::Tensor& all) { return all.narrow(0, first, stacks[series].depth).cpu(); };
-  const at::Tensor predicted = own(choose_classes(saved.model->outputs(batch).mask_logits.at(0), batch.owners, 0));
-  const at::Tensor truth = own(batch.masks);
-  const auto slice = (predicted != truth).flatten(1).count_nonzero(at::IntArrayRef{1}).argmax().item<int64_t>();
-  const at::Tensor plain = draw_slice(stacks[series], slice);
-  return {series, slice, {with_mask(plain, truth[slice]), with_mask(plain, predicted[slice])}};
+// One slice of a mask on its scan's grid, as it lies over the prepared slice, with `values` numbered from 1.
+at::Tensor prepared_slice_of(const LabelMap& map, const Affine& to_source, int64_t size, int64_t slice,
+                             const std::vector<int>& values) {
+  at::Tensor classes = at::zeros({size, size}, at::kLong);
+  for (int64_t pixel = 0; pixel < size * size; ++pixel) {
+    const int64_t column = pixel % size, row = pixel / size;
+    int64_t voxel = 0;
+    bool inside = true;
+    for (int axis = 2; axis >= 0; --axis) {
+      const auto& line = to_source.at(axis);
+      const int64_t index = std::llround(line[0] * column + line[1] * row + line[2] * slice + line[3]);
+      inside = inside && index >= 0 && index < map.grid.shape.at(axis);
+      voxel = voxel * map.grid.shape.at(axis) + index;
+    }
+    const auto found = inside ? std::ranges::find(values, map.values.at(voxel)) : values.end();
+    if (found != values.end()) classes.data_ptr<int64_t>()[pixel] = found - values.begin() + 1;
+  }
+  return classes;
+}
+
+// Among the prepared ones, of two maps on the scan's grid.
+int64_t slice_that_differs_most(const LabelMap& first, const LabelMap& second, const Provenance& from) {
+  const auto across = std::ranges::max_element(from.to_source, {}, [](const auto& line) { return std::abs(line[2]); });
+  const auto axis = static_cast<size_t>(across - from.to_source.begin());
+  const auto& shape = first.grid.shape;
+  const int64_t stride = axis == 0 ? 1 : axis == 1 ? shape[0] : shape[0] * shape[1];
+  std::vector<int64_t> counts(shape.at(axis));
+  for (int64_t voxel = 0; voxel < std::ssize(first.values); ++voxel) {
+    if (first.values[voxel] != second.values[voxel]) ++counts[voxel / stride % shape[axis]];
+  }
+  if (index_in_scan(from, 0) > 0) std::ranges::reverse(counts);
+  return std::ranges::max_element(counts) - counts.begin();
+}
+
+// The very masks that were scored. `column` is among mask_columns().
+View view_masks(const MaskJob& job, int64_t column, Log& log) {
+  const Dataset& dataset = job.dataset;
+  const auto wanted = masked_series(dataset).at(column / dataset.mask_values.size());
+  View view{.series = static_cast<size_t>(wanted)};
+  for_each_mask(job, log, [&](int exam, int64_t series, const PredictedMask& predicted) {
+    if (series != wanted) return;
+    const CachedStack& stack = dataset.stacks[exam][series];
+    const LabelMap truth = given_mask(dataset, exam, series).value();
+    const Provenance from = entry_of(stack).provenance;
+    view.slice = slice_that_differs_most(truth, predicted.map, from);
+    const at::Tensor plain = draw_slice(stack, view.slice);
+    const auto drawn = [&](const LabelMap& map) {
+      return with_mask(plain, prepared_slice_of(map, from.to_source, stack.size, view.slice, dataset.mask_values));
+    };
+    view.pictures = {drawn(truth), drawn(predicted.map)};
+  });
+  return view;
 }
 
 // The patient's directions at the left, the top and the right of a picture.
@@ -117,26 +160,27 @@ Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& 
   std::ranges::stable_sort(cases, std::greater{}, &Case::error);
   if (cases.size() > most_cases) cases.resize(most_cases);
 
-  std::map<std::optional<int>, std::vector<SavedModel>> models;
+  std::vector<SavedModel> models;
+  fs::path loaded;
   Evaluation evaluation = one_by_one(device, options);
-  // As in training, whose steps are known to fit in memory.
+  // As when they were scored.
   if (masks && options.runtime.precision == Precision::bf16) evaluation.hardware.precision = at::kBFloat16;
   if (masks && options.runtime.precision == Precision::fp16) evaluation.hardware.precision = at::kHalf;
   for (const Case& one : cases) {
     const std::vector<Exam>& exams = dataset.manifest.exams;
     const auto exam = static_cast<int>(std::ranges::find(exams, one.id, &Exam::id) - exams.begin());
     // The model that validated the exam, and so never trained on it.
-    std::vector<SavedModel>& own = models[exams.at(exam).fold];
-    if (own.empty())
-      own.push_back(load_model(model_folder(run, exams[exam].fold) / "best.safetensors", options.model.custom_encoder));
-    own[0].model->to(device);
-    if (masks) fit_in_memory({own, dataset, {exam}, evaluation}, options.memory_gb);
+    if (const fs::path file = model_folder(run, exams.at(exam).fold) / "best.safetensors"; file != loaded) {
+      models.clear();
+      models.push_back(load_model(file, options.model.custom_encoder));
+      models.front().model->to(device);
+      loaded = file;
+    }
+    const std::vector alone = {exam};
+    const MaskJob job{models, dataset, alone, evaluation};
+    if (masks) fit_in_memory(job, options.memory_gb);
+    const View view = masks ? view_masks(job, one.label, log) : view_evidence(job, one.label, log);
     const std::vector<CachedStack>& stacks = dataset.stacks[exam];
-    View view;
-    for_each_batch(dataset, {exam}, evaluation, "Drawing the report", log, [&](const Batch& batch) {
-      view = masks ? view_masks(own[0], batch, dataset, one.label)
-                   : view_evidence(*own[0].model, batch, stacks, one.label);
-    });
     const CachedStack& stack = stacks[view.series];
     shown.push_back(
         {{"id", one.id},

@@ -22,26 +22,48 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What needs the scans is kept, so that the page can be made again without them.
-void write_exhibits(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device,
-                    Log& log) {
-  const Json exhibits = {
+void save_exhibits(const fs::path& run, const Json& exhibits) {
+  write_file(run / "report.json", {exhibits.dump(-1, ' ', false, Json::error_handler_t::replace)});
+}
+
+// What needs the scans is kept, so that the page can be made again without them. The pictures come later.
+Json write_exhibits(const fs::path& run, const Dataset& dataset, const FitOptions& options) {
+  Json exhibits = {
       {"format_version", run_version},
       {"names_patients",
        std::ranges::any_of(dataset.manifest.exams, [](const Exam& exam) { return exam.patient != exam.id; })},
       {"data", summarise_data(dataset)},
       {"baselines",
        options.data.labels.empty() ? Json::array() : score_baselines(dataset, read_results(run / "predictions.csv"))},
-      {"cases", worst_cases(run, dataset, options, device, log)},
+      {"cases", Json::array()},
+      {"lacks_pictures", true},
+      {"masks_as_scored", true},
       {"versions", fmt::format("mri-train {}, libtorch {}", MRI_VERSION, TORCH_VERSION)},
   };
-  write_file(run / "report.json", {exhibits.dump(-1, ' ', false, Json::error_handler_t::replace)});
+  save_exhibits(run, exhibits);
+  return exhibits;
+}
+
+// They run the models again, and no failure of that may cost the run or its report.
+void add_pictures(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device,
+                  Json& exhibits, Log& log) {
+  try {
+    Json cases = worst_cases(run, dataset, options, device, log);
+    exhibits.update({{"cases", std::move(cases)}, {"lacks_pictures", false}});
+    save_exhibits(run, exhibits);
+  } catch (const std::exception& failure) {
+    const std::string_view cause = failure.what();
+    log.warn(fmt::format("The report has no pictures ({}). `mri-train report {}` tries again, on the CPU.",
+                         cause.substr(0, cause.find('\n')), run.string()));
+  }
 }
 
 // A report.json without baselines has "shortcuts" in their place, which saw the exams that they scored.
 Json read_exhibits(const fs::path& run) {
   Json exhibits = Json::parse(read_file(run / "report.json"));
   check_version(run / "report.json", exhibits.at("format_version").dump());
+  exhibits.emplace("lacks_pictures", false);
+  exhibits.emplace("masks_as_scored", false);
   if (exhibits.contains("baselines")) return exhibits;
   exhibits["baselines"] = Json::array();
   exhibits.at("data").at(0)["file"] = "cohort";
@@ -55,7 +77,8 @@ void write_exhibits_from_data(const fs::path& run, const RunRecord& record, cons
   Dataset dataset = Centring(with_stored_patients(std::bind_front(open_dataset, record.data), run), record.data,
                              options.runtime)(request_for(options), log);
   match_exam_list(run / "splits.csv", dataset, log);
-  with_plain_errors([&] { write_exhibits(run, dataset, options, at::kCPU, log); });
+  Json exhibits = with_plain_errors([&] { return write_exhibits(run, dataset, options); });
+  add_pictures(run, dataset, options, at::kCPU, exhibits, log);
 }
 
 // Of a blend, those of its networks.
@@ -74,7 +97,7 @@ std::vector<Json> read_epochs(const fs::path& run, const FitOptions& options, co
   return epochs;
 }
 
-fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions& options) {
+Json compose(const fs::path& run, const RunRecord& record, const FitOptions& options) {
   Json page = read_exhibits(run);
   const std::vector<Json> epochs = read_epochs(run, options, record.result.value());
 
@@ -112,28 +135,35 @@ fs::path compose(const fs::path& run, const RunRecord& record, const FitOptions&
   Cells kept;
   for (const ModelResult& model : result.models)
     kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));
-  page.update({{"name", fs::canonical(run).filename().string()},
-               {"segments", options.data.has_masks()},
-               {"classifies", !options.data.labels.empty()},
-               {"folds", options.data.folds},
-               {"blends", options.learning.head == Head::blend},
-               {"simple_models", simple_model_tables(run)},
-               {"kept", kept},
-               {"learning_plots", learning_plots(epochs, result)},
-               {"time", time_spent(epochs)},
-               {"source", record.data.string()},
-               {"fingerprint", fmt::format("{:016x}", hash_of(read_file(run / "splits.csv")))},
-               {"config", read_file(run / "config.toml")}});
-  write_page(run, page);
-  return run / "report.html";
+  page.update(
+      {{"name", fs::canonical(run).filename().string()},
+       {"segments", options.data.has_masks()},
+       {"classifies", !options.data.labels.empty()},
+       {"folds", options.data.folds},
+       {"blends", options.learning.head == Head::blend},
+       {"uses_grad_cam", options.learning.head != Head::blend && options.model.spatial_pooling != Pooling::layout},
+       {"simple_models", simple_model_tables(run)},
+       {"kept", kept},
+       {"learning_plots", learning_plots(epochs, result)},
+       {"time", time_spent(epochs)},
+       {"source", record.data.string()},
+       {"fingerprint", fmt::format("{:016x}", hash_of(read_file(run / "splits.csv")))},
+       {"config", read_file(run / "config.toml")}});
+  return page;
 }
 
 }  // namespace
 
 fs::path write_report(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device,
-                      Log& log) {
-  write_exhibits(run, dataset, options, device, log);
-  return compose(run, read_record(run).value(), options);
+                      Log& log, const std::function<void()>& before_pictures) {
+  Json exhibits = write_exhibits(run, dataset, options);
+  Json page = compose(run, read_record(run).value(), options);
+  write_page(run, page);
+  if (before_pictures) before_pictures();
+  add_pictures(run, dataset, options, device, exhibits, log);
+  page["cases"] = exhibits["cases"];
+  if (!page["cases"].empty()) write_page(run, page);
+  return run / "report.html";
 }
 
 fs::path write_report(const fs::path& run, Log& log) {
@@ -143,15 +173,19 @@ fs::path write_report(const fs::path& run, Log& log) {
   const FitOptions options = read_run_options(run);
   try {
     const bool first = !fs::exists(run / "report.json");
-    if (first || (!options.data.labels.empty() && read_exhibits(run)["baselines"].empty())) {
+    const bool lacks_pictures = !first && read_exhibits(run)["lacks_pictures"].get<bool>();
+    if (first || lacks_pictures || (!options.data.labels.empty() && read_exhibits(run)["baselines"].empty())) {
       try {
         write_exhibits_from_data(run, *record, options, log);
       } catch (const Error& error) {
         if (first) throw Error(fmt::format("Cannot make the first report. {}", error.what()));
-        log.warn(fmt::format("The report leaves out what depth, size and scanner alone score. {}", error.what()));
+        log.warn(fmt::format("The report leaves out {}. {}",
+                             lacks_pictures ? "its pictures" : "what depth, size and scanner alone score",
+                             error.what()));
       }
     }
-    return compose(run, *record, options);
+    write_page(run, compose(run, *record, options));
+    return run / "report.html";
   } catch (const Json::exception& error) {
     throw Error(fmt::format("metrics.jsonl or report.json in {} is damaged: {}", run.string(), error.what()));
   }
