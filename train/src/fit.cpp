@@ -179,7 +179,8 @@ class Run {
     }
     if (plan.options.report && !plan.options.data.segment)
       write_simple_models(out_, dataset, trained.plan, *task, trained.features);
-    if (plan.options.report) write_report(out_, dataset, plan.options, plan.hardware.device, log_);
+    if (plan.options.report)
+      write_report(out_, dataset, plan.options, plan.hardware.device, log_, [&] { folder_.finish(); });
     return folder_.finish();
   }
 
