@@ -21,6 +21,8 @@ PREFIX = Path(sys.prefix)
 PROGRAM = ROOT / "python/program"
 # The program takes these from PyTorch's wheels, so that a process has one of each.
 FROM_TORCH = ("libtorch*", "libc10*", "libgomp*", "libcudart*")
+# As PyTorch labels its own builds. With one version for both, pip would take either for the other.
+LABELS = {"cpu": "cpu", "cuda13": "cu130"}
 COMPILED_IN = ("cli11", "eigen", "inja", "nanobind", "nlohmann_json", "tomlplusplus", "xxhash")
 
 
@@ -58,6 +60,25 @@ def torch_folder() -> Path:
     return folder / "torch"
 
 
+def labelled_program(flavour: str) -> Path:
+    """A copy of the program's package, whose version says what it computes on."""
+    folder: Path = PREFIX / "labelled-program"
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(PROGRAM, folder)
+    project = (PROGRAM / "pyproject.toml").read_text()
+    project = re.sub(r'(?m)^(version = "[^"]+)', rf"\1+{LABELS[flavour]}", project)
+    (folder / "pyproject.toml").write_text(project.replace('"../.."', json.dumps(str(ROOT), ensure_ascii=False)))
+    return folder
+
+
+def remove_other_versions(wheel: Path) -> None:
+    """Or `pip install dist/*.whl` would ask for two versions of one package."""
+    name, version, *_ = wheel.name.split("-")
+    for other in wheel.parent.glob(f"{name}-*.whl"):
+        if other.name.split("-")[1] != version:
+            other.unlink()
+
+
 def add_licences(wheel: Path) -> None:
     """Ours, and those of the packages whose code it holds."""
     (folder,) = (info / "licenses" for info in wheel.glob("*.dist-info"))
@@ -86,6 +107,7 @@ def build(source: Path, name: str, **definitions: object) -> None:
         (ROOT / "dist").mkdir(exist_ok=True)
         with InWheel(wheel, ROOT / "dist" / wheel.name) as unpacked:
             add_licences(unpacked)
+        remove_other_versions(ROOT / "dist" / wheel.name)
 
 
 def main(flavour: str) -> None:
@@ -95,7 +117,7 @@ def main(flavour: str) -> None:
         for library in (PREFIX / "lib").glob(name):
             do_without_gcc_14(library.resolve())
     build(ROOT, "core")
-    build(PROGRAM, "program", MRI_TORCH_WHEEL=torch_folder(), MRI_WITH_CUDA=flavour != "cpu")
+    build(labelled_program(flavour), "program", MRI_TORCH_WHEEL=torch_folder(), MRI_WITH_CUDA=flavour != "cpu")
     print(f"The wheels are in {ROOT / 'dist'}")
 
 

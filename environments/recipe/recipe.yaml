@@ -2,7 +2,7 @@
 # The versions are those of the lists in the folder above, which a test checks.
 package:
   name: mri-train
-  version: 0.1.0
+  version: 0.2.0
 
 source:
   path: ../..

@@ -40,7 +40,10 @@ print(run.scores["labels"]["large"]["auc"])
 def wheels(mri):
     version = mri("-c", "import sys; print(*sys.version_info[:2], sep='.')", program=PYTHON).stdout.strip()
     mri("wheel", version, program=ROOT / "run", env={"MRI_ENV": "cpu"})
-    return [*ROOT.glob(f"dist/mri_train-*-cp{version.replace('.', '')}-*"), *ROOT.glob("dist/mri_train_program-*")]
+    return [
+        *ROOT.glob(f"dist/mri_train-*-cp{version.replace('.', '')}-*"),
+        *ROOT.glob("dist/mri_train_program-*+cpu-*"),
+    ]
 
 
 def environment_with(folder, *requirements):
