@@ -4,6 +4,7 @@
 //
 // A part is an encoder's name, `kernels`, `masks`, `faults` or `extensions`; the default is all of them.
 
+#include <ATen/CPUGeneratorImpl.h>
 #include <fmt/ranges.h>
 
 #include <ranges>
@@ -11,9 +12,12 @@
 #include "batching/src/render/render.h"
 #include "models/internal/encoders/registry.h"
 #include "models/internal/networks/names.h"
+#include "mri/models/classifier.h"
 #include "mri/train/fit.h"
 #include "tests/gpu/training.h"
+#include "tests/support/gpu_on_host.h"
 #include "tests/support/noise_exams.h"
+#include "tests/support/tensors.h"
 
 namespace mri::testing {
 namespace {
@@ -23,6 +27,26 @@ std::vector<at::ScalarType> precisions_of(at::Device device) {
   return {at::kFloat, at::kBFloat16, at::kHalf};
 }
 
+// cuDNN chooses its kernels by the shape, so those of a real step are not those of a run's first check.
+std::string check_after_nan(at::Device device, at::ScalarType precision) {
+  const Machine machine = machine_under_test(device, precision);
+  const at::NoGradGuard no_grad;
+  Classifier model({.encoder = EncoderKind::resnet18, .freeze_norm = true}, 1, {{"x"}}, 0);
+  model.to(device);
+  const int64_t count = device.is_cuda() ? 64 : 1;
+  at::Generator generator = at::detail::createCPUGenerator(0);
+  const at::Tensor slices = at::randn({count, 224, 224, 1}, generator).to(device).permute({0, 3, 1, 2});
+  const auto maps_with = [&](const Fusion& fusion, at::ScalarType type) {
+    const auto restore = use_fusion(fusion);
+    fill_freed_memory(device, count * 64 * 56 * 56 * 4);  // the maps of its first block
+    return model.encoder().forward(slices.to(type), {});
+  };
+  const at::Tensor expected = maps_with({.layers = false, .pooling = false}, at::kFloat);
+  const double gap = relative_gap(maps_with(machine.fusion, precision), expected);
+  const std::string figure = fmt::format("maps {:.1e}", gap);
+  return gap < (precision == at::kFloat ? 1e-3 : 0.1) ? figure : throw Error(figure);
+}
+
 void check_kernels(CheckList& list, at::Device device) {
   StrictLog log;
   for (const at::ScalarType precision : precisions_of(device)) {
@@ -30,6 +54,8 @@ void check_kernels(CheckList& list, at::Device device) {
       machine_under_test(device, precision);
       return "agree with the plain operations";
     });
+    list.check(fmt::format("ResNet-18 at full size, with NaN in freed memory, {}", c10::toString(precision)),
+               [&] { return check_after_nan(device, precision); });
     for (const at::ScalarType stored : {at::kByte, at::kShort}) {
       list.check(fmt::format("input kernel, {} to {}", c10::toString(stored), c10::toString(precision)), [&] {
         checked_render(fused_render(device), at::TensorOptions(device).dtype(stored), 224, precision, log);
@@ -37,6 +63,15 @@ void check_kernels(CheckList& list, at::Device device) {
       });
     }
   }
+  if (device.is_cuda() && !cuda::card(device).has_bf16) return;
+  list.check("input kernel and fused layers, TF32", [&] {
+    RuntimeOptions runtime;
+    runtime.device = device.str();
+    runtime.precision = device.is_cuda() ? Precision::tf32 : Precision::fp32;
+    choose_hardware(runtime, log);
+    checked_render(fused_render(device), at::TensorOptions(device).dtype(at::kByte), 224, at::kFloat, log);
+    return "agree with the plain operations";
+  });
 }
 
 int run_checks(const std::filesystem::path& scratch, const std::string& device_name,

@@ -1,148 +1,35 @@
-"""What a researcher does first, through the program: the default fit with a stop and a resume, predict, --explain and
-segmentation. It prints a line for each step, and exits with 1 if one failed."""
+"""What a researcher does, through the program: `fit` with a stop and a resume, predict, --explain and segmentation,
+with the default network (fit), a ridge head (ridge), a blend (blend) or --preset auto (auto). It prints a line for each
+step, and exits with 1 if one failed."""
 
-import argparse
-import csv
 import json
 import re
-import signal
-import subprocess
 import sys
 import time
-from pathlib import Path
 
-import numpy as np
-
-# Slurm's default between SIGTERM and SIGKILL.
-SECONDS_TO_STOP = 30
-# Of logits, as a share of their norm. 16-bit rounding moves them by about 0.01, and fp32's by 1e-5.
-ROUNDED, EXACT = 0.1, 1e-3
+from steps import ROUNDED, Job, parse_arguments, require
 
 
-def parse_arguments():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("program", type=Path)
-    parser.add_argument("scratch", type=Path)
-    parser.add_argument("--device", default="cuda")
-    parser.add_argument("--scans", type=Path, help="the hippocampus set's folder; default: phantoms")
-    parser.add_argument("--weights", default="auto")
-    parser.add_argument("--small", action="store_true", help="few pixels and epochs, for a CPU")
-    parser.add_argument("--figures", type=Path, help="a JSON file for each step's result")
-    return parser.parse_args()
-
-
-def rows_of(table):
-    with open(table, newline="") as opened:
-        return list(csv.DictReader(opened))
-
-
-def require(condition, figures):
-    if not condition:
-        raise AssertionError(figures)
-    return figures
-
-
-class MainJob:
+class DefaultNetwork(Job):
     def __init__(self, args):
-        self.args, self.scratch, self.run = args, args.scratch, args.scratch / "run"
-        self.common = ["--device", args.device, "--cache", args.scratch / "cache"]
-        self.table, self.label = (args.scans / "manifest.csv", "large") if args.scans else self.make_phantoms()
-        self.fit = ["fit", self.table, "--task", self.label, "--weights", args.weights]
+        super().__init__(args, rehearses_on_few=False)
         self.fit += ["--size", 32, "--epochs", 3] if args.small else []
 
-    def make_phantoms(self):
-        """With masks of their brighter voxels."""
-        folder = self.scratch / "phantoms"
-        subprocess.run([self.args.program, "synth", folder, "--format", "npy"], check=True)
-        rows = rows_of(folder / "manifest.csv")
-        for row in rows:
-            scan, row["mask"] = np.load(folder / row["path"]), f"{row['id']}-mask.npy"
-            np.save(folder / row["mask"], (scan > scan.mean()).astype(np.uint8))
-        with open(folder / "masked.csv", "w", newline="") as opened:
-            writer = csv.DictWriter(opened, list(rows[0]))
-            writer.writeheader()
-            writer.writerows(rows)
-        return folder / "masked.csv", "lesion"
-
-    def mri(self, command, *arguments, status=0, watch=None):
-        """Shows the program's output as it comes, and returns it. `watch` sees the process and each line."""
-        words = list(map(str, [self.args.program, command, *self.common, *arguments]))
-        print("$", *words, flush=True)
-        lines = []
-        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-            for line in process.stdout:
-                print(line, end="", flush=True)
-                lines.append(line.strip())
-                if watch:
-                    watch(process, line)
-        require(process.returncode == status, f"exit status {process.returncode} after {lines[-1:]}")
-        dropped = [line for line in lines if "Going on with the plain path" in line]
-        require(not dropped, " ".join(dropped))
-        return "\n".join(lines)
-
-    def logit_gap(self, table, expected):
-        ours, theirs = (
-            {row["id"]: float(row[f"{self.label}_logit"]) for row in rows_of(file)} for file in (table, expected)
-        )
-        gap = np.linalg.norm([ours[exam] - logit for exam, logit in theirs.items()])
-        return gap / np.linalg.norm(list(theirs.values()))
-
-    def predict(self, name, *options):
-        self.mri("predict", self.run, self.table, "--split", "valid", "--out", self.scratch / name, *options)
-        return self.scratch / name
-
-    def stop(self):
-        signalled = []
-
-        def stop_after_an_epoch(process, line):
-            if not signalled and re.match(r"Epoch 1/.*valid loss", line):
-                process.send_signal(signal.SIGUSR1)
-                signalled.append(time.monotonic())
-
-        self.mri(*self.fit, "--out", self.run, status=128 + signal.SIGUSR1, watch=stop_after_an_epoch)
-        seconds = time.monotonic() - signalled[0]
-        return require(seconds < SECONDS_TO_STOP, f"saved and ended {seconds:.1f} s after the signal")
-
     def resume(self):
-        require("Resuming" in self.mri(*self.fit, "--out", self.run, "--resume"), "it began afresh")
+        figures = super().resume()
         epochs = [json.loads(line) for line in (self.run / "metrics.jsonl").read_text().splitlines()]
         require([line["epoch"] for line in epochs] == list(range(1, len(epochs) + 1)), "epochs are missing or repeated")
-        require((self.run / "report.html").exists(), "there is no report")
         first, last = epochs[0], epochs[-1]
         return require(
             last["train_loss"] < first["train_loss"],
             f"{len(epochs)} epochs, the last of {last['epoch_seconds']:.2f} s; training loss from "
-            f"{first['train_loss']:.3f} to {last['train_loss']:.3f}, last validation AUC "
-            f"{last['valid_auc'][self.label]:.3f}",
+            f"{first['train_loss']:.3f} to {last['train_loss']:.3f}, {figures}",
         )
 
-    def predict_as_validated(self):
-        gap = self.logit_gap(self.predict("predicted.csv"), self.run / "predictions.csv")
-        return require(gap < ROUNDED, f"logits differ from the run's own by {gap:.1e}")
-
-    def predict_as_the_plain_cpu(self):
-        plain = ["--device", "cpu", "--fuse-layers", 0, "--fuse-pooling", 0]
-        fp32 = ["--precision", "fp32"]
-        gap = self.logit_gap(self.predict("fp32.csv", *fp32), self.predict("cpu.csv", *fp32, *plain))
-        return require(gap < EXACT, f"fp32 logits differ by {gap:.1e}")
-
-    def explain(self):
-        scan, folder = self.table.parent / rows_of(self.table)[0]["path"], self.scratch / "explained"
-        self.mri("predict", self.run, scan, "--out", self.scratch / "one.csv", "--explain", folder)
-        slices = rows_of(folder / "slices.csv")
-        require((folder / slices[0]["heat_map"]).exists(), "there is no heat map")
-        total = sum(float(row["share"]) for row in slices)
-        return require(abs(total - 1) < 1e-3, f"the shares of {len(slices)} slices add up to {total:.4f}")
-
     def segment(self):
-        run, masks = self.scratch / "segmenter", self.scratch / "masks"
         length = ["--size", 32, "--epochs", 2] if self.args.small else ["--size", 64, "--epochs", 5]
-        self.mri("fit", self.table, "--segment", *length, "--out", run)
-        self.mri("predict", run, self.table, "--split", "valid", "--out", masks)
-        rows = rows_of(run / "predictions.csv")
-        written = len([file for file in masks.iterdir() if file.suffix != ".csv"])
-        dice = np.mean([float(cell) for row in rows for name, cell in row.items() if name.endswith("_dice") and cell])
-        return require(written == len(rows) and dice > 0.6, f"Dice {dice:.3f}, and {written} masks written")
+        self.mri("fit", self.table, "--segment", *length, "--out", self.scratch / "segmenter")
+        return self.check_masks(self.scratch / "segmenter")
 
     def fit_in_little_memory(self):
         """Less than a default step takes, so that the memory trial must meet the limit and make room for the graph."""
@@ -152,26 +39,65 @@ class MainJob:
         output = self.mri(*self.fit, *room, "--epochs", 1, "--report", 0, "--out", self.scratch / "cramped")
         return require(re.search(r"Memory: .*", output), "the step was not split")[0]
 
+    def main(self):
+        steps = [self.stop, self.resume, *self.predictions(), self.segment, self.fit_in_little_memory]
+        return self.take("The main job", steps)
 
-def main():
-    args = parse_arguments()
-    job, results = MainJob(args), {}
-    steps = [job.stop, job.resume, job.predict_as_validated, job.predict_as_the_plain_cpu, job.explain, job.segment]
-    for step in [*steps, job.fit_in_little_memory]:
-        start = time.monotonic()
-        try:
-            passed, text = True, step()
-        except (AssertionError, OSError, LookupError) as failure:
-            passed, text = False, str(failure)
-        seconds = round(time.monotonic() - start, 1)
-        results[step.__name__.replace("_", " ")] = {"passed": passed, "result": text, "seconds": seconds}
-        if args.figures:
-            args.figures.write_text(json.dumps(results, indent=1))
-    print(f"\nThe main job on {args.device}, on {'the hippocampus set' if args.scans else 'phantoms'}")
-    for name, step in results.items():
-        print(f"{'ok' if step['passed'] else 'FAILED':8}{name} ({step['seconds']} s): {step['result']}")
-    return int(not all(step["passed"] for step in results.values()))
 
+class RidgeHead(Job):
+    def __init__(self, args):
+        super().__init__(args)
+        self.fit += ["--preset", "quick", *(["--size", 32] if args.small else [])]
+
+    def fit_the_head(self):
+        self.mri(*self.fit, "--out", self.run)
+        return self.finished()
+
+    def fit_as_the_plain_cpu(self):
+        """The head's penalties are chosen from the features, so rounding may move it further than it moves those."""
+        runs = self.scratch / "fp32", self.scratch / "cpu"
+        for run, options in zip(runs, ([], self.PLAIN_CPU), strict=True):
+            self.mri(*self.fit, "--precision", "fp32", *options, "--report", 0, "--out", run)
+        gap = self.logit_gap(*(run / "predictions.csv" for run in runs))
+        return require(gap < ROUNDED, f"fp32 logits differ by {gap:.1e}")
+
+    def main(self):
+        return self.take("A ridge head", [self.fit_the_head, *self.predictions(), self.fit_as_the_plain_cpu])
+
+
+class Blend(Job):
+    def __init__(self, args):
+        super().__init__(args)
+        self.fit += ["--head", "blend", "--members", 2]
+        self.fit += ["--size", 32, "--epochs", 2] if args.small else ["--size", 112, "--epochs", 10]
+
+    def main(self):
+        return self.take("A blend", [self.stop, self.resume, *self.predictions()])
+
+
+class Automatic(Job):
+    def fit_in_time(self, *command, run):
+        minutes, start = 0.3 if self.args.small else 2, time.monotonic()
+        self.mri(*command, "--preset", "auto", "--minutes", minutes, "--out", run)
+        taken = (time.monotonic() - start) / 60
+        choices = ", ".join(re.findall(r"(?m)^(?:head|encoder|size|epochs) = \S+", (run / "config.toml").read_text()))
+        # A rehearsal has hardly the time to start.
+        return require(self.args.small or taken < 1.5 * minutes, f"{taken:.1f} of {minutes} minutes; {choices}")
+
+    def fit_labels(self):
+        return f"{self.fit_in_time(*self.fit, run=self.run)}; {self.finished()}"
+
+    def segment(self):
+        run = self.scratch / "segmenter"
+        small = ["--size", 32, "--epochs", 8] if self.args.small else []
+        return f"{self.fit_in_time('fit', self.table, '--segment', *small, run=run)}; {self.check_masks(run)}"
+
+    def main(self):
+        return self.take("--preset auto", [self.fit_labels, self.predict_as_validated, self.explain, self.segment])
+
+
+JOBS = {"fit": DefaultNetwork, "ridge": RidgeHead, "blend": Blend, "auto": Automatic}
 
 if __name__ == "__main__":
-    sys.exit(main())
+    arguments = parse_arguments(JOBS)
+    sys.exit(JOBS[arguments.job](arguments).main())

@@ -1,6 +1,21 @@
 # shellcheck shell=bash
 # ./run gpu-check, in stages that each end within minutes. Sourced by ./run; docs/gpu.md describes them.
 
+# All that follow `build`. The check is split, since its parts together would take more than ten minutes.
+gpu_stages=(
+  fit
+  ridge
+  blend
+  auto
+  "check kernels resnet18 faults extensions"
+  "check small alexnet resnet34 resnet50 resnet3d dinov2 unet resunet masks"
+  "check convnext_atto convnext_femto convnext_pico convnext_nano"
+  "check convnext_tiny convnext_small"
+  "check efficientnet_b0 tf_efficientnetv2_s"
+  time
+  "time paths"
+)
+
 gpu_check() {
   local offline='' device=cuda out=''
   while [[ ${1:-} == --* ]]; do
@@ -12,20 +27,20 @@ gpu_check() {
     esac
     shift
   done
-  [[ "$*" =~ ^(|build|fit|check( [a-z0-9 ]+)?|time( paths)?)$ ]] ||
-    fail "After its options, ./run gpu-check takes one of build, fit, check [PART...], time and time paths, not \"$*\"."
+  [[ "$*" =~ ^(|build|fit|ridge|blend|auto|check( [a-z0-9_ ]+)?|time( paths)?)$ ]] ||
+    fail "After its options, ./run gpu-check takes one of build, fit, ridge, blend, auto, check [PART...], time and time paths, not \"$*\"."
   local folder=${root:?}/build${offline:+-offline} python=${MRI_PYTHON:-python3}
   out=${out:-$folder/gpu-check}
   mkdir -p "$out"
 
   # Every stage brings the build up to date first, since a machine may be a fresh one each time.
-  local failed=()
+  local failed=() stage words
   logged build
   if ((${#failed[@]} == 0 && $# == 0)); then
-    logged fit
-    logged check
-    logged time
-    logged time paths
+    for stage in "${gpu_stages[@]}"; do
+      read -ra words <<<"$stage"
+      logged "${words[@]}"
+    done
     ((${#failed[@]} > 0)) || echo "Every stage passed. The logs and figures are in $out."
   elif ((${#failed[@]} == 0)) && [[ $1 != build ]]; then
     logged "$@"
@@ -66,14 +81,21 @@ first_weights() {
   if [[ $offline ]]; then echo "${bundle:?}/resnet18.safetensors"; else echo auto; fi
 }
 
-stage_fit() {
-  local options=(--device "$device" --weights "$(first_weights)" --figures "$out/$name.json") scans
+# main_job JOB: one of those in main_job.py.
+main_job() {
+  local options=(--device "$device" --figures "$out/$name.json") scans
+  [[ ! $offline ]] || options+=(--weights "$(first_weights)")
   for scans in "$bundle/hippocampus" "${MRI_SHARED:-}/data/hippocampus"; do
     [[ ! -f $scans/manifest.csv ]] || options+=(--scans "$scans")
   done
   [[ $device == cuda ]] || options+=(--small)
-  with_numpy "$root/tests/gpu/main_job.py" "$folder/bin/mri-train" "$scratch" "${options[@]}"
+  with_numpy "$root/tests/gpu/main_job.py" "$1" "$folder/bin/mri-train" "$scratch" "${options[@]}"
 }
+
+stage_fit() { main_job fit; }
+stage_ridge() { main_job ridge; }
+stage_blend() { main_job blend; }
+stage_auto() { main_job auto; }
 
 stage_check() { "$folder/bin/gpu_check" "$scratch" "$device" "$@"; }
 
