@@ -85,7 +85,8 @@ class Automatic(Job):
         return require(self.args.small or taken < 1.5 * minutes, f"{taken:.1f} of {minutes} minutes; {choices}")
 
     def fit_labels(self):
-        return f"{self.fit_in_time(*self.fit, run=self.run)}; {self.finished()}"
+        encoder = ["--encoder", self.args.encoder] if self.args.encoder else []
+        return f"{self.fit_in_time(*self.fit, *encoder, run=self.run)}; {self.finished()}"
 
     def segment(self):
         run = self.scratch / "segmenter"

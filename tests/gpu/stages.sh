@@ -81,10 +81,22 @@ first_weights() {
   if [[ $offline ]]; then echo "${bundle:?}/resnet18.safetensors"; else echo auto; fi
 }
 
+# Makes the bundle's weights all that the hub's cache holds, so that the defaults find them, a blend's ridge head too.
+use_bundle_as_hub() {
+  export HF_HUB_CACHE=$scratch/hub HF_HUB_OFFLINE=1
+  local model=$HF_HUB_CACHE/models--timm--resnet18.a1_in1k
+  mkdir -p "$model/refs" "$model/snapshots/bundle"
+  echo bundle >"$model/refs/main"
+  ln -s "$(first_weights)" "$model/snapshots/bundle/model.safetensors"
+}
+
 # main_job JOB: one of those in main_job.py.
 main_job() {
   local options=(--device "$device" --figures "$out/$name.json") scans
-  [[ ! $offline ]] || options+=(--weights "$(first_weights)")
+  if [[ $offline ]]; then
+    use_bundle_as_hub
+    options+=(--encoder resnet18)
+  fi
   for scans in "$bundle/hippocampus" "${MRI_SHARED:-}/data/hippocampus"; do
     [[ ! -f $scans/manifest.csv ]] || options+=(--scans "$scans")
   done

@@ -24,7 +24,7 @@ def parse_arguments(jobs):
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--scans", type=Path, help="the hippocampus set's folder; default: phantoms")
-    parser.add_argument("--weights", type=Path, help="ResNet-18's; default: the program's own choice")
+    parser.add_argument("--encoder", help="for auto, if it has no other's weights to choose from")
     parser.add_argument("--small", action="store_true", help="few pixels and epochs, for a CPU")
     parser.add_argument("--figures", type=Path, help="a JSON file for each step's result")
     return parser.parse_args()
@@ -58,7 +58,7 @@ class Job:
         self.table, self.label = (args.scans / "manifest.csv", "large") if args.scans else self.make_phantoms()
         if args.small and rehearses_on_few:
             self.keep_few_exams()
-        self.fit = ["fit", self.table, "--task", self.label, *(["--weights", args.weights] if args.weights else [])]
+        self.fit = ["fit", self.table, "--task", self.label]
 
     def make_phantoms(self):
         """With masks of their brighter voxels."""
