@@ -37,7 +37,9 @@ class DefaultNetwork(Job):
         limit = [0.1, "--precision", "fp32"] if self.args.small else [3]
         room = ["--memory", *limit, "--slice-budget", "auto"]
         output = self.mri(*self.fit, *room, "--epochs", 1, "--report", 0, "--out", self.scratch / "cramped")
-        return require(re.search(r"Memory: .*", output), "the step was not split")[0]
+        split = re.search(r"Memory: .*", output)
+        require(split, "the step was not split")
+        return split[0]
 
     def main(self):
         steps = [self.stop, self.resume, *self.predictions(), self.segment, self.fit_in_little_memory]
