@@ -131,6 +131,14 @@ def written_shares(masks, exam):
     return np.transpose(maps, (3, 0, 2, 1))[:, :, ::-1, ::-1]
 
 
+def test_a_number_keeps_its_floor(exams, tmp_path):
+    rows = [row | {"dose": exam, "amount": max(0, exam - 3)} for exam, row in enumerate(table(exams))]
+    data = write_table(exams.with_name("amounts.csv"), rows)
+    run = fitted(data, tmp_path, task="tear", regress="amount", covariates="dose", series="a", epochs=4)
+    assert min(mri_train.predict(run, data)["amount_value"]) == 0
+    check_outputs(run, data, tmp_path)
+
+
 @pytest.mark.parametrize(
     "options",
     [

@@ -25,6 +25,15 @@ OUTCOME_COLUMNS = {"regress": "value", "survival": "risk"}
 MIRRORED_AXES = {None: [], "horizontal": [3], "vertical": [2]}
 
 
+def decoded(kind: str, outputs: Tensor, constants: list[float]) -> Tensor:
+    if kind == "survival":
+        # Its constants are its follow-up and two for each interval, of which a fold may use only some.
+        return outputs[:, : len(constants) // 2].mean(1, True)
+    centre, scale, *floor = constants
+    value = centre + outputs * scale
+    return value.clamp_min(floor[0]) if floor else value
+
+
 class Model(nn.Module):
     """What load() gives. BatchNorm always uses its stored statistics, and nothing is dropped at random."""
 
@@ -89,10 +98,7 @@ class Model(nn.Module):
             labels, outcomes = (targets[own] for own in self._split(len(targets)))
             constants = json.loads(metadata.get("outcomes", "[]"))
             for (kind, _), own, fitted in zip(self.facts["outcomes"], outcomes, constants, strict=True):
-                # Survival's constants are its follow-up and two for each interval, of which a fold may use only some.
-                labels.append(
-                    fitted[0] + own * fitted[1] if kind == "regress" else own[:, : len(fitted) // 2].mean(1, True)
-                )
+                labels.append(decoded(kind, own, fitted))
             columns.append(torch.cat(labels, 1))
             probabilities.append(self._calibrated(columns[-1], metadata))
         return torch.stack(columns).mean(0), torch.stack(probabilities).mean(0)

@@ -56,6 +56,7 @@ struct TargetKind {
   /// If not empty, one more column is predicted for each of Outcome::times, called this and then the time.
   std::string timed_column = {};
   /// The second and third predicted columns are a conformal interval around the first, which predicts the truth.
+  /// For the second, `decode` gives the least that it may be, or NaN.
   bool has_interval = false;
   /// As OutcomeReader::read. `names` are those of the cells' columns.
   Numbers (*read)(const std::vector<std::string>& names, const std::vector<std::string_view>& cells) = nullptr;

@@ -23,7 +23,8 @@ double radius_from(const Numbers& errors, const Numbers& own = {}) {
 }
 
 void set_interval(Numbers& predicted, double radius) {
-  predicted.at(1) = predicted[0] - radius;
+  const double floor = predicted.at(1), low = predicted[0] - radius;
+  predicted.at(1) = low < floor ? floor : low;
   predicted.at(2) = predicted[0] + radius;
 }
 

@@ -28,16 +28,25 @@ double median_of(Numbers values) {
   return std::midpoint(values[values.size() / 2], values[(values.size() - 1) / 2]);
 }
 
-// The median, and a deviation that a wild value hardly moves.
+// The median, and a deviation that a wild value hardly moves. If no truth is negative, a third: the floor of 0.
 Numbers centre_and_scale(const std::vector<Numbers>& truths) {
   constexpr double normal_mad = 0.6745;
   Numbers values;
   for (const Numbers& truth : truths) values.push_back(truth[0]);
   const double centre = median_of(values);
+  const bool has_floor = std::ranges::min(values) >= 0;
   for (double& value : values) value = std::abs(value - centre);
   std::erase(values, 0.0);
   if (values.empty()) throw Error(fmt::format("all have the value {}, so there is nothing to learn.", centre));
-  return {centre, median_of(values) / normal_mad};
+  Numbers constants = {centre, median_of(values) / normal_mad};
+  if (has_floor) constants.push_back(0);
+  return constants;
+}
+
+Numbers decode(const Numbers& outputs, const Numbers& constants, const Numbers& /*times*/) {
+  const double value = constants[0] + outputs[0] * constants[1];
+  const double floor = constants.size() > 2 ? constants[2] : NAN;
+  return {value < floor ? floor : value, floor, NAN};
 }
 
 // All that the figures need of some exams. t is the truth and p the prediction, each less its mean over all exams.
@@ -173,8 +182,7 @@ TargetKind number_kind() {
                   const Numbers& scaling) { return std::vector<Goal>{{(truth[0] - scaling[0]) / scaling[1]}}; },
       .loss = OutputLoss::huber,
       .loss_name = "Huber's loss on numbers that were scaled by the training exams",
-      .decode = [](const Numbers& outputs, const Numbers& scaling,
-                   const Numbers& /*times*/) { return Numbers{scaling[0] + outputs[0] * scaling[1], NAN, NAN}; },
+      .decode = number::decode,
       .figures = number::figures,
       .headline = [](const number::Exams& cases) { return number::Agreement(cases).of(&number::Sums::mae, true); },
       .metric = "MAE",
