@@ -8,6 +8,7 @@
 #include "apps/command.h"
 #include "mri/train/fit.h"
 #include "train/internal/options/options.h"
+#include "train/internal/run/results.h"
 #include "train/internal/statistics/predictions.h"
 
 namespace mri {
@@ -34,6 +35,8 @@ int run_predict(const PredictArguments& arguments, Log& log, std::ostream& out) 
     if (!arguments.masks.empty()) throw Error("This run writes its masks to --out. Leave out --masks.");
     exams = told(segment(arguments.run, arguments.data, arguments.out, arguments.options, log));
   } else {
+    check_not_of_a_run(arguments.out, "--out");
+    if (!arguments.slice_scores.empty()) check_not_of_a_run(arguments.slice_scores, "--slice-scores");
     check_predictions_target(arguments.out);
     if (!arguments.explain.empty()) {
       explain(arguments.run, arguments.data, arguments.explain, arguments.options, log);

@@ -17,6 +17,9 @@ std::vector<std::string> validation_caveats(const FitOptions& options, bool all_
 /// the way to a fair figure.
 Predictions read_results(const std::filesystem::path& file, const std::vector<std::string>& by = {});
 
+/// Throws if a run keeps, or may come to keep, a file of its own there. `option` is the one that names it.
+void check_not_of_a_run(const std::filesystem::path& file, std::string_view option);
+
 /// Sets the scores, the caveats and the count of test exams from the run's files.
 void score_run(const std::filesystem::path& run, const FitOptions& options, FitResult& result);
 

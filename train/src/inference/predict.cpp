@@ -105,17 +105,16 @@ std::vector<std::optional<double>> thresholds_for(const fs::path& run, const std
                                                       ? exported_thresholds(metadata.at(thresholds_key), labels.size())
                                                   : from_record ? recorded_thresholds(run, models, log)
                                                                 : models.front().thresholds;
-  std::vector<std::optional<double>> chosen;
+  std::optional<Predictions> validation;
   for (size_t label = 0; label < labels.size(); ++label) {
+    const auto has_one = [&](const StoredCalibration& model) { return model.thresholds[label].has_value(); };
+    // A class has none unless the run was given a rule for it.
+    const bool needs_one = !models.front().calibration.is_class(label) || std::ranges::any_of(models, has_one);
     if (rules[label] && rules[label]->kind == ThresholdRule::Kind::fixed) {
       thresholds[label] = rules[label]->value;
-    } else if (rules[label] || (models.size() > 1 && !from_record)) {
-      if (chosen.empty()) {
-        Predictions validation = validation_of(run, models, labels);
-        set_rules(validation, options);
-        chosen = thresholds_on(validation, validation.probabilities, every_row(validation));
-      }
-      thresholds[label] = chosen[label];
+    } else if (rules[label] || (models.size() > 1 && !from_record && needs_one)) {
+      if (!validation) set_rules(validation.emplace(validation_of(run, models, labels)), options);
+      thresholds[label] = threshold_on(*validation, validation->probabilities, every_row(*validation), label);
     }
   }
   return thresholds;

@@ -27,7 +27,7 @@ std::string verdict_on(const FigureDifference& figure) {
 }  // namespace
 
 std::vector<FigureDifference> headline_differences(const std::filesystem::path& run, const char* table) {
-  const Comparison comparison = compare(read_results(run / "predictions.csv"), read_predictions(run / table));
+  const Comparison comparison = compare(read_results(run / "predictions.csv"), read_results(run / table));
   std::vector<FigureDifference> figures;
   const std::vector<std::string> classes = labels_of(comparison.shared.targets);
   for (const Difference& label : comparison.labels) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/internal/files.h"
 #include "train/internal/run/layout.h"
@@ -11,6 +12,7 @@
 #include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
 #include "train/src/run/exam_list.h"
+#include "train/src/run/stage_times.h"
 #include "train/src/statistics/auc.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/figures.h"
@@ -26,10 +28,32 @@ int count_test_exams(const fs::path& run) {
   return static_cast<int>(std::ranges::count(read_exam_list(run / "splits.csv"), Split::test, &Exam::split));
 }
 
+// Whether or not the file is there yet.
+std::optional<fs::path> run_that_writes(const fs::path& path) {
+  static const std::set<fs::path> files = {"predictions.csv", masks_table,   covariates_table, "splits.csv",
+                                           "skipped.csv",     "config.toml", "run.json",       "metrics.jsonl",
+                                           "report.html",     "report.json", stage_times_file};
+  static const std::set<fs::path> folders = {fs::path(pixels_table).parent_path(), "tables", "plots"};
+  const fs::path file = fs::weakly_canonical(fs::absolute(path));
+  fs::path folder = file.parent_path();
+  if (folders.contains(folder.filename()) && !fs::exists(folder / "run.json")) {
+    folder = folder.parent_path();
+  } else if (files.contains(file.filename()) || file.extension() == ".safetensors") {
+    for (const char* part : {"fold-", "network-"}) {
+      if (!fs::exists(folder / "run.json") && folder.filename().string().starts_with(part))
+        folder = folder.parent_path();
+    }
+  } else {
+    return std::nullopt;
+  }
+  return fs::exists(folder / "run.json") ? std::optional(folder) : std::nullopt;
+}
+
 // Some runs' tables have no column for them.
 template <class Results>
 void complete_caveats(Results& results, const fs::path& run, const FitOptions& options, bool all_folds) {
-  if (results.caveats.empty()) {
+  const auto has_caveats = [](const auto& note) { return !note.second.caveats.empty(); };
+  if (results.caveats.empty() && std::ranges::none_of(results.notes, has_caveats)) {
     const std::vector<std::string> caveats = validation_caveats(options, all_folds);
     for (const Exam& exam : results.exams) results.notes[exam.id].caveats = caveats;
     results.caveats = explain_notes(results.exams, results.notes);
@@ -80,12 +104,21 @@ std::vector<std::string> validation_caveats(const FitOptions& options, bool all_
 
 Predictions read_results(const fs::path& file, const std::vector<std::string>& by) {
   Predictions predictions = read_predictions(file, by);
-  const std::optional<fs::path> run = file.filename() == "predictions.csv" ? run_around(file) : std::nullopt;
+  const std::optional<fs::path> run = run_that_writes(file);
   if (!run || !fs::exists(*run / "config.toml")) return predictions;
   const FitOptions options = read_run_options(*run);
+  predictions.from_validation = true;
   set_rules(predictions, options.thresholds);
-  complete_caveats(predictions, *run, options, rows_by_fold(predictions).size() > 1);
+  if (fs::canonical(file).filename() == "predictions.csv")
+    complete_caveats(predictions, *run, options, rows_by_fold(predictions).size() > 1);
   return predictions;
+}
+
+void check_not_of_a_run(const fs::path& file, std::string_view option) {
+  if (const std::optional<fs::path> run = run_that_writes(file)) {
+    throw Error(fmt::format("{} is where the run {} keeps a file of its own. Choose another {}.", file.string(),
+                            run->string(), option));
+  }
 }
 
 void score_run(const fs::path& run, const FitOptions& options, FitResult& result) {

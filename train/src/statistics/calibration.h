@@ -34,7 +34,15 @@ struct Calibration {
   [[nodiscard]] std::vector<double> probabilities_of(const std::vector<double>& logits) const;
 };
 
-/// Fitted on the exams at `rows`, with positive slopes. A label of which they have one class is left as it is.
+/// For each label of one target, fitted on the exams at `rows`. Slopes are positive, and with few exams the lines stay
+/// near the model's own probabilities. A target of which those exams have one class is left as it is.
+std::vector<Line> fit_lines(const Predictions& table, const std::vector<int>& rows, const TargetLabels& target);
+
+/// Sets the target's among one exam's `probabilities`.
+void apply_lines(const std::vector<Line>& lines, const TargetLabels& target, const std::vector<double>& logits,
+                 std::vector<double>& probabilities);
+
+/// fit_lines() for all targets.
 Calibration calibrate(const Predictions& table, const std::vector<int>& rows);
 
 }  // namespace mri

@@ -17,7 +17,7 @@ namespace {
 constexpr size_t most_named = 5;
 
 // From the gravest down. {} stands for the number of exams.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 12> sentences = {{
+constexpr std::array<std::pair<std::string_view, std::string_view>, 11> sentences = {{
     {caveat::trained_on,
      "The run trained on {} of these exams, so figures from them are too good. Choose others, as with --split test."},
     {caveat::first_weights_trained_on,
@@ -44,9 +44,6 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 12> sentence
      "{} of these exams chose the epoch or the learning rate of the first weights (--weights), so figures from them "
      "are optimistic."},
     {caveat::steered_rate, "These figures come from the exams that also steered the learning rate."},
-    {caveat::fitted_calibration,
-     "Calibration and thresholds were fitted on these exams, which flatters every figure but the AUC and the average "
-     "precision."},
 }};
 
 std::string first_few(const std::vector<std::string>& items, std::string_view separator) {
@@ -150,13 +147,23 @@ void add_fold_caveats(const ScoredTable& table, std::vector<std::string>& caveat
 
 bool thresholds_flatter(const ScoredTable& table) {
   const Predictions& given = table.given();
-  const auto is_fixed = [](const ThresholdRule& rule) { return rule.kind == ThresholdRule::Kind::fixed; };
-  const auto says_so = [](const auto& note) {
-    return std::ranges::count(note.second.caveats, caveat::fitted_calibration) > 0;
+  const auto is_chosen = [&](size_t label) {
+    return !table.follows_class(label) &&
+           (given.rules.empty() || given.rules[label].kind != ThresholdRule::Kind::fixed);
   };
-  return !given.labels.empty() && !table.has_folds() && given.thresholds.empty() &&
-         (given.rules.empty() || !std::ranges::all_of(given.rules, is_fixed)) &&
-         std::ranges::none_of(given.notes, says_so);
+  return !table.is_cross_fitted() && given.thresholds.empty() &&
+         std::ranges::any_of(std::views::iota(size_t{0}, given.labels.size()), is_chosen);
+}
+
+// A reader makes absent logits from the probabilities, and those cannot undo their calibration.
+bool calibration_flatters(const ScoredTable& table) {
+  const Predictions& given = table.given();
+  const auto lacks_logits = [&](size_t label) {
+    const auto is_made = [&](int row) { return given.logits[row][label] == logit_of(given.probabilities[row][label]); };
+    return std::ranges::all_of(every_row(given), is_made);
+  };
+  return table.is_cross_fitted() && !table.has_folds() && !given.from_validation &&
+         std::ranges::any_of(std::views::iota(size_t{0}, given.labels.size()), lacks_logits);
 }
 
 }  // namespace
@@ -171,6 +178,8 @@ std::vector<std::string> explain_notes(const std::vector<Exam>& exams, const Exa
     if (!note->second.outside_training.empty())
       outside.push_back(fmt::format("exam {} has {:?}", shown(exam.id), note->second.outside_training));
   }
+  // It is true of the table's probabilities, but figures do not use those.
+  counts.erase(caveat::fitted_calibration);
   std::vector<std::string> result;
   for (const auto& [name, sentence] : sentences) {
     if (const auto count = counts.extract(name)) result.push_back(fmt::format(fmt::runtime(sentence), count.mapped()));
@@ -215,6 +224,11 @@ std::vector<std::string> caveats_of(const ScoredTable& table) {
     caveats.emplace_back(
         "Thresholds were chosen on these very exams, which flatters sensitivity, specificity, PPV and NPV. Pass "
         "--validation or --threshold.");
+  }
+  if (calibration_flatters(table)) {
+    caveats.emplace_back(
+        "The probabilities were calibrated on these very exams, which flatters every figure but the AUC and the "
+        "average precision. Keep the table's _logit columns.");
   }
   if (table.has_folds()) add_fold_caveats(table, caveats);
   add_design_caveats(table, caveats);

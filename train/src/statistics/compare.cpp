@@ -145,7 +145,8 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
                      .caveats = pairs.caveats_with(ours.caveats, other.caveats),
                      .targets = ours.targets,
                      .notes = ours.notes,
-                     .outcomes = picked(ours.outcomes, our_places.outcomes)}};
+                     .outcomes = picked(ours.outcomes, our_places.outcomes),
+                     .from_validation = ours.from_validation}};
   result.only_ours = pairs.only_ours;
   result.only_other = pairs.only_other;
   if (!ours.rules.empty()) result.shared.rules = picked(ours.rules, our_labels);
@@ -153,7 +154,8 @@ Comparison compare(const Predictions& ours, const Predictions& other) {
   Predictions paired{.labels = picked(other.labels, other_places.labels),
                      .targets = other.targets,
                      .notes = other.notes,
-                     .outcomes = picked(other.outcomes, other_places.outcomes)};
+                     .outcomes = picked(other.outcomes, other_places.outcomes),
+                     .from_validation = other.from_validation};
 
   for (size_t pair = 0; pair < pairs.ours.size(); ++pair) {
     Exam exam = ours.exams[pairs.ours[pair]];

@@ -52,17 +52,16 @@ OrderedJson as_json(const std::vector<LabelScore>& scores, const std::vector<Tar
   return labels;
 }
 
-std::string as_text(const LabelScore& score, std::string_view where, bool by_fold) {
+std::string as_text(const LabelScore& score, std::string_view where, std::string_view calls) {
   return fmt::format(
       "{}{}: AUC {}, {} positive and {} negative exams\n"
       "  average precision {}\n"
-      "  sensitivity {} and specificity {}, at {}{}\n"
+      "  sensitivity {} and specificity {}, {}\n"
       "  PPV {} and NPV {}\n"
       "  Brier score {}, calibration error {}, calibration slope {}\n",
       score.label, where, format_estimate(score.auc), score.positives, score.negatives,
       format_estimate(score.average_precision), format_estimate(score.sensitivity), format_estimate(score.specificity),
-      by_fold ? "each fold's threshold; for new exams it is " : "a threshold of ", format_figure(score.threshold),
-      format_estimate(score.ppv), format_estimate(score.npv), format_figure(score.brier),
+      calls, format_estimate(score.ppv), format_estimate(score.npv), format_figure(score.brier),
       format_figure(score.calibration_error), format_figure(score.calibration_slope));
 }
 
@@ -87,19 +86,22 @@ std::string as_text(const TargetScore& score, std::string_view where) {
   return text;
 }
 
-// Whether these exams are called by several thresholds.
-bool differ_by_fold(const ScoredTable& table, const std::vector<int>& rows, size_t label, const LabelScore& score) {
-  return std::ranges::any_of(rows, [&](int row) { return table.threshold(row, label) != score.threshold; });
+std::string how_called(const ScoredTable& table, const std::vector<int>& rows, size_t label, const LabelScore& score) {
+  if (table.follows_class(label)) return "by the class called";
+  if (std::ranges::all_of(rows, [&](int row) { return table.threshold(row, label) == score.threshold; }))
+    return "at a threshold of " + format_figure(score.threshold);
+  return fmt::format("at each {}'s threshold; for new exams it is {}", table.has_folds() ? "fold" : "block",
+                     format_figure(score.threshold));
 }
 
 // Returns the figures of these rows, and adds them to `text`.
 OrderedJson add_figures(const ScoredTable& table, const std::vector<int>& rows, std::string_view where,
-                        const Comparison* comparison, std::string& text) {
-  const std::vector<LabelScore> scores = score_labels(table, rows);
+                        const Comparison* comparison, std::string& text, bool of_fold = false) {
+  const std::vector<LabelScore> scores = of_fold ? score_fold(table, rows) : score_labels(table, rows);
   const std::vector<TargetScore> targets = score_targets(table, rows);
   OrderedJson labels = as_json(scores, targets);
   for (size_t label = 0; label < scores.size(); ++label) {
-    text += as_text(scores[label], where, differ_by_fold(table, rows, label, scores[label]));
+    text += as_text(scores[label], where, how_called(table, rows, label, scores[label]));
     if (comparison == nullptr) continue;
     const Difference& difference = comparison->labels[label];
     OrderedJson& object = labels[difference.label];
@@ -211,13 +213,15 @@ std::string format_scores(const Predictions& predictions, const Comparison* comp
   for (size_t group = 0; group < predictions.groups.size(); ++group) {
     const std::string& name = predictions.groups[group];
     for (const auto& [value, rows] : rows_by_group(predictions, group))
-      result["by"][name][value]["labels"] =
-          add_figures(table, rows, fmt::format(", {} {}", name, shown(value)), nullptr, text);
+      result["by"][name][value]["labels"] = add_figures(table, rows, fmt::format(", {} {}", name, shown(value)),
+                                                        nullptr, text, names_folds(table, group));
   }
   if (table.has_folds()) {
     result["folds"] = rows_by_fold(predictions).size();
     if (!predictions.labels.empty())
       text += "Exams are compared within folds, and no fold's exams set its calibration or threshold.\n";
+  } else if (table.is_cross_fitted() && !predictions.labels.empty()) {
+    text += "Each block of patients takes its calibration and threshold from the others.\n";
   }
   if (comparison != nullptr)
     result["unmatched"] = {{"file", comparison->only_ours}, {"against", comparison->only_other}};

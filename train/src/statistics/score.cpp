@@ -7,6 +7,7 @@
 #include "train/src/statistics/curves.h"
 #include "train/src/statistics/figures.h"
 #include "train/src/statistics/intervals.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -72,15 +73,22 @@ LabelScore score_of(const std::string& label, const Ranking& ranking, std::optio
 
 std::vector<LabelScore> score_labels(const ScoredTable& table, const std::vector<int>& rows) {
   const std::vector<std::string>& labels = table.given().labels;
-  const bool one_fold =
-      !rows.empty() && std::ranges::all_of(rows, [&](int row) { return table.fold(row) == table.fold(rows[0]); });
   std::vector<LabelScore> scores;
   scores.reserve(labels.size());
-  for (size_t label = 0; label < labels.size(); ++label) {
-    scores.push_back(score_of(labels[label], table.ranking(label, rows),
-                              one_fold ? table.threshold(rows[0], label) : table.thresholds().at(label)));
-  }
+  for (size_t label = 0; label < labels.size(); ++label)
+    scores.push_back(score_of(labels[label], table.ranking(label, rows), table.thresholds().at(label)));
   return scores;
+}
+
+std::vector<LabelScore> score_fold(const ScoredTable& table, const std::vector<int>& rows) {
+  std::vector<LabelScore> scores = score_labels(table, rows);
+  for (size_t label = 0; label < scores.size() && !rows.empty(); ++label)
+    scores[label].threshold = table.threshold(rows[0], label);
+  return scores;
+}
+
+bool names_folds(const ScoredTable& table, size_t group) {
+  return table.has_folds() && name_key(table.given().groups.at(group)) == "fold";
 }
 
 std::vector<OutcomeScore> score_outcomes(const Predictions& table, const std::vector<int>& rows) {
@@ -109,7 +117,8 @@ std::vector<LabelScore> score(const Predictions& predictions) {
 std::map<std::string, std::vector<LabelScore>> score_by(const Predictions& predictions, size_t group) {
   const ScoredTable table(predictions);
   std::map<std::string, std::vector<LabelScore>> scores;
-  for (const auto& [value, rows] : rows_by_group(predictions, group)) scores[value] = score_labels(table, rows);
+  for (const auto& [value, rows] : rows_by_group(predictions, group))
+    scores[value] = names_folds(table, group) ? score_fold(table, rows) : score_labels(table, rows);
   return scores;
 }
 

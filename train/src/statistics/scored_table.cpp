@@ -4,37 +4,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "mri/base/error.h"
 #include "train/internal/statistics/thresholds.h"
+#include "train/src/statistics/caveats.h"
 #include "volumes/internal/layouts/patients.h"
 
 namespace mri {
 namespace {
 
-// More folds than this are left out together, in so many blocks, which bounds the time that leave-one-out takes.
-constexpr int most_blocks = 50;
 // How far two probabilities may differ by a table's rounding alone.
 constexpr double rounded_apart = 0.01;
-
-struct Block {
-  std::vector<int> inside, outside;
-};
-
-std::vector<Block> blocks_of(const Predictions& table) {
-  const auto folds = rows_by_fold(table);
-  std::vector<Block> blocks(std::min<size_t>(folds.size(), most_blocks));
-  size_t number = 0;
-  for (const auto& [fold, rows] : folds) {
-    for (size_t block = 0; block < blocks.size(); ++block) {
-      std::vector<int>& side = block == number % most_blocks ? blocks[block].inside : blocks[block].outside;
-      side.insert(side.end(), rows.begin(), rows.end());
-    }
-    ++number;
-  }
-  return blocks;
-}
 
 void check_complete(const Predictions& table) {
   for (size_t row = 0; row < table.exams.size(); ++row) {
@@ -53,6 +33,12 @@ bool is_calibrated(const Predictions& table, size_t label) {
   return false;
 }
 
+bool notes_own_calibration(const Predictions& table) {
+  return std::ranges::any_of(table.notes, [](const auto& note) {
+    return std::ranges::count(note.second.caveats, caveat::fitted_calibration) > 0;
+  });
+}
+
 // Ours are. Another tool may give what goes into its softmax, which says little of one class by itself.
 bool logits_are_log_odds(const Predictions& table, const ClassLabels& classes) {
   return std::ranges::none_of(table.logits, [&](const std::vector<double>& logits) {
@@ -64,18 +50,6 @@ bool logits_are_log_odds(const Predictions& table, const ClassLabels& classes) {
 
 }  // namespace
 
-std::vector<int> every_row(const Predictions& table) {
-  std::vector<int> rows(table.exams.size());
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
-
-std::map<std::optional<int>, std::vector<int>> rows_by_fold(const Predictions& table) {
-  std::map<std::optional<int>, std::vector<int>> rows;
-  for (const int row : every_row(table)) rows[table.exams[row].fold].push_back(row);
-  return rows;
-}
-
 std::map<std::string, std::vector<int>> rows_by_group(const Predictions& table, size_t group) {
   std::map<std::string, std::vector<int>> rows;
   for (const int row : every_row(table)) rows[table.exams[row].groups.at(group)].push_back(row);
@@ -84,7 +58,7 @@ std::map<std::string, std::vector<int>> rows_by_group(const Predictions& table, 
 
 std::vector<std::vector<double>> calibrated_outside_folds(const Predictions& table) {
   std::vector<std::vector<double>> probabilities(table.exams.size());
-  for (const Block& block : blocks_of(table)) {
+  for (const Block& block : blocks_of_folds(table)) {
     const Calibration calibration = calibrate(table, block.outside.empty() ? block.inside : block.outside);
     for (const int row : block.inside) probabilities[row] = calibration.probabilities_of(table.logits[row]);
   }
@@ -99,15 +73,24 @@ ScoredTable::ScoredTable(const Predictions& table)
       by_logit_(table.labels.size()),
       recalibrates_(table.labels.size()),
       pooled_(table.labels.size()),
-      thresholds_(table.thresholds) {
+      thresholds_(table.thresholds),
+      followed_(table.labels.size()),
+      own_thresholds_(table.labels.size()) {
   check_complete(table);
   for (const auto& [fold, rows] : rows_by_fold(table)) {
     for (const int row : rows) folds_[row] = fold_count_;
     ++fold_count_;
   }
+  const std::vector<bool> follows = called_if_likeliest(table);
+  for (size_t target = 0; target < classes_.size(); ++target) {
+    for (const size_t label : classes_[target].labels) {
+      if (follows[label]) followed_[label] = target;
+    }
+  }
+  cross_fitted_ = has_folds() || table.from_validation || notes_own_calibration(table);
   choose_scores();
+  if (cross_fitted_) cross_fit();
   if (has_folds()) {
-    fit_outside_folds();
     for (size_t label = 0; label < pooled_.size(); ++label) pooled_[label] = !ranking(label).has_pairs();
   } else if (thresholds_.empty()) {
     thresholds_ = thresholds_on(table, table.probabilities, every_row(table));
@@ -116,8 +99,9 @@ ScoredTable::ScoredTable(const Predictions& table)
 
 // A table does not say which exams calibrated it. So wherever that could show, the raw logits are used.
 void ScoredTable::choose_scores() {
+  const bool known = given_.from_validation || !has_folds();
   for (size_t label = 0; label < by_logit_.size(); ++label)
-    by_logit_[label] = recalibrates_[label] = has_folds() && is_calibrated(given_, label);
+    by_logit_[label] = recalibrates_[label] = cross_fitted_ && (known || is_calibrated(given_, label));
   for (const ClassLabels& target : classes_) {
     const bool usable = logits_are_log_odds(given_, target);
     const bool any = std::ranges::any_of(target.labels, [&](size_t label) -> bool { return recalibrates_[label]; });
@@ -128,32 +112,41 @@ void ScoredTable::choose_scores() {
   }
 }
 
-std::vector<double> ScoredTable::probabilities_by(const Calibration& calibration, int row) const {
-  std::vector<double> result = calibration.probabilities_of(given_.logits[row]);
-  for (size_t label = 0; label < result.size(); ++label) {
-    if (!recalibrates_[label]) result[label] = given_.probabilities[row][label];
+void ScoredTable::cross_fit(const TargetLabels& target, const std::vector<Block>& blocks,
+                            std::vector<std::vector<double>>& trial) {
+  for (const Block& block : blocks) {
+    if (recalibrates_[target[0]]) {
+      const std::vector<Line> lines = fit_lines(given_, block.outside, target);
+      for (const int row : block.inside) apply_lines(lines, target, given_.logits[row], recalibrated_[row]);
+      for (const int row : block.outside) apply_lines(lines, target, given_.logits[row], trial[row]);
+    }
+    for (const size_t label : target) {
+      if (!given_.thresholds.empty() || follows_class(label)) continue;
+      const std::optional<double> chosen = threshold_on(given_, trial, block.outside, label);
+      own_thresholds_[label].resize(trial.size());
+      for (const int row : block.inside) own_thresholds_[label][row] = chosen;
+    }
   }
-  return result;
 }
 
-void ScoredTable::fit_outside_folds() {
-  const bool recalibrates = std::ranges::count(recalibrates_, true) > 0;
+void ScoredTable::cross_fit() {
   std::vector<std::vector<double>> trial = given_.probabilities;
-  if (recalibrates) recalibrated_.resize(trial.size());
-  for (const Block& block : blocks_of(given_)) {
-    if (recalibrates) {
-      const Calibration calibration = calibrate(given_, block.outside);
-      for (const int row : block.inside) recalibrated_[row] = probabilities_by(calibration, row);
-      for (const int row : block.outside) trial[row] = probabilities_by(calibration, row);
-    }
-    if (thresholds_.empty()) block_thresholds_.push_back(thresholds_on(given_, trial, block.outside));
+  if (std::ranges::count(recalibrates_, true) > 0) recalibrated_ = trial;
+  const std::vector<TargetLabels> targets = labels_by_target(given_);
+  if (!has_folds()) {
+    for (const TargetLabels& target : targets) cross_fit(target, blocks_of_patients(given_, patients_, target), trial);
+    return;
   }
+  const std::vector<Block> blocks = blocks_of_folds(given_);
+  for (const TargetLabels& target : targets) cross_fit(target, blocks, trial);
   if (!thresholds_.empty()) return;
   // For new exams each fold's model is calibrated on its own fold, so their threshold must be on that scale.
-  if (recalibrates) {
-    for (const auto& [fold, rows] : rows_by_fold(given_)) {
-      const Calibration calibration = calibrate(given_, rows);
-      for (const int row : rows) trial[row] = probabilities_by(calibration, row);
+  for (const auto& [fold, rows] : rows_by_fold(given_)) {
+    for (const TargetLabels& target : targets) {
+      const auto follows = [&](size_t label) { return follows_class(label); };
+      if (!recalibrates_[target[0]] || std::ranges::all_of(target, follows)) continue;
+      const std::vector<Line> lines = fit_lines(given_, rows, target);
+      for (const int row : rows) apply_lines(lines, target, given_.logits[row], trial[row]);
     }
   }
   thresholds_ = thresholds_on(given_, trial, every_row(given_));
@@ -169,7 +162,7 @@ bool ScoredTable::replaced_probabilities() const {
 }
 
 std::optional<double> ScoredTable::threshold(int row, size_t label) const {
-  return (block_thresholds_.empty() ? thresholds_ : block_thresholds_[folds_[row] % most_blocks]).at(label);
+  return own_thresholds_[label].empty() ? thresholds_.at(label) : own_thresholds_[label][row];
 }
 
 size_t ScoredTable::called_class(int row, const ClassLabels& classes) const {
@@ -183,6 +176,13 @@ size_t ScoredTable::called_class(int row, const ClassLabels& classes) const {
   return highest_class(classes, probabilities()[row]);
 }
 
+std::optional<bool> ScoredTable::call(int row, size_t label) const {
+  if (const std::optional<size_t> target = followed_[label])
+    return classes_[*target].labels[called_class(row, classes_[*target])] == label;
+  const std::optional<double> from = threshold(row, label);
+  return from ? std::optional(probabilities()[row][label] >= *from) : std::nullopt;
+}
+
 Ranking ScoredTable::ranking(size_t label, const std::vector<int>& rows) const {
   std::vector<Ranking::Case> cases;
   cases.reserve(rows.size());
@@ -191,13 +191,12 @@ Ranking ScoredTable::ranking(size_t label, const std::vector<int>& rows) const {
     if (!is_positive(truth) && !is_negative(truth)) continue;
     const double logit = given_.logits[row][label];
     const double probability = probabilities()[row][label];
-    const std::optional<double> from = threshold(row, label);
     cases.push_back({folds_[row],
                      {by_logit_[label] ? logit : probability, logit},
                      probability,
                      patients_[row],
                      is_positive(truth),
-                     from ? std::optional(probability >= *from) : std::nullopt});
+                     call(row, label)});
   }
   return Ranking(std::move(cases), pooled_[label]);
 }

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "mri/base/error.h"
+#include "train/src/statistics/class_labels.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -57,6 +58,10 @@ std::optional<double> apply_rule(const ThresholdRule& rule, const std::vector<Cu
   return std::ranges::max_element(cuts.rbegin(), cuts.rend(), {}, merit)->threshold;
 }
 
+ThresholdRule rule_for(const Predictions& table, size_t label) {
+  return table.rules.empty() ? ThresholdRule{} : table.rules.at(label);
+}
+
 }  // namespace
 
 std::vector<std::optional<ThresholdRule>> parse_rules(const ThresholdOptions& options,
@@ -99,22 +104,34 @@ void set_rules(Predictions& table, const ThresholdOptions& options) {
   for (size_t label = 0; label < given.size(); ++label) table.rules[label] = given[label].value_or(table.rules[label]);
 }
 
+std::optional<double> threshold_on(const Predictions& table, const std::vector<std::vector<double>>& probabilities,
+                                   const std::vector<int>& rows, size_t label) {
+  const ThresholdRule rule = rule_for(table, label);
+  if (rule.kind == Kind::fixed) return rule.value;
+  std::vector<std::pair<double, bool>> cases;
+  for (const int row : rows) {
+    const float truth = table.exams[row].labels[label];
+    if (is_positive(truth) || is_negative(truth)) cases.emplace_back(probabilities[row][label], is_positive(truth));
+  }
+  return apply_rule(rule, cuts_of(std::move(cases)));
+}
+
+std::vector<bool> called_if_likeliest(const Predictions& table) {
+  std::vector<bool> result(table.labels.size());
+  for (const ClassLabels& classes : class_labels_of(table)) {
+    for (const size_t label : classes.labels)
+      result[label] = table.thresholds.empty() ? rule_for(table, label).kind == Kind::youden : !table.thresholds[label];
+  }
+  return result;
+}
+
 std::vector<std::optional<double>> thresholds_on(const Predictions& table,
                                                  const std::vector<std::vector<double>>& probabilities,
                                                  const std::vector<int>& rows) {
+  const std::vector<bool> needs_none = called_if_likeliest(table);
   std::vector<std::optional<double>> thresholds(table.labels.size());
   for (size_t label = 0; label < thresholds.size(); ++label) {
-    const ThresholdRule rule = table.rules.empty() ? ThresholdRule{} : table.rules.at(label);
-    if (rule.kind == Kind::fixed) {
-      thresholds[label] = rule.value;
-      continue;
-    }
-    std::vector<std::pair<double, bool>> cases;
-    for (const int row : rows) {
-      const float truth = table.exams[row].labels[label];
-      if (is_positive(truth) || is_negative(truth)) cases.emplace_back(probabilities[row][label], is_positive(truth));
-    }
-    thresholds[label] = apply_rule(rule, cuts_of(std::move(cases)));
+    if (!needs_none[label]) thresholds[label] = threshold_on(table, probabilities, rows, label);
   }
   return thresholds;
 }

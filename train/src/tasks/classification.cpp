@@ -5,6 +5,7 @@
 #include "mri/train/auc.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/internal/statistics/thresholds.h"
+#include "train/src/statistics/caveats.h"
 #include "train/src/statistics/scored_table.h"
 #include "train/src/tasks/calibration_metadata.h"
 
@@ -65,6 +66,13 @@ std::map<std::string, std::string> Classification::metadata(const ExamRows& vali
 std::string Classification::table(const ExamRows& validation, const ExamNotes& notes) const {
   Predictions predictions = predictions_of(validation);
   predictions.notes = notes;
+  if (!predictions.labels.empty() && rows_by_fold(predictions).size() == 1) {
+    for (const Exam& exam : predictions.exams) {
+      std::vector<std::string>& caveats = predictions.notes[exam.id].caveats;
+      if (std::ranges::count(caveats, caveat::fitted_calibration) == 0)
+        caveats.emplace_back(caveat::fitted_calibration);
+    }
+  }
   return format_table(predictions);
 }
 

@@ -43,7 +43,8 @@ struct Predictions {
   std::vector<std::vector<double>> probabilities = {};  ///< likewise; calibrated
   std::vector<std::string> groups = {};                 ///< the names of Exam::groups
   /// By label, the probability from which an exam is called positive. Empty: score() chooses by `rules`, for each
-  /// fold on the exams outside it, and without folds on these very exams.
+  /// fold on the exams outside it, and without folds on these very exams. A class that has neither a threshold nor a
+  /// rule other than Youden's is called where it is the likeliest.
   std::vector<std::optional<double>> thresholds = {};
   std::vector<std::string> caveats = {};  ///< why figures from these exams may be too good
   std::vector<Target> targets = {};       ///< says which labels are the classes of one column
@@ -52,6 +53,9 @@ struct Predictions {
   std::vector<Outcome> outcomes = {};  ///< their truths are Exam::values
   /// By exam, then by outcome: the columns that its kind predicts, in a table's order. NaN for an empty cell.
   std::vector<std::vector<std::vector<double>>> predicted = {};
+  /// These are a run's validation exams, whose probabilities it calibrated. So score() makes them again from the
+  /// logits, and their thresholds too: for each fold, or else each block of patients, on the exams outside it.
+  bool from_validation = false;
 };
 
 /// Any table with the columns id, <label>_true, and <label>_logit, _prob, _value or _risk. `by` names further columns
@@ -75,7 +79,7 @@ struct LabelScore {
   Estimate auc = {};                        ///< with folds, it compares exams within a fold only
   std::optional<double> auc_variance = {};  ///< the jackknife's over patients; DeLong's if each has one exam
   Estimate average_precision = {};
-  std::optional<double> threshold = {};  ///< with folds, the one for new exams
+  std::optional<double> threshold = {};  ///< for new exams
   Estimate sensitivity = {};
   Estimate specificity = {};
   std::optional<double> brier = {};
