@@ -4,6 +4,7 @@
 
 #include "train/src/report/plot.h"
 #include "train/src/report/sections.h"
+#include "train/src/run/stage_times.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -52,23 +53,39 @@ Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
   return plots;
 }
 
-Json time_spent(const std::vector<Json>& epochs) {
-  const auto sum = [&](const char* field) {
-    double seconds = 0;
-    for (const Json& line : epochs) seconds += line.at(field).get<double>();
-    return seconds;
-  };
-  const double all = sum("epoch_seconds");
-  std::vector<Cells> rows;
-  for (const auto& [name, seconds] : {std::pair("Training", sum("train_seconds")),
-                                      {"Validation", sum("valid_seconds")},
-                                      {"Checkpoints and pauses", all - sum("train_seconds") - sum("valid_seconds")},
-                                      {"Waiting for data, within the first two", sum("data_wait_seconds")},
-                                      {"All epochs", all}}) {
-    rows.push_back({name, fmt::format("{:.1f}", seconds), fmt::format("{:.1f}%", 100 * seconds / all)});
+Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epochs) {
+  double training = 0, validation = 0, in_epochs = 0, waited = 0, slices = 0;
+  for (const Json& line : epochs) {
+    training += line.at("train_seconds").get<double>();
+    validation += line.at("valid_seconds").get<double>();
+    in_epochs += line.at("epoch_seconds").get<double>();
+    waited += line.at("data_wait_seconds").get<double>();
+    slices += line.at("train_slices_per_second").get<double>() * line.at("train_seconds").get<double>();
   }
-  const std::string title = fmt::format("{:.0f} slices a second in training",
-                                        sum("train_slices_per_second") / static_cast<double>(epochs.size()));
+  StageSeconds stages = read_stage_times(run);
+  const char* whole = stages.empty() ? "All epochs; the other stages were not timed" : "The whole run";
+  std::vector<std::pair<const char*, double>> parts = {
+      {"Reading and preparing the scans", stages[stage::data]},
+      {"Planning, and checks for leaks", stages[stage::planning]},
+      {"Frozen features", stages[stage::features]},
+      {"Training", training},
+      {"Validation", validation},
+      {"Checkpoints and pauses", in_epochs - training - validation},
+      // A run that was killed has recorded its epochs, and not the time around them.
+      {"Starting and saving models, with any ridge head or blend", stages[stage::models] - in_epochs},
+      {"Scoring the validation exams", stages[stage::scoring]},
+      {"Simple models", stages[stage::simple_models]},
+      {"This report", stages[stage::report]}};
+  std::erase_if(parts, [](const auto& part) { return part.second <= 0; });
+  double all = 0;
+  for (const auto& [name, seconds] : parts) all += seconds;
+  parts.emplace_back(whole, all);
+  std::vector<Cells> rows;
+  rows.reserve(parts.size());
+  for (const auto& [name, seconds] : parts)
+    rows.push_back({name, fmt::format("{:.1f}", seconds), fmt::format("{:.1f}%", 100 * seconds / all)});
+  const std::string title =
+      fmt::format("{:.0f} slices a second in training; the epochs waited {:.1f} s for data", slices / training, waited);
   return Json::array({table_of("time", title, {"Stage", "Seconds", "Share"}, rows)});
 }
 

@@ -8,6 +8,7 @@
 
 #include "train/internal/statistics/mask_figures.h"
 #include "train/internal/statistics/target_kinds.h"
+#include "train/internal/statistics/thresholds.h"
 #include "train/src/report/sections.h"
 
 namespace mri {
@@ -219,7 +220,9 @@ std::string on_blend(const FitOptions& options) {
 std::string on_thresholds(const Predictions& predictions) {
   using Kind = ThresholdRule::Kind;
   std::map<std::string, Cells> labels_by_rule;
+  const std::vector<bool> likeliest = called_if_likeliest(predictions);
   for (size_t label = 0; label < predictions.labels.size(); ++label) {
+    if (likeliest[label]) continue;
     const auto [kind, value] = predictions.rules.at(label);
     labels_by_rule[kind == Kind::youden ? "chosen by Youden's index"
                    : kind == Kind::fixed
@@ -231,7 +234,8 @@ std::string on_thresholds(const Predictions& predictions) {
   Cells parts;
   for (const auto& [rule, labels] : labels_by_rule)
     parts.push_back(labels_by_rule.size() > 1 ? fmt::format("{} ({})", rule, fmt::join(labels, ", ")) : rule);
-  return listed(parts);
+  return (parts.empty() ? "" : fmt::format("Thresholds were {}. ", listed(parts))) +
+         (std::ranges::count(likeliest, true) > 0 ? "An exam was called its likeliest class. " : "");
 }
 
 std::string on_statistics(const FitOptions& options, const Predictions* predictions) {
@@ -247,18 +251,20 @@ std::string on_statistics(const FitOptions& options, const Predictions* predicti
   if (!options.data.ordinal.empty()) of_outcomes += "Kappa has quadratic weights for grades. ";
   if (predictions->labels.empty()) return of_outcomes;
   const bool in_folds = options.data.folds > 0;
+  const std::string fitted_on =
+      in_folds ? "For each fold, calibration and any thresholds used the other folds' exams only, and the AUC compares "
+                 "exams within folds."
+               : fmt::format(
+                     "For these figures, calibration and any thresholds were cross-fitted: each of {} blocks of "
+                     "the validation patients took them from the others.",
+                     patient_block_count);
   return of_outcomes +
          fmt::format(
-             "Probabilities were calibrated by logistic regression on the logits, and thresholds were {}. {} The AUC's "
-             "95% "
-             "interval is from DeLong's variance on the logit scale, or a jackknife over patients where they have "
-             "several "
-             "exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted for repeated "
-             "patients. ",
-             on_thresholds(*predictions),
-             in_folds ? "For each fold, both used the other folds' exams only, and the AUC compares exams within folds."
-                      : "Both used the validation exams that are reported on.",
-             in_folds ? " and for the dependence between folds" : "");
+             "Probabilities were calibrated by logistic regression on the logits, shrunk towards the model's own. {}{} "
+             "The AUC's 95% interval is from DeLong's variance on the logit scale, or a jackknife over patients where "
+             "they have several exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted for "
+             "repeated patients. ",
+             on_thresholds(*predictions), fitted_on, in_folds ? " and for the dependence between folds" : "");
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <charconv>
+#include <cmath>
 #include <inja/inja.hpp>
 
 #include "base/internal/files.h"
@@ -8,9 +10,30 @@
 namespace mri {
 namespace {
 
+// Such as "-0.123 (-0.3 to 0.05)". No spreadsheet can take that for a call, and a guard would make text of a number.
+bool is_figure(std::string_view cell) {
+  const auto take = [&](std::string_view text) {
+    const bool found = cell.starts_with(text);
+    if (found) cell.remove_prefix(text.size());
+    return found;
+  };
+  const auto take_number = [&] {
+    double number = 0;
+    const char* end = std::from_chars(cell.data(), cell.data() + cell.size(), number).ptr;
+    return end != cell.data() && std::isfinite(number) && take(cell.substr(0, end - cell.data()));
+  };
+  if (!take_number() || (take(" (") && !(take_number() && take(" to ") && take_number() && take(")")))) return false;
+  return cell.empty() || cell == quadratic_suffix;
+}
+
+std::string table_cell(const std::string& text) {
+  if (!is_figure(text)) return csv_cell(text);
+  return text.find(',') == std::string::npos ? text : '"' + text + '"';
+}
+
 std::string csv_line(const Cells& cells) {
   std::string line;
-  for (const std::string& cell : cells) line += csv_cell(cell) + (&cell == &cells.back() ? '\n' : ',');
+  for (const std::string& cell : cells) line += table_cell(cell) + (&cell == &cells.back() ? '\n' : ',');
   return line;
 }
 

@@ -15,6 +15,10 @@ std::string positives_of(const LabelScore& score) {
   return fmt::format("{} / {}", score.positives, score.positives + score.negatives);
 }
 
+std::string threshold_cell(const ScoredTable& table, size_t label, const LabelScore& score) {
+  return table.follows_class(label) ? "likeliest class" : format_figure(score.threshold);
+}
+
 // Some of a table's exams, and what follows a label's name in their rows.
 struct Subset {
   std::string suffix;
@@ -23,15 +27,16 @@ struct Subset {
 
 // `title` is empty for the table as a whole, and `file` follows the names of its files.
 void add_score_tables(Json& tables, const ScoredTable& table, const std::vector<Subset>& subsets,
-                      const std::string& title, const std::string& file) {
+                      const std::string& title, const std::string& file, bool of_folds = false) {
   std::vector<Cells> ranks, calls, classes, outcomes;
   for (const auto& [suffix, rows] : subsets) {
-    for (const LabelScore& one : score_labels(table, rows)) {
+    size_t label = 0;
+    for (const LabelScore& one : of_folds ? score_fold(table, rows) : score_labels(table, rows)) {
       ranks.push_back({one.label + suffix, positives_of(one), format_estimate(one.auc),
                        format_estimate(one.average_precision), format_figure(one.brier),
                        format_figure(one.calibration_slope)});
       calls.push_back({one.label + suffix, format_estimate(one.sensitivity), format_estimate(one.specificity),
-                       format_estimate(one.ppv), format_estimate(one.npv), format_figure(one.threshold)});
+                       format_estimate(one.ppv), format_estimate(one.npv), threshold_cell(table, label++, one)});
     }
     for (const OutcomeScore& one : score_outcomes(table.given(), rows)) {
       for (const Figure& figure : one.figures)
@@ -40,7 +45,7 @@ void add_score_tables(Json& tables, const ScoredTable& table, const std::vector<
     for (const TargetScore& one : score_targets(table, rows)) {
       classes.push_back({one.target.name + suffix, format_estimate(one.auc), format_estimate(one.accuracy),
                          format_estimate(one.balanced_accuracy), format_estimate(one.macro_f1),
-                         format_estimate(one.kappa) + (one.target.ordered ? ", quadratic" : "")});
+                         format_estimate(one.kappa) + (one.target.ordered ? quadratic_suffix : "")});
     }
   }
   if (!outcomes.empty())
@@ -51,7 +56,7 @@ void add_score_tables(Json& tables, const ScoredTable& table, const std::vector<
                             ranks));
   tables.push_back(table_of("calls" + file, "",
                             {"Label", "Sensitivity", "Specificity", "PPV", "NPV",
-                             table.has_folds() ? "Threshold for new exams" : "Threshold"},
+                             of_folds ? "The fold's threshold" : "Threshold for new exams"},
                             calls));
   if (classes.empty()) return;
   tables.push_back(table_of("classes" + file, "",
@@ -94,9 +99,10 @@ Json fold_table(const ScoredTable& table, const FitResult& result) {
   auto rows_of = rows_by_fold(table.given());
   std::vector<Cells> rows;
   for (const ModelResult& model : result.models) {
-    for (const LabelScore& one : score_labels(table, rows_of[model.fold])) {
+    size_t label = 0;
+    for (const LabelScore& one : score_fold(table, rows_of[model.fold])) {
       rows.push_back(fold_cells(model, table.given().exams) +
-                     Cells{one.label, positives_of(one), format_estimate(one.auc), format_figure(one.threshold),
+                     Cells{one.label, positives_of(one), format_estimate(one.auc), threshold_cell(table, label++, one),
                            format_figure(one.sensitivity.value), format_figure(one.specificity.value)});
     }
   }
@@ -155,7 +161,8 @@ Json result_tables(const ScoredTable& table, const FitResult& result) {
     std::vector<Subset> subsets;
     for (const auto& [value, rows] : rows_by_group(given, group))
       subsets.push_back({", " + (value.empty() ? "not given" : value), rows});
-    add_score_tables(tables, table, subsets, "By " + given.groups[group], "-by-" + file_name_for(given.groups[group]));
+    add_score_tables(tables, table, subsets, "By " + given.groups[group], "-by-" + file_name_for(given.groups[group]),
+                     names_folds(table, group));
   }
   return tables;
 }

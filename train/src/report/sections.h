@@ -14,6 +14,9 @@ namespace mri {
 using Json = nlohmann::json;
 using Cells = std::vector<std::string>;
 
+/// Follows the kappa of grades.
+inline constexpr const char* quadratic_suffix = ", quadratic";
+
 /// `file` is its name in tables/, without .csv.
 inline Json table_of(const std::string& file, const std::string& title, const Cells& head,
                      const std::vector<Cells>& rows) {
@@ -41,7 +44,7 @@ std::string describe_methods(const FitOptions& options, const FitResult& result,
 
 /// From the lines of metrics.jsonl.
 Json learning_plots(const std::vector<Json>& epochs, const FitResult& result);
-Json time_spent(const std::vector<Json>& epochs);
+Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epochs);
 
 /// Writes report.html, plots/ and tables/.
 void write_page(const std::filesystem::path& run, const Json& page);
