@@ -255,6 +255,7 @@ Predictions read_predictions(const fs::path& file, const std::vector<std::string
   if (!predictions.outcomes.empty()) predictions.predicted.resize(predictions.exams.size());
   for (size_t outcome = 0; outcome < predictions.outcomes.size(); ++outcome) read_outcome(table, outcome, predictions);
   read_notes(table, predictions);
+  apply_softmax_to_classes(predictions, names_before(table, "_prob"));
   predictions.targets = infer_targets(predictions, names_before(table, "_class"));
   for (Target& target : predictions.targets) {
     target.ordered = table.find(target.name + grade_suffix).has_value();
