@@ -23,6 +23,7 @@
 #include "train/src/run/lost_weights.h"
 #include "train/src/run/resuming.h"
 #include "train/src/run/run_folder.h"
+#include "train/src/run/stage_times.h"
 #include "train/src/step/first_model.h"
 #include "train/src/tasks/covariate_model.h"
 #include "volumes/internal/layouts/folds.h"
@@ -86,6 +87,7 @@ class Run {
       options = with_geometry_chosen(open, options, left_open, hardware, centring.organ(request_for(options), early_),
                                      early_);
     Dataset dataset = open(request_for(options), early_);
+    clock_.enter(stage::planning);
     if (is_new) {
       options = with_preparation_of(dataset, options, left_open, early_);
       check_mask_options(dataset, options, early_);
@@ -129,16 +131,19 @@ class Run {
 
   Trained train_models(const RunPlan& plan, const Dataset& dataset, const fs::path& data,
                        const std::optional<RunOrigin>& origin) {
+    if (plan.options.model.freeze_encoder || plan.options.learning.head == Head::blend) clock_.enter(stage::features);
     std::optional<Blending> blending;
     if (plan.options.learning.head == Head::blend) blending.emplace(dataset, plan, folder_.model(), early_);
     Trained trained = blending ? Trained{blending->plan(), blending->features()}
                                : Trained{plan, cached_features(dataset, plan, early_)};
+    clock_.enter(stage::models);
     Log& log = group_.leads() ? log_ : follower_;
     bool begun = false;
     const auto run = [&](TrainingLoop& loop, const Dataset& part) {
       check_agreement(plan, loop.progress(), dataset);
       // Not sooner, so that a run that cannot start leaves nothing.
       if (!std::exchange(begun, true)) folder_.begin(data, plan.options, trained.plan.model, dataset);
+      if (group_.leads()) clock_.record_in(out_);
       return loop.run(origin ? origin->of_model(part) : ModelOrigin{});
     };
     for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
@@ -163,6 +168,7 @@ class Run {
   }
 
   FitResult conclude(const RunPlan& plan, const Dataset& dataset, const RunOrigin& origin, const Trained& trained) {
+    clock_.enter(stage::scoring);
     const ExamRows& validation = trained.validation;
     const std::unique_ptr<Task> task = make_task(dataset, plan.options, at::kCPU);
     const auto [metrics, labels] = task->names();
@@ -177,8 +183,11 @@ class Run {
     if (plan.model.covariates > 0) {
       for (const std::string& verdict : what_scans_add(out_).verdicts) log_.note(verdict);
     }
-    if (plan.options.report && !plan.options.data.segment)
+    if (plan.options.report && !plan.options.data.segment) {
+      clock_.enter(stage::simple_models);
       write_simple_models(out_, dataset, trained.plan, *task, trained.features);
+    }
+    clock_.stop();
     if (plan.options.report)
       write_report(out_, dataset, plan.options, plan.hardware.device, log_, [&] { folder_.finish(); });
     return folder_.finish();
@@ -192,6 +201,7 @@ class Run {
   Log& log_;
   StoppableLog early_;
   RunFolder folder_;
+  StageClock clock_{stage::data};
 };
 
 FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options, Log& log,

@@ -15,6 +15,7 @@
 #include "train/src/inference/centring.h"
 #include "train/src/report/cases.h"
 #include "train/src/run/exam_list.h"
+#include "train/src/run/stage_times.h"
 #include "train/src/statistics/caveats.h"
 
 namespace mri {
@@ -145,7 +146,7 @@ Json compose(const fs::path& run, const RunRecord& record, const FitOptions& opt
        {"simple_models", simple_model_tables(run)},
        {"kept", kept},
        {"learning_plots", learning_plots(epochs, result)},
-       {"time", time_spent(epochs)},
+       {"time", time_spent(run, epochs)},
        {"source", record.data.string()},
        {"fingerprint", fmt::format("{:016x}", hash_of(read_file(run / "splits.csv")))},
        {"config", read_file(run / "config.toml")}});
@@ -156,13 +157,17 @@ Json compose(const fs::path& run, const RunRecord& record, const FitOptions& opt
 
 fs::path write_report(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device,
                       Log& log, const std::function<void()>& before_pictures) {
+  StageClock clock(stage::report, run);
   Json exhibits = write_exhibits(run, dataset, options);
-  Json page = compose(run, read_record(run).value(), options);
+  const RunRecord record = read_record(run).value();
+  Json page = compose(run, record, options);
   write_page(run, page);
   if (before_pictures) before_pictures();
   add_pictures(run, dataset, options, device, exhibits, log);
+  clock.stop();
   page["cases"] = exhibits["cases"];
-  if (!page["cases"].empty()) write_page(run, page);
+  page["time"] = time_spent(run, read_epochs(run, options, record.result.value()));
+  write_page(run, page);
   return run / "report.html";
 }
 
