@@ -50,7 +50,7 @@ std::vector<Case> wrong_calls(const Predictions& predictions) {
       const float truth = predictions.exams[row].labels[label];
       if (!is_positive(truth) && !is_negative(truth)) continue;
       const double probability = table.probabilities()[row][label];
-      const bool wrong = (probability >= table.threshold(row, label).value_or(0.5)) != is_positive(truth);
+      const bool wrong = table.call(row, label).value_or(probability >= 0.5) != is_positive(truth);
       cases.push_back({std::abs(truth - probability) + (wrong ? 1 : 0), predictions.exams[row].id,
                        static_cast<int64_t>(label),
                        !wrong               ? "Right"
