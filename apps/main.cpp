@@ -56,6 +56,16 @@ void declare(CLI::App& parent, const Command& command) {
   }
 }
 
+// A script may override a setting by giving it again. A second file is rather meant to be used too.
+void check_repeats(const Option& option, const Option::Words& words) {
+  const auto other = std::ranges::find_if(words, [&](const std::string& word) { return word != words.back(); });
+  if (option.kind == Option::Kind::list || other == words.end()) return;
+  const std::string given =
+      fmt::format("--{} takes one value, and was given \"{}\" and \"{}\".", option.name, *other, words.back());
+  if (option.kind == Option::Kind::path && option.name != "cache") throw Error(given + " Give one.");
+  std::cerr << given << " The last holds.\n";
+}
+
 void apply(const CLI::App& app, const Command& command, const Options& other_commands) {
   for (const Command::Argument& argument : command.arguments) {
     if (app.count(argument.name) == 0) continue;
@@ -67,6 +77,7 @@ void apply(const CLI::App& app, const Command& command, const Options& other_com
   const auto set_from_flags = [&](const Option& option) {
     const Option::Words& words = app.get_option("--" + option.name)->results();
     if (words.empty()) return false;
+    check_repeats(option, words);
     option.set(option.kind == Option::Kind::list ? words : Option::Words{words.back()});
     given.as_flags.insert(option.name);
     return true;

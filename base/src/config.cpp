@@ -106,6 +106,8 @@ AppliedConfig apply_config(const std::string& toml, const std::filesystem::path&
       if (applied.version < 1 || applied.version > config_version)
         throw at_line(node, "This format is newer than this mri-train. Use a newer mri-train.");
     } else if (const Option* option = find_option(options, name)) {
+      if (settings.contains(option))
+        throw at_line(node, fmt::format("\"{}\" sets --{} a second time. Keep one.", name, option->name));
       settings.emplace(option, &node);
     } else if (find_option(ignored, name) == nullptr) {
       throw at_line(node, fmt::format("There is no option \"{}\". --help lists them.", name));
