@@ -35,13 +35,15 @@ def judge(name, kind, studies):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", VALUES)
-@pytest.mark.parametrize("design", ["folds", "test split"])
+@pytest.mark.parametrize("design", ["folds", "validation", "test split"])
 def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
     scans = rows_of(shared / "data/hippocampus/manifest.csv")
     patients = sorted({row["patient"] for row in scans})
     splits = dict(
         zip(patients, np.resize(["train", "test", "valid", "test", "train", "test"], len(patients)), strict=True)
     )
+    if design == "validation":
+        splits = {patient: split.replace("test", "valid") for patient, split in splits.items()}
     exams = [
         {name: row[name] for name in ("id", "path", "patient")} | {"split": splits[row["patient"]]} for row in scans
     ]
@@ -51,7 +53,8 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
         data = write_table(tmp_path / "exams.csv", [row | {"y": y} for row, y in zip(exams, labels, strict=True)])
         run, folds = tmp_path / str(seed), 5 if design == "folds" else 0
         mri("fit", data, *FAST, "--size", 32, "--task", "y", "--epochs", 15, "--folds", folds, "--out", run)
-        command = ["score", run / "predictions.csv"] if folds else ["evaluate", run, data, "--split", "test"]
+        tested = design == "test split"
+        command = ["evaluate", run, data, "--split", "test"] if tested else ["score", run / "predictions.csv"]
         studies.append((figures(mri, *command)["labels"], "y"))
     judge(design, kind, studies)
 
@@ -67,7 +70,7 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
 )
 def test_one_run_on_many_shuffled_labels(mri, tmp_path, head):
     """Each label has a head of its own, so one run holds all the shuffles."""
-    count = 240
+    count = 360
     # Within each fold, which leaves the folds stratified for all labels at once.
     labels = {
         f"{kind}{seed}": np.stack([shuffled(kind, count // 10, 10 * seed + part) for part in range(10)], 1).ravel()
@@ -85,6 +88,31 @@ def test_one_run_on_many_shuffled_labels(mri, tmp_path, head):
         scored = figures(mri, *command)["labels"]
         for kind in VALUES:
             judge(command[0], kind, [(scored, f"{kind}{seed}") for seed in range(SHUFFLES)])
+
+
+@pytest.mark.parametrize("head", [["--epochs", 10], ["--preset", "quick"]], ids=["trained", "ridge"])
+def test_a_run_without_folds_on_many_shuffled_labels(mri, tmp_path, head):
+    """The validation exams make the calibration and thresholds that they are scored by. No block has an even mix."""
+    sizes, rows = {"train": 60, "valid": 102}, []
+    for part, (split, count) in enumerate(sizes.items()):
+        labels = {
+            f"{kind}{seed}": shuffled(kind, count, 2 * seed + part) for kind in VALUES for seed in range(SHUFFLES)
+        }
+        for place in range(count):
+            exam = len(rows)
+            np.save(tmp_path / f"{exam}.npy", np.random.default_rng(exam).integers(0, 255, (2, 16, 16), np.uint8))
+            rows.append(
+                {"id": exam, "path": f"{exam}.npy", "split": split} | {name: y[place] for name, y in labels.items()}
+            )
+    data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / "run"
+    mri("fit", data, *FAST, "--size", 16, "--task", ",".join(labels), *head, "--keep", "last", "--out", run)
+    result = figures(mri, "score", run / "predictions.csv")
+    for kind in VALUES:
+        judge("without folds", kind, [(result["labels"], f"{kind}{seed}") for seed in range(SHUFFLES)])
+    binary = [result["labels"][f"binary{seed}"] for seed in range(SHUFFLES)]
+    brier, values = np.mean([[one["brier"], one["ppv"] + one["npv"]] for one in binary], 0)
+    print(f"  Brier score {brier:.4f}, PPV + NPV {values:.3f}")
+    assert 0.25 <= brier <= 0.27 and abs(values - 1) <= 0.05 and result["caveats"] == []
 
 
 def shuffled_outcomes(count, seed):

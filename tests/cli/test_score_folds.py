@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from calibrations import calibrated
 from runs import figures, write_columns
 from scipy import special
-from sklearn import linear_model, metrics
+from sklearn import metrics
 
 
 @pytest.fixture
@@ -25,14 +26,6 @@ def within_folds(fold, truth, logits):
     parts = [fold == one for one in set(fold)]
     pairs = [truth[part].sum() * (1 - truth[part]).sum() for part in parts]
     return np.average([metrics.roc_auc_score(truth[part], logits[part]) for part in parts], weights=pairs)
-
-
-def platt(truth, logits):
-    wanted = np.where(truth == 1, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((1 - truth).sum() + 2))
-    line = linear_model.LogisticRegression(C=np.inf, tol=1e-12).fit(
-        np.tile(logits, 2)[:, None], np.repeat([1, 0], len(truth)), np.concatenate([wanted, 1 - wanted])
-    )
-    return lambda new: line.predict_proba(new[:, None])[:, 1]
 
 
 def test_exams_are_compared_within_folds_of_any_name(mri, tmp_path, study):
@@ -64,8 +57,8 @@ def test_probabilities_that_a_fold_calibrated_itself_are_replaced(mri, tmp_path,
     fold, truth, logits = study
     own, fair = np.zeros(len(fold)), np.zeros(len(fold))
     for inside in (fold == one for one in range(4)):
-        own[inside] = platt(truth[inside], logits[inside])(logits[inside])
-        fair[inside] = platt(truth[~inside], logits[~inside])(logits[inside])
+        own[inside] = calibrated(truth[inside], logits[inside])(logits[inside])
+        fair[inside] = calibrated(truth[~inside], logits[~inside])(logits[inside])
     result = scored(mri, tmp_path, *study, x_prob=own)
     assert result["labels"]["x"]["brier"] == pytest.approx(metrics.brier_score_loss(truth, fair), abs=1e-6)
     assert "calibrated on their own folds" in str(result["caveats"])

@@ -8,13 +8,15 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from calibrations import calibrated
 from runs import QUICK, auc_within_folds, column, figures, metrics, rows_of, table, write_table
 from safetensors import safe_open
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 LABEL = "<script>alert(1)</script>"
+NEGATIVE = r"-[\d.]+(e-\d+)?( \(-[\d.e-]+ to [\d.e-]+\))?"
 IDS = ["<script>", "../x", "=1+1", "-2", "@a", "{{ name }}"]
 
 
@@ -75,21 +77,15 @@ def columns_of(file):
     return [np.array(column(file, name)) for name in ("fold", *(f"{LABEL}_{end}" for end in ("true", "logit", "prob")))]
 
 
-def assert_platts(slope, intercept, truth, logits):
-    wanted = np.where(truth == 1, (truth.sum() + 1) / (truth.sum() + 2), 1 / ((1 - truth).sum() + 2))
-    residuals = wanted - expit(slope * logits + intercept)
-    assert residuals.sum() == pytest.approx(0, abs=1e-6)
-    assert slope == pytest.approx(1e-3) or residuals @ logits == pytest.approx(0, abs=1e-6)
-
-
 def test_a_fold_is_calibrated_on_the_others_and_its_weights_on_itself(study):
     fold, truth, logits, probabilities = columns_of(study[0] / "predictions.csv")
     for number in range(3):
         own = fold == number
-        assert_platts(*np.polyfit(logits[own], logit(probabilities[own]), 1), truth[~own], logits[~own])
+        assert probabilities[own] == pytest.approx(calibrated(truth[~own], logits[~own])(logits[own]), abs=1e-5)
         with safe_open(study[0] / f"fold-{number}/best.safetensors", "np") as opened:
             (line,) = json.loads(opened.metadata()["calibration"])
-        assert_platts(line["slope"], line["intercept"], truth[own], logits[own])
+        stored = expit(line["slope"] * logits + line["intercept"])
+        assert stored == pytest.approx(calibrated(truth[own], logits[own])(logits), abs=1e-5)
 
 
 def test_the_test_split_is_scored_at_the_validation_threshold(mri, study, tmp_path):
@@ -258,14 +254,10 @@ def test_calibrating_classes_leaves_their_auc_alone(mri, tiny, tmp_path):
         *lines, lesion = json.loads(opened.metadata()["calibration"])
     slope, raw = lines[0]["softmax_slope"], np.log(expit(logits))
     assert probabilities == pytest.approx(softmax(slope * raw + [line["intercept"] for line in lines], 1))
-    peers = truth @ truth.sum(0)[:, None]
-    residuals = (truth * peers + 1) / (peers + 3) - probabilities
-    assert residuals.sum(0) == pytest.approx(0, abs=1e-6)
-    assert slope == 1e-3 or np.sum(residuals * raw) == pytest.approx(0, abs=1e-6)
+    assert probabilities == pytest.approx(calibrated(truth, logits)(logits), abs=1e-5)
     negatives = [float(row["lesion_prob"]) for row in table(file) if row["lesion_true"] == "0"]
-    assert lesion["threshold"] > max(negatives) and table(run / "tables/calls.csv")[3]["Specificity"].startswith(
-        "1.000"
-    )
+    assert lesion["threshold"] > max(negatives)
+    assert table(run / "tables/calls.csv")[3]["Threshold for new exams"] == f"{lesion['threshold']:.3f}"
     assert [
         [int(cell) for cell in list(row.values())[1:]] for row in table(run / "tables/confusion-grade.csv")
     ] == scored["grade"]["confusion"]
@@ -290,7 +282,7 @@ def test_users_text_stays_text(mri, study, tmp_path):
     assert len(list(tmp_path.glob("a/b/exams/*/*.nii.gz"))) == 37
     for file in [*run.rglob("*.csv"), tmp_path / "new.csv", tmp_path / "a/b/slices.csv"]:
         for row in table(file):
-            assert all(name.endswith("_logit") or not cell.startswith(tuple("=+-@")) for name, cell in row.items()), (
+            assert all(re.fullmatch(NEGATIVE, cell) or not cell.startswith(tuple("=+-@")) for cell in row.values()), (
                 file
             )
     assert min(column(tmp_path / "new.csv", f"{LABEL}_logit")) < 0
