@@ -8,6 +8,8 @@ mri_share_header(data_tests)
 mri_unit(data_tests data_tests waits FILES volumes/*.cpp batching/plan_test.cpp batching/prefetcher_test.cpp)
 mri_unit(data_tests app_tests waits FILES apps/*.cpp "${PROJECT_SOURCE_DIR}/apps/failures.cpp")
 target_link_libraries(data_tests PRIVATE mri::batching mri_internal ZLIB::ZLIB GTest::gmock GTest::gtest_main)
+mri_unit(data_tests statistics_tests arranges FILES statistics/*.cpp)
+target_link_libraries(data_tests PRIVATE mri::statistics)
 add_test(NAME data_tests COMMAND data_tests)
 
 if(MRI_WITH_TORCH)
