@@ -14,7 +14,8 @@ def test_a_second_file_is_refused_by_name(mri, tmp_path, option):
 
 def test_a_config_file_sets_an_option_once(mri, tiny, tmp_path):
     (tmp_path / "a.toml").write_text("batch-size = 2\nbatch_size = 3\n")
-    said = mri("fit", tiny, "--config", tmp_path / "a.toml", "--out", tmp_path / "run", status=1).stderr
+    options = [*QUICK, "--epochs", 1, "--config", tmp_path / "a.toml"]
+    said = mri("fit", tiny, *options, "--out", tmp_path / "run", status=1).stderr
     assert "sets --batch-size a second time" in said
 
 
