@@ -105,7 +105,7 @@ def test_a_run_without_folds_on_many_shuffled_labels(mri, tmp_path, head):
                 {"id": exam, "path": f"{exam}.npy", "split": split} | {name: y[place] for name, y in labels.items()}
             )
     data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / "run"
-    mri("fit", data, *FAST, "--size", 16, "--task", ",".join(labels), *head, "--keep", "last", "--out", run)
+    mri("fit", data, *FAST, "--size", 16, "--task", ",".join(labels), *head, "--out", run)
     result = figures(mri, "score", run / "predictions.csv")
     for kind in VALUES:
         judge("without folds", kind, [(result["labels"], f"{kind}{seed}") for seed in range(SHUFFLES)])
