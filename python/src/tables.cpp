@@ -40,7 +40,8 @@ std::vector<size_t> columns_with_paths(const std::filesystem::path& file, TypedO
     apply_config(read_file(config->second), config->second, of_tables,
                  all_of(describe(of_fit, target_choices())) + all_of(describe(of_predict)));
   }
-  if (!model_config.empty()) apply_stored_config(model_config, "the model", describe_model_file(options, target_choices()));
+  if (!model_config.empty())
+    apply_stored_config(model_config, "the model", describe_model_file(options, target_choices()));
   std::erase_if(typed, [&](const auto& given) {
     return std::ranges::none_of(of_tables, [&](const Option& option) { return is_called(option, given.first); });
   });

@@ -24,7 +24,21 @@ def manifest(mri, tmp_path_factory):
 @pytest.fixture(scope="module")
 def trained(mri, manifest):
     run = manifest.parent.parent / "the run's folder"
-    return run, mri("fit", manifest, *QUICK, "--epochs", 4, "--batch_size", 4, "--out", run)
+    return run, mri(
+        "fit",
+        manifest,
+        *QUICK,
+        "--epochs",
+        4,
+        "--batch_size",
+        4,
+        "--keep",
+        "best",
+        "--flip",
+        "horizontal",
+        "--out",
+        run,
+    )
 
 
 def write_noise(folder, rows, header="id,path,patient,split,sick"):

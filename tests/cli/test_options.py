@@ -111,7 +111,7 @@ OF_FIT = OF_LAYOUT | {
     "--clip-norm": ["1e-9"],
     "--ema": ["0.9"],
     "--patience": ["1", "--lr", "0", "--norm", "frozen", "--epochs", "4"],
-    "--keep": ["last", "--lr", "0", "--norm", "frozen"],
+    "--keep": ["best", "--lr", "0", "--norm", "frozen"],
     "--balance-classes": ["0"],
     "--accumulate": ["2"],
     "--seed": ["1"],

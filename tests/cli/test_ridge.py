@@ -147,7 +147,7 @@ def test_a_difference_between_series_is_learned_beneath_larger_ones_between_exam
     assert figures(mri, "score", tmp_path / "run/predictions.csv")["labels"]["y"]["auc"] > 0.95
 
 
-AUTO = [*QUICK, "--threads", 1, "--preset", "auto", "--ridge-encoder", "small"]
+AUTO = [*QUICK, "--threads", 1, "--preset", "auto", "--ridge-encoder", "small", "--test-flip"]
 BLEND = [*AUTO, "--task", "side,corner", "--regress", "slices", "--covariates", "age", "--epochs", 4, "--members", 2]
 
 

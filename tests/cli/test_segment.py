@@ -71,9 +71,7 @@ def test_written_masks_score_what_the_run_says(mri, trained, tmp_path):
             assert (float(row[f"{name}_dice"]) if row[f"{name}_dice"] else None) == pytest.approx(values[-1])
     means = {name: np.mean([value for value in values if value is not None]) for name, values in overlaps.items()}
     assert min(means.values()) > 0.7
-    assert max((line["valid_dice"] for line in metrics(run)), key=lambda scores: sum(scores.values())) == pytest.approx(
-        means
-    )
+    assert metrics(run)[-1]["valid_dice"] == pytest.approx(means)
     scores = figures(mri, "evaluate", run, data, "--split", "valid", "--precision", "fp32")["labels"]
     assert {name: score["dice"] for name, score in scores.items()} == pytest.approx(means)
     assert (run / "report.html").read_text().count("<img") == 12

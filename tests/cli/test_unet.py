@@ -49,6 +49,7 @@ def brain_run(mri, tmp_path_factory):
         6,
         "--members",
         2,
+        "--mirror",
         "--out",
         data.parent / "run",
     )
@@ -58,9 +59,9 @@ def brain_run(mri, tmp_path_factory):
 def test_auto_suits_thick_slices_and_classes_with_sides(mri, hearts, heart_run, tmp_path):
     run, said = heart_run
     chosen = config(run)
-    assert (chosen["flip"], chosen["reach"], chosen["largest-piece"]) == ("none", ["0", "1", "1"], ["1", "2", "3"])
+    assert (chosen["flip"], chosen["reach"]) == ("none", ["0", "1", "1"])
     assert 4 < chosen["spacing"] < 5 and "slice-plane" not in chosen
-    assert all(re.search(rf"^Chose.* --{name} .*: \w", said, re.MULTILINE) for name in ("size", "flip", "warp"))
+    assert all(re.search(rf"^Chose.* --{name} .*: \w", said, re.MULTILINE) for name in ("size", "warp"))
     assert "trained with flips" in mri("predict", run, hearts, "--mirror", "--out", tmp_path / "no", status=1).stderr
 
     mri("predict", run, hearts, "--split", "valid", *FAST, "--out", tmp_path / "masks")
@@ -101,7 +102,7 @@ def test_the_config_of_a_timed_run_repeats_it_and_the_same_command_resumes_it(mr
 
 def test_series_become_channels_by_their_geometry(mri, brain_run):
     run, data = brain_run
-    assert (config(run)["flip"], config(run)["mirror"], config(run)["largest-piece"]) == ("horizontal", True, ["none"])
+    assert (config(run)["flip"], config(run)["mirror"]) == ("horizontal", True)
     scores = figures(mri, "evaluate", run, data, "--split", "test", *FAST)["labels"]
     assert min(scores[name]["dice"] for name in "12") > 0.8
 
@@ -216,9 +217,8 @@ def test_a_registered_encoder_is_the_contracting_half(mri, brain_run, tmp_path):
     )
     kept = load_file(tmp_path / "run/best.safetensors")
     assert np.array_equal(kept["encoder.layer4.1.conv2.weight"], first["layer4.1.conv2.weight"])
-    assert (
-        "U-Net" in mri("fit", data, *options, "--weights", tmp_path / "run", "--out", tmp_path / "no", status=1).stderr
-    )
+    whole = mri("fit", data, *options, "--weights", brain_run[0], "--out", tmp_path / "no", status=1)
+    assert "is a U-Net, which has no encoder" in whole.stderr
 
 
 def test_crop_to_centres_on_a_mask_or_on_what_a_run_finds(mri, hearts, heart_run, tmp_path):

@@ -41,7 +41,7 @@ std::vector<StoredFile> stored_files(CacheUsage& usage) {
   for (const fs::path& file : fs::directory_iterator(usage.folder)) {
     struct stat status{};
     if (lstat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    // It only spares a run the reading of headers.
+    // A few bytes that spare a run the reading of headers, and are not worth counting.
     const bool is_survey = file.extension() == ".survey";
     CacheShare* share = file.extension() == ".stack"      ? &usage.stacks
                         : file.extension() == ".mask"     ? &usage.masks
@@ -73,7 +73,7 @@ CacheUsage review_cache(const fs::path& folder, std::optional<int64_t> most_byte
     if (!most_bytes || claims.cover(file.path) || (file.share != nullptr && usage.bytes() <= *most_bytes)) continue;
     std::error_code failure;
     fs::remove(file.path, failure);
-    count(failure ? usage.not_removable : usage.removed, file.bytes);
+    if (file.path.extension() != ".survey") count(failure ? usage.not_removable : usage.removed, file.bytes);
     if (!failure && file.share != nullptr) count(*file.share, file.bytes, -1);
   }
   return usage;

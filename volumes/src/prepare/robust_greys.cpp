@@ -130,6 +130,9 @@ GreyScale robust_scale(const ReadSlice& read, const StackShape& shape,
     if (black == white) black = found.least;
     if (black == white) return {black, black + 1, found.least, found.least, found.least};
   }
+  const bool has_background = blank < black && 100 * (voxels - found.count) > voxels;
+  // Where the picture fades into its blanks, as into air, they are black.
+  if (has_background && black - blank < (white - black) / 20) black = blank;
   if (fixed) {
     if (!in_same_unit({black, white}, *fixed)) {
       throw Error(fmt::format(
@@ -146,7 +149,7 @@ GreyScale robust_scale(const ReadSlice& read, const StackShape& shape,
     return static_cast<float>(std::clamp<double>(white - black < 16 ? value : std::round(value), -FLT_MAX, FLT_MAX));
   };
   const float ceiling = tidy(clipping_point(read, shape, white, black, found.greatest));
-  if (blank < black && 100 * (voxels - found.count) > voxels) {
+  if (has_background && blank <= black) {
     // A little below black, so that the outline of a stripped organ still shows.
     const float background = std::max(blank, tidy(black - (white - black) / 4));
     return {black, white, background, ceiling, background};
