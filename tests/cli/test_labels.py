@@ -97,7 +97,7 @@ def test_flags_override_the_file_which_overrides_the_preset(mri, tiny, tmp_path)
             "adjacent": True,
             "ema": 0.5,
             "warmup": 2,
-            "fit": "scale",
+            "fit": "common",
             "encoder-lr": 1e-6,
         }.items()
     )

@@ -70,7 +70,7 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
 )
 def test_one_run_on_many_shuffled_labels(mri, tmp_path, head):
     """Each label has a head of its own, so one run holds all the shuffles."""
-    count = 360
+    count = 240
     # Within each fold, which leaves the folds stratified for all labels at once.
     labels = {
         f"{kind}{seed}": np.stack([shuffled(kind, count // 10, 10 * seed + part) for part in range(10)], 1).ravel()

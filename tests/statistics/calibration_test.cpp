@@ -160,7 +160,7 @@ TEST(Calibration, TwentyExamsWithoutAMistakeGiveTheTrueClassOverNinetyPercent) {
 
 TEST(Calibration, KeepsTheOrderOfAModelThatIsWorseThanChance) {
   for (const double confidence : {-30.0, -1.0, 0.0}) {
-    std::mt19937_64 generator(0);
+    std::mt19937_64 generator(0);  // NOLINT(bugprone-random-generator-seed): a test must repeat
     const Design design{.classes = 2, .exams = 500, .signal = 2, .confidence = confidence};
     const Predictions table = draw(design, design.exams, generator).table;
     const Calibration calibration = calibrate(table, every_row(table));
