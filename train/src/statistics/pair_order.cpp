@@ -35,9 +35,13 @@ std::optional<PairOrder> learn_order(const std::vector<std::vector<double>>& dif
     scales.push_back(std::max(settings.least_scale, (sizes[(count - 1) / 2] + sizes[count / 2]) / 2));
     for (int row = 0; row < count; ++row) squashed(row, column) = std::tanh(differences[row][column] / scales.back());
   }
-  Eigen::MatrixXd kernel = squashed * squashed.transpose();
+  // Eigen's blocked products do not compile after fmt's headers unless the build optimises.
+  Eigen::MatrixXd kernel = squashed.lazyProduct(squashed.transpose());
   kernel.diagonal().array() += settings.penalty * count;
-  const Eigen::MatrixXd inverse = kernel.ldlt().solve(Eigen::MatrixXd::Identity(count, count));
+  const Eigen::LDLT<Eigen::MatrixXd> factors(kernel);
+  Eigen::MatrixXd inverse(count, count);
+  for (int column = 0; column < count; ++column)
+    inverse.col(column) = factors.solve(Eigen::VectorXd::Unit(count, column));
   const Eigen::VectorXd duals = inverse.rowwise().sum(), weights = squashed.transpose() * duals;
   const Eigen::ArrayXd left_out = 1 - duals.array() / inverse.diagonal().array();
   const double mean = left_out.mean();
