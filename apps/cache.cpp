@@ -6,7 +6,7 @@
 
 #include "apps/command.h"
 #include "mri/base/error.h"
-#include "volumes/internal/inspect/cache_usage.h"
+#include "mri/volumes/cache_usage.h"
 
 namespace mri {
 namespace {

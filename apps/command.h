@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 #include "mri/base/given_options.h"
 #include "mri/base/log.h"
 

@@ -7,10 +7,10 @@
 #include "apps/command.h"
 #include "mri/base/error.h"
 #include "mri/train/fit.h"
-#include "mri/train/predict.h"
-#include "train/internal/options/options.h"
-#include "train/internal/statistics/format.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/predictor.h"
+#include "mri/train/config.h"
+#include "mri/train/format.h"
+#include "mri/train/target_kinds.h"
 
 namespace mri {
 namespace {
@@ -32,12 +32,11 @@ int run_evaluate(const EvaluateArguments& arguments, Log& log, std::ostream& out
     out << format_scores(results, nullptr, arguments.json, log);
     return 0;
   };
-  if (arguments.masks || is_segmentation(arguments.run)) {
-    const Segmentations masks = segment(arguments.run, arguments.data, {}, arguments.options, log);
-    return print(masks, std::ranges::any_of(score(masks), &ClassScore::exams));
-  }
-  const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
-  return print(predictions, std::ranges::any_of(predictions.exams, has_any_truth));
+  Predictor predictor(arguments.run, arguments.options, log);
+  const bool of_masks = arguments.masks || !predictor.gives_scores();
+  const Predicted predicted = predictor.predict(arguments.data, {.scores = !of_masks, .mask_figures = of_masks});
+  if (of_masks) return print(predicted.mask_figures, std::ranges::any_of(score(predicted.mask_figures), &ClassScore::exams));
+  return print(predicted.scores, std::ranges::any_of(predicted.scores.exams, has_any_truth));
 }
 
 const RegisterCommand evaluate_registered([] {

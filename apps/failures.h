@@ -4,7 +4,7 @@
 #include <streambuf>
 #include <string>
 
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 
 // Failures of the machine, as opposed to the input.
 

@@ -10,12 +10,12 @@
 #include <ostream>
 
 #include "apps/command.h"
-#include "models/internal/aggregators/registry.h"
-#include "models/internal/encoders/registry.h"
-#include "train/internal/options/options.h"
-#include "train/internal/profile.h"
-#include "train/internal/statistics/format.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "apps/event_log.h"
+#include "mri/models/aggregators.h"
+#include "mri/models/encoders.h"
+#include "mri/train/config.h"
+#include "mri/train/format.h"
+#include "mri/train/target_kinds.h"
 
 namespace mri {
 namespace {
@@ -53,17 +53,21 @@ void catch_signals() {
 
 void print_result(const FitResult& result, const FitArguments& arguments, std::ostream& out) {
   const bool in_folds = result.models.size() > 1;
-  const bool mixed = std::ranges::count(result.metrics, result.metric) < std::ssize(result.metrics);
+  const bool mixed = std::ranges::count(result.metrics, result.metrics.front()) < std::ssize(result.metrics);
   for (const ModelResult& model : result.models) {
+    if (model.epochs_run == 0) continue;
     out << fmt::format("{} epoch{}: {} of {}\n", result.chose_epoch ? "Best" : "Kept",
                        in_folds ? fmt::format(" of fold {}", model.fold) : "", model.kept_epoch, model.epochs_run);
   }
   out << fmt::format(
-      "{}{}: {}\n", in_folds ? "Out-of-fold" : "Validation", mixed ? "" : " " + result.metric,
+      "{}{}: {}\n", in_folds ? "Out-of-fold" : "Validation", mixed ? "" : " " + result.metrics.front(),
       format_by_label(result.labels, result.scores, mixed ? result.metrics : std::vector<std::string>()));
   for (const std::string& caveat : result.caveats) out << caveat << '\n';
   const std::filesystem::path report = arguments.out / "report.html";
   out << fmt::format("Wrote {}\n", (exists(report) ? report : arguments.out).string());
+}
+
+void print_next_commands(const FitResult& result, const FitArguments& arguments, std::ostream& out) {
   if (result.test_exams > 0) {
     out << fmt::format(
         "For the fair figure on the {} test exams, once all choices are made: {} evaluate {} {} --split test\n",
@@ -85,7 +89,9 @@ int run_fit(const FitArguments& arguments, Log& log, std::ostream& out) {
   try {
     const FitResult result =
         fit(arguments.data, arguments.out, arguments.options, log, {.should_stop = [] { return caught_signal != 0; }});
-    if (!result.models.empty()) print_result(result, arguments, out);
+    if (result.models.empty()) return 0;
+    print_result(result, arguments, out);
+    if (!is_watched_by_program()) print_next_commands(result, arguments, out);
     return 0;
   } catch (const Stopped& stopped) {
     log.note(stopped.what());

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
@@ -7,30 +6,14 @@
 #include <iostream>
 
 #include "apps/command.h"
+#include "apps/event_log.h"
 #include "apps/failures.h"
-#include "base/internal/config.h"
-#include "base/internal/files.h"
 #include "mri/base/console_log.h"
 #include "mri/base/error.h"
+#include "mri/train/config.h"
 
 namespace mri {
 namespace {
-
-std::string shown_default(const Option& option) {
-  return std::visit(
-      []<class T>(const T& value) {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return std::string();
-        } else if constexpr (std::is_same_v<T, Option::Words>) {
-          return fmt::to_string(fmt::join(value, ","));
-        } else if constexpr (std::is_same_v<T, bool>) {
-          return std::string(value ? "1" : "");
-        } else {
-          return fmt::to_string(value);
-        }
-      },
-      option.get());
-}
 
 CLI::Option* declare(CLI::App& app, const Option& option) {
   std::string names = "--" + option.name;
@@ -39,7 +22,7 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
   if (option.kind == Option::Kind::flag && !std::get<bool>(option.get()))
     return app.add_flag(names)->description(option.help);
   CLI::Option* declared = app.add_option(names)->description(option.help)->type_name(option.placeholder);
-  declared->default_str(shown_default(option));
+  declared->default_str(format_value(option.get()));
   return option.kind == Option::Kind::list ? declared->delimiter(',')->take_all() : declared->take_last();
 }
 
@@ -85,14 +68,9 @@ void apply(const CLI::App& app, const Command& command, const Options& other_com
   // A preset on the command line comes first, in place of the file's.
   std::erase_if(options,
                 [&](const Option& option) { return option.kind == Option::Kind::preset && set_from_flags(option); });
-  AppliedConfig config;
-  if (command.takes_config && app.count("--config") > 0) {
-    const std::filesystem::path file = app.get_option("--config")->results().front();
-    config = apply_config(read_file(file), file, options, other_commands);
-  }
-  given.in_file = config.names;
-  std::erase_if(options, set_from_flags);
-  if (config.version == 1) migrate_from_version_1(options);
+  if (command.takes_config && app.count("--config") > 0)
+    given.in_file = apply_config_file(app.get_option("--config")->results().front(), options, other_commands);
+  std::ranges::for_each(options, set_from_flags);
   if (command.given != nullptr) *command.given = given;
 }
 
@@ -116,6 +94,13 @@ std::vector<std::string> normalised_arguments(int argc, char** argv) {
   return words;
 }
 
+int run_with(const Command& command, Log& log, const std::function<void(const std::string&)>& tell_error) try {
+  return command.run(log, std::cout);
+} catch (const std::exception& failure) {
+  tell_error(explain(failure, all_of(command.groups)));
+  return 1;
+}
+
 int run_command(int argc, char** argv) {
   const std::vector<Command> commands = make_commands();
 
@@ -136,13 +121,12 @@ int run_command(int argc, char** argv) {
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
     apply(*app.get_subcommand(command.name), command, of_fit);
-    ConsoleLog log;
-    try {
-      return command.run(log, std::cout);
-    } catch (const std::exception& failure) {
-      log.note("error: " + explain(failure, all_of(command.groups)));
-      return 1;
+    if (is_watched_by_program()) {
+      EventLog log;
+      return run_with(command, log, [&](const std::string& text) { log.error(text); });
     }
+    ConsoleLog log;
+    return run_with(command, log, [&](const std::string& text) { log.note("error: " + text); });
   }
   std::cerr << app.help();
   return 1;

@@ -1,5 +1,3 @@
-#include "mri/train/predict.h"
-
 #include <fmt/format.h>
 
 #include <memory>
@@ -7,9 +5,8 @@
 
 #include "apps/command.h"
 #include "mri/train/fit.h"
-#include "train/internal/options/options.h"
-#include "train/internal/run/results.h"
-#include "train/internal/statistics/predictions.h"
+#include "mri/train/config.h"
+#include "mri/train/predictor.h"
 
 namespace mri {
 namespace {
@@ -26,38 +23,21 @@ struct PredictArguments {
 
 int run_predict(const PredictArguments& arguments, Log& log, std::ostream& out) {
   keep_freed_memory();
-  const auto told = [&](const auto& results) {
-    for (const std::string& caveat : results.caveats) log.warn(caveat);
-    return results.exams.size();
-  };
-  size_t exams = 0;
-  if (is_segmentation(arguments.run) && arguments.explain.empty() && arguments.slice_scores.empty()) {
-    if (!arguments.masks.empty()) throw Error("This run writes its masks to --out. Leave out --masks.");
-    exams = told(segment(arguments.run, arguments.data, arguments.out, arguments.options, log));
-  } else {
-    check_not_of_a_run(arguments.out, "--out");
-    if (!arguments.slice_scores.empty()) check_not_of_a_run(arguments.slice_scores, "--slice-scores");
-    check_predictions_target(arguments.out);
-    if (!arguments.explain.empty()) {
-      explain(arguments.run, arguments.data, arguments.explain, arguments.options, log);
-      out << fmt::format("Wrote {}\n", arguments.explain.string());
-    }
-    if (!arguments.slice_scores.empty()) {
-      if (weakly_canonical(absolute(arguments.slice_scores)) == weakly_canonical(absolute(arguments.out)))
-        throw Error("--slice-scores and --out must be two files.");
-      score_slices(arguments.run, arguments.data, arguments.slice_scores, arguments.options, log);
-      out << fmt::format("Wrote {}\n", arguments.slice_scores.string());
-    }
-    if (!arguments.masks.empty()) {
-      segment(arguments.run, arguments.data, arguments.masks, arguments.options, log);
-      out << fmt::format("Wrote {}\n", arguments.masks.string());
-    } else if (arguments.options.probabilities) {
-      log.warn("--probabilities has no effect without --masks.");
-    }
-    const Predictions predictions = predict(arguments.run, arguments.data, arguments.options, log);
-    write_predictions(arguments.out, predictions);
-    exams = told(predictions);
+  Predictor predictor(arguments.run, arguments.options, log);
+  const bool has_table = predictor.gives_scores();
+  if (!has_table && !arguments.masks.empty()) throw Error("This run writes its masks to --out. Leave out --masks.");
+  if (has_table) check_may_write_predictions(arguments.out);
+  if (!arguments.slice_scores.empty() && weakly_canonical(absolute(arguments.slice_scores)) == weakly_canonical(absolute(arguments.out)))
+    throw Error("--slice-scores and --out must be two files.");
+  const Predicted predicted = predictor.predict(arguments.data, {.mask_folder = has_table ? arguments.masks : arguments.out,
+                                                                 .explanation_folder = arguments.explain,
+                                                                 .slice_scores_file = arguments.slice_scores});
+  if (has_table) write_predictions(arguments.out, predicted.scores);
+  for (const std::string& caveat : has_table ? predicted.scores.caveats : predicted.mask_figures.caveats) log.warn(caveat);
+  for (const std::filesystem::path& written : {arguments.explain, arguments.slice_scores, arguments.masks}) {
+    if (!written.empty()) out << fmt::format("Wrote {}\n", written.string());
   }
+  const size_t exams = (has_table ? predicted.scores.exams : predicted.mask_figures.exams).size();
   out << fmt::format("Wrote {} (exams: {})\n", arguments.out.string(), exams);
   return 0;
 }

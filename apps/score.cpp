@@ -8,14 +8,9 @@
 #include <ranges>
 
 #include "apps/command.h"
-#include "base/internal/files.h"
-#include "train/internal/options/options.h"
-#include "train/internal/run/results.h"
-#include "train/internal/statistics/format.h"
-#include "train/internal/statistics/predictions.h"
-#include "train/internal/statistics/target_kinds.h"
-#include "train/internal/statistics/thresholds.h"
-#include "train/internal/statistics/validation.h"
+#include "mri/train/config.h"
+#include "mri/train/format.h"
+#include "mri/train/target_kinds.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -72,7 +67,7 @@ int score_masks(ScoreArguments arguments, Log& log, std::ostream& out) {
     throw Error(fmt::format("{} is not a folder of masks.", arguments.file.string()));
   if (fs::exists(arguments.out)) throw Error(fmt::format("{} exists. Choose another --out.", arguments.out.string()));
   const Segmentations ours = read_masks(arguments.file, arguments, arguments.by, log);
-  if (!arguments.out.empty()) write_file(arguments.out, {format_table(ours)});
+  if (!arguments.out.empty()) write_segmentations(arguments.out, ours);
   if (arguments.against.empty()) {
     out << format_scores(ours, nullptr, arguments.json, log);
     return 0;

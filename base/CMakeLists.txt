@@ -4,13 +4,17 @@ target_precompile_headers(mri_base PRIVATE <algorithm> <chrono> <cmath> <filesys
   <fmt/format.h> <fmt/ranges.h>)
 target_compile_options(mri_base PRIVATE "${MRI_LEVEL_arranges}")
 mri_unit(mri_base hash computes FILES src/hash.cpp)
-mri_unit(mri_base base waits FILES src/*.cpp EXCEPT src/hash.cpp)
+mri_unit(mri_base base waits FILES src/*.cpp EXCEPT src/hash.cpp src/distributions.cpp)
+mri_unit(mri_base distributions arranges FILES src/distributions.cpp)
+mri_define(BOOST_MATH_STANDALONE)
 
 # Their headers alone, so that the program needs fewer shared libraries.
 find_package(tomlplusplus REQUIRED)
 find_path(MRI_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(MRI_BOOST_MATH_INCLUDE_DIR boost/math/distributions.hpp REQUIRED)
 target_include_directories(mri_base SYSTEM PRIVATE
-  "${MRI_XXHASH_INCLUDE_DIR}" "$<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>")
+  "${MRI_XXHASH_INCLUDE_DIR}" "${MRI_BOOST_MATH_INCLUDE_DIR}"
+  "$<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>")
 
 mri_use_if_found(mri_base MRI_WITH_ZIP zip zip.h)
 mri_use_if_found(mri_base MRI_WITH_UTF8PROC utf8proc utf8proc.h)

@@ -9,8 +9,9 @@ make_bundle() {
   ensure_environment cpu common cpu
   local from=${environments:?}/cpu
   rm -rf "$bundle"
-  mkdir -p "$bundle/include" "$bundle/lib"
+  mkdir -p "$bundle/include/boost" "$bundle/lib"
   cp -RL "$from"/include/{CLI,eigen3/Eigen,fmt,inja,nlohmann,toml++,xxhash.h,zconf.h,zlib.h} "$bundle/include"
+  cp -RL "$from/include/boost/math" "$bundle/include/boost"
   cp -L "$from/lib/libz.a" "$bundle/lib"
   # Packed, they take a tenth of the room. CMake is the one archiver that the other machine is sure to have.
   (cd "$bundle" && inside cpu cmake -E tar cJf dependencies.tar.xz include lib && rm -r include lib)

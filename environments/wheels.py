@@ -23,7 +23,7 @@ PROGRAM = ROOT / "python/program"
 FROM_TORCH = ("libtorch*", "libc10*", "libgomp*", "libcudart*")
 # As PyTorch labels its own builds. With one version for both, pip would take either for the other.
 LABELS = {"cpu": "cpu", "cuda13": "cu130"}
-COMPILED_IN = ("cli11", "eigen", "inja", "nanobind", "nlohmann_json", "tomlplusplus", "xxhash")
+COMPILED_IN = ("cli11", "eigen", "inja", "libboost-headers", "nanobind", "nlohmann_json", "tomlplusplus", "xxhash")
 
 
 def run(*words: object) -> None:

@@ -7,14 +7,14 @@ if(NOT TARGET mri::train)
 endif()
 find_package(nlohmann_json REQUIRED)
 
-foreach(sample custom_encoder decathlon mrnet own_loop score_dicom)
+foreach(sample custom_encoder decathlon mrnet own_candidate own_loop score_dicom score_volumes)
   add_executable(sample_${sample} ${sample}.cpp)
   target_link_libraries(sample_${sample} PRIVATE mri::train nlohmann_json::nlohmann_json)
 endforeach()
 
-# Within the toolkit's own build, the two that include libtorch share its precompiled header.
+# Within the toolkit's own build, those that include libtorch share its precompiled header.
 if(COMMAND mri_unit)
-  foreach(sample custom_encoder own_loop)
+  foreach(sample custom_encoder own_candidate own_loop)
     set_property(TARGET sample_${sample} PROPERTY SOURCES)
     mri_unit(sample_${sample} ${sample} arranges TORCH FILES ${sample}.cpp)
     target_link_libraries(sample_${sample} PRIVATE mri_internal)

@@ -4,7 +4,7 @@
 #include <mri/models/encoder.h>
 #include <mri/train/fit.h>
 #include <mri/train/predict.h>
-#include <mri/volumes/console_log.h>
+#include <mri/base/console_log.h>
 #include <torch/nn/modules/conv.h>
 
 #include <iostream>

@@ -3,7 +3,7 @@
 // better.
 
 #include <mri/train/fit.h>
-#include <mri/volumes/console_log.h>
+#include <mri/base/console_log.h>
 
 #include <fstream>
 #include <iomanip>

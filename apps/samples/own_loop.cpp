@@ -3,7 +3,7 @@
 #include <mri/batching/loader.h>
 #include <mri/models/classifier.h>
 #include <mri/train/auc.h>
-#include <mri/volumes/console_log.h>
+#include <mri/base/console_log.h>
 #include <torch/optim/adamw.h>
 
 #include <iostream>
@@ -18,7 +18,7 @@ int main(int argc, char** argv) try {
 
   mri::Loader train(dataset, mri::exams_in(manifest, mri::Split::train), {}, log);
   mri::Loader valid(dataset, mri::exams_in(manifest, mri::Split::valid), {.training = false}, log);
-  mri::Classifier model({.encoder = mri::EncoderKind::small}, std::ssize(manifest.series), manifest.targets, 0);
+  mri::Classifier model({.encoder = "small"}, std::ssize(manifest.series), manifest.targets, 0);
   torch::optim::AdamW optimizer(model.parameters(), 3e-3);
   mri::AucMeter auc(std::ssize(valid.exams()), std::ssize(manifest.labels), at::kCPU);
 

@@ -1,4 +1,4 @@
-#include "base/internal/config.h"
+#include "mri/base/config.h"
 
 #include <fmt/format.h>
 #include <toml++/toml.h>
@@ -122,18 +122,6 @@ AppliedConfig apply_config(const std::string& toml, const std::filesystem::path&
     }
   }
   return applied;
-}
-
-void migrate_from_version_1(const Options& options) {
-  for (const Option& option : options) {
-    if (option.from_version_1) option.from_version_1();
-  }
-}
-
-int apply_stored_config(const std::string& toml, const std::filesystem::path& origin, const Options& options) {
-  const int version = apply_config(toml, origin, options).version.value_or(1);
-  if (version == 1) migrate_from_version_1(options);
-  return version;
 }
 
 void copy_value(const Option& from, const Option& to) {

@@ -1,4 +1,4 @@
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -108,6 +108,22 @@ Option choice_option(std::string name, Option::Words choices, std::function<size
   return single(
       std::move(name), std::move(placeholder), std::move(help),
       [choices = std::move(choices), get = std::move(get)] { return choices.at(get()); }, set_word);
+}
+
+std::string format_value(const Option::Value& value) {
+  return std::visit(
+      []<class T>(const T& own) {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return std::string();
+        } else if constexpr (std::is_same_v<T, Option::Words>) {
+          return fmt::to_string(fmt::join(own, ","));
+        } else if constexpr (std::is_same_v<T, bool>) {
+          return std::string(own ? "1" : "0");
+        } else {
+          return fmt::to_string(own);
+        }
+      },
+      value);
 }
 
 const Option& option_named(const Options& options, std::string_view name) {

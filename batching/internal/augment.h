@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 #include "base/internal/random.h"
 #include "device/internal/cuda/warp_pixel.h"
 #include "mri/batching/augment.h"

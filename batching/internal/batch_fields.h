@@ -32,7 +32,7 @@ inline BatchShape shape_for(const Dataset& dataset, int64_t size, bool adjacent)
           .channels = dataset.series_are_channels ? std::ssize(manifest.series)
                       : adjacent                  ? 3
                                                   : 1,
-          .masks = !dataset.masks.empty(),
+          .masks = !dataset.stack_masks.empty(),
           .covariates = count_covariate_inputs(manifest.covariates),
           .slice_labels = std::ssize(dataset.slice_labels.names)};
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 #include "mri/batching/plan.h"
 
 namespace mri {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 #include "mri/batching/augment.h"
 #include "mri/batching/plan.h"
 

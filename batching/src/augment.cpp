@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "batching/internal/input_scaling.h"
+#include "mri/batching/input_scaling.h"
 #include "mri/base/error.h"
 
 namespace mri {
@@ -29,12 +29,9 @@ Flip direction_in_slice(Flip flip, Plane plane) {
 }
 
 Options describe(AugmentOptions& options) {
-  Option flip =
+  const Option flip =
       choice_option("flip", options.flip, {"none", "horizontal", "vertical", "left-right", "front-back", "head-foot"},
                     "What half of the stacks have mirrored; only for targets that do not depend on that side");
-  flip.from_version_1 = [&options] {
-    if (!options.enabled) options.flip = Flip::none;
-  };
   return {
       flag_option("augment", options.enabled, "0 turns all augmentation off"),
       real_option("rotation", options.rotation, {0, 180}, "Largest rotation, in degrees"),

@@ -78,7 +78,7 @@ void Collator::add_stack(Collated& host, int exam, int64_t series, int epoch, co
   const Random random{options_.seed, static_cast<uint64_t>(epoch), static_cast<uint64_t>(exam),
                       static_cast<uint64_t>(series)};
   const uint64_t key = Random(random).bits();
-  const std::vector<int> chosen = dataset_.masks.empty() ? sample_slices(stack.depth, depth, key)
+  const std::vector<int> chosen = dataset_.stack_masks.empty() ? sample_slices(stack.depth, depth, key)
                                                          : sample_slab(stack.depth, depth, mask.slices, key);
   host.stacks.push_back({first_slice, depth, key, stack.pixel_mm > 0 ? stack.slice_mm / stack.pixel_mm : 1});
   batch.has_mask.data_ptr<float>()[owner] = mask.stack.depth > 0 ? 1 : 0;

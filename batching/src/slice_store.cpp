@@ -43,8 +43,7 @@ void copy_classes(const CachedStack& mask, const std::vector<int>& values, uint8
 }  // namespace
 
 StackMask mask_of(const Dataset& dataset, int exam, int64_t series) {
-  if (!dataset.stack_masks.empty()) return dataset.stack_masks[exam][series];
-  return dataset.masks.empty() || series > 0 ? StackMask{} : StackMask{dataset.masks[exam]};
+  return dataset.stack_masks.empty() ? StackMask{} : dataset.stack_masks[exam][series];
 }
 
 at::Tensor greys_of(const CachedStack& stack) {
@@ -60,7 +59,7 @@ int64_t resident_bytes(const Dataset& dataset, const std::vector<int>& exams) {
   for (const int exam : exams) {
     for (const CachedStack& stack : dataset.stacks[exam]) voxels += stack.voxel_count();
   }
-  return voxels * (bytes_per_voxel(dataset, exams) + (dataset.masks.empty() ? 0 : 1));
+  return voxels * (bytes_per_voxel(dataset, exams) + (dataset.stack_masks.empty() ? 0 : 1));
 }
 
 SliceStore::SliceStore(const Dataset& dataset, const std::vector<int>& exams, const LoaderOptions& options)
@@ -76,7 +75,7 @@ SliceStore::SliceStore(const Dataset& dataset, const std::vector<int>& exams, co
   }
   if (!options.resident) return;
   resident_.slices = at::empty({number_rows(exams), size_, size_}, this->options());
-  if (!dataset.masks.empty()) resident_.masks = at::empty_like(resident_.slices, at::kByte);
+  if (!dataset.stack_masks.empty()) resident_.masks = at::empty_like(resident_.slices, at::kByte);
   for (const int exam : exams) {
     for (int64_t series = 0; series < std::ssize(dataset.stacks[exam]); ++series) {
       const int depth = dataset.stacks[exam][series].depth;
@@ -101,7 +100,7 @@ int64_t SliceStore::number_rows(const std::vector<int>& exams) {
 
 StoredRows SliceStore::staging(int64_t rows) const {
   return {host_tensor({rows, size_, size_}, stored_, device_),
-          dataset_.masks.empty() ? at::Tensor() : host_tensor({rows, size_, size_}, at::kByte, device_)};
+          dataset_.stack_masks.empty() ? at::Tensor() : host_tensor({rows, size_, size_}, at::kByte, device_)};
 }
 
 void SliceStore::stage(int exam, int64_t series, const StoredRows& target, int64_t first_row) const {

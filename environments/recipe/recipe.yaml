@@ -36,6 +36,7 @@ requirements:
     - cli11 2.7.2.*
     - eigen 5.0.1.*
     - inja 3.5.0.*
+    - libboost-headers 1.91.0.*
     - nlohmann_json 3.12.0.*
     - tomlplusplus 3.3.0.*
     - xxhash 0.8.3.*

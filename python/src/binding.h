@@ -13,7 +13,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 #include "mri/base/log.h"
 #include "mri/train/options.h"
 

@@ -5,14 +5,14 @@
 #include <bit>
 #include <cstring>
 
-#include "base/internal/config.h"
+#include "mri/base/config.h"
 #include "batching/internal/augment.h"
-#include "batching/internal/input_scaling.h"
+#include "mri/batching/input_scaling.h"
 #include "batching/internal/plan_options.h"
 #include "mri/base/error.h"
 #include "python/src/binding.h"
 #include "train/internal/run/layout.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "volumes/internal/layouts/covariates.h"
 #include "volumes/internal/layouts/roster.h"
 #include "volumes/internal/options/data_options.h"
@@ -82,7 +82,7 @@ nb::dict open_exams(const std::filesystem::path& data, const TypedOptions& typed
                     const std::filesystem::path& weights, Log& log) {
   FitOptions options;
   const bool for_model = !model_config.empty();
-  if (for_model) apply_stored_config(model_config, "the model", describe_model_file(options, target_choices()));
+  if (for_model) apply_config(model_config, "the model", describe_model_file(options, target_choices()));
   set_options(options_of_dataset(options, for_model), typed, for_model ? "A model's data set" : "Dataset");
   if (!options.prepare.crop_to.empty()) throw Error("--crop-to works in fit() and predict(), and not in a Dataset.");
   const DatasetRequest request = request_for(options);
@@ -130,7 +130,7 @@ nb::object stored_voxels(const CachedStack& stack) {
 using StackFields = std::tuple<std::filesystem::path, int, int, int, float, float, int, uint64_t, float, float>;
 
 StackFields fields_of(const CachedStack& stack) {
-  const auto& [file, depth, size, bytes, scale, offset, plane, fingerprint, pixel_mm, slice_mm] = stack;
+  const auto& [file, depth, size, bytes, scale, offset, plane, fingerprint, pixel_mm, slice_mm, held] = stack;
   return {file, depth, size, bytes, scale, offset, static_cast<int>(plane), fingerprint, pixel_mm, slice_mm};
 }
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "base/internal/config.h"
+#include "mri/base/config.h"
 #include "base/internal/files.h"
 #include "python/src/binding.h"
 #include "train/internal/run/layout.h"
 #include "train/internal/statistics/figure_columns.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "volumes/internal/layouts/path_columns.h"
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
@@ -41,7 +41,7 @@ std::vector<size_t> columns_with_paths(const std::filesystem::path& file, TypedO
                  all_of(describe(of_fit, target_choices())) + all_of(describe(of_predict)));
   }
   if (!model_config.empty())
-    apply_stored_config(model_config, "the model", describe_model_file(options, target_choices()));
+    apply_config(model_config, "the model", describe_model_file(options, target_choices()));
   std::erase_if(typed, [&](const auto& given) {
     return std::ranges::none_of(of_tables, [&](const Option& option) { return is_called(option, given.first); });
   });

@@ -4,7 +4,7 @@
 
 #include "base/internal/random.h"
 #include "mri/batching/plan.h"
-#include "train/src/tasks/pass_figures.h"
+#include "train/src/targets/pass_figures.h"
 
 int main() {
   mri::Random random{0};

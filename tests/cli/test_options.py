@@ -130,6 +130,7 @@ OF_FIT = OF_LAYOUT | {
 COMMON = ["--size=16", "--epochs=2", "--batch-size=4", "--precision=fp32", "--threads=1", "--report=0"]
 BASE = [*COMMON, "--task", "tear"]
 LABELS = [*BASE, "--encoder", "small"]
+BLEND = [*LABELS, "--ridge-encoder", "same", "--members", "1"]
 MASKS = [*COMMON, "--segment", "--series", "a", "--lr", "0.02"]
 
 
@@ -196,10 +197,13 @@ def ignored_in_silence(mri, command, values, folder):
     assert results[()][1] == 0, results[()][2]
 
     def is_heeded(flag, without, given):
-        named = re.search(rf"^(warning|error):.*{flag}(?![\w-])", given[2], re.MULTILINE)
-        return named or given[:2] != without[:2]
+        files, status, said = given
+        if status == 1:
+            return re.search(rf"^error:.*{flag}(?![\w-])", said, re.MULTILINE | re.DOTALL)
+        return (files, status) != without[:2] or re.search(rf"^warning:.*{flag}(?![\w-])", said, re.MULTILINE)
 
-    return [flag for flag, pair in pairs.items() if not is_heeded(flag, *map(results.get, pair))]
+    unheeded = {flag: pair[1] for flag, pair in pairs.items() if not is_heeded(flag, *map(results.get, pair))}
+    return {flag: results[words][2].partition("error:")[2] for flag, words in unheeded.items()}
 
 
 @pytest.mark.parametrize(
@@ -208,8 +212,11 @@ def ignored_in_silence(mri, command, values, folder):
         LABELS,
         pytest.param(MASKS, marks=pytest.mark.slow),
         pytest.param([*LABELS, "--freeze-encoder", "--augment", "0"], marks=pytest.mark.slow),
+        pytest.param([*BLEND, "--head", "blend"], marks=pytest.mark.slow),
+        pytest.param([*BLEND, "--preset", "auto"], marks=pytest.mark.slow),
+        pytest.param([*BASE, "--with-masks", "--series", "a", "--widths", "4,8"], marks=pytest.mark.slow),
     ],
-    ids=["labels", "masks", "features"],
+    ids=["labels", "masks", "features", "blend", "auto", "with masks"],
 )
 def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_path):
     assert options_of(mri, "fit") == {*OF_FIT, *CHANGE_NO_RESULT, *COMMANDS} - {
@@ -221,14 +228,16 @@ def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_pa
     values = {
         flag: words
         for flag, words in values.items()
-        if flag not in base or flag not in ("--segment", "--freeze-encoder", "--augment")
+        if flag not in base or flag not in ("--segment", "--with-masks", "--freeze-encoder", "--augment")
     }
-    if "--segment" in base:
+    if "--ridge-encoder" in base:
+        values["--ridge-encoder"] = ["resnet3d"]
+    if "--segment" in base or "--with-masks" in base:
         values["--optimizer"] = ["adamw"]
     if "--freeze-encoder" in base:
         values["--norm"] = ["live"]
         del values["--memory"]  # A limit, which steps on features stay far below.
-    assert ignored_in_silence(mri, ["fit", data, *base], values, tmp_path) == []
+    assert ignored_in_silence(mri, ["fit", data, *base], values, tmp_path) == {}
 
 
 @pytest.mark.parametrize(
@@ -250,7 +259,7 @@ def test_each_option_of_predict_changes_a_result_or_is_named(mri, data, base, tm
         "--profile",
     }
     command = ["predict", tmp_path / "run", data, "--precision", "fp32", "--threads", "1"]
-    assert ignored_in_silence(mri, command, values, tmp_path) == []
+    assert ignored_in_silence(mri, command, values, tmp_path) == {}
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from organs import voxels
 from released import COMMON, SMALL, STORED, fields_of, interface_of, outputs_of, store
-from runs import config, metrics, table
+from runs import column, config, metrics, table
 from study import write_study
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -83,9 +83,14 @@ def check_run(mri, folder, name, options, tmp_path):
             )
 
     mri("fit", data, "--config", run / "config.toml", "--report", 0, "--out", tmp_path / "again")
-    check_losses(metrics(tmp_path / "again"), metrics(run))
-    kept = [[own["kept_epoch"] for own in models_of(place)] for place in (run, tmp_path / "again")]
-    assert kept[0] == kept[1] and config(tmp_path / "again")["intensity"] == "percentile"
+    again = tmp_path / "again"
+    assert config(again)["intensity"] == "percentile"
+    if config(again)["head"] == "trained":
+        check_losses(metrics(again), metrics(run))
+        assert [own["kept_epoch"] for own in models_of(again)] == [own["kept_epoch"] for own in models_of(run)]
+    else:
+        logits = [column(place / "predictions.csv", "tear_logit") for place in (again, run)]
+        assert logits[0] == pytest.approx(logits[1], abs=2e-3)
     # The command that began it goes on with it, whatever the defaults are today.
     assert "finished already" in mri("fit", data, *COMMON, *options, "--resume", "--out", run).stderr
     if (longer := folder / f"{name}.longer.jsonl").exists():

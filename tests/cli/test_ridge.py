@@ -1,5 +1,7 @@
 """--head ridge against scikit-learn, the pooling that keeps place, blends, small runs, and export."""
 
+import json
+import re
 import shutil
 import signal
 
@@ -7,7 +9,7 @@ import nibabel
 import numpy as np
 import pytest
 import torch
-from runs import QUICK, column, config, figures, table, write_table
+from runs import QUICK, column, config, figures, metrics, table, write_table
 from safetensors import safe_open
 from safetensors.numpy import load_file
 from scipy.ndimage import gaussian_filter
@@ -99,6 +101,11 @@ def test_side_position_and_amount_are_learned_as_every_kind_of_target(mri, folds
     assert "ridge regressions" in (folds / "report.html").read_text()
 
 
+def test_a_ridge_has_no_epochs_rates_or_learning_plots(folds):
+    assert not {"epochs", "lr", "weight-decay"} & set(config(folds)) and not metrics(folds)
+    assert not list(folds.glob("plots/*loss*")) and not re.search("(?i)epoch", (folds / "report.html").read_text())
+
+
 def test_its_config_repeats_it_and_steps_are_warned_of(mri, data, folds, tmp_path):
     said = mri("fit", data, "--config", folds / "config.toml", "--report", 0, "--out", tmp_path / "again").stderr
     assert "no effect" not in said
@@ -161,7 +168,13 @@ def blend(mri, data):
 def test_a_blend_predicts_from_its_export_what_it_validated(mri, data, blend, tmp_path):
     scores = figures(mri, "score", blend / "predictions.csv")["labels"]
     assert scores["side"]["auc"] > 0.95 and scores["slices"]["r2"] > 0.8
-    assert load_file(blend / "best.safetensors")["tuned_weight"].max() > 0
+    assert load_file(blend / "best.safetensors")["weight"][1].max() > 0
+    candidates = json.loads((blend / "run.json").read_text())["candidates"]
+    assert [own["name"] for own in candidates] == ["ridge", "network"] and candidates[0]["score"] > 0.9
+    assert sum(own["weight"] for own in candidates) == pytest.approx(1, abs=1e-4)
+    assert [[row["Candidate"], *map(float, list(row.values())[1:])] for row in table(blend / "tables/candidates.csv")] == [
+        pytest.approx([own[key] for key in ("name", "seconds", "score", "weight")], abs=0.051) for own in candidates
+    ]
     assert "2 such networks" in (blend / "report.html").read_text() and not list(blend.glob("network-*/*.safetensors"))
     mri("export", blend, "--out", tmp_path / "model.safetensors")
     few = write_table(data.with_name("few.csv"), table(data)[66:69])

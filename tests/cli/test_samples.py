@@ -1,4 +1,4 @@
-"""The sample apps, and those of the last release built against today's headers."""
+"""The sample apps."""
 
 import json
 
@@ -6,12 +6,12 @@ import nibabel as nib
 import numpy as np
 import pytest
 from exam_files import save_npy
-from runs import QUICK, column, metrics, table
+from runs import QUICK, column, metrics, table, write_table
 
 
-@pytest.fixture(params=["sample", pytest.param("released_sample", marks=pytest.mark.slow)])
-def sample(mri, request):
-    return lambda name, *arguments: mri(*arguments, program=mri.program.with_name(f"{request.param}_{name}")).stdout
+@pytest.fixture
+def sample(mri):
+    return lambda name, *arguments: mri(*arguments, program=mri.program.with_name(f"sample_{name}")).stdout
 
 
 def test_mrnet(sample, tmp_path):
@@ -73,3 +73,34 @@ def test_score_dicom(mri, sample, tiny, tmp_path):
     assert float(sample("score_dicom", tmp_path / "run", folder).split()[1]) == pytest.approx(
         column(tmp_path / "one.csv", "lesion_prob")[0], abs=1e-5
     )
+
+
+def test_score_volumes_equals_predict_and_writes_nothing(mri, tiny, tmp_path):
+    mri("fit", tiny, *QUICK, "--epochs", 3, "--report", 0, "--out", tmp_path / "run")
+    mri("predict", tmp_path / "run", tiny, "--out", tmp_path / "all.csv")
+    (empty := tmp_path / "empty").mkdir()
+    scans = [tiny.parent / row["path"] for row in table(tiny)]
+    places = dict.fromkeys(("XDG_CACHE_HOME", "HOME", "TMPDIR"), str(empty))
+    program = mri.program.with_name("sample_score_volumes")
+    said = mri(tmp_path / "run", *scans, program=program, cwd=empty, env=places).stdout
+    assert [float(line.split()[-1]) for line in said.splitlines()] == pytest.approx(
+        column(tmp_path / "all.csv", "lesion_prob"), abs=1e-4
+    )
+    assert not list(empty.iterdir())
+
+
+def test_own_candidate_joins_the_blend_is_saved_and_predicts(mri, sample, tmp_path):
+    """The label is in the number of slices, which the toy counts."""
+    rows = [{"id": exam, "path": f"{exam}.npy", "deep": exam % 2} for exam in range(60)]
+    for row in rows:
+        save_npy(tmp_path / row["path"], depth=3 + row["id"] // 2 % 3 + 3 * row["deep"])
+    run, data = tmp_path / "run", write_table(tmp_path / "exams.csv", rows)
+    sample("own_candidate", data, run, tmp_path / "new.csv")
+    candidates = {own["name"]: own for own in json.loads((run / "run.json").read_text())["candidates"]}
+    assert list(candidates) == ["ridge", "network", "depth"]
+    assert candidates["depth"]["score"] == 1 and candidates["depth"]["weight"] > 0.3
+    assert sum(own["weight"] for own in candidates.values()) == pytest.approx(1, abs=1e-4)
+    again = {row["id"]: float(row["deep_logit"]) for row in table(tmp_path / "new.csv")}
+    for row in table(run / "predictions.csv"):
+        assert again[row["id"]] == pytest.approx(float(row["deep_logit"]), abs=1e-3)
+    assert "depth" in mri("predict", run, data, "--out", tmp_path / "other.csv", status=1).stderr

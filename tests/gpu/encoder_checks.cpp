@@ -1,21 +1,20 @@
 #include "device/internal/cuda/layer_job.h"
-#include "models/internal/networks/names.h"
+#include "tests/support/planned.h"
 #include "tests/gpu/training.h"
-#include "train/src/options/defaults.h"
 
 namespace mri::testing {
 namespace {
 
 // Means, since a maximum that changes hands moves a whole gradient. Between them the encoders cover every option.
 ModelOptions model_with(const std::string& encoder) {
-  ModelOptions model{.pooling = Pooling::mean, .spatial_pooling = Pooling::mean};
-  set_encoder(model, encoder);
-  if (encoder == "small") model.pooling = model.spatial_pooling = Pooling::max;
-  if (encoder == "dinov2") model.pooling = Pooling::attention;
-  if (encoder == "resnet18") model.aggregator_name = "sum";
-  if (encoder == "alexnet") model.pooling = model.spatial_pooling = Pooling::layout;
-  if (encoder == "convnext_atto") model.aggregator_name = "transformer";
-  if (encoder == "convnext_tiny") model.aggregator_name = "exam-attention";
+  ModelOptions model{.pooling = "mean", .spatial_pooling = "mean"};
+  model.encoder = encoder;
+  if (encoder == "small") model.pooling = model.spatial_pooling = "max";
+  if (encoder == "dinov2") model.pooling = "attention";
+  if (encoder == "resnet18") model.pooling = "sum";
+  if (encoder == "alexnet") model.pooling = model.spatial_pooling = "layout";
+  if (encoder == "convnext_atto") model.pooling = "transformer";
+  if (encoder == "convnext_tiny") model.pooling = "exam-attention";
   if (encoder == "convnext_femto" || encoder == "efficientnet_b0") model.dropout = model.drop_path = 0.2;
   if (encoder == "resunet") model.members = 2;
   model.adjacent = encoder == "resnet34";
@@ -79,8 +78,8 @@ void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_lab
     FitOptions options;
     options.data.segment = true;
     options.prepare.size = check_size;
-    const RunPlan plan = plan_run(masked, with_defaults(options, log), machine.hardware, log);
-    Trainer trainer(masked, plan, log);
+    const ModelPlan plan = plan_as_given(masked, with_defaults(options, log), machine.hardware, log);
+    Trainer trainer(masked, plan, machine.hardware, log);
     if (!trainer.replays_steps()) throw Error("no graph was captured");
     int steps = 0, replayed = 0;
     for (int epoch = 0; epoch < 10; ++epoch) {
@@ -92,7 +91,7 @@ void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_lab
   });
   list.check("masks beside labels, with every artefact, against the CPU", [&] {
     ModelOptions model = model_with("resunet");
-    model.aggregator_name = "mean-max";
+    model.pooling = "mean-max";
     model.members = 1;
     FitOptions options = options_for(model, NormMode::frozen);
     options.data.segment = false;

@@ -1,4 +1,5 @@
 #include "mri/models/encoder.h"
+#include "tests/support/planned.h"
 #include "tests/gpu/training.h"
 #include "tests/support/noise_exams.h"
 
@@ -25,8 +26,8 @@ class QuirkyEncoder : public Encoder {
 };
 
 FitOptions with_quirk(const Quirk& quirk) {
-  return options_for({.pooling = Pooling::mean,
-                      .spatial_pooling = Pooling::mean,
+  return options_for({.pooling = "mean",
+                      .spatial_pooling = "mean",
                       .custom_encoder = [quirk](int /*channels*/) { return std::make_shared<QuirkyEncoder>(quirk); }},
                      NormMode::live);
 }
@@ -54,12 +55,12 @@ void check_extensions(CheckList& list, const Dataset& dataset, at::Device device
     const Extensions own{.loss = [](const at::Tensor& logits, const Batch& batch) {
       return (logits.narrow(0, 0, std::ssize(batch.exams)) - batch.exams.at(0) % 3).square().sum();
     }};
-    const FitOptions options = options_for({.encoder = EncoderKind::small}, NormMode::frozen);
+    const FitOptions options = options_for({.encoder = "small"}, NormMode::frozen);
     return compare(train(dataset, options, machine, log, own), train(dataset, options, Machine{}, log, own),
                    at::kFloat);
   });
   list.check("every kind of target, with covariates and slice labels, against the CPU", [&] {
-    FitOptions options = options_for({.encoder = EncoderKind::small}, NormMode::frozen);
+    FitOptions options = options_for({.encoder = "small"}, NormMode::frozen);
     const Dataset mixed = with_every_kind(dataset, options.data);
     const Trained replayed = train(mixed, options, machine, log);
     if (!replayed.replayed) throw Error("no graph was captured");
@@ -79,7 +80,7 @@ void check_extensions(CheckList& list, const Dataset& dataset, at::Device device
       });
       const int64_t free_before = cuda::free_bytes(device);
       KeptWarning kept;
-      if (Trainer(dataset, plan_run(dataset, options, machine.hardware, kept), kept).replays_steps())
+      if (trainer_for(dataset, options, machine.hardware, kept).replays_steps())
         throw Error("it got a graph");
       if (cuda::free_bytes(device) < free_before - ballast_bytes / 2) throw Error("the graph's memory is lost");
       std::ignore = at::rand({1}, device).item<float>();

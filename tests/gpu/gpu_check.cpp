@@ -10,8 +10,7 @@
 #include <ranges>
 
 #include "batching/src/render/render.h"
-#include "models/internal/encoders/registry.h"
-#include "models/internal/networks/names.h"
+#include "mri/models/encoders.h"
 #include "mri/models/classifier.h"
 #include "mri/train/fit.h"
 #include "tests/gpu/training.h"
@@ -31,7 +30,7 @@ std::vector<at::ScalarType> precisions_of(at::Device device) {
 std::string check_after_nan(at::Device device, at::ScalarType precision) {
   const Machine machine = machine_under_test(device, precision);
   const at::NoGradGuard no_grad;
-  Classifier model({.encoder = EncoderKind::resnet18, .freeze_norm = true}, 1, {{"x"}}, 0);
+  Classifier model({.encoder = "resnet18", .freeze_norm = true}, 1, {{"x"}}, 0);
   model.to(device);
   const int64_t count = device.is_cuda() ? 64 : 1;
   at::Generator generator = at::detail::createCPUGenerator(0);

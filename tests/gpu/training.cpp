@@ -1,9 +1,8 @@
 #include "tests/gpu/training.h"
 
-#include "models/internal/networks/names.h"
 #include "tests/support/gpu_on_host.h"
+#include "tests/support/planned.h"
 #include "tests/support/tensors.h"
-#include "train/src/options/defaults.h"
 
 namespace mri::testing {
 namespace {
@@ -75,7 +74,7 @@ Trained train(const Dataset& dataset, const FitOptions& options, const Machine& 
               const Extensions& extensions) {
   const auto fusion = use_fusion(machine.fusion);
   reversed_sums() = machine.reversed;
-  Trainer trainer(dataset, plan_run(dataset, options, machine.hardware, log, extensions), log);
+  Trainer trainer = trainer_for(dataset, options, machine.hardware, log, extensions);
   const NamedTensors& optimizer = trainer.learner().optimizer.state();
   // At fp16's first scale the updates are skipped, which would leave nothing to compare.
   if (optimizer.contains("loss_scale")) optimizer.at("loss_scale").fill_(32);

@@ -100,7 +100,11 @@ def test_an_installed_copy_trains_and_links(mri, tmp_path, install):
         return source / "build"
 
     scan = next((tmp_path / "data/scans").iterdir())
-    samples = build(tmp_path / "samples", "--target", "sample_score_dicom", "sample_own_loop")
+    names = ("score_dicom", "score_volumes", "own_candidate", "own_loop")
+    samples = build(tmp_path / "samples", "--target", *(f"sample_{name}" for name in names))
+    assert len(mri(tmp_path / "run", scan, scan, program=samples / "sample_score_volumes").stdout.splitlines()) == 2
+    blend = mri(tmp_path / "data", tmp_path / "blend", tmp_path / "new.csv", program=samples / "sample_own_candidate")
+    assert "depth weighs" in blend.stdout and (tmp_path / "new.csv").exists()
     assert mri(tmp_path / "run", scan, program=samples / "sample_score_dicom").stdout.startswith("lesion ")
     assert float(mri(tmp_path / "data", program=samples / "sample_own_loop").stdout.split()[-1]) > 0.9
 

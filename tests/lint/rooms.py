@@ -24,8 +24,8 @@ LAYERS = {
     ],
     "device": ["cuda"],
     "batching": ["render"],
-    "models": ["layers", "cpu", "fusion", "files", "hub", "aggregators", "encoders", "networks"],
-    "train": ["options", "statistics", "tasks", "step", "run", "loop", "inference", "report"],
+    "models": ["layers", "cpu", "fusion", "hub", "aggregators", "encoders", "networks", "files"],
+    "train": ["options", "statistics", "targets", "step", "run", "candidates", "planning", "inference", "report"],
     "apps": ["samples"],
     "python": [],
 }

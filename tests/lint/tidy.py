@@ -48,8 +48,8 @@ def main():
         (entry["file"], *adapt(entry))
         for entry in entries
         if entry["file"].endswith(".cpp") and any(word in entry["file"] for word in wanted or [""])
-        # Neither a release's own sources nor nanobind's can be changed.
-        if "/released_" not in entry["file"] and "/site-packages/" not in entry["file"]
+        # nanobind's sources cannot be changed.
+        if "/site-packages/" not in entry["file"]
     ]
     for flags, header in [job[1:] for job in jobs if job[2]][:1]:
         options = ["-w", "-x", "c++-header", "-fpch-instantiate-templates", header, "-o", precompiled]

@@ -4,12 +4,12 @@
 
 #include "models/internal/files/weights.h"
 #include "models/internal/layers/dropping.h"
-#include "models/internal/layers/pooling.h"
+#include "mri/models/pooling.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/tasks/classification.h"
+#include "train/src/targets/labels_task.h"
 
 namespace mri::testing {
 namespace {
@@ -35,7 +35,7 @@ struct PooledUNet : Model {
 };
 
 std::shared_ptr<Model> model_for(const ModelOptions& options, uint64_t seed) {
-  if (options.encoder == EncoderKind::unet || !options.widths.empty())
+  if (options.encoder == "unet" || !options.widths.empty())
     return std::make_shared<PooledUNet>(options, seed);
   return std::make_shared<Classifier>(options, 2, std::vector<Target>{{"x"}, {"y"}}, seed);
 }
@@ -52,9 +52,9 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
       if (name.ends_with("head.weight")) tensor.mul_(5);
       // Without live statistics, an EfficientNet's gates and activations would shrink its input to nothing.
       if (name.ends_with("conv_expand.bias")) tensor.fill_(2);
-      if (name.ends_with("running_var") && GetParam().encoder_name.find("efficientnet") != std::string::npos)
+      if (name.ends_with("running_var") && GetParam().encoder.find("efficientnet") != std::string::npos)
         tensor.uniform_(0.7, 1.5);
-      if (name.ends_with("running_var") && GetParam().encoder_name == "efficientnet_b0") tensor.mul_(0.55);
+      if (name.ends_with("running_var") && GetParam().encoder == "efficientnet_b0") tensor.mul_(0.55);
       // Frozen random blocks would add up to logits in the thousands.
       if (name.ends_with("bn3.weight") || (name.find("layer") != std::string::npos && name.ends_with("bn2.weight")))
         tensor.fill_(0.3);
@@ -91,7 +91,7 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
   Log log;
   Dataset dataset = noise_exams(scratch.path(), {.train = 4,
                                                  .valid = 2,
-                                                 .size = GetParam().encoder == EncoderKind::alexnet ? 72 : 42,
+                                                 .size = GetParam().encoder == "alexnet" ? 72 : 42,
                                                  .min_depth = 1,
                                                  .max_depth = 4});
   std::shared_ptr<Model> held = model_for(GetParam(), 5);
@@ -153,47 +153,36 @@ TEST_P(Conformance, RunsOnAnAcceleratorWithoutReadBacks) {
 }
 
 TEST_P(Conformance, SurvivesSavingAndLoading) {
-  write_safetensors(scratch / "weights", {state_of(model), {{"key", "value"}}});
+  write_stored(scratch / "weights", {to_stored(state_of(model)), {{"key", "value"}}});
   const std::shared_ptr<Model> other = model_for(GetParam(), 6);
   const Batch batch = pack_of_all(false);
   ASSERT_FALSE(other->forward(batch).equal(model.forward(batch)));
-  load_state(*other, read_safetensors(scratch / "weights").tensors, "weights");
+  load_state(*other, to_torch(read_stored(scratch / "weights").tensors), "weights");
   EXPECT_TRUE(other->forward(batch).equal(model.forward(batch)));
 }
 
 INSTANTIATE_TEST_SUITE_P(
     Models, Conformance,
-    ::testing::Values(ModelOptions{EncoderKind::small, Pooling::max, Pooling::max, true},
-                      ModelOptions{EncoderKind::small, Pooling::mean, Pooling::mean, true},
-                      ModelOptions{EncoderKind::alexnet, Pooling::max, Pooling::mean, true},
-                      ModelOptions{EncoderKind::small, Pooling::attention, Pooling::max, true, true},
-                      ModelOptions{EncoderKind::resnet18, Pooling::mean, Pooling::max, true},
-                      ModelOptions{EncoderKind::resnet34, Pooling::attention, Pooling::mean, true, true},
-                      ModelOptions{EncoderKind::resnet50, Pooling::mean, Pooling::mean, true},
-                      ModelOptions{EncoderKind::dinov2, Pooling::attention, Pooling::mean, true},
-                      ModelOptions{EncoderKind::resnet3d, Pooling::max, Pooling::mean, true},
-                      ModelOptions{EncoderKind::unet, Pooling::max, Pooling::max, true, true},
-                      ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "sum"},
-                      ModelOptions{.encoder = EncoderKind::small, .freeze_norm = true, .aggregator_name = "mean-max"},
-                      ModelOptions{.freeze_norm = true, .encoder_name = "small", .aggregator_name = "transformer"},
-                      ModelOptions{.freeze_norm = true, .encoder_name = "small", .aggregator_name = "exam-attention"},
-                      ModelOptions{.pooling = Pooling::mean, .adjacent = true, .encoder_name = "convnext_atto"},
-                      ModelOptions{.pooling = Pooling::mean,
-                                   .spatial_pooling = Pooling::mean,
-                                   .freeze_norm = true,
-                                   .encoder_name = "efficientnet_b0"},
-                      ModelOptions{.pooling = Pooling::mean,
-                                   .spatial_pooling = Pooling::mean,
-                                   .freeze_norm = true,
-                                   .encoder_name = "tf_efficientnetv2_s"},
-                      ModelOptions{EncoderKind::small, Pooling::layout, Pooling::layout, true, true},
-                      ModelOptions{
-                          .freeze_norm = true, .encoder_name = "resunet", .widths = {16, 16, 32}, .reach = {1, 1, 2}},
-                      ModelOptions{.freeze_norm = true,
-                                   .encoder_name = "resunet",
-                                   .widths = {16, 16},
-                                   .reach = {0, 1},
-                                   .unet_norm = UNetNorm::batch}));
+    ::testing::Values(ModelOptions{"small", "max", "max", true},
+                      ModelOptions{"small", "mean", "mean", true},
+                      ModelOptions{"alexnet", "max", "mean", true},
+                      ModelOptions{"small", "attention", "max", true, true},
+                      ModelOptions{"resnet18", "mean", "max", true},
+                      ModelOptions{"resnet34", "attention", "mean", true, true},
+                      ModelOptions{"resnet50", "mean", "mean", true},
+                      ModelOptions{"dinov2", "attention", "mean", true},
+                      ModelOptions{"resnet3d", "max", "mean", true},
+                      ModelOptions{"unet", "max", "max", true, true},
+                      ModelOptions{.encoder = "small", .pooling = "sum", .freeze_norm = true},
+                      ModelOptions{.encoder = "small", .pooling = "mean-max", .freeze_norm = true},
+                      ModelOptions{.encoder = "small", .pooling = "transformer", .freeze_norm = true},
+                      ModelOptions{.encoder = "small", .pooling = "exam-attention", .freeze_norm = true},
+                      ModelOptions{.encoder = "convnext_atto", .pooling = "mean", .adjacent = true},
+                      ModelOptions{.encoder = "efficientnet_b0", .pooling = "mean", .spatial_pooling = "mean", .freeze_norm = true},
+                      ModelOptions{.encoder = "tf_efficientnetv2_s", .pooling = "mean", .spatial_pooling = "mean", .freeze_norm = true},
+                      ModelOptions{"small", "layout", "layout", true, true},
+                      ModelOptions{.encoder = "resunet", .freeze_norm = true, .widths = {16, 16, 32}, .reach = {1, 1, 2}},
+                      ModelOptions{.encoder = "resunet", .freeze_norm = true, .widths = {16, 16}, .reach = {0, 1}, .unet_norm = UNetNorm::batch}));
 
 TEST(Dropping, ItsChanceIsKeptAndNoStackOrPlaceFollowsAnother) {
   Batch batch;
@@ -225,9 +214,9 @@ TEST(Dropping, ItDependsOnTheExamAndTheEpochAndEndsWithTraining) {
   };
   const at::NoGradGuard no_grad;
   for (const char* encoder : {"small", "resnet3d", "dinov2", "convnext_atto", "efficientnet_b0"}) {
-    ModelOptions options{.freeze_norm = true, .encoder_name = encoder};
+    ModelOptions options{.encoder = encoder, .freeze_norm = true};
     const std::shared_ptr<Model> plain = model_for(options, 5);
-    (options.encoder_name == "small" ? options.dropout : options.drop_path) = 0.5;
+    (options.encoder == "small" ? options.dropout : options.drop_path) = 0.5;
     const std::shared_ptr<Model> dropping = model_for(options, 5);
     const at::Tensor first = by_exam(*dropping, 1, 1);
     EXPECT_LT(relative_gap(by_exam(*dropping, 4, 1), first), 1e-4) << encoder;
@@ -240,11 +229,11 @@ TEST(Dropping, ItDependsOnTheExamAndTheEpochAndEndsWithTraining) {
 TEST(Safetensors, ADamagedFileIsReadOrRefusedByName) {
   const Scratch scratch;
   const auto file = scratch / "weights.safetensors";
-  write_safetensors(file, {{{"a", at::ones({2, 3})}, {"b", at::zeros({}, at::kLong)}}, {{"key", "value"}}});
+  write_stored(file, {to_stored({{"a", at::ones({2, 3})}, {"b", at::zeros({}, at::kLong)}}), {{"key", "value"}}});
   const std::string whole = read_file(file);
   const auto outcome = [&](const std::string& bytes) {
     write_file(file, {bytes});
-    return error_of([&] { read_safetensors(file); });
+    return error_of([&] { to_torch(read_stored(file).tensors); });
   };
   for (size_t length = 0; length < whole.size(); ++length)
     ASSERT_THAT(outcome(whole.substr(0, length)), ::testing::HasSubstr("weights.safetensors"));

@@ -57,7 +57,7 @@ TEST(Fusion, OurKernelTakesOverFromALibraryThatFails) {
 
 TEST(Fusion, EachSwitchReachesItsOwnLayersOfTheDefaultModel) {
   static std::map<JobKind, int> jobs;
-  Classifier model({.encoder = EncoderKind::resnet18, .freeze_norm = true}, 1, {{"x"}}, 0);
+  Classifier model({.encoder = "resnet18", .freeze_norm = true}, 1, {{"x"}}, 0);
   const auto count = [&](bool layers, bool pooling) {
     jobs.clear();
     const auto fusion = use_fusion({layers, pooling,
@@ -75,7 +75,7 @@ TEST(Fusion, EachSwitchReachesItsOwnLayersOfTheDefaultModel) {
 }
 
 TEST(ResNet, InPiecesItGivesTheGradientOfItsSlicesOneByOne) {
-  Classifier model({.encoder = EncoderKind::resnet18, .freeze_norm = true}, 1, {{"x"}}, 0);
+  Classifier model({.encoder = "resnet18", .freeze_norm = true}, 1, {{"x"}}, 0);
   at::manual_seed(0);
   const int threads = at::get_num_threads();
   const auto restore = c10::make_scope_exit([&] { at::set_num_threads(threads); });

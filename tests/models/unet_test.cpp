@@ -3,7 +3,7 @@
 #include "models/internal/files/weights.h"
 #include "models/internal/fusion/stack_unit.h"
 #include "models/internal/layers/neighbours.h"
-#include "models/internal/networks/description.h"
+#include "mri/models/description.h"
 #include "models/internal/networks/measurements.h"
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/tensors.h"
@@ -62,13 +62,13 @@ TEST(ResidualUNet, SlabsGiveTheWholeScansOutputs) {
   const at::NoGradGuard no_grad;
   for (const char* encoder : {"resunet", "resnet3d"}) {
     const ModelOptions options{
-        .encoder_name = encoder, .widths = {8, 8, 16}, .reach = {1, 1, 2}, .unet_norm = UNetNorm::batch};
+        .encoder = encoder, .widths = {8, 8, 16}, .reach = {1, 1, 2}, .unet_norm = UNetNorm::batch};
     const ModelDescription description = with_residual_unet(describe_classifier(options, 1, {{}}), options, 2);
     const std::shared_ptr<Model> model = make_model(description, {});
     model->eval();
     const Batch batch = trial_batch({.slices = 90, .size = 16, .slots = 2, .series = 1, .labels = 1}, {}, 0);
     const Outputs whole = model->outputs(batch);
-    model->slices_at_once = 2 * slices_in_view(description) + 7;
+    model->slices_at_once = 2 * model->slices_in_view() + 7;
     ASSERT_LT(model->slices_at_once, 90);
     const Outputs in_slabs = model->outputs(batch);
     EXPECT_LT(relative_gap(in_slabs.mask_logits.at(0), whole.mask_logits.at(0)), 1e-6);

@@ -149,9 +149,13 @@ def test_ctrl_c_stops_a_long_call(tmp_path):
 
 def test_fit_predict_and_evaluate_give_what_the_program_does(mri, study, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(study.parent)
-    frame = pandas.read_csv(study)
+    frame, events = pandas.read_csv(study), []
     with pytest.warns(mri_train.DataWarning, match="Without --task"):
-        run = mri_train.fit(frame, tmp_path / "a run", size=16, encoder="small", epochs=2)
+        run = mri_train.fit(frame, tmp_path / "a run", size=16, encoder="small", epochs=2, watch=events.append)
+    assert {event["kind"] for event in events} == {"note", "warning", "progress"}
+    assert any(event["kind"] == "progress" and event["done"] == event["total"] > 0 for event in events)
+    assert [own["name"] for own in run.result["candidates"]] == ["network"]
+    assert run.result["models"][0]["epochs_run"] == 2
     said = capsys.readouterr()
     assert str(run.report) in said.out and "2/2" in said.err and len(run.history) == 2
     assert run.scores == figures(mri, "score", run.folder / "predictions.csv")

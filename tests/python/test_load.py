@@ -1,5 +1,6 @@
 """Runs as PyTorch modules and as ONNX files, against what the program predicts in fp32."""
 
+import re
 import shutil
 import tarfile
 
@@ -17,6 +18,7 @@ from study import write_study
 
 pytestmark = pytest.mark.filterwarnings("ignore::mri_train.DataWarning")
 TOLERANCE = 1e-3
+RIDGE = {"preset": "quick", "epochs": None, "batch_size": None}
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +54,8 @@ def onnx_outputs(run, model, data, folder):
             yield exam.record.index, session.run(None, {name: given[name].numpy() for name in names})
 
 
-def check_outputs(run, exams, folder):
+def check_outputs(run, exams, folder=None):
+    """With a folder, in ONNX too."""
     predicted, model = mri_train.predict(run, exams, precision="fp32"), mt.load(run)
     logits = np.transpose([predicted[name] for name in model.columns])
     probabilities = np.transpose([predicted[f"{name}_prob"] for name in model.label_names])
@@ -63,9 +66,36 @@ def check_outputs(run, exams, folder):
             own_logits, own_probabilities = model.outputs(batch)
         np.testing.assert_allclose(own_logits, logits[batch.indices], rtol=0, atol=TOLERANCE)
         np.testing.assert_allclose(own_probabilities, probabilities[batch.indices], rtol=0, atol=TOLERANCE)
-    for exam, (own_logits, own_probabilities) in onnx_outputs(run, model, data, folder):
+    for exam, (own_logits, own_probabilities) in onnx_outputs(run, model, data, folder) if folder else ():
         np.testing.assert_allclose(own_logits[0], logits[exam], rtol=0, atol=TOLERANCE)
         np.testing.assert_allclose(own_probabilities[0], probabilities[exam], rtol=0, atol=TOLERANCE)
+
+
+def choices_of(mri, flag):
+    """As the registries give them to the help."""
+    choices = re.search(rf"{flag} +(\S+)", mri("fit", "--help").stdout)[1].split("|")
+    return [own for own in choices if own not in ("auto", "custom", "unet", "resunet")]
+
+
+def test_every_registered_encoder_has_its_twin(mri, exams, tmp_path):
+    encoders = choices_of(mri, "--encoder")
+    assert {"small", "dinov2"} < set(encoders)
+    for encoder in encoders:
+        # A ridge head saves no optimiser, and spreads the exams however alike random weights see them.
+        size = {"alexnet": 64, "dinov2": 28}.get(encoder, 32)
+        run = fitted(exams, tmp_path, task="tear", series="a", encoder=encoder, size=size, **RIDGE)
+        check_outputs(run, exams)
+        shutil.rmtree(run.folder)
+
+
+def test_every_registered_aggregator_and_candidate_has_its_twin(mri, exams, tmp_path):
+    aggregators, heads = choices_of(mri, "--pooling"), choices_of(mri, "--head")
+    assert "transformer" in aggregators and "blend" in heads
+    for pooling in aggregators:
+        check_outputs(fitted(exams, tmp_path / pooling, task=["tear", "cyst"], pooling=pooling, epochs=4), exams)
+    needs = {"trained": {"epochs": 4}, "ridge": RIDGE, "blend": {"members": 2, "ridge_encoder": "small", "epochs": 3}}
+    for head in heads:
+        check_outputs(fitted(exams, tmp_path / head, task="tear", head=head, **needs[head]), exams)
 
 
 def slow(*values):

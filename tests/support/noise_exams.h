@@ -66,7 +66,7 @@ inline Dataset with_masks(Dataset dataset, const std::filesystem::path& folder) 
       const float grey = static_cast<float>(mapped.stored(voxel)) * stack.scale + stack.offset;
       mask.voxels += static_cast<char>(grey > 0.8 ? 5 : grey > 0.5 ? 2 : 0);
     }
-    dataset.masks.push_back(write_entry(folder / fmt::format("{}.mask", exam), mask, {}).stack);
+    dataset.stack_masks.push_back({{write_entry(folder / fmt::format("{}.mask", exam), mask, {}).stack}});
   }
   return dataset;
 }
@@ -76,7 +76,7 @@ inline Dataset with_masks_and_labels(const Dataset& labelled, const std::filesys
   Dataset dataset = with_masks(labelled, folder);
   dataset.manifest = labelled.manifest;
   dataset.manifest.series = {"a"};
-  for (size_t exam = 2; exam < dataset.masks.size(); exam += 3) dataset.masks[exam] = {};
+  for (size_t exam = 2; exam < dataset.stack_masks.size(); exam += 3) dataset.stack_masks[exam] = {{}};
   return dataset;
 }
 

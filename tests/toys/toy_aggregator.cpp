@@ -1,7 +1,7 @@
 // An aggregator: the root of the mean square over a stack's slices.
 
-#include "models/internal/aggregators/aggregator.h"
-#include "models/internal/layers/pooling.h"
+#include "mri/models/aggregator.h"
+#include "mri/models/pooling.h"
 
 namespace mri {
 namespace {

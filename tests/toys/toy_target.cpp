@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -48,7 +48,7 @@ std::vector<Plot> scatter(const std::vector<OutcomeCase>& cases) {
     .headline = mean_error,
     .metric = "Error",
     .higher_is_better = false,
-    .merit = [](double error, const Numbers& scale) { return 1 / (1 + error / scale[1]); },
+    .to_maximise = [](double error, const Numbers& scale) { return 1 / (1 + error / scale[1]); },
     .plots = scatter,
 });
 

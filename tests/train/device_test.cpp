@@ -5,12 +5,12 @@
 #include "batching/internal/augment.h"
 #include "batching/src/render/render.h"
 #include "mri/models/classifier.h"
+#include "tests/support/planned.h"
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/options/defaults.h"
 #include "train/src/step/trainer.h"
 
 namespace mri::testing {
@@ -62,7 +62,7 @@ TEST(FusedConvolution, ItGetsOnlyLayersWithAShortcutInTheCheckedPrecision) {
   };
   Log log;
   const auto fusion = use_fusion(checked_fusion(wanted, at::kCPU, at::kBFloat16, log));
-  const auto calls = [&](EncoderKind encoder, at::ScalarType precision) {
+  const auto calls = [&](const char* encoder, at::ScalarType precision) {
     library_jobs = own_jobs = 0;
     Classifier({.encoder = encoder, .freeze_norm = true}, 1, {{"x"}}, 0)
         .encoder()
@@ -70,9 +70,9 @@ TEST(FusedConvolution, ItGetsOnlyLayersWithAShortcutInTheCheckedPrecision) {
     return std::pair(library_jobs, own_jobs);
   };
   // Of its 20 convolutions, those that end its eight blocks.
-  EXPECT_EQ(calls(EncoderKind::resnet18, at::kBFloat16), std::pair(8, 12));
-  EXPECT_EQ(calls(EncoderKind::alexnet, at::kBFloat16), std::pair(0, 5));
-  EXPECT_EQ(calls(EncoderKind::resnet18, at::kFloat), std::pair(0, 0));
+  EXPECT_EQ(calls("resnet18", at::kBFloat16), std::pair(8, 12));
+  EXPECT_EQ(calls("alexnet", at::kBFloat16), std::pair(0, 5));
+  EXPECT_EQ(calls("resnet18", at::kFloat), std::pair(0, 0));
 }
 
 // With the 10 bits of mantissa that TF32 keeps of each operand.
@@ -121,7 +121,7 @@ TEST(ValidationSlabs, TheyFitBesideTheGraphOrTheGraphGoes) {
                                   return capture_on_host(work);
                                 },
                             .held_bytes = [&](at::Device) { return pool; }};
-    const Trainer trainer(dataset, plan_run(dataset, options, hardware, log), log);
+    const Trainer trainer = trainer_for(dataset, options, hardware, log);
     return trainer.replays_steps() ? trainer.learner().model.slices_at_once : 0;
   };
   EXPECT_GE(slab_beside(1'000'000'000), 200);

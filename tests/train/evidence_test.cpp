@@ -4,7 +4,7 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "base/internal/png.h"
-#include "models/internal/aggregators/aggregator.h"
+#include "mri/models/aggregator.h"
 #include "models/internal/networks/blend.h"
 #include "mri/train/fit.h"
 #include "tests/support/noise_exams.h"
@@ -44,13 +44,13 @@ at::Tensor box_blurred_twice(at::Tensor pictures, int64_t radius) {
 TEST(Evidence, ABlendsIsThatOfOneBackwardPassInAFractionOfItsMemory) {
   constexpr int size = 224, slices = 24;
   const ModelOptions ridge{
-      .encoder = EncoderKind::small, .pooling = Pooling::layout, .spatial_pooling = Pooling::layout};
-  ModelDescription description = describe_classifier(ridge, 1, {{}});
-  description.tuned.assign(3, describe_classifier({.encoder = EncoderKind::small, .pooling = Pooling::mean}, 1, {{}}));
-  Blend blend(description, {});
+      .encoder = "small", .pooling = "layout", .spatial_pooling = "layout"};
+  std::vector members(4, describe_classifier({.encoder = "small", .pooling = "mean"}, 1, {{}}));
+  members.front() = describe_classifier(ridge, 1, {{}});
+  Blend blend(describe_blend(members.front(), members), {});
   blend.eval();
   at::manual_seed(0);
-  blend.tuned_weight.fill_(1000);  // so that the networks count for as much as the wide head
+  blend.weight.fill_(333)[0] = 1;  // so that the networks count for as much as the wide head
   for (const at::Tensor& parameter : blend.parameters()) parameter.detach().add_(0.02 * at::randn_like(parameter));
   const Scratch scratch;
   BatchShape shape = shape_for(with_masks(noise_exams(scratch.path()), scratch.path()), size, false);
@@ -60,9 +60,9 @@ TEST(Evidence, ABlendsIsThatOfOneBackwardPassInAFractionOfItsMemory) {
 
   at::Tensor gradient;
   const int64_t at_once = peak_bytes_of([&] {
-    const at::Tensor input = batch.slices.detach().requires_grad_();
-    gradient =
-        torch::autograd::grad({blend.decide(blend.look_at(input, batch.owners, {}).features, batch)}, {input})[0];
+    Batch traced = batch;
+    traced.slices = batch.slices.detach().requires_grad_();
+    gradient = torch::autograd::grad({blend.forward(traced)}, {traced.slices})[0];
   });
   const at::Tensor unusual = batch.slices - box_blurred_twice(batch.slices, size / 12 + 1);
   const at::Tensor heat = box_blurred_twice(gradient * unusual, size / 96 + 1).squeeze(1).relu();

@@ -4,14 +4,14 @@
 
 #include "models/internal/files/safetensors.h"
 #include "tests/support/stand_in.h"
-#include "train/src/tasks/components.h"
+#include "train/src/targets/components.h"
 
 int main(int argc, char** argv) {
   if (argc != 3) return 1;
   using mri::testing::stand_in;
-  mri::NamedTensors given = mri::read_safetensors(argv[1]).tensors;
+  mri::NamedTensors given = mri::to_torch(mri::read_stored(argv[1]).tensors);
   const at::Tensor kept =
       mri::remove_small_components(given["classes"].to(stand_in), given["owners"].to(stand_in), std::stoi(argv[2]));
   const at::Tensor copied = at::tensor(mri::testing::values_copied_back());
-  mri::write_safetensors(argv[1], {{{"classes", kept}, {"values_copied_back", copied}}, {}});
+  mri::write_stored(argv[1], {mri::to_stored({{"classes", kept}, {"values_copied_back", copied}}), {}});
 }

@@ -6,6 +6,7 @@
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/scratch.h"
 #include "tests/support/tensors.h"
+#include "train/src/planning/choices.h"
 #include "train/src/step/filler.h"
 #include "train/src/step/memory.h"
 #include "train/src/step/replay.h"
@@ -116,7 +117,7 @@ struct LearnerTest : ::testing::Test {
   }
 
   BatchShape shape{.slices = 12, .size = 32, .slots = 3, .series = 1, .labels = 2};
-  Classifier model{{.encoder = EncoderKind::small}, 1, {{"x"}, {"y"}}, 0};
+  Classifier model{{.encoder = "small"}, 1, {{"x"}, {"y"}}, 0};
   Learner learner{
       model,
       [](const Outputs& outputs, const Batch& batch) { return (outputs.logits - batch.labels).square().sum(); },
@@ -128,7 +129,7 @@ struct LearnerTest : ::testing::Test {
 
 TEST_F(LearnerTest, TheEncoderHasItsOwnRate) {
   // Adam's first step is exactly the rate.
-  const NamedTensors first = state_of(Classifier({.encoder = EncoderKind::small}, 1, {{"x"}, {"y"}}, 0));
+  const NamedTensors first = state_of(Classifier({.encoder = "small"}, 1, {{"x"}, {"y"}}, 0));
   for (const auto& [name, rate] : {std::pair("encoder.conv2.weight", 0.001), {"head.weight", 0.003}})
     EXPECT_NEAR(largest_gap(state_of(model).at(name), first.at(name)), rate, 1e-6);
 }
@@ -225,7 +226,7 @@ TEST_F(LearnerTest, AGraphsTrialNeverPassesOnNothing) {
 
 TEST_F(LearnerTest, PacksAreRoundedOnlyIfFillerCannotReachTheLoss) {
   EXPECT_FALSE(ignores_filler(learner, shape, {}, log));
-  Classifier frozen({.encoder = EncoderKind::small, .freeze_norm = true}, 1, {{"x"}, {"y"}}, 0);
+  Classifier frozen({.encoder = "small", .freeze_norm = true}, 1, {{"x"}, {"y"}}, 0);
   Learner other(frozen, learner.loss, {.lr = 0.003}, false);
   EXPECT_TRUE(ignores_filler(other, shape, {}, log));
   EXPECT_EQ(log.warnings, "");
@@ -245,15 +246,14 @@ TEST_F(LearnerTest, TheMemoryTrialScalesWithSlicesAndLeavesNoTrace) {
 
 TEST(Memory, AStepThatDoesNotFitIsRefusedOrSplit) {
   const std::vector<ExamDepth> depths(40, {30, 30, 1});
-  const Fits up_to_100 = [](int64_t slices) { return slices <= 100; };
   FitOptions options;
   RecordingLog log;
-  EXPECT_THAT(error_of([&] { fit_steps_in_memory(depths, up_to_100, options, log); }),
-              ::testing::ContainsRegex("240 slices.*--slice-budget (9[6-9]|100) would"));
+  EXPECT_THAT(error_of([&] { fit_steps_in_memory(depths, 100, options, log); }),
+              ::testing::ContainsRegex("240 slices.*--slice-budget 100 would"));
   options.shrink_to_fit = true;
-  EXPECT_THAT(error_of([&] { fit_steps_in_memory({{101, 101, 1}}, up_to_100, options, log); }),
+  EXPECT_THAT(error_of([&] { fit_steps_in_memory({{101, 101, 1}}, 100, options, log); }),
               HasSubstr("even alone"));
-  fit_steps_in_memory(depths, up_to_100, options, log);
+  fit_steps_in_memory(depths, 100, options, log);
   EXPECT_EQ(options.plan.slice_budget, 80);
   EXPECT_EQ(options.learning.accumulate, 3);
 }
@@ -265,7 +265,7 @@ TEST(Memory, ABudgetThatMayShrinkLeavesRoomForTheGraph) {
     options.plan.slice_budget = 240;
     options.shrink_to_fit = may_shrink;
     fit_steps_in_memory(
-        std::vector<ExamDepth>(40, {depth, depth, 1}), [&](int64_t slices) { return slices <= room; }, options, log,
+        std::vector<ExamDepth>(40, {depth, depth, 1}), room, options, log,
         /*with_graph=*/true);
     return options.plan.slice_budget;
   };

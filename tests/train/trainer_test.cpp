@@ -2,19 +2,19 @@
 
 #include "mri/train/fit.h"
 #include "mri/volumes/read.h"
+#include "tests/support/planned.h"
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"
-#include "train/src/options/defaults.h"
 
 namespace mri::testing {
 namespace {
 
 struct TrainerTest : ::testing::Test {
   TrainerTest() {
-    options.model.encoder = EncoderKind::small;
+    options.model.encoder = "small";
     options.prepare.size = 32;
     options = with_defaults(options, log);
   }
@@ -27,7 +27,7 @@ struct TrainerTest : ::testing::Test {
   };
 
   Epoch run_epoch(const Hardware& hardware, const Lap& lap = {}) {
-    Trainer trainer(dataset, plan_run(dataset, options, hardware, log), log);
+    Trainer trainer = trainer_for(dataset, options, hardware, log);
     Epoch epoch;
     const int64_t before = read_backs();
     Pass pass = trainer.begin_training("");
@@ -46,7 +46,7 @@ struct TrainerTest : ::testing::Test {
 };
 
 TEST_F(TrainerTest, AnAcceleratorGivesTheCpusEpoch) {
-  options.model.spatial_pooling = Pooling::mean;
+  options.model.spatial_pooling = "mean";
   const Epoch on_cpu = run_epoch({});
   const Epoch on_device = run_epoch({stand_in});
   EXPECT_NEAR(on_device.train.loss, on_cpu.train.loss, 1e-4);
@@ -55,7 +55,7 @@ TEST_F(TrainerTest, AnAcceleratorGivesTheCpusEpoch) {
 }
 
 TEST_F(TrainerTest, AGpusFastPathsGiveTheCpusEpochWithoutReadBacks) {
-  options.model.spatial_pooling = Pooling::mean;
+  options.model.spatial_pooling = "mean";
   options.model.freeze_norm = true;
   options.plan.batch_size = 5;
   const Epoch on_cpu = run_epoch({});
@@ -72,12 +72,12 @@ TEST_F(TrainerTest, AGpusFastPathsGiveTheCpusEpochWithoutReadBacks) {
 
 TEST_F(TrainerTest, EveryKindOfTargetReplaysOnAnAcceleratorWithNoMoreReadBacks) {
   dataset = with_every_kind(dataset, options.data);
-  options.model.spatial_pooling = Pooling::mean;
+  options.model.spatial_pooling = "mean";
   options.model.freeze_norm = true;
   options.plan.batch_size = 5;
   const Epoch on_cpu = run_epoch({});
   const Hardware with_graphs{.device = stand_in, .capture = capture_on_host};
-  EXPECT_TRUE(Trainer(dataset, plan_run(dataset, options, with_graphs, log), log).replays_steps());
+  EXPECT_TRUE(trainer_for(dataset, options, with_graphs, log).replays_steps());
   const Epoch on_device = run_epoch(with_graphs);
   EXPECT_NEAR(on_device.valid.loss, on_cpu.valid.loss, 1e-3);
   EXPECT_EQ(on_device.read_backs, 6);
@@ -141,7 +141,7 @@ TEST_F(TrainerTest, MasksWithLabelsAndEveryArtefactReplayWithNoMoreReadBacks) {
       .gamma = 0.3, .bias_field = 0.3, .noise = 0.1, .blur = 1, .low_resolution = 0.5, .warp = 0.05, .tilt = 10};
   options = with_defaults(options, log);
   const Hardware with_graphs{.device = stand_in, .capture = capture_on_host};
-  EXPECT_TRUE(Trainer(dataset, plan_run(dataset, options, with_graphs, log), log).replays_steps());
+  EXPECT_TRUE(trainer_for(dataset, options, with_graphs, log).replays_steps());
   const Epoch on_cpu = run_epoch({}), on_device = run_epoch(with_graphs);
   EXPECT_NEAR(on_device.train.loss, on_cpu.train.loss, 1e-3);
   EXPECT_NEAR(on_device.valid.loss, on_cpu.valid.loss, 1e-3);
@@ -159,8 +159,8 @@ TEST_F(TrainerTest, OnAGpuNineInTenStepsOfSegmentationHaveOneShape) {
     const Scratch own;
     dataset = with_masks(noise_exams(own.path(), {.train = 60, .size = 8, .min_depth = least, .max_depth = most}),
                          own.path());
-    const RunPlan plan = plan_run(dataset, options, {.capture = capture_on_host}, log);
-    Trainer trainer(dataset, plan, log);
+    const ModelPlan plan = plan_as_given(dataset, options, {.capture = capture_on_host}, log);
+    Trainer trainer(dataset, plan, {.capture = capture_on_host}, log);
     ASSERT_TRUE(trainer.replays_steps());
     double steps = 0, of_one_shape = 0;
     for (Pass pass = trainer.begin_training(""); !pass.done(); ++steps)

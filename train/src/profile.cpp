@@ -1,15 +1,11 @@
-#include "train/internal/profile.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
-#include "train/internal/run/layout.h"
+#include "mri/train/fit.h"
+#include "train/src/candidates/features.h"
 #include "train/src/inference/centring.h"
-#include "train/src/loop/features.h"
-#include "train/src/loop/setup.h"
-#include "train/src/loop/summary.h"
 #include "train/src/step/trainer.h"
 
 namespace mri {
@@ -28,7 +24,7 @@ std::string advice(std::string_view stage, const FitOptions& options, const Hard
   if (stage == "update" || stage == "metrics")
     return "The steps are too small for their fixed costs. Raise --batch-size.";
   std::string options_left = "a lower --size";
-  if (options.model.encoder != EncoderKind::small) options_left += ", a smaller --encoder";
+  if (options.model.encoder != "small") options_left += ", a smaller --encoder";
   if (hardware.device.is_cpu()) options_left += ", a GPU (--device cuda)";
   if (hardware.device.is_cuda() && hardware.precision == at::kFloat) options_left += ", --precision auto";
   return fmt::format("The device is busy with the network, as it should be. What would help: {}.", options_left);
@@ -71,20 +67,21 @@ std::string profile_steps(Trainer& trainer, const Hardware& hardware) {
 
 }  // namespace
 
-std::string profile(const std::filesystem::path& data, FitOptions options, Log& log) {
-  options.cuda_graph = false;
-  return with_plain_errors([&] {
-    const OpenOptions left_open(options, log);
-    auto [resolved, hardware] = set_up(options, false, {}, log);
-    Centring centring(std::bind_front(open_dataset, data), data, resolved.runtime);
-    resolved = with_geometry_chosen(std::ref(centring), resolved, left_open, hardware,
-                                    centring.organ(request_for(resolved), log), log);
-    const Dataset dataset = centring(request_for(resolved), log);
-    resolved = with_preparation_of(dataset, resolved, left_open, log);
-    introduce_data(dataset, resolved, log);
-    const RunPlan plan = plan_run(dataset, resolved, hardware, log);
+std::string profile(const std::filesystem::path& data, const FitOptions& options, Log& log) {
+  return with_plain_errors([&]() -> std::string {
+    FitOptions asked = options;
+    const Extensions none;
+    const Hardware hardware = set_up(asked, {}, log);
+    Centring centring(std::bind_front(open_dataset, data), data, asked.runtime, hardware.device);
+    Planning planning(asked, {}, none, hardware, centring, log);
+    const Dataset& dataset = planning.open_data();
+    const RunPlan plan = planning.finish();
+    const auto network = std::ranges::find(plan.candidates, network_name, &CandidatePlan::name);
+    if (network == plan.candidates.end())
+      throw Error("--profile times training steps, and a ridge head takes none. A run's time.json has the time of each stage.");
     const Dataset part = with_fold_held_out(dataset, folds_to_train(dataset.manifest).front());
-    Trainer trainer(part, plan, log, {.features = cached_features(dataset, plan, log)});
+    Trainer trainer(part, *network, hardware, log, none,
+                    {.features = network->on_features ? cached_features(dataset, *network, hardware, log) : at::Tensor()});
     return profile_steps(trainer, hardware);
   });
 }

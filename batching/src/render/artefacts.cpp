@@ -5,7 +5,7 @@
 
 #include <numbers>
 
-#include "batching/internal/input_scaling.h"
+#include "mri/batching/input_scaling.h"
 
 namespace mri {
 namespace {

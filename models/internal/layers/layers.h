@@ -6,7 +6,9 @@
 #include <memory>
 #include <optional>
 
-#include "batching/internal/input_scaling.h"
+#include "mri/batching/input_scaling.h"
+#include "mri/models/encoders.h"
+#include "mri/models/linear.h"
 
 namespace mri {
 
@@ -36,14 +38,6 @@ struct BatchNorm : torch::nn::Module {
 
   bool frozen;
   at::Tensor weight, bias, running_mean, running_var, num_batches_tracked;
-};
-
-struct Linear : torch::nn::Module {
-  /// `gain` scales the first weights.
-  Linear(int64_t in, int64_t out, at::Generator& generator, double gain = 1);
-  at::Tensor operator()(const at::Tensor& input) const;
-
-  at::Tensor weight, bias;
 };
 
 /// Over the last dimension.
@@ -92,11 +86,11 @@ bool has_live_statistics(const torch::nn::Module& module);
 int64_t slices_a_piece(const at::Tensor& slices);
 
 /// Registers layers under a parent, with the settings that a whole network shares.
-struct Builder {
+struct Builder : Initialisation {
   using Module = torch::nn::Module;
 
-  at::Generator& generator;
-  bool freeze_norm;
+  Builder(at::Generator& source, bool frozen) : Initialisation{source, frozen} {}
+  Builder(const Initialisation& start) : Initialisation(start) {}  // NOLINT(google-explicit-constructor)
 
   static Module& group(Module& parent, const std::string& name);
   static std::shared_ptr<LayerNorm> layer_norm(Module& parent, const std::string& name, int64_t width);

@@ -1,26 +1,25 @@
 #pragma once
 
-#include "models/internal/networks/description.h"
-#include "mri/models/classifier.h"
+#include "models/internal/networks/output_layer.h"
+#include "mri/models/model.h"
 
 namespace mri {
 
-/// A classifier whose scores gain those of others, which have finished learning. Their features follow its own.
-class Blend : public Classifier {
+/// A weighted sum of the scores of any models, which have finished learning.
+class Blend : public Model {
  public:
   Blend(const ModelDescription& description, const BuildOptions& options);
 
-  void train(bool on) override;
-  [[nodiscard]] Seen look_at(const at::Tensor& slices, const at::Tensor& owners,
-                             const at::Tensor& gains) const override;
-  [[nodiscard]] at::Tensor scores_of(const at::Tensor& features, const Batch& batch) const override;
-  [[nodiscard]] int64_t feature_count() const override;
+  at::Tensor forward(const Batch& batch) override;
+  /// As forward(), from what each member gives.
+  [[nodiscard]] at::Tensor combine(const std::vector<at::Tensor>& scores, const Batch& batch) const;
 
-  /// Of one of the others, from all features.
-  [[nodiscard]] at::Tensor tuned_scores(size_t member, const at::Tensor& features, const Batch& batch) const;
+  std::vector<std::shared_ptr<Model>> members;
+  at::Tensor weight;  ///< [members, scores]
+  at::Tensor bias;    ///< [scores]
 
-  std::vector<std::shared_ptr<Classifier>> tuned;
-  at::Tensor tuned_weight;  ///< [scores], for the mean of theirs
+ private:
+  std::shared_ptr<OutputLayer> output_layer_;
 };
 
 }  // namespace mri

@@ -2,7 +2,7 @@
 
 #include <torch/nn/module.h>
 
-#include "models/internal/networks/description.h"
+#include "mri/models/description.h"
 
 namespace mri {
 

@@ -1,7 +1,7 @@
 #include <ATen/ATen.h>
 
-#include "models/internal/aggregators/aggregator.h"
-#include "models/internal/layers/pooling.h"
+#include "mri/models/aggregator.h"
+#include "mri/models/pooling.h"
 
 namespace mri {
 namespace {

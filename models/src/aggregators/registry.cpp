@@ -1,4 +1,4 @@
-#include "models/internal/aggregators/registry.h"
+#include "mri/models/aggregators.h"
 
 namespace mri {
 

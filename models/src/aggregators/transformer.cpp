@@ -3,8 +3,9 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include "models/internal/aggregators/aggregator.h"
-#include "models/internal/layers/pooling.h"
+#include "models/internal/layers/layers.h"
+#include "mri/models/aggregator.h"
+#include "mri/models/pooling.h"
 
 namespace mri {
 namespace {

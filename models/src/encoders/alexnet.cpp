@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "models/internal/encoders/registry.h"
+#include "mri/models/encoders.h"
 #include "models/internal/layers/layers.h"
 #include "mri/models/encoder.h"
 
@@ -24,9 +24,6 @@ class AlexNet : public Encoder {
 
   [[nodiscard]] int64_t width() const override { return 256; }
   [[nodiscard]] std::optional<Cells> cells() const override { return Cells{31, 32}; }
-  void check_size(int size) const override {
-    if (size < 63) throw Error(fmt::format("This encoder needs --size 63 or more, not {}.", size));
-  }
 
  private:
   std::vector<Unit> units_;
@@ -40,7 +37,8 @@ std::vector<EncoderSpec> alexnet_encoders() {
            .make = make_encoder<AlexNet>,
            .rate = 1e-4,
            .pretrained_rate = 2e-5,
-           .has_batch_norm = false}};
+           .has_batch_norm = false,
+.least_size = 63}};
 }
 
 }  // namespace mri

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "models/internal/encoders/registry.h"
+#include "mri/models/encoders.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
-#include "mri/base/error.h"
 #include "mri/models/encoder.h"
 
 namespace mri {
@@ -108,9 +107,6 @@ class ConvNext : public Encoder {
   [[nodiscard]] std::vector<int64_t> stage_widths() const override { return widths_; }
   [[nodiscard]] int64_t width() const override { return widths_.back(); }
   [[nodiscard]] std::optional<Cells> cells() const override { return Cells{15.5, 32}; }
-  void check_size(int size) const override {
-    if (size < 32) throw Error(fmt::format("ConvNeXt needs --size 32 or more, not {}.", size));
-  }
 
  private:
   struct Stage {
@@ -136,7 +132,8 @@ std::vector<EncoderSpec> convnext_encoders() {
                        .pretrained_rate = 5e-5,
                        .hub_name = fmt::format("timm/convnext_{}.{}", size, tag),
                        .has_batch_norm = false,
-                       .has_blocks = true};
+                       .has_blocks = true,
+.least_size = 32};
   };
   return {from_timm("atto", "d2_in1k", {2, 2, 6, 2, 40, 1}),
           from_timm("femto", "d1_in1k", {2, 2, 6, 2, 48, 1}),

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "models/internal/encoders/registry.h"
+#include "mri/models/encoders.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "mri/base/error.h"
@@ -96,12 +96,6 @@ class Dinov2 : public Encoder {
     while (names.size() < layers_.size()) names.push_back(fmt::format("encoder.layer.{}", names.size()));
     return names;
   }
-  void check_size(int size) const override {
-    if (size % patch != 0) {
-      throw Error(fmt::format("DINOv2 needs a --size that is a multiple of {}, such as {}, not {}.", patch,
-                              (size / patch + 1) * patch, size));
-    }
-  }
 
  private:
   std::shared_ptr<LayerNorm> last_norm_;
@@ -119,7 +113,8 @@ std::vector<EncoderSpec> dinov2_encoders() {
            .pretrained_rate = 1e-5,
            .hub_name = "facebook/dinov2-small",
            .has_batch_norm = false,
-           .has_blocks = true}};
+           .has_blocks = true,
+.size_step = patch}};
 }
 
 }  // namespace mri

@@ -1,4 +1,4 @@
-#include "models/internal/encoders/registry.h"
+#include "mri/models/encoders.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "models/internal/encoders/registry.h"
+#include "mri/models/encoders.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "models/internal/layers/neighbours.h"
@@ -71,6 +71,8 @@ class ResNet : public Encoder {
   [[nodiscard]] std::vector<std::string> blocks() const override { return block_names_; }
   [[nodiscard]] int64_t width() const override { return width_; }
   [[nodiscard]] bool mixes_slices() const override { return volumetric_; }
+  // Its stem is one layer, and each block has two.
+  [[nodiscard]] int64_t slices_in_view() const override { return volumetric_ ? 1 + 2 * std::ssize(blocks_) : 0; }
   [[nodiscard]] std::optional<Cells> cells() const override { return Cells{0, 32}; }
 
  private:
@@ -126,10 +128,10 @@ class ResNet : public Encoder {
 
 // Its sizes are the blocks of each stage, and then the first stage's width.
 template <bool Bottleneck, bool Volumetric>
-std::shared_ptr<Encoder> make_resnet(const EncoderShape& own, const Builder& build) {
+std::shared_ptr<Encoder> make_resnet(const EncoderShape& own, const Initialisation& start) {
   const std::vector<int64_t>& sizes = own.sizes;
   return std::make_shared<ResNet>(
-      Layout{{sizes.at(0), sizes.at(1), sizes.at(2), sizes.at(3)}, sizes.at(4), Bottleneck, Volumetric}, build);
+      Layout{{sizes.at(0), sizes.at(1), sizes.at(2), sizes.at(3)}, sizes.at(4), Bottleneck, Volumetric}, start);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "models/internal/encoders/registry.h"
+#include "mri/models/encoders.h"
 #include "models/internal/layers/layers.h"
 #include "mri/models/encoder.h"
 

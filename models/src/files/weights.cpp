@@ -7,6 +7,7 @@
 #include <set>
 
 #include "mri/base/error.h"
+#include "mri/models/description.h"
 
 namespace mri {
 namespace {
@@ -63,29 +64,15 @@ void load_state(torch::nn::Module& module, NamedTensors tensors, const std::file
                           fmt::join(faults, "\n  ")));
 }
 
-Safetensors read_weights(const std::filesystem::path& file) {
-  Safetensors contents = read_safetensors(file);
-  const auto name = contents.metadata.extract(shared_file_key), hash = contents.metadata.extract(shared_hash_key);
-  if (name.empty()) return contents;
-  const std::filesystem::path shared = (canonical(file).parent_path() / name.mapped()).lexically_normal();
-  NamedTensors tensors = is_regular_file(shared) ? read_safetensors(shared).tensors : NamedTensors();
-  if (hash.empty() || fmt::format("{:016x}", hash_of(tensors)) != hash.mapped()) {
-    throw Error(
-        fmt::format("{} needs its run's encoder in {}, which is missing or another's. `mri-train export` writes a file "
-                    "that needs no other.",
-                    file.string(), shared.string()));
-  }
-  contents.tensors.merge(tensors);
-  return contents;
-}
-
 void load_encoder(Encoder& encoder, const std::filesystem::path& file) {
-  const Safetensors contents = read_weights(file);
-  NamedTensors tensors = under("encoder.", contents.tensors);
+  const StoredFile contents = read_with_shared(file);
+  const NamedTensors all = to_torch(contents.tensors);
+  NamedTensors tensors = under("encoder.", all);
+  if (tensors.empty()) tensors = under(member_prefix(0) + "encoder.", all);
   // transformers has names of its own that begin so, but neither a head nor our metadata.
-  if (tensors.empty() || !(contents.tensors.contains("head.weight") || contents.metadata.contains("format_version"))) {
+  if (tensors.empty() || !(all.contains("head.weight") || contents.metadata.contains("format_version"))) {
     const NamedTensors own = state_of(encoder);
-    tensors = contents.tensors;
+    tensors = all;
     std::erase_if(tensors, [&](const auto& named) {
       const std::string& name = named.first;
       return !own.contains(name) &&

@@ -1,6 +1,6 @@
 // The cache is laid out as huggingface_hub lays it out, so that each finds what the other downloaded.
 
-#include "models/internal/hub/hub.h"
+#include "mri/models/pretrained.h"
 
 #include <fmt/format.h>
 #include <unistd.h>
@@ -147,18 +147,26 @@ fs::path store(const fs::path& folder, const Download& answer) {
   return file;
 }
 
-fs::path fetch(const std::string& name, Log& log) {
+fs::path folder_in_cache(const std::string& name) {
   const size_t slash = name.find('/');
-  const fs::path folder = hub_cache() / fmt::format("models--{}--{}", name.substr(0, slash), name.substr(slash + 1));
+  return hub_cache() / fmt::format("models--{}--{}", name.substr(0, slash), name.substr(slash + 1));
+}
+
+// Empty if there is none.
+fs::path file_in_cache(const fs::path& folder) {
+  if (!fs::exists(folder / "refs" / "main")) return {};
+  const fs::path file = folder / "snapshots" / trimmed(read_file(folder / "refs" / "main")) / weights_name;
+  return fs::exists(file) ? file : fs::path();
+}
+
+fs::path fetch(const std::string& name, Log& log) {
+  const fs::path folder = folder_in_cache(name);
   std::string lack = fmt::format("they are not in {}", folder.string());
-  if (fs::exists(folder / "refs" / "main")) {
-    fs::path file = folder / "snapshots" / trimmed(read_file(folder / "refs" / "main")) / weights_name;
-    if (fs::exists(file)) {
-      const std::string fault = fault_of(read_file(file), as_hash(fs::canonical(file).filename()));
-      if (fault.empty()) return file;
-      lack = fmt::format("{} {}", file.string(), fault);
-      log.warn(lack + ", so it is not used.");
-    }
+  if (fs::path file = file_in_cache(folder); !file.empty()) {
+    const std::string fault = fault_of(read_file(file), as_hash(fs::canonical(file).filename()));
+    if (fault.empty()) return file;
+    lack = fmt::format("{} {}", file.string(), fault);
+    log.warn(lack + ", so it is not used.");
   }
   if (is_offline()) throw Error(lack + ", and HF_HUB_OFFLINE is set");
   std::string endpoint = from_environment({"HF_ENDPOINT"});
@@ -176,6 +184,10 @@ bool is_hub_name(const std::string& word) {
   };
   return std::ranges::count(word, '/') == 1 && std::ranges::all_of(word, allowed) && !word.starts_with('.') &&
          !word.starts_with('/') && !word.ends_with('/');
+}
+
+bool is_in_hub_cache(const std::string& name) try { return !file_in_cache(folder_in_cache(name)).empty(); } catch (const Error&) {
+  return false;
 }
 
 fs::path fetch_from_hub(const std::string& name, Log& log, std::string remedy) {

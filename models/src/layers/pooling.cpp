@@ -1,4 +1,4 @@
-#include "models/internal/layers/pooling.h"
+#include "mri/models/pooling.h"
 
 #include <ATen/ATen.h>
 

@@ -6,47 +6,22 @@
 namespace mri {
 
 Blend::Blend(const ModelDescription& description, const BuildOptions& options)
-    : Classifier(description, options),
-      tuned_weight(register_buffer("tuned_weight", at::zeros({description.score_count()}))) {
-  for (const ModelDescription& own : description.tuned) {
-    const auto member =
-        register_module(fmt::format("tuned{}", tuned.size()), std::make_shared<Classifier>(own, options));
-    for (const at::Tensor& parameter : member->parameters()) parameter.set_requires_grad(false);
-    member->eval();
-    tuned.push_back(member);
-  }
+    : weight(register_buffer("weight", at::ones({std::ssize(description.blended), description.score_count()}))),
+      bias(register_buffer("bias", at::zeros({description.score_count()}))),
+      output_layer_(register_module(OutputLayer::module_name, std::make_shared<OutputLayer>(description))) {
+  for (const ModelDescription& own : description.blended)
+    members.push_back(register_module(fmt::format("member{}", members.size()), make_model(own, options)));
 }
 
-void Blend::train(bool on) {
-  Classifier::train(on);
-  for (const std::shared_ptr<Classifier>& member : tuned) member->eval();
+at::Tensor Blend::combine(const std::vector<at::Tensor>& scores, const Batch& batch) const {
+  return (*output_layer_)((at::stack(scores) * weight.unsqueeze(1)).sum(0) + bias, batch.covariates);
 }
 
-Classifier::Seen Blend::look_at(const at::Tensor& slices, const at::Tensor& owners, const at::Tensor& gains) const {
-  const Seen own = Classifier::look_at(slices, owners, gains);
-  std::vector<at::Tensor> features = {own.features};
-  for (const std::shared_ptr<Classifier>& member : tuned)
-    features.push_back(member->look_at(slices, owners, {}).features);
-  return {own.maps, at::cat(features, 1)};
-}
-
-at::Tensor Blend::tuned_scores(size_t member, const at::Tensor& features, const Batch& batch) const {
-  int64_t first = head_width();
-  for (size_t earlier = 0; earlier < member; ++earlier) first += tuned[earlier]->feature_count();
-  return tuned[member]->scores_of(features.narrow(1, first, tuned[member]->feature_count()), batch);
-}
-
-at::Tensor Blend::scores_of(const at::Tensor& features, const Batch& batch) const {
-  at::Tensor scores = Classifier::scores_of(features.narrow(1, 0, head_width()), batch);
-  for (size_t member = 0; member < tuned.size(); ++member)
-    scores = scores + tuned_scores(member, features, batch) * tuned_weight / std::ssize(tuned);
-  return scores;
-}
-
-int64_t Blend::feature_count() const {
-  int64_t count = head_width();
-  for (const std::shared_ptr<Classifier>& member : tuned) count += member->feature_count();
-  return count;
+at::Tensor Blend::forward(const Batch& batch) {
+  std::vector<at::Tensor> scores;
+  scores.reserve(members.size());
+  for (const std::shared_ptr<Model>& member : members) scores.push_back(member->forward(batch));
+  return combine(scores, batch);
 }
 
 }  // namespace mri

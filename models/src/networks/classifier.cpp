@@ -2,9 +2,9 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "models/internal/aggregators/aggregator.h"
+#include "mri/models/aggregator.h"
 #include "models/internal/layers/dropping.h"
-#include "models/internal/layers/pooling.h"
+#include "mri/models/pooling.h"
 #include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
@@ -25,8 +25,7 @@ std::vector<Classifier::FeatureRange> ranges_of_features(const std::string& pool
 
 }  // namespace
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the signature is released
-Classifier::Classifier(const ModelOptions& options, int64_t series, std::vector<Target> targets, uint64_t seed)
+Classifier::Classifier(const ModelOptions& options, int64_t series, const std::vector<Target>& targets, uint64_t seed)
     : Classifier(describe_classifier(options, series, outputs_for(targets)), build_options(options, seed)) {}
 
 Classifier::Classifier(const ModelDescription& description, const BuildOptions& options)
@@ -37,7 +36,7 @@ Classifier::Classifier(const ModelDescription& description, const BuildOptions& 
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
   kinds_ = ranges_of_features(description.spatial_pooling, *encoder_);
-  const AggregatorShape shape{description.series, head_width(), description.score_count(),
+  const AggregatorShape shape{description.series, feature_count(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
   if (!description.slice_outputs.empty()) {
@@ -63,7 +62,7 @@ at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const {
   return pooled_maps(description_->spatial_pooling, maps);
 }
 
-Classifier::Seen Classifier::look_at(const at::Tensor& slices, const at::Tensor& owners,
+Classifier::Encoding Classifier::encode_slices(const at::Tensor& slices, const at::Tensor& owners,
                                      const at::Tensor& gains) const {
   const bool layout = description_->spatial_pooling == "layout";
   const std::vector<at::Tensor> stages =
@@ -84,12 +83,12 @@ at::Tensor Classifier::encode(const Batch& batch) {
     gains = draw_gains(batch, at::linspace(0, drop_path_, std::ssize(encoder_->blocks()), numbers), Dropped::blocks);
   }
   if (!slices.is_cpu() || encoder_->is_training() || encoder_->mixes_slices())
-    return look_at(slices, batch.owners, gains).features;
+    return encode_slices(slices, batch.owners, gains).features;
   const int64_t piece = slices_a_piece(slices);
   std::vector<at::Tensor> features;
   for (int64_t first = 0; first < slices.size(0); first += piece)
     features.push_back(
-        look_at(slices.slice(0, first, first + piece), batch.owners.slice(0, first, first + piece), {}).features);
+        encode_slices(slices.slice(0, first, first + piece), batch.owners.slice(0, first, first + piece), {}).features);
   return at::cat(features);
 }
 

@@ -1,27 +1,27 @@
-#include "models/internal/networks/description.h"
+#include "mri/models/description.h"
 
-#include "models/internal/aggregators/aggregator.h"
-#include "models/internal/encoders/registry.h"
+#include "mri/models/aggregator.h"
+#include "mri/models/encoders.h"
 #include "models/internal/networks/blend.h"
-#include "models/internal/networks/names.h"
 #include "models/src/networks/unet.h"
 #include "mri/models/classifier.h"
 
 namespace mri {
 
 ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs) {
-  if (options.spatial_pooling == Pooling::attention) throw Error("Attention pools over slices, not within one.");
+  if (const std::string& within = options.spatial_pooling; within != "max" && within != "mean" && within != "layout")
+    throw Error("--spatial-pooling takes max, mean or layout, not \"" + within + "\".");
   const std::string name = encoder_of(options);
   if (name == "unet") throw Error("--encoder unet needs --segment.");
   const EncoderSpec encoder = name == "custom" || name == "resunet"
                                   ? EncoderSpec{name}
                                   : encoders().at(name == "auto" ? default_encoder : name);
-  const AggregatorSpec& aggregator = aggregators().at(aggregator_of(options));
+  const AggregatorSpec& aggregator = aggregators().at(options.pooling);
   return {.encoder = encoder.name,
           .encoder_sizes = encoder.sizes,
           .scaling = encoder.scaling,
           .channels = options.adjacent ? 3 : 1,
-          .spatial_pooling = std::string(pooling_enumerators.at(static_cast<size_t>(options.spatial_pooling))),
+          .spatial_pooling = options.spatial_pooling,
           .aggregator = aggregator.name,
           .aggregator_sizes = aggregator.sizes,
           .series = series,
@@ -47,11 +47,17 @@ Encoder* encoder_in(Model& model) {
   return children.contains("encoder") ? dynamic_cast<Encoder*>(children["encoder"].get()) : nullptr;
 }
 
+Registry<ModelKind>& model_kinds() {
+  static Registry<ModelKind> all("kind of model");
+  return all;
+}
+
 std::shared_ptr<Model> make_model(const ModelDescription& description, const BuildOptions& options) {
+  if (!description.kind.empty()) return model_kinds().at(description.kind).make(description);
+  if (!description.blended.empty()) return std::make_shared<Blend>(description, options);
   if (description.encoder == "unet") return make_unet(description, options);
   if (description.members > 1) return make_ensemble(description, options);
   if (description.mask_classes > 0) return make_residual_unet(description, options);
-  if (!description.tuned.empty()) return std::make_shared<Blend>(description, options);
   return std::make_shared<Classifier>(description, options);
 }
 

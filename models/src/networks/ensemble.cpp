@@ -35,6 +35,8 @@ class Ensemble : public Model {
     return mean;
   }
 
+  [[nodiscard]] int64_t slices_in_view() const override { return members_.front()->slices_in_view(); }
+
  private:
   std::vector<std::shared_ptr<Model>> members_;
 };

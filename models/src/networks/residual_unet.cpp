@@ -6,10 +6,10 @@
 
 #include <numeric>
 
-#include "models/internal/aggregators/aggregator.h"
+#include "mri/models/aggregator.h"
 #include "models/internal/fusion/stack_unit.h"
 #include "models/internal/layers/neighbours.h"
-#include "models/internal/layers/pooling.h"
+#include "mri/models/pooling.h"
 #include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/measurements.h"
 #include "models/internal/networks/output_layer.h"
@@ -19,8 +19,6 @@
 namespace mri {
 namespace {
 
-// An encoder's first stage has a quarter of the side.
-constexpr size_t levels_above_encoder = 2;
 // Measurements are few and features many. This keeps the features from learning the training exams by heart.
 constexpr double feature_penalty = 0.1;
 // On the weights of the measurements, which say much the same. For 100 exams it is a standard normal prior.
@@ -99,24 +97,32 @@ class ResidualUNet : public Model {
   Outputs outputs(const Batch& padded) override {
     const Batch batch = without_blanks(padded);
     const bool at_once = is_training() || description_.normalises_by_stack || batch.slices.size(0) <= slices_at_once;
-    const Seen seen = at_once ? look(batch.slices, batch.owners) : look_in_slabs(batch);
-    Outputs result{.logits = seen.mask_logits.front(), .mask_logits = seen.mask_logits};
-    if (head_) add_labels(result, seen, batch);
+    const SliceResults by_slice = at_once ? run(batch.slices, batch.owners) : run_in_slabs(batch);
+    Outputs result{.logits = by_slice.mask_logits.front(), .mask_logits = by_slice.mask_logits};
+    if (head_) add_labels(result, by_slice, batch);
     return result;
+  }
+
+  // Each level reaches once on the way down and once on the way up.
+  [[nodiscard]] int64_t slices_in_view() const override {
+    int64_t slices = encoder_ ? encoder_->slices_in_view() : 0;
+    for (size_t level = 0; level < widths_.size(); ++level)
+      slices += (level == 0 || level + 1 == widths_.size() ? 1 : 2) * reach_at(level);
+    return slices;
   }
 
  private:
   // Each has a row for every slice. The last two are for the head.
-  struct Seen {
+  struct SliceResults {
     std::vector<at::Tensor> mask_logits;
     at::Tensor features, counts;
   };
 
-  [[nodiscard]] Seen look(const at::Tensor& slices, const at::Tensor& owners) const {
+  [[nodiscard]] SliceResults run(const at::Tensor& slices, const at::Tensor& owners) const {
     std::vector<at::Tensor> skipped = contract(slices, owners);
     at::Tensor maps = skipped.back();
-    Seen seen;
-    if (head_) seen.features = pooled_maps(description_.spatial_pooling, maps);
+    SliceResults by_slice;
+    if (head_) by_slice.features = pooled_maps(description_.spatial_pooling, maps);
     for (const Ascent& level : up_) {
       skipped.pop_back();
       // Narrowing before enlarging, and adding where others join, leaves the large maps little work.
@@ -124,23 +130,23 @@ class ResidualUNet : public Model {
                  .add_(skipped.back());
       maps = level.join(maps, owners, skipped.size() > 1 ? maps : at::Tensor());
       if (level.head && (is_training() || skipped.size() == 1))
-        seen.mask_logits.insert(seen.mask_logits.begin(), classify_pixels(*level.head, maps));
+        by_slice.mask_logits.insert(by_slice.mask_logits.begin(), classify_pixels(*level.head, maps));
     }
-    if (!head_) return seen;
+    if (!head_) return by_slice;
     // The amounts are counted from the chosen classes, so no label's gradient bends a mask to suit it.
-    const at::Tensor logits = seen.mask_logits.front().detach().flatten(2);
-    seen.counts = (logits.slice(1, 1) == logits.amax(1, /*keepdim=*/true)).to(at::kFloat).sum(2);
-    return seen;
+    const at::Tensor logits = by_slice.mask_logits.front().detach().flatten(2);
+    by_slice.counts = (logits.slice(1, 1) == logits.amax(1, /*keepdim=*/true)).to(at::kFloat).sum(2);
+    return by_slice;
   }
 
-  [[nodiscard]] Seen look_in_slabs(const Batch& batch) const {
-    const int64_t slices = batch.slices.size(0), margin = slices_in_view(description_);
+  [[nodiscard]] SliceResults run_in_slabs(const Batch& batch) const {
+    const int64_t slices = batch.slices.size(0), margin = slices_in_view();
     const int64_t step = std::max<int64_t>(1, slices_at_once - 2 * margin);
-    Seen whole{{at::Tensor()}, {}, {}};
+    SliceResults whole{{at::Tensor()}, {}, {}};
     for (int64_t first = 0; first < slices; first += step) {
       const int64_t from = std::max<int64_t>(0, first - margin), count = std::min(step, slices - first);
-      const Seen part =
-          look(batch.slices.slice(0, from, first + step + margin), batch.owners.slice(0, from, first + step + margin));
+      const SliceResults part =
+          run(batch.slices.slice(0, from, first + step + margin), batch.owners.slice(0, from, first + step + margin));
       const auto keep = [&](const at::Tensor& own, at::Tensor& all) {
         if (!own.defined()) return;
         std::vector<int64_t> sizes = own.sizes().vec();
@@ -161,7 +167,7 @@ class ResidualUNet : public Model {
     if (std::shared_ptr<Encoder> encoder = make_described_encoder(description_, channels, options, build.generator))
       encoder_ = register_module("encoder", std::move(encoder));
     widths_ = {widths[0]};
-    while (widths_.size() < (encoder_ ? levels_above_encoder : widths.size())) {
+    while (widths_.size() < (encoder_ ? static_cast<size_t>(encoder_->finer_levels()) : widths.size())) {
       Module& own = Builder::group(*this, fmt::format("down{}", widths_.size()));
       const int64_t in = widths_.back(), out = widths.at(widths_.size());
       down_.push_back({{own, "halve", {in, out, 3, 2, 1}, 0, build},
@@ -221,10 +227,10 @@ class ResidualUNet : public Model {
     return levels;
   }
 
-  void add_labels(Outputs& result, const Seen& seen, const Batch& batch) const {
-    const at::Tensor scores = head_->forward(seen.features, batch);
+  void add_labels(Outputs& result, const SliceResults& by_slice, const Batch& batch) const {
+    const at::Tensor scores = head_->forward(by_slice.features, batch);
     const at::Tensor voxel_ml = (batch.pixel_mm2 * batch.slice_mm / 1000).masked_fill(batch.depths == 0, NAN);
-    const at::Tensor ml = sum_by_stack(seen.counts, batch.owners, batch.depths) * voxel_ml.unsqueeze(1);
+    const at::Tensor ml = sum_by_stack(by_slice.counts, batch.owners, batch.depths) * voxel_ml.unsqueeze(1);
     result.logits = (*output_layer_)(
         scores, at::cat({batch.covariates, measurements_of(ml.unflatten(0, {-1, description_.series}))}, 1));
     result.penalty =
@@ -253,18 +259,6 @@ ModelDescription with_residual_unet(ModelDescription model, const ModelOptions& 
   model.normalises_by_stack = options.unet_norm != UNetNorm::batch;
   if (!model.outputs.empty()) model.measurements = measurements_of(at::zeros({1, model.series, classes})).size(1);
   return model;
-}
-
-int64_t slices_in_view(const ModelDescription& model) {
-  if (model.mask_classes == 0) return 1;
-  // Each level reaches once on the way down and once on the way up. An encoder has up to four stages, and one that
-  // mixes slices reaches by one in each of its ten layers.
-  const bool has_encoder = model.encoder != "resunet";
-  const size_t levels = has_encoder ? levels_above_encoder + 4 : model.widths.size();
-  int64_t slices = has_encoder ? 10 : 0;
-  for (size_t level = 0; level < levels; ++level)
-    slices += int64_t{level == 0 || level + 1 == levels ? 1 : 2} * model.reach[std::min(level, model.reach.size() - 1)];
-  return slices;
 }
 
 std::shared_ptr<Model> make_residual_unet(const ModelDescription& description, const BuildOptions& options) {

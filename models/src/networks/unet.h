@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/internal/networks/description.h"
+#include "mri/models/description.h"
 #include "mri/models/model.h"
 
 namespace mri {

@@ -2,26 +2,36 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mri_train._core import grey_scaling
-from mri_train._safetensors import Arrays, under
+from mri_train._core import Error, grey_scaling
 
+Stored = dict[str, tuple[str, list[int], bytes]]
+"""By name, each tensor's type, shape and bytes."""
+TYPES = {"F64": np.float64, "F32": np.float32, "F16": np.float16, "I64": np.int64}
 STATISTICS = ("running_mean", "running_var", "num_batches_tracked", "covariate_mean", "covariate_scale")
 
 
-class Layers(nn.Module):
-    """Gives arrays["a.b.weight"] as self["a.b"].weight. Its methods apply it as one kind of layer."""
+def under(prefix: str, stored: Stored) -> Stored:
+    return {name.removeprefix(prefix): tensor for name, tensor in stored.items() if name.startswith(prefix)}
 
-    def __init__(self, arrays: Arrays) -> None:
+
+class Layers(nn.Module):
+    """Gives stored["a.b.weight"] as self["a.b"].weight. Its methods apply it as one kind of layer."""
+
+    def __init__(self, stored: Stored) -> None:
         super().__init__()
-        for name in sorted({name.partition(".")[0] for name in arrays}):
-            if name not in arrays:
-                self.add_module(name, Layers(under(name + ".", arrays)))
+        for name in sorted({name.partition(".")[0] for name in stored}):
+            if name not in stored:
+                self.add_module(name, Layers(under(name + ".", stored)))
                 continue
-            tensor = torch.tensor(arrays[name])
+            kind, shape, content = stored[name]
+            if kind not in TYPES:
+                raise Error(f"The tensor {name} is of the type {kind}. Save it as one of {', '.join(TYPES)}.")
+            tensor = torch.tensor(np.frombuffer(content, TYPES[kind]).reshape(shape))
             tensor = tensor.float() if tensor.is_floating_point() else tensor
             if name in STATISTICS:
                 self.register_buffer(name, tensor)

@@ -3,7 +3,6 @@
 import json
 import math
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -11,27 +10,21 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mri_train._core import Error, describe_model
+from mri_train._core import Error, describe_run, read_models
 from mri_train._dataset import Dataset
 from mri_train._options import PathLike
-from mri_train._safetensors import read_models, under
 from mri_train._tables import Table
 from mri_train.torch._batch import Batch
-from mri_train.torch._layers import Layers
-from mri_train.torch._networks import check_known, features_of, mask_logits_of, target_outputs_of
+from mri_train.torch._layers import Layers, under
+from mri_train.torch._networks import check_known, mask_logits_of, target_outputs_of
 from mri_train.torch._pooling import with_adjacent_slices
 
-OUTCOME_COLUMNS = {"regress": "value", "survival": "risk"}
 MIRRORED_AXES = {None: [], "horizontal": [3], "vertical": [2]}
 
 
-def decoded(kind: str, outputs: Tensor, constants: list[float]) -> Tensor:
-    if kind == "survival":
-        # Its constants are its follow-up and two for each interval, of which a fold may use only some.
-        return outputs[:, : len(constants) // 2].mean(1, True)
-    centre, scale, *floor = constants
-    value = centre + outputs * scale
-    return value.clamp_min(floor[0]) if floor else value
+def decoded(outputs: Tensor, weights: list[float], offset: float, least: float) -> Tensor:
+    value = outputs[:, : len(weights)] @ torch.tensor(weights).to(outputs)[:, None] + offset
+    return value if math.isnan(least) else value.clamp_min(least)
 
 
 class Model(nn.Module):
@@ -40,23 +33,24 @@ class Model(nn.Module):
     def __init__(self, run: Path) -> None:
         super().__init__()
         stored, self._source = read_models(run), run.absolute()
-        self.metadata = [metadata for metadata, _ in stored]
-        self.facts: dict[str, Any] = describe_model(self.metadata[0], run)
-        self.description: dict[str, Any] = json.loads(self.facts["model"])
+        self.metadata: list[dict[str, str]] = [fold["metadata"] for fold in stored]
+        self.facts: dict[str, Any] = describe_run(run)
+        self.description: dict[str, Any] = json.loads(self.metadata[0]["model"])
+        self._decodings = [fold["decodings"] for fold in stored]
         check_known(self.description)
         self._refuse_what_would_differ()
         self.label_names: list[str] = self.facts["labels"]
         """The columns of probabilities()."""
-        self.columns = [f"{label}_logit" for label in self.label_names] + [
-            f"{name}_{OUTCOME_COLUMNS[kind]}" for kind, name in self.facts["outcomes"]
-        ]
+        self.columns = [f"{label}_logit" for label in self.label_names] + [own[0] for own in self._decodings[0]]
         """The columns of the output, by their names in predictions.csv."""
         self.size: int = self.facts["preparation"]["size"]
         self.series: list[str] = self.facts["preparation"]["series"]
-        folds, first = [Layers(arrays) for _, arrays in stored], under("encoder.", stored[0][1])
-        for fold, (_, arrays) in zip(folds, stored, strict=True):
-            if first and all(array is first[name] for name, array in under("encoder.", arrays).items()):
-                fold.add_module("encoder", folds[0]["encoder"])
+        folds = [Layers(fold["tensors"]) for fold in stored]
+        owner = "member0" if self.description["blended"] else ""
+        encoders = [under(f"{owner}.encoder.".lstrip("."), fold["tensors"]) for fold in stored]
+        for fold, encoder in zip(folds, encoders, strict=True):
+            if encoder and all(tensor is encoders[0][name] for name, tensor in encoder.items()):
+                fold[owner].add_module("encoder", folds[0][owner]["encoder"])
         self.folds = nn.ModuleList(folds)
         self._folds = folds
 
@@ -92,19 +86,17 @@ class Model(nn.Module):
     def outputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Both forward() and probabilities(), from one pass."""
         batch, columns, probabilities = self._as_trained(batch), [], []
-        encoded = cache(lambda encoder: features_of(encoder, batch, self.description))
-        for fold, metadata in zip(self._folds, self.metadata, strict=True):
-            targets = target_outputs_of(fold, batch, self.description, encoded)
+        encodings: dict[Layers, Tensor] = {}
+        for fold, metadata, decodings in zip(self._folds, self.metadata, self._decodings, strict=True):
+            targets = target_outputs_of(fold, batch, self.description, encodings)
             labels, outcomes = (targets[own] for own in self._split(len(targets)))
-            constants = json.loads(metadata.get("outcomes", "[]"))
-            for (kind, _), own, fitted in zip(self.facts["outcomes"], outcomes, constants, strict=True):
-                labels.append(decoded(kind, own, fitted))
+            labels += [decoded(own, *how[1:]) for own, how in zip(outcomes, decodings, strict=True)]
             columns.append(torch.cat(labels, 1))
             probabilities.append(self._calibrated(columns[-1], metadata))
         return torch.stack(columns).mean(0), torch.stack(probabilities).mean(0)
 
     def _split(self, targets: int) -> tuple[slice, slice]:
-        first_outcome = targets - len(self.facts["outcomes"])
+        first_outcome = targets - len(self._decodings[0])
         return slice(first_outcome), slice(first_outcome, None)
 
     def _calibrated(self, columns: Tensor, metadata: dict[str, str]) -> Tensor:
@@ -132,9 +124,6 @@ class Model(nn.Module):
             )
         if self.facts["mirror"] not in MIRRORED_AXES:
             raise Error(f"This run mirrors along {self.facts['mirror']}, which only the program does.")
-        for kind, name in self.facts["outcomes"]:
-            if kind not in OUTCOME_COLUMNS:
-                raise Error(f'The target "{name}" is of the kind "{kind}", which only the program knows.')
 
     def _as_trained(self, batch: Batch) -> Batch:
         if batch.layout is not None:

@@ -1,7 +1,5 @@
 """One fold's whole network, put together as its description says."""
 
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,13 +14,20 @@ from mri_train.torch._pooling import max_by_stack
 from mri_train.torch._unets import measurements_of, plain_unet, residual_unet
 
 
-def check_known(model: Description) -> None:
-    if model["encoder"] not in (*ENCODERS, "unet", "resunet"):
-        raise Error(f'The model has the encoder "{model["encoder"]}", which only the program that defines it can run.')
-    if model["aggregator"] not in (*AGGREGATORS, ""):
-        raise Error(f'The model pools by "{model["aggregator"]}", which only the program that defines that can run.')
-    for own in model["tuned"]:
-        check_known(own)
+def parts_of(model: Description) -> list[Description]:
+    """The members of a blend and of the blends within it, or else the model itself."""
+    return [part for own in model["blended"] for part in parts_of(own)] or [model]
+
+
+def check_known(whole: Description) -> None:
+    for model in parts_of(whole):
+        for what, name, known in (
+            ("candidate", model["kind"], [""]),
+            ("encoder", model["encoder"], [*ENCODERS, "unet", "resunet"]),
+            ("pooling", model["aggregator"], [*AGGREGATORS, ""]),
+        ):
+            if name not in known:
+                raise Error(f'The model has the {what} "{name}", which only the program that defines it can run.')
 
 
 def features_of(encoder: Layers, batch: Batch, model: Description) -> Tensor:
@@ -30,11 +35,15 @@ def features_of(encoder: Layers, batch: Batch, model: Description) -> Tensor:
     return slice_features(model["spatial_pooling"], stages, batch.slices)
 
 
-def scores_of(net: Layers, features: Tensor, batch: Batch, model: Description) -> Tensor:
+def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Tensor]) -> Tensor:
+    if model["blended"]:
+        members = zip(net.numbered("member"), model["blended"], strict=True)
+        each = torch.stack([scores_of(member, batch, own, encodings) for member, own in members])
+        return (each * net.tensor("weight")[:, None]).sum(0) + net.tensor("bias")
+    if net["encoder"] not in encodings:
+        encodings[net["encoder"]] = features_of(net["encoder"], batch, model)
+    features = encodings[net["encoder"]]
     scores = aggregate(net, features, batch, model)
-    for member, own in zip(net.numbered("tuned"), model["tuned"], strict=True):
-        tuned = aggregate(member, features_of(member["encoder"], batch, own), batch, own)
-        scores = scores + tuned * net.tensor("tuned_weight") / len(model["tuned"])
     if model["slice_outputs"]:
         highest = max_by_stack(net["slice_head"].linear(features), *by_exam(batch))
         for label, output in enumerate(model["slice_outputs"]):
@@ -49,12 +58,10 @@ def mask_logits_of(net: Layers, batch: Batch, model: Description) -> Tensor:
     return torch.stack([residual_unet(own, batch, model)[0] for own in net.numbered("member") or [net]]).mean(0)
 
 
-def target_outputs_of(
-    net: Layers, batch: Batch, model: Description, encoded: Callable[[Layers], Tensor]
-) -> list[Tensor]:
-    """`encoded` is features_of(), which folds with one encoder need only once."""
+def target_outputs_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Tensor]) -> list[Tensor]:
+    """`encodings` keeps each encoder's features of the batch, which folds with one encoder need only once."""
     if not model["mask_classes"]:
-        return outputs_of(net, scores_of(net, encoded(net["encoder"]), batch, model), batch.covariates, model)
+        return outputs_of(net, scores_of(net, batch, model, encodings), batch.covariates, model)
     mask_logits, coarsest = residual_unet(net, batch, model)
     scores = aggregate(net, pooled_maps(model["spatial_pooling"], coarsest), batch, model)
     inputs = measurements_of(mask_logits, batch)

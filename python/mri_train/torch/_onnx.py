@@ -16,6 +16,7 @@ from mri_train._core import Error
 from mri_train._options import PathLike
 from mri_train.torch._batch import Batch
 from mri_train.torch._model import Model, load
+from mri_train.torch._networks import parts_of
 
 OPSET = 18  # the first with a maximum by segments
 TOLERANCE = 1e-3
@@ -29,7 +30,7 @@ class OneExam(nn.Module):
         self.model, description = model, model.description
         self.stacks = ["slices"] if model.channels == len(model.series) else [f"slices_{name}" for name in model.series]
         measures = description["measurements"] > 0
-        integrates = any(own["aggregator"] in ("sum", "layout") for own in (description, *description["tuned"]))
+        integrates = any(own["aggregator"] in ("sum", "layout") for own in parts_of(description))
         needed = {"covariates": description["covariates"], "slice_mm": measures or integrates, "pixel_mm2": measures}
         self.others = [name for name, is_needed in needed.items() if is_needed]
         self.results = ["logits"] + ["probabilities"] * bool(model.label_names or model.facts["segments"])

@@ -11,9 +11,6 @@
 
 namespace mri {
 
-/// Of the folder as a whole, its checkpoints and metrics.
-inline constexpr int run_version = 1;
-
 /// As predictions.csv, by a model of the covariates alone.
 inline constexpr const char* covariates_table = "covariates-alone.csv";
 
@@ -23,14 +20,6 @@ inline constexpr const char* features_table = "baselines/ridge-on-features.csv";
 
 /// The figures of the masks of a run that learns labels too.
 inline constexpr const char* masks_table = "masks.csv";
-
-/// Where a run with masks has their figures.
-inline const char* table_of_masks(const FitOptions& options) {
-  return options.data.segment ? "predictions.csv" : masks_table;
-}
-
-/// Throws unless it is from 1 to `newest`.
-void check_version(const std::filesystem::path& file, const std::string& version, int newest = run_version);
 
 /// From a run's config.toml.
 FitOptions read_run_options(const std::filesystem::path& run);
@@ -55,8 +44,9 @@ struct RunRecord {
   bool finished = false;
   std::string first_weights = {};  ///< their hash, if a resumed run needs them again
   std::string seen_scans = "[]";   ///< the ScanHistory of the first weights
-  std::string model = {};          ///< as format_description() gives it; empty in the runs of weights' version 1
+  std::string model = {};          ///< as format_description() gives it
   std::vector<std::optional<double>> thresholds = {};  ///< by label, for new exams
+  bool of_first_release = false;  ///< which had other presets, and no columns for --by in its tables of masks
 };
 
 /// Nothing if the folder has none.

@@ -1,30 +1,41 @@
 #pragma once
 
-// What a weight file says of its model.
+// What a run's weight files hold, as today's release would have written it.
 
 #include <filesystem>
-#include <map>
 
-#include "models/internal/networks/description.h"
+#include "base/internal/safetensors.h"
+#include "mri/models/description.h"
 #include "mri/train/options.h"
 
 namespace mri {
-
-inline constexpr int weights_version = 2;
 
 struct ModelMetadata {
   FitOptions options;  ///< those of describe_model_file()
   ModelDescription model;
 };
 
-std::map<std::string, std::string> format_model_metadata(ModelMetadata metadata);
-/// Of any version up to weights_version. `file` is for messages.
-ModelMetadata read_model_metadata(std::map<std::string, std::string> metadata, const std::filesystem::path& file);
+Metadata format_model_metadata(ModelMetadata metadata);
 
-/// As JSON.
+/// As JSON. `file` is for messages.
 std::string format_description(const ModelDescription& description);
-/// Version 1 stored none. So for an empty `json`, it is the model that version 1 built from these options.
-ModelDescription read_description(const std::string& json, const FitOptions& options,
-                                  const std::filesystem::path& file);
+ModelDescription read_description(const std::string& json, const std::filesystem::path& file);
+
+struct StoredModel : ModelMetadata {
+  Metadata metadata;
+  StoredTensors tensors = {};
+};
+
+/// The models of weight_files(), of which one file may hold several. What they share is the same bytes in each.
+std::vector<StoredModel> read_models(const std::filesystem::path& run);
+/// The first of them, without its tensors.
+StoredModel read_model_header(const std::filesystem::path& run);
+
+/// Of the metadata of export_models(), as JSON. Each model's metadata gets it too.
+inline constexpr const char* thresholds_key = "thresholds";
+
+/// Writes all of a run's models into one file, with the tensors that they share just once. `thresholds` are by label.
+void export_models(const std::filesystem::path& run, const std::vector<std::optional<double>>& thresholds,
+                   const std::filesystem::path& file);
 
 }  // namespace mri

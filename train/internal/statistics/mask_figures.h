@@ -9,7 +9,6 @@
 
 namespace mri {
 
-inline constexpr double default_surface_tolerance = 1;
 inline constexpr std::string_view no_sizes_warning =
     "Some scans give no voxel size. Their distances are in voxels, and they have no volume in ml.";
 
@@ -37,15 +36,5 @@ const std::array<MaskFigure, 5>& mask_figures();
 std::map<std::string, Segmentations> split_by_group(const Segmentations& table, size_t group);
 /// With all that belongs to those rows.
 Segmentations rows_of(const Segmentations& table, const std::vector<size_t>& rows);
-
-struct MaskComparison {
-  Segmentations shared;  ///< our exams that the other has too, with the caveats of both
-  /// By our class, for each of mask_figures(). Empty for a class that the other lacks.
-  std::vector<std::vector<FigureDifference>> classes = {};
-  std::vector<std::string> only_ours = {}, only_other = {};  ///< ids
-};
-
-/// Pairs exams by id. Throws if the two disagree about a true volume.
-MaskComparison compare(const Segmentations& ours, const Segmentations& other);
 
 }  // namespace mri

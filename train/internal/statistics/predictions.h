@@ -16,10 +16,6 @@ std::string format_table(const Predictions& table);
 /// By the name of its column, each exam's mask file.
 using MaskFiles = std::map<std::string, std::vector<std::string>>;
 std::string format_table(const Segmentations& table, const MaskFiles& files = {});
-/// Any table with the columns id and <class>_dice.
-Segmentations read_segmentations(const std::filesystem::path& file, const std::vector<std::string>& by = {});
-/// Whether a table has such columns, and no label or outcome.
-bool is_table_of_masks(const std::filesystem::path& file);
 
 /// What follows a class's name in the column of each of its MaskFigures.
 inline constexpr std::array<std::pair<const char*, std::optional<double> MaskFigures::*>, 5> mask_figure_columns = {

@@ -9,9 +9,6 @@ namespace mri {
 std::vector<std::optional<ThresholdRule>> parse_rules(const ThresholdOptions& options,
                                                       const std::vector<std::string>& labels);
 
-/// Gives the table the rules that `options` name. Its other labels keep theirs.
-void set_rules(Predictions& table, const ThresholdOptions& options);
-
 /// What the label's rule gives on the exams at `rows` if they have these `probabilities`. Nothing where the exams lack
 /// a class that the rule needs.
 std::optional<double> threshold_on(const Predictions& table, const std::vector<std::vector<double>>& probabilities,

@@ -7,10 +7,11 @@
 
 #include "base/internal/workers.h"
 #include "train/internal/run/layout.h"
-#include "train/src/inference/inference.h"
-#include "train/src/loop/fingerprint.h"
-#include "train/src/loop/logs.h"
+#include "train/src/inference/loaded_run.h"
+#include "train/src/planning/fingerprint.h"
+#include "train/src/run/logs.h"
 #include "train/src/statistics/caveats.h"
+#include "train/src/targets/targets.h"
 #include "volumes/internal/dataset/given_masks.h"
 #include "volumes/internal/tables/cells.h"
 
@@ -36,8 +37,10 @@ std::pair<std::array<double, 3>, double> centre_and_side(const LabelMap& map) {
 
 }  // namespace
 
-Centring::Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, std::string instead)
-    : open_(std::move(open)), data_(std::move(data)), runtime_(std::move(runtime)), instead_(std::move(instead)) {}
+Centring::Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, at::Device device, std::string instead)
+    : open_(std::move(open)), data_(std::move(data)), runtime_(std::move(runtime)), instead_(std::move(instead)) {
+  runtime_.device = device.str();
+}
 
 Centring::Regions Centring::from_masks(DatasetRequest request, Log& log) const {
   request.prepare = probe_of(request.prepare);
@@ -63,7 +66,7 @@ Centring::Regions Centring::from_masks(DatasetRequest request, Log& log) const {
 }
 
 Centring::Regions Centring::from_run(const std::string& run, const DatasetRequest& request, Log& log) const {
-  if (data_.empty() || !std::filesystem::exists(run) || !options_in(weight_files(run).front()).data.has_masks())
+  if (data_.empty() || !std::filesystem::exists(run) || table_names(read_model_header(run).options).of_masks == nullptr)
     throw Error(
         fmt::format("--crop-to takes \"mask\", or a run that gives masks for a table's scans. {} is none.", run));
   PredictOptions options;
@@ -72,14 +75,17 @@ Centring::Regions Centring::from_run(const std::string& run, const DatasetReques
   // The other splits may be made up, and then differ with the labels.
   if (request.splits == std::vector{Split::test}) options.split = Split::test;
   ProgressLog quiet(log);
-  const Inference inference(run, data_, options, quiet, Inference::Masks::unread);
+  const LoadedRun loaded(run, options, quiet);
+  const NewExams exams = loaded.open(data_, /*with_masks=*/false, quiet);
+  const MaskJob job{loaded.models, exams.dataset, exams.all, loaded.evaluation};
+  fit_in_memory(job, {});
   Regions regions;
-  for_each_mask(inference.mask_job(false), quiet, [&](int index, int64_t /*series*/, const PredictedMask& mask) {
-    const Exam& exam = inference.dataset.manifest.exams[index];
+  for_each_mask(job, quiet, [&](int index, int64_t /*series*/, const PredictedMask& mask) {
+    const Exam& exam = exams.dataset.manifest.exams[index];
     const auto [centre, side] = centre_and_side(mask.map);
-    const auto note = inference.notes.find(exam.id);
+    const auto note = exams.notes.find(exam.id);
     const bool helped =
-        note != inference.notes.end() && std::ranges::count(note->second.caveats, caveat::trained_on) > 0;
+        note != exams.notes.end() && std::ranges::count(note->second.caveats, caveat::trained_on) > 0;
     const bool trains = exam.split == Split::train || exam.split == Split::unassigned;
     if (regions.try_emplace(exam.id, centre, side, mask.map.grid.has_spacing, trains, helped).second && side == 0)
       log.warn(fmt::format("--crop-to finds nothing in exam {}, which keeps its own middle.", shown(exam.id)));
@@ -96,7 +102,7 @@ const Centring::Regions& Centring::regions(const DatasetRequest& request, Log& l
   return found_[source];
 }
 
-Dataset Centring::operator()(DatasetRequest request, Log& log) {
+Dataset Centring::open(DatasetRequest request, Log& log) {
   if (request.prepare.crop_to.empty()) return open_(request, log);
   for (const auto& [id, region] : regions(request, log)) request.centres[id] = region.centre;
   Dataset dataset = open_(request, log);
@@ -110,18 +116,16 @@ Dataset Centring::operator()(DatasetRequest request, Log& log) {
     const size_t same = std::ranges::find(all, dataset.manifest.exams[exam].id, &Exam::id) - all.begin();
     for (size_t series = 0; same < all.size() && series < dataset.stacks[exam].size(); ++series) {
       dataset.stacks[exam][series].fingerprint = probe.stacks[same][series].fingerprint;
-      if (dataset.masks.empty()) continue;
+      if (dataset.stack_masks.empty()) continue;
       dataset.stack_masks[exam][series].stack.fingerprint = probe.stack_masks[same][series].stack.fingerprint;
-      dataset.masks[exam].fingerprint = probe.masks[same].fingerprint;
     }
   }
   return dataset;
 }
 
-std::optional<Organ> Centring::organ(const DatasetRequest& request, Log& log) {
+Organ Centring::organ(const DatasetRequest& request, Log& log) {
   // Room for the organ's surroundings, and for a centre that is a little off.
   constexpr double margin = 1.25;
-  if (request.prepare.crop_to.empty()) return std::nullopt;
   const Regions& all = regions(request, log);
   std::set<std::optional<int>> folds;
   bool has_sizes = true;
@@ -138,7 +142,7 @@ std::optional<Organ> Centring::organ(const DatasetRequest& request, Log& log) {
     if (!sides.empty()) side = std::min(side, quantile_of(sides, 0.95));
   }
   if (std::isinf(side)) throw Error("--crop-to finds nothing in any training exam.");
-  return Organ{margin * side, has_sizes};
+  return {margin * side, has_sizes};
 }
 
 void Centring::add_caveats(const DatasetRequest& request, ExamNotes& notes) const {

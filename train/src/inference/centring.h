@@ -2,22 +2,23 @@
 
 // PrepareOptions::crop_to: where in each exam the organ is.
 
-#include "train/src/loop/automatic.h"
+#include "mri/train/score.h"
+#include "train/src/planning/planning.h"
+#include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
 
 /// Opens data with its scans centred as each request asks. It looks for the organs once.
-class Centring {
+class Centring : public DataSource {
  public:
   /// `open` reads `data`. Unless `instead` is empty, that is used for every request that is centred at all.
-  Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, std::string instead = {});
+  Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, at::Device device, std::string instead = {});
 
-  /// As an OpenDataset. A centred stack gets the fingerprint that it has under probe_of(), so that it is known again
+  /// A centred stack gets the fingerprint that it has under probe_of(), so that it is known again
   /// wherever its centre falls.
-  Dataset operator()(DatasetRequest request, Log& log);
-  /// From the training exams: in folds, no larger than any fold's own would give. Nothing if the request is not
-  /// centred.
-  std::optional<Organ> organ(const DatasetRequest& request, Log& log);
+  Dataset open(DatasetRequest request, Log& log) override;
+  /// From the training exams: in folds, no larger than any fold's own would give.
+  Organ organ(const DatasetRequest& request, Log& log) override;
   /// Adds the caveats that centring gives the exams which were opened for `request`.
   void add_caveats(const DatasetRequest& request, ExamNotes& notes) const;
 

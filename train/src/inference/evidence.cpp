@@ -3,7 +3,7 @@
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "models/internal/layers/pooling.h"
+#include "mri/models/pooling.h"
 #include "models/internal/networks/blend.h"
 
 namespace mri {
@@ -59,13 +59,26 @@ std::vector<SliceRange> pieces_for(const Classifier& network, const Batch& batch
   return pieces;
 }
 
-// In the order of their features. Each is to be asked as a plain Classifier, for its own alone.
-std::vector<const Classifier*> networks_of(const Classifier& model) {
-  std::vector<const Classifier*> networks = {&model};
+// In the order of their features.
+std::vector<const Classifier*> networks_of(const Model& model) {
+  if (const auto* classifier = dynamic_cast<const Classifier*>(&model)) return {classifier};
+  std::vector<const Classifier*> networks;
   if (const auto* blend = dynamic_cast<const Blend*>(&model)) {
-    for (const std::shared_ptr<Classifier>& member : blend->tuned) networks.push_back(member.get());
+    for (const std::shared_ptr<Model>& member : blend->members) std::ranges::copy(networks_of(*member), std::back_inserter(networks));
   }
   return networks;
+}
+
+// As Model::forward(), from the features of its networks, which begin at `first`.
+at::Tensor decide_from(Model& model, const at::Tensor& features, int64_t& first, const Batch& batch) {
+  if (const auto* own = dynamic_cast<const Classifier*>(&model))
+    return own->decide(features.narrow(1, std::exchange(first, first + own->feature_count()), own->feature_count()), batch);
+  const auto* blend = dynamic_cast<const Blend*>(&model);
+  if (blend == nullptr) return model.forward(batch).detach();
+  std::vector<at::Tensor> scores;
+  scores.reserve(blend->members.size());
+  for (const std::shared_ptr<Model>& member : blend->members) scores.push_back(decide_from(*member, features, first, batch));
+  return blend->combine(scores, batch);
 }
 
 int64_t slices_in_a_piece(const Batch& batch) {
@@ -73,16 +86,16 @@ int64_t slices_in_a_piece(const Batch& batch) {
   return std::max<int64_t>(1, pixels / (batch.slices.size(2) * batch.slices.size(3)));
 }
 
-// The features of all slices, and the mean cell of the model's own last maps.
-std::pair<at::Tensor, at::Tensor> features_and_mean_cell(const Classifier& model, const Batch& batch) {
+// The features of all slices, and the mean cell of the first network's last maps.
+std::pair<at::Tensor, at::Tensor> features_and_mean_cell(const Model& model, const Batch& batch) {
   const at::NoGradGuard no_grad;
   std::vector<at::Tensor> by_network, cells;
   for (const Classifier* network : networks_of(model)) {
     std::vector<at::Tensor> features;
     for (const SliceRange& piece : pieces_for(*network, batch, slices_in_a_piece(batch))) {
-      const Classifier::Seen seen = network->Classifier::look_at(piece.of(batch.slices), piece.of(batch.owners), {});
-      features.push_back(seen.features);
-      if (network == &model) cells.push_back(seen.maps.mean({2, 3}, /*keepdim=*/true));
+      const Classifier::Encoding encoded = network->encode_slices(piece.of(batch.slices), piece.of(batch.owners), {});
+      features.push_back(encoded.features);
+      if (by_network.empty()) cells.push_back(encoded.maps.mean({2, 3}, /*keepdim=*/true));
     }
     by_network.push_back(at::cat(features));
   }
@@ -97,12 +110,13 @@ struct Attribution {
   at::Tensor cells, pixels;     // [slices, size, size]
 };
 
-std::vector<Attribution> attribute_to_slices(const Classifier& model, const Batch& batch, const at::Tensor& features,
+std::vector<Attribution> attribute_to_slices(Model& model, const Batch& batch, const at::Tensor& features,
                                              const std::vector<int64_t>& labels) {
   const at::Tensor unusual =
       features - mean_by_stack(features, batch.owners, batch.depths).index_select(0, batch.owners);
   const at::Tensor leaf = features.detach().requires_grad_();
-  const at::Tensor logits = model.decide(leaf, batch)[0];
+  int64_t first = 0;
+  const at::Tensor logits = decide_from(model, leaf, first, batch)[0];
   const auto blank = [&] { return at::zeros_like(batch.slices.select(1, 0), at::MemoryFormat::Contiguous); };
   std::vector<Attribution> attributions;
   for (const int64_t label : labels) {
@@ -120,19 +134,19 @@ void attribute_to_places(const Classifier& network, int64_t first_feature, const
   const int64_t size = plain.size(2);
   const at::Tensor unusual_pixels = plain - blurred(plain, size / 12 + 1);
   std::vector inputs = {plain.detach().requires_grad_()};
-  const Classifier::Seen seen = network.Classifier::look_at(inputs.front(), piece.of(batch.owners), {});
-  if (mean_cell.defined()) inputs.push_back(seen.maps);
+  const Classifier::Encoding encoded = network.encode_slices(inputs.front(), piece.of(batch.owners), {});
+  if (mean_cell.defined()) inputs.push_back(encoded.maps);
   for (const Attribution& own : attributions) {
-    const at::Tensor from_logit = piece.of(own.feature_gradient).narrow(1, first_feature, seen.features.size(1));
-    const auto gradients = torch::autograd::grad({seen.features}, inputs, {from_logit}, /*retain_graph=*/true);
+    const at::Tensor from_logit = piece.of(own.feature_gradient).narrow(1, first_feature, encoded.features.size(1));
+    const auto gradients = torch::autograd::grad({encoded.features}, inputs, {from_logit}, /*retain_graph=*/true);
     piece.of(own.pixels).add_((gradients[0] * unusual_pixels).sum(1));
     if (!mean_cell.defined()) continue;
-    const at::Tensor cells = (gradients[1] * (seen.maps.detach() - mean_cell)).sum(1).relu();
+    const at::Tensor cells = (gradients[1] * (encoded.maps.detach() - mean_cell)).sum(1).relu();
     piece.of(own.cells).copy_(cells_to_pixels(cells, network.encoder(), size));
   }
 }
 
-void add_evidence(const Classifier& model, const Batch& batch, const std::vector<int64_t>& labels, bool key_slice_only,
+void add_evidence(Model& model, const Batch& batch, const std::vector<int64_t>& labels, bool key_slice_only,
                   std::vector<Evidence>& sums) {
   const auto [features, mean_cell] = features_and_mean_cell(model, batch);
   const at::AutoGradMode with_gradients(true);
@@ -142,15 +156,15 @@ void add_evidence(const Classifier& model, const Batch& batch, const std::vector
   for (const Attribution& own : attributions)
     wanted.logical_or_(key_slice_only ? at::arange(features.size(0)) == own.shares.argmax() : own.shares > 0);
   // A head on many kinds of feature may owe little or nothing to the encoder's last maps.
-  const bool trusts_maps = model.feature_kinds().size() == 1;
+  const bool trusts_maps = networks_of(model).size() == 1 && networks_of(model).front()->feature_kinds().size() == 1;
   int64_t first_feature = 0;
   for (const Classifier* network : networks_of(model)) {
     for (const SliceRange& piece : pieces_for(*network, batch, key_slice_only ? 1 : slices_in_a_piece(batch))) {
       if (!piece.of(wanted).any().item<bool>()) continue;
       attribute_to_places(*network, first_feature, batch, piece,
-                          trusts_maps && network == &model ? mean_cell : at::Tensor(), attributions);
+                          trusts_maps ? mean_cell : at::Tensor(), attributions);
     }
-    first_feature += network->head_width();
+    first_feature += network->feature_count();
   }
   for (size_t i = 0; i < labels.size(); ++i) {
     const Attribution& own = attributions[i];
@@ -162,10 +176,10 @@ void add_evidence(const Classifier& model, const Batch& batch, const std::vector
   }
 }
 
-std::vector<Evidence> mean_evidence(const std::vector<Classifier*>& models, const Batch& batch,
+std::vector<Evidence> mean_evidence(const std::vector<Model*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels, bool key_slice_only) {
   std::vector<Evidence> found(labels.size(), {at::zeros({}), at::zeros({})});
-  for (const Classifier* model : models) add_evidence(*model, batch, labels, key_slice_only, found);
+  for (Model* model : models) add_evidence(*model, batch, labels, key_slice_only, found);
   for (auto& [shares, heat] : found) {
     shares = shares / shares.sum().clamp_min(tiny);
     heat = (to_peak_of_one(heat) * (shares / shares.max().clamp_min(tiny)).view({-1, 1, 1})).contiguous();
@@ -175,12 +189,12 @@ std::vector<Evidence> mean_evidence(const std::vector<Classifier*>& models, cons
 
 }  // namespace
 
-std::vector<Evidence> find_evidence(const std::vector<Classifier*>& models, const Batch& batch,
+std::vector<Evidence> find_evidence(const std::vector<Model*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels) {
   return mean_evidence(models, batch, labels, /*key_slice_only=*/false);
 }
 
-KeySlice find_key_slice(Classifier& model, const Batch& batch, int64_t label) {
+KeySlice find_key_slice(Model& model, const Batch& batch, int64_t label) {
   const Evidence evidence = mean_evidence({&model}, batch, {label}, /*key_slice_only=*/true).front();
   const auto index = evidence.shares.argmax().item<int64_t>();
   return {index, evidence.heat[index]};

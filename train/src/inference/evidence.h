@@ -10,9 +10,9 @@ struct Evidence {
   at::Tensor heat;    ///< [slices, size, size] from 0 to 1. Each slice's peak is in proportion to its share.
 };
 
-/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`. It keeps the
+/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`, which are classifiers or blends. It keeps the
 /// maps of one network for a few slices at a time, or for one stack if the network mixes slices.
-std::vector<Evidence> find_evidence(const std::vector<Classifier*>& models, const Batch& batch,
+std::vector<Evidence> find_evidence(const std::vector<Model*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels);
 
 struct KeySlice {
@@ -21,6 +21,6 @@ struct KeySlice {
 };
 
 /// Likewise for the slice with the largest share alone, which takes much less work.
-KeySlice find_key_slice(Classifier& model, const Batch& batch, int64_t label);
+KeySlice find_key_slice(Model& model, const Batch& batch, int64_t label);
 
 }  // namespace mri

@@ -11,7 +11,7 @@
 #include "train/internal/statistics/predictions.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/step/memory.h"
-#include "train/src/tasks/segmentation.h"
+#include "train/src/targets/masks_task.h"
 #include "volumes/internal/dataset/given_masks.h"
 
 namespace mri {
@@ -50,14 +50,16 @@ void mirror(const at::Tensor& maps, const std::vector<StackPlace>& stacks, Flip 
 
 // Over the models, and over their mirrored passes.
 at::Tensor mean_shares(const std::vector<SavedModel>& models, const Batch& batch,
-                       const std::vector<StackPlace>& stacks) {
+                       const std::vector<StackPlace>& stacks, const OutputsVisit& see) {
   const FitOptions& options = models.front().options;
   const int passes = options.masks.mirror.value_or(false) ? 2 : 1;
   at::Tensor sum;
   for (int pass = 0; pass < passes; ++pass) {
     if (pass > 0) mirror(batch.slices, stacks, options.augment.flip);
-    for (const SavedModel& saved : models) {
-      const at::Tensor shares = saved.model->outputs(batch).mask_logits.at(0);
+    for (size_t model = 0; model < models.size(); ++model) {
+      const Outputs outputs = models[model].model->outputs(batch);
+      if (see && pass == 0) see(model, outputs);
+      const at::Tensor shares = outputs.mask_logits.at(0);
       for (const at::Tensor& piece : shares.split(slices_to_handle(shares))) piece.copy_(piece.softmax(1));
       if (pass > 0) mirror(shares, stacks, options.augment.flip);
       sum = sum.defined() ? sum.add_(shares) : shares;
@@ -73,15 +75,14 @@ fs::path mask_file(const Dataset& dataset, int exam, int64_t series) {
   return dataset.mask_series.size() > 1 ? file_name_for(dataset.manifest.series[series]) / name : name;
 }
 
-void write_mask(const fs::path& out, const fs::path& file, const Dataset& dataset, PredictedMask mask) {
-  const auto write = [&](const fs::path& path, Voxels voxels) {
+void write_mask(const fs::path& out, const fs::path& file, const Dataset& dataset, const StackSegmentation& volumes) {
+  const auto write = [&](const fs::path& path, const Volume& volume) {
     make_folder(path.parent_path());
-    write_nifti(path, {mask.map.grid, std::move(voxels), false, {}, {}, {}});
+    write_nifti(path, volume);
   };
-  write(out / file, std::move(mask.map.values));
-  for (size_t number = 0; number < mask.probabilities.size(); ++number)
-    write(out / "probabilities" / file_name_for(class_names(dataset)[number]) / file,
-          std::move(mask.probabilities[number]));
+  write(out / file, volumes.mask);
+  for (size_t number = 0; number < volumes.probabilities.size(); ++number)
+    write(out / "probabilities" / file_name_for(class_names(dataset)[number]) / file, volumes.probabilities[number]);
 }
 
 }  // namespace
@@ -95,18 +96,16 @@ void fit_in_memory(const MaskJob& job, std::optional<double> limit_gb) {
   for (const SavedModel& saved : job.models) saved.model->slices_at_once = slices;
 }
 
-void for_each_mask(const MaskJob& job, Log& log,
-                   const std::function<void(int exam, int64_t series, PredictedMask)>& visit) {
+void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit, const OutputsVisit& see) {
   const Dataset& dataset = job.dataset;
   const FitOptions& options = job.models.front().options;
   const std::vector<int> in_one_piece = classes_named(options.masks.largest_piece, dataset);
   const std::vector<int64_t> wanted = masked_series(dataset);
   // The small U-Net's runs give the masks that they always gave.
-  const bool is_small = job.models.front().description.mask_classes == 0;
+  const bool is_small = job.models.front().description.encoder == "unet";
   const at::NoGradGuard no_grad;
-  for_each_batch(dataset, job.exams, job.evaluation, "Segmenting", log, [&](const Batch& batch) {
     const std::vector<StackPlace> stacks = stacks_of(batch, dataset);
-    const at::Tensor shares = mean_shares(job.models, batch, stacks);
+    const at::Tensor shares = mean_shares(job.models, batch, stacks, see);
     const at::Tensor whole = is_small ? choose_classes(shares, batch.owners, 0) : at::Tensor();
     const at::Tensor chosen =
         is_small && options.min_component > 0 ? choose_classes(shares, batch.owners, options.min_component) : whole;
@@ -128,69 +127,81 @@ void for_each_mask(const MaskJob& job, Log& log,
       }
       visit(exam, series, std::move(mask));
     }
-  });
 }
 
-Segmentations measure_masks(const MaskJob& job, ExamNotes notes, const fs::path& out, Log& log) {
-  const Dataset& dataset = job.dataset;
-  const double tolerance = job.models.front().options.masks.surface_tolerance.value_or(default_surface_tolerance);
-  const std::vector<int64_t> all_series = masked_series(dataset);
-  Segmentations table{.classes = mask_columns(dataset), .groups = dataset.manifest.groups};
-  std::map<int, size_t> row_of;
+void for_each_mask(const MaskJob& job, Log& log, const MaskVisit& visit) {
+  for_each_batch(job.dataset, job.exams, job.evaluation, "Segmenting", log, [&](const Batch& batch) { visit_masks(job, batch, visit); });
+}
+
+StackSegmentation as_volumes(int exam, int64_t series, PredictedMask mask) {
+  const auto as_volume = [&](Voxels voxels) { return Volume{mask.map.grid, std::move(voxels), false, {}, {}, {}}; };
+  StackSegmentation volumes{static_cast<size_t>(exam), static_cast<size_t>(series), as_volume(std::move(mask.map.values))};
+  for (std::vector<float>& own : mask.probabilities) volumes.probabilities.push_back(as_volume(std::move(own)));
+  return volumes;
+}
+
+MaskMeter::MaskMeter(const MaskJob& job, ExamNotes notes, fs::path out)
+    : job_(job), out_(std::move(out)), table_{.classes = mask_columns(job.dataset), .notes = std::move(notes), .groups = job.dataset.manifest.groups} {
   for (const int exam : job.exams) {
-    row_of[exam] = table.exams.size();
-    table.exams.push_back(dataset.manifest.exams[exam]);
-    table.dice.emplace_back(table.classes.size());
-    table.figures.emplace_back(table.classes.size());
+    row_of_[exam] = table_.exams.size();
+    table_.exams.push_back(job.dataset.manifest.exams[exam]);
+    table_.dice.emplace_back(table_.classes.size());
+    table_.figures.emplace_back(table_.classes.size());
   }
-  MaskFiles files;
-  bool has_sizes = true;
-  for_each_mask(job, log, [&](int exam, int64_t series, PredictedMask mask) {
-    const size_t row = row_of.at(exam);
-    has_sizes = has_sizes && mask.map.grid.has_spacing;
-    const std::optional<LabelMap> truth = given_mask(dataset, exam, series);
-    size_t column = (std::ranges::find(all_series, series) - all_series.begin()) * dataset.mask_values.size();
-    for (size_t number = 0; number < dataset.mask_values.size(); ++number, ++column) {
-      MaskFigures& figures = table.figures[row][column];
-      std::tie(table.dice[row][column], figures) =
-          measure_class(mask.map, truth, dataset.mask_values[number], tolerance);
-      figures.removed_ml = volume_in_ml(mask.map.grid, mask.removed[number]);
-    }
-    if (mask.reaches_edge) {
-      std::string& note = notes[table.exams[row].id].outside_training;
-      note += (note.empty() ? "" : ", ") + std::string("a mask that is cut off by the edge of the network's field");
-    }
-    if (out.empty()) return;
-    const fs::path file = mask_file(dataset, exam, series);
-    const std::string name = all_series.size() > 1 ? "mask_" + dataset.manifest.series[series] : "mask";
-    files.try_emplace(name, table.exams.size()).first->second[row] = file;
-    write_mask(out, file, dataset, std::move(mask));
-  });
-  if (!has_sizes) log.warn(no_sizes_warning);
-  table.notes = std::move(notes);
-  table.caveats = explain_notes(table.exams, table.notes);
-  for (Exam& exam : table.exams) exam.fold = job.models.size() == 1 ? std::optional(0) : std::nullopt;
-  if (out.empty()) return table;
-  make_folder(out);
-  write_file(out / masks_table, {format_table(table, files)});
-  return table;
 }
 
-void measure_validation(const fs::path& run, const Dataset& dataset, const RunPlan& plan, ExamNotes notes, Log& log) {
+void MaskMeter::add(int exam, int64_t series, PredictedMask mask) {
+  const Dataset& dataset = job_.dataset;
+  const double tolerance = job_.models.front().options.masks.surface_tolerance.value_or(default_surface_tolerance);
+  const std::vector<int64_t> all_series = masked_series(dataset);
+  const size_t row = row_of_.at(exam);
+  has_sizes_ = has_sizes_ && mask.map.grid.has_spacing;
+  const std::optional<LabelMap> truth = given_mask(dataset, exam, series);
+  size_t column = (std::ranges::find(all_series, series) - all_series.begin()) * dataset.mask_values.size();
+  for (size_t number = 0; number < dataset.mask_values.size(); ++number, ++column) {
+    MaskFigures& figures = table_.figures[row][column];
+    std::tie(table_.dice[row][column], figures) = measure_class(mask.map, truth, dataset.mask_values[number], tolerance);
+    figures.removed_ml = volume_in_ml(mask.map.grid, mask.removed[number]);
+  }
+  if (mask.reaches_edge) {
+    std::string& note = table_.notes[table_.exams[row].id].outside_training;
+    note += (note.empty() ? "" : ", ") + std::string("a mask that is cut off by the edge of the network's field");
+  }
+  if (out_.empty()) return;
+  const fs::path file = mask_file(dataset, exam, series);
+  const std::string name = all_series.size() > 1 ? "mask_" + dataset.manifest.series[series] : "mask";
+  files_.try_emplace(name, table_.exams.size()).first->second[row] = file;
+  write_mask(out_, file, dataset, as_volumes(exam, series, std::move(mask)));
+}
+
+Segmentations MaskMeter::finish(Log& log) {
+  if (!has_sizes_) log.warn(no_sizes_warning);
+  table_.caveats = explain_notes(table_.exams, table_.notes);
+  for (Exam& exam : table_.exams) exam.fold = job_.models.size() == 1 ? std::optional(0) : std::nullopt;
+  if (out_.empty()) return table_;
+  make_folder(out_);
+  write_file(out_ / masks_table, {format_table(table_, files_)});
+  return table_;
+}
+
+void measure_validation(const fs::path& run, const char* table, const Dataset& dataset, const ModelPlan& plan,
+                        const Hardware& hardware, ExamNotes notes, Log& log) {
   const FitOptions& options = plan.options;
   for (auto& [id, note] : notes) std::erase(note.caveats, caveat::fitted_calibration);
-  Evaluation evaluation{plan.hardware, options.runtime, options.plan, options.model.adjacent};
+  Evaluation evaluation{hardware, options.runtime, options.plan, options.model.adjacent};
   evaluation.hardware.group = {};
   evaluation.runtime.storage = Storage::streamed;
   std::map<int, Segmentations> by_exam;
   for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
-    const std::vector models = {load_model(model_folder(run, fold) / "best.safetensors", options.model.custom_encoder)};
-    models[0].model->to(plan.hardware.device);
+    const std::vector models = load_models(model_folder(run, fold) / "best.safetensors", options.model.custom_encoder, hardware.device);
     models[0].model->slices_at_once = plan.slices_at_once;
     const std::vector<int> exams = exams_in(with_fold_held_out(dataset, fold).manifest, Split::valid);
-    Segmentations own = measure_masks({models, dataset, exams, evaluation}, notes, {}, log);
+    const MaskJob job{models, dataset, exams, evaluation};
+    MaskMeter meter(job, notes);
+    for_each_mask(job, log, std::bind_front(&MaskMeter::add, &meter));
+    Segmentations own = meter.finish(log);
     for (Exam& exam : own.exams) exam.fold = fold.value_or(0);
-    if (fold) write_file(model_folder(run, fold) / table_of_masks(options), {format_table(own)});
+    if (fold) write_file(model_folder(run, fold) / table, {format_table(own)});
     for (size_t row = 0; row < exams.size(); ++row) by_exam[exams[row]] = rows_of(own, {row});
   }
   Segmentations all{.classes = mask_columns(dataset), .groups = dataset.manifest.groups};
@@ -200,7 +211,7 @@ void measure_validation(const fs::path& run, const Dataset& dataset, const RunPl
     all.figures.push_back(own.figures[0]);
     all.notes.merge(own.notes);
   }
-  write_file(run / table_of_masks(options), {format_table(all)});
+  write_file(run / table, {format_table(all)});
 }
 
 }  // namespace mri

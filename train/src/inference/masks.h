@@ -2,11 +2,12 @@
 
 // Predicting masks, and measuring them on their scans' own grids.
 
-#include "mri/train/segment.h"
+#include "mri/train/predictor.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/src/inference/own_grid.h"
 #include "train/src/run/model_file.h"
 #include "train/src/step/evaluation.h"
-#include "train/src/step/run_plan.h"
+#include "train/src/step/model_plan.h"
 
 namespace mri {
 
@@ -22,16 +23,39 @@ struct MaskJob {
 /// Sets the models' slices_at_once, or throws what would help.
 void fit_in_memory(const MaskJob& job, std::optional<double> limit_gb);
 
-/// For each stack of masked_series(), without the pieces that the options remove.
-void for_each_mask(const MaskJob& job, Log& log,
-                   const std::function<void(int exam, int64_t series, PredictedMask)>& visit);
+using MaskVisit = std::function<void(int exam, int64_t series, PredictedMask)>;
+/// Is shown each model's outputs, before the masks are made of them.
+using OutputsVisit = std::function<void(size_t model, const Outputs&)>;
 
-/// A row for each of the job's exams, in its order, with these `notes` and what more there is to note. Unless `out` is
-/// empty, that folder gets the masks and masks.csv.
-Segmentations measure_masks(const MaskJob& job, ExamNotes notes, const std::filesystem::path& out, Log& log);
+/// For each stack of masked_series() in a batch, without the pieces that the options remove. It may change the batch.
+void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit, const OutputsVisit& see = {});
+/// Likewise for all of the job's exams.
+void for_each_mask(const MaskJob& job, Log& log, const MaskVisit& visit);
 
-/// Measures each validation exam of a trained run by its own fold's model, and writes the run's tables of that.
-void measure_validation(const std::filesystem::path& run, const Dataset& dataset, const RunPlan& plan, ExamNotes notes,
-                        Log& log);
+/// Gathers a row for each of a job's exams, in its order.
+class MaskMeter {
+ public:
+  /// The rows get these `notes`, and what more there is to note. Unless `out` is empty, that folder gets the masks and
+  /// masks.csv.
+  MaskMeter(const MaskJob& job, ExamNotes notes, std::filesystem::path out = {});
+
+  void add(int exam, int64_t series, PredictedMask mask);
+  Segmentations finish(Log& log);
+
+ private:
+  const MaskJob& job_;
+  std::filesystem::path out_;
+  Segmentations table_;
+  std::map<int, size_t> row_of_;
+  MaskFiles files_;
+  bool has_sizes_ = true;
+};
+
+StackSegmentation as_volumes(int exam, int64_t series, PredictedMask mask);
+
+/// Measures each validation exam of a trained run by its own fold's model, and writes that `table` of the run and its
+/// folds.
+void measure_validation(const std::filesystem::path& run, const char* table, const Dataset& dataset, const ModelPlan& plan,
+                        const Hardware& hardware, ExamNotes notes, Log& log);
 
 }  // namespace mri

@@ -1,3 +1,5 @@
+#include "train/src/inference/slice_scores.h"
+
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -6,8 +8,8 @@
 #include <span>
 
 #include "base/internal/files.h"
-#include "mri/train/predict.h"
-#include "train/src/inference/inference.h"
+#include "mri/batching/plan.h"
+#include "train/internal/run/results.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/prepare/regrid.h"
 #include "volumes/internal/tables/csv.h"
@@ -37,41 +39,40 @@ std::string slice_rows(const Dataset& dataset, int exam, const at::Tensor& score
   return rows;
 }
 
-void write_slice_scores(const Inference& inference, const fs::path& out, Log& log) {
-  const std::vector<SliceOutput>& labels = inference.models.front().description.slice_outputs;
-  if (labels.empty())
-    throw Error(
-        "--slice-scores needs a run that was trained with --slice-labels. For others, --explain ranks the slices.");
+std::string header_of_slices(const ModelDescription& model) {
   std::string header = "id,series,slice";
-  for (const SliceOutput& label : labels) header += ',' + csv_cell(label.name + "_score");
-  // A table of slice labels begins alike, and must not be lost.
-  if (std::string first; fs::exists(out) && !(std::getline(std::ifstream(out), first) && first == header))
-    throw Error(
-        fmt::format("{} exists and is not a table of these scores. Choose another --slice-scores.", out.string()));
-
-  const at::NoGradGuard no_grad;
-  const Dataset& dataset = inference.dataset;
-  std::vector<std::string> rows(inference.exams.size());
-  for_each_batch(dataset, inference.exams, inference.evaluation, "Scoring slices", log, [&](const Batch& batch) {
-    std::vector<at::Tensor> all;
-    all.reserve(inference.models.size());
-    for (const SavedModel& saved : inference.models) all.push_back(saved.model->outputs(batch).slice_logits);
-    const at::Tensor scores = at::stack(all).mean(0).sigmoid().cpu();
-    int64_t first = 0;
-    for (const int exam : batch.exams) {
-      const int64_t slices = depth_of(dataset.stacks[exam]).slices;
-      rows[exam] = slice_rows(dataset, exam, scores.narrow(0, std::exchange(first, first + slices), slices));
-    }
-  });
-  rows.insert(rows.begin(), header + '\n');
-  make_folder(out.parent_path());
-  write_file(out, {rows.begin(), rows.end()});
+  for (const SliceOutput& label : model.slice_outputs) header += ',' + csv_cell(label.name + "_score");
+  return header;
 }
 
 }  // namespace
 
-void score_slices(const fs::path& run, const fs::path& data, const fs::path& out, PredictOptions options, Log& log) {
-  with_plain_errors([&] { write_slice_scores(Inference(run, data, std::move(options), log), out, log); });
+void check_slice_scores(const ModelDescription& model, const fs::path& out) {
+  check_not_of_a_run(out, "--slice-scores");
+  if (model.slice_outputs.empty())
+    throw Error("--slice-scores needs a run that was trained with --slice-labels. For others, --explain ranks the slices.");
+  // A table of slice labels begins alike, and must not be lost.
+  if (std::string first; fs::exists(out) && !(std::getline(std::ifstream(out), first) && first == header_of_slices(model)))
+    throw Error(fmt::format("{} exists and is not a table of these scores. Choose another --slice-scores.", out.string()));
+}
+
+SliceScores::SliceScores(const ModelDescription& model, const Dataset& dataset, fs::path out)
+    : dataset_(dataset), out_(std::move(out)), lines_(1 + dataset.stacks.size()) {
+  lines_.front() = header_of_slices(model) + '\n';
+}
+
+void SliceScores::add(const Batch& batch, const at::Tensor& logits) {
+  const at::Tensor scores = logits.mean(0).sigmoid().cpu();
+  int64_t first = 0;
+  for (const int exam : batch.exams) {
+    const int64_t slices = depth_of(dataset_.stacks[exam]).slices;
+    lines_[1 + exam] = slice_rows(dataset_, exam, scores.narrow(0, std::exchange(first, first + slices), slices));
+  }
+}
+
+void SliceScores::finish() const {
+  make_folder(out_.parent_path());
+  write_file(out_, {lines_.begin(), lines_.end()});
 }
 
 }  // namespace mri

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "base/internal/config.h"
-#include "models/internal/aggregators/registry.h"
-#include "models/internal/networks/names.h"
+#include "mri/base/config.h"
+#include "mri/models/aggregators.h"
 #include "train/src/options/defaults.h"
+#include "train/src/options/heads.h"
 
 namespace mri {
 namespace {
@@ -34,12 +34,11 @@ void apply_exclusions(const std::vector<Exclusion>& exclusions, const Options& o
   }
 }
 
-FitOptions excluding(const std::vector<Exclusion>& exclusions, FitOptions options, Log& log) {
+void exclude(const std::vector<Exclusion>& exclusions, FitOptions& options, Log& log) {
   FitOptions usual, defaults;
   if (!options.preset.empty()) apply_preset(options.preset, usual);
   apply_exclusions(exclusions, all_of(describe(options)), all_of(describe(usual)), all_of(describe(defaults)),
                    options.given, log);
-  return options;
 }
 
 std::vector<Exclusion> of_batching(const PlanOptions& plan, const std::optional<GivenOptions>& given) {
@@ -59,29 +58,27 @@ bool has_times(const DataOptions& options, const Choices& choices) {
 }
 
 // The encoder's rate follows --lr unless it was chosen. A run's config holds it even where it was only the default.
-FitOptions with_rates_in_step(FitOptions options, Log& log) {
+void keep_rates_in_step(FitOptions& options, Log& log) {
   const std::optional<GivenOptions>& given = options.given;
   std::optional<double>& rate = options.learning.encoder_lr;
-  if (!rate || !given || !given->as_flags.contains("lr") || given->as_flags.contains("encoder-lr")) return options;
-  if (rate == encoder_spec(options.model).pretrained_rate) {
+  if (!rate || !given || !given->as_flags.contains("lr") || given->as_flags.contains("encoder-lr")) return;
+  if (rate == encoder_spec(options).pretrained_rate) {
     rate.reset();
   } else {
     log.warn(fmt::format("The encoder keeps the config's rate of {}. For it to follow --lr, pass --encoder-lr auto.",
                          *rate));
   }
-  return options;
 }
 
 }  // namespace
 
-FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log) {
-  options = with_encoder(std::move(options));
-  const EncoderSpec encoder = encoder_spec(options.model);
+void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
+  const EncoderSpec encoder = encoder_spec(options);
   const bool segment = options.data.segment;
   const Scheduler scheduler = options.learning.scheduler;
   const bool may_be_ridge = options.model.freeze_encoder && !options.augment.enabled &&
                             options.data.slice_labels.empty() &&
-                            aggregators().at(aggregator_of(options.model)).is_linear;
+                            aggregators().at(options.model.pooling).is_linear;
   const bool asks_blend = options.learning.head == Head::blend, blends = asks_blend && may_blend(options);
   const bool asks_scale = options.prepare.fit == Fit::scale && options.given && options.given->as_flags.contains("fit");
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
@@ -118,8 +115,7 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
            {"head"},
            "needs --freeze-encoder, --augment 0, --pooling max, mean, sum or layout, and no slice labels"},
           {may_be_ridge && options.learning.head == Head::ridge,
-           {"epochs", "optimizer", "lr", "lr-scheduler", "gamma", "lr-step", "warmup", "weight-decay", "clip-norm",
-            "ema", "patience", "keep", "accumulate", "train-slices", "drop-series", "dropout"},
+           options_of_steps,
            "has no effect with --head ridge, which takes no steps"},
           {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
           {!has_times(options.data, choices), {"times"}, "has no effect without --survival"},
@@ -151,35 +147,50 @@ FitOptions without_ignored(FitOptions options, const Choices& choices, Log& log)
                        encoder.name),
            false},
       });
-  // A run's config holds these as that head sets them.
-  if (LearningOptions& learning = options.learning; learning.head == Head::ridge && learning.lr == 0.0) {
-    learning.lr.reset();
-    if (learning.epochs == 1) learning.epochs = LearningOptions().epochs;
-    learning.keep = Keep::automatic;
-    learning.optimizer = Optimizer::automatic;
-    learning.accumulate.reset();
-  }
-  // Likewise, a spacing that was chosen for the config's own size.
+  // A run's config holds a spacing that was chosen for its own size.
   if (const auto& given = options.given; options.prepare.fit == Fit::common && given &&
                                          given->in_file.contains("fit") && !given->as_flags.contains("spacing") &&
                                          given->as_flags.contains("size"))
     options.prepare.spacing.reset();
-  // Likewise.
-  if (blends && options.learning.keep == Keep::last) options.learning.keep = Keep::automatic;
-  return with_rates_in_step(excluding(all, std::move(options), log), log);
+  exclude(all, options, log);
+  keep_rates_in_step(options, log);
 }
 
-FitOptions without_ignored(FitOptions options, const Manifest& data, Log& log) {
-  if (options.data.segment) return options;
+void drop_ignored(FitOptions& options, const Manifest& data, Log& log) {
+  if (options.data.segment) return;
   const bool has_events = std::ranges::any_of(data.outcomes, [](const Outcome& one) { return one.columns.size() > 1; });
-  return excluding(
+  exclude(
       {{data.series.size() == 1, {"drop-series"}, "has no effect with one series"},
        {options.data.with_masks && options.data.mask_series.empty(),
         {"drop-series"},
         "has no effect on series that are channels"},
        {data.labels.empty() && options.data.slice_labels.empty(), {"balance-classes"}, "has no effect without labels"},
        {data.labels.empty() && !has_events, {"positive", "negative"}, "has no effect on numbers", false}},
-      std::move(options), log);
+      options, log);
+}
+
+void restrict_to_extensions(FitOptions& options, const Extensions& extensions, Log& log) {
+  if (options.data.segment && !extensions.metrics.empty()) throw Error("Custom metrics are for classification only.");
+  if (options.learning.head != Head::trained && (extensions.loss || extensions.augmentation)) {
+    log.warn("A ridge head cannot follow a loss or an augmentation of your own, so the head is trained in steps.");
+    options.learning.head = Head::trained;
+  }
+  if (extensions.loss && (!options.data.slice_labels.empty() || options.data.with_masks))
+    throw Error("A loss of your own sees only the exams' logits, so it cannot learn slice labels or masks beside them.");
+}
+
+void override_for_predicting(PredictOptions& options, FitOptions& trained) {
+  if (trained.data.segment && !options.thresholds.empty())
+    throw Error("--threshold, --sensitivity and --specificity are for labels, and this run gives masks.");
+  if (!trained.data.has_masks()) return;
+  const auto& [largest_piece, mirror, surface_tolerance] = options.masks;
+  if (mirror == true && trained.augment.flip == Flip::none)
+    throw Error("--mirror needs a model that was trained with flips, and these weights record none.");
+  if (!largest_piece.empty()) trained.masks.largest_piece = largest_piece;
+  if (mirror) trained.masks.mirror = mirror;
+  if (surface_tolerance) trained.masks.surface_tolerance = surface_tolerance;
+  trained.min_component = options.min_component.value_or(trained.min_component);
+  if (!options.plan.batch_size) options.plan.batch_size = 1;
 }
 
 void warn_of_ignored(PredictOptions options, const FitOptions& trained, const Choices& choices, Log& log) {

@@ -1,31 +1,30 @@
 #pragma once
 
-#include "models/internal/encoders/registry.h"
-#include "mri/base/log.h"
-#include "mri/train/options.h"
+// The defaults that depend on other options, and on nothing else.
+
+#include "mri/models/encoders.h"
+#include "train/src/options/draft.h"
 
 namespace mri {
 
-/// With "auto" replaced by the encoder that it stands for.
-FitOptions with_encoder(FitOptions options);
-/// Of the encoder that such options name. The U-Nets and a custom one, which no registry holds, get a plain entry.
-EncoderSpec encoder_spec(const ModelOptions& options);
+/// The encoder that the options name, or that "auto" stands for. Throws if it cannot go with the others.
+std::string resolved_encoder(const FitOptions& options);
+/// Of that one. The U-Nets and a custom one, which no registry holds, get a plain entry.
+EncoderSpec encoder_spec(const FitOptions& options);
+/// The next size up that it takes.
+int size_for(const EncoderSpec& encoder, int size);
 
-/// Whether such options learn masks, by any network but the small 2D one.
+/// Whether the options learn masks, by any network but the small 2D one.
 bool has_residual_unet(const FitOptions& options);
-
-/// Whether such options allow Head::blend.
+/// Whether they allow Head::blend.
 bool may_blend(const FitOptions& options);
-/// From resolved options with Head::blend, those of its ridge head.
-FitOptions with_ridge_head_alone(FitOptions options, int processes);
 
-/// For a new run, with the flip that its other options call for, and with a blend's ridge head following --weights.
-FitOptions with_implied(FitOptions options, Log& log);
+/// For a new run: the flip that its other options call for, and a blend's ridge head that follows --weights.
+void add_implied_options(Draft& draft);
+/// For a new run that learns outcomes or grades: the defaults that suit an amount.
+void choose_for_amounts(Draft& draft);
 
-/// For a new run that learns outcomes or grades: with the defaults that suit an amount, where the user chose nothing.
-FitOptions with_defaults_for_amounts(FitOptions options, Log& log);
-
-/// With each default that depends on other options replaced by its value. Refuses options that cannot go together.
-FitOptions with_defaults(FitOptions options, Log& log, int processes = 1);
+/// Replaces each such default by its value, and refuses options that cannot go together.
+void resolve_defaults(FitOptions& options, Log& log, int processes = 1);
 
 }  // namespace mri

@@ -1,27 +1,28 @@
-#include "train/internal/options/options.h"
+#include "mri/train/config.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <limits>
 
-#include "base/internal/config.h"
+#include "mri/base/config.h"
 #include "batching/internal/augment.h"
 #include "batching/internal/plan_options.h"
 #include "batching/internal/sampling.h"
-#include "models/internal/networks/names.h"
 #include "mri/base/error.h"
+#include "train/src/options/heads.h"
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
 
-Option registered_option(const std::string& name, const Option::Words& known, const std::function<std::string()>& get,
-                         const std::function<void(const std::string&)>& set, const std::string& help) {
-  Option option = choice_option(name, known, {}, [=](size_t index) { set(known[index]); }, help);
-  option.get = [get] { return get(); };
-  if (known.empty()) option.set = [set](const Option::Words& words) { set(words.empty() ? "" : words.front()); };
+// Without any `known` words, it takes all.
+Option registered_option(const std::string& name, const Option::Words& known, std::string& field,
+                         const std::string& help) {
+  Option option = choice_option(name, known, {}, [known, &field](size_t index) { field = known[index]; }, help);
+  option.get = [&field] { return field; };
+  if (known.empty()) option.set = [&field](const Option::Words& words) { field = words.empty() ? "" : words.front(); };
   return option;
 }
 
@@ -58,15 +59,6 @@ Option levels_option(const std::string& name, std::vector<int>& values, Range<in
   return {name, "N,N,...", help, Option::Kind::list, get, set};
 }
 
-Option spatial_pooling_option(Pooling& pooling) {
-  static constexpr std::array all = {Pooling::max, Pooling::mean, Pooling::layout};
-  return choice_option(
-      "spatial-pooling", {"max", "mean", "layout"},
-      [&pooling] { return static_cast<size_t>(std::ranges::find(all, pooling) - all.begin()) % all.size(); },
-      [&pooling](size_t index) { pooling = all.at(index); },
-      "Within a slice; layout: both, with where features lie and with measures of the greys");
-}
-
 Option predict_crop_option(std::string& crop_to) {
   Option option = text_option("crop-to", crop_to, "mask|RUN", "For a run that was centred: on what; default: the same");
   option.kind = Option::Kind::path_or_name;
@@ -75,16 +67,16 @@ Option predict_crop_option(std::string& crop_to) {
 }
 
 Options describe(ModelOptions& options, const Choices& choices) {
+  Option encoder = registered_option(
+      "encoder", choices.encoders, options.encoder,
+      "The network that sees each slice; auto: as --weights names it, else resnet18, or resunet with masks");
+  encoder.get = [&options] { return encoder_of(options); };
   return {
-      registered_option(
-          "encoder", choices.encoders, [&options] { return encoder_of(options); },
-          [&options](const std::string& name) { set_encoder(options, name); },
-          "The network that sees each slice; auto: as --weights names it, else resnet18, or resunet with masks"),
+      encoder,
       flag_option("adjacent", options.adjacent, "Give each slice its two neighbours as channels"),
-      registered_option(
-          "pooling", choices.aggregators, [&options] { return aggregator_of(options); },
-          [&options](const std::string& name) { set_aggregator(options, name); }, "Over a stack's slices"),
-      spatial_pooling_option(options.spatial_pooling),
+      registered_option("pooling", choices.aggregators, options.pooling, "Over a stack's slices"),
+      registered_option("spatial-pooling", {"max", "mean", "layout"}, options.spatial_pooling,
+                        "Within a slice; layout: both, with where features lie and with measures of the greys"),
       levels_option("widths", options.widths, {1, 2048}, "The U-Net's channels at each level; default: by --size"),
       choice_option(
           "unet-norm", options.unet_norm, {"auto", "stack", "batch"},
@@ -129,21 +121,11 @@ Option ridge_encoder_option(std::string& encoder, Option::Words known) {
   std::erase_if(known, [](const std::string& name) { return is_whole_unet(name) || name == "custom"; });
   if (!known.empty()) known.emplace_back(same_encoder);
   return registered_option(
-      "ridge-encoder", known, [&encoder] { return encoder; }, [&encoder](const std::string& name) { encoder = name; },
+      "ridge-encoder", known, encoder,
       "With --head blend: the frozen encoder, pretrained; same: the networks' own, as it is with --weights");
 }
 
-Option keep_option(Keep& keep, const int& folds) {
-  Option option =
-      choice_option("keep", keep, {"best", "last", "auto"},
-                    "The epoch to predict with; auto: the last, which is fair, or with --patience the best");
-  option.from_version_1 = [&keep, &folds] {
-    if (keep == Keep::automatic && folds == 0) keep = Keep::best;
-  };
-  return option;
-}
-
-Options describe(LearningOptions& options, const int& folds, const Choices& choices) {
+Options describe(LearningOptions& options, const Choices& choices) {
   return {
       integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
       choice_option("head", options.head, {"trained", "ridge", "blend"},
@@ -168,7 +150,8 @@ Options describe(LearningOptions& options, const int& folds, const Choices& choi
                   "Validate and save a moving average of the weights, with this decay; 0: none"),
       integer_option("patience", options.patience, {0, 1'000'000},
                      "Stop after this many epochs without a better one; 0: never"),
-      keep_option(options.keep, folds),
+      choice_option("keep", options.keep, {"best", "last", "auto"},
+                    "The epoch to predict with; auto: the last, which is fair, or with --patience the best"),
       flag_option("balance-classes", options.balance_classes, "Weigh each label's classes equally in the loss"),
       integer_option("accumulate", options.accumulate, {1, 65536},
                      "Steps whose gradients one update sums; default: one for each process"),
@@ -268,7 +251,7 @@ std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
       {"Masks", Options{min_component_option(options.min_component)} + describe(options.masks)},
       {"Batching", describe_fit_plan(options)},
       {"Learning",
-       describe(options.learning, options.data.folds, choices) +
+       describe(options.learning, choices) +
            Options{real_option("dropout", options.model.dropout, {0, 0.95},
                                "The chance that training hides a feature of a stack from the head"),
                    real_option(
@@ -321,22 +304,14 @@ Options describe_model_file(FitOptions& options, const Choices& choices) {
 
 std::string format_options(FitOptions options, const Choices& choices) {
   std::string text = fmt::format("format-version = {}\n", config_version);
-  for (const OptionGroup& group : describe(options, choices)) {
+  for (OptionGroup& group : describe(options, choices)) {
+    std::erase_if(group.options, [&](const Option& option) {
+      return !takes_steps(options.learning) && std::ranges::count(options_of_steps, option.name) > 0;
+    });
     if (const std::string lines = format_config(group.options); !lines.empty())
       text += fmt::format("\n# {}\n{}", group.title, lines);
   }
   return text;
-}
-
-void inherit_layout(PredictOptions& options, DataOptions run) {
-  DataOptions untouched;
-  const Options own = describe_layout(options.data);
-  const Options defaults = describe_layout(untouched);
-  const Options inherited = describe_layout(run);
-  for (size_t i = 0; i < own.size(); ++i) {
-    const bool given = own[i].get() != defaults[i].get() || (options.given && options.given->names(own[i].name));
-    if (!given) copy_value(inherited[i], own[i]);
-  }
 }
 
 }  // namespace mri

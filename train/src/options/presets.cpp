@@ -1,78 +1,63 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <array>
-
-#include "base/internal/config.h"
 #include "mri/base/error.h"
-#include "train/internal/options/options.h"
+#include "mri/train/options.h"
 
 namespace mri {
 namespace {
 
-// In the order of preset_names.
-constexpr std::array<const char*, 4> presets = {
-    R"(encoder = "alexnet"
-       weights = "pretrained"
-       size = 224
-       fit = "crop"
-       spatial-pooling = "mean"
-       pooling = "max"
-       balance-classes = true
-       epochs = 50
-       lr = 1e-5
-       lr-scheduler = "plateau"
-       gamma = 0.3
-       lr-step = 5
-       rotation = 25
-       shift = 0.11
-       scale = 0
-       contrast = 0
-       flip = "horizontal")",
-    R"(adjacent = true
-       pooling = "exam-attention"
-       ema = 0.99
-       warmup = 1
-       clip-norm = 1
-       drop-series = 0.1)",
-    R"(freeze-encoder = true
-       augment = false
-       size = 112
-       spatial-pooling = "layout"
-       pooling = "layout"
-       head = "ridge")",
-    // The rest depends on the data.
-    R"(keep = "last")",
-};
+void set_mrnet(FitOptions& options) {
+  options.model.encoder = "alexnet";
+  options.weights = "pretrained";
+  options.prepare.size = 224;
+  options.prepare.fit = Fit::crop;
+  options.model.spatial_pooling = "mean";
+  options.model.pooling = "max";
+  options.learning.balance_classes = true;
+  options.learning.epochs = 50;
+  options.learning.lr = 1e-5;
+  options.learning.scheduler = Scheduler::plateau;
+  options.learning.gamma = 0.3;
+  options.learning.lr_step = 5;
+  options.augment.rotation = 25;
+  options.augment.shift = 0.11;
+  options.augment.scale = 0;
+  options.augment.contrast = 0;
+  options.augment.flip = Flip::horizontal;
+}
+
+void set_strong(FitOptions& options) {
+  options.model.adjacent = true;
+  options.model.pooling = "exam-attention";
+  options.learning.ema = 0.99;
+  options.learning.warmup = 1;
+  options.learning.clip_norm = 1;
+  options.sampling.drop_series = 0.1;
+}
+
+void set_quick(FitOptions& options) {
+  options.model.freeze_encoder = true;
+  options.augment.enabled = false;
+  options.prepare.size = 112;
+  options.model.spatial_pooling = options.model.pooling = "layout";
+  options.learning.head = Head::ridge;
+}
 
 }  // namespace
 
 void apply_preset(const std::string& name, FitOptions& options) {
-  const size_t index = std::ranges::find(preset_names, name) - preset_names.begin();
-  if (index == presets.size())
+  if (name == "mrnet") {
+    set_mrnet(options);
+  } else if (name == "strong") {
+    set_strong(options);
+  } else if (name == "quick") {
+    set_quick(options);
+  } else if (name == "auto") {
+    options.learning.keep = Keep::last;  // The rest depends on the data.
+  } else {
     throw Error(fmt::format("There is no preset \"{}\". Use mrnet, strong, quick or auto.", name));
-  apply_config(presets.at(index), {}, all_of(describe(options)));
-  options.preset = name;
-}
-
-FitOptions with_released_preset(FitOptions options) {
-  static const std::map<std::string, const char*> released = {{"strong", R"(pooling = "attention")"},
-                                                              {"quick", R"(spatial-pooling = "mean"
-                   pooling = "attention"
-                   head = "trained")"}};
-  if (!released.contains(options.preset)) return options;
-  FitOptions today;
-  apply_preset(options.preset, today);
-  FitOptions then = today;
-  const Options now = all_of(describe(today)), before = all_of(describe(then));
-  apply_config(released.at(options.preset), {}, before);
-  for (const Option& option : all_of(describe(options))) {
-    const Option &usual = option_named(now, option.name), &earlier = option_named(before, option.name);
-    if (usual.get() != earlier.get() && option.get() == usual.get() &&
-        !(options.given && options.given->as_flags.contains(option.name)))
-      copy_value(earlier, option);
   }
-  return options;
+  options.preset = name;
 }
 
 }  // namespace mri

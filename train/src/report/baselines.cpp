@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/internal/statistics/format.h"
+#include "mri/train/format.h"
 #include "train/src/report/sections.h"
 #include "train/src/statistics/auc.h"
 #include "volumes/internal/cache/entry.h"

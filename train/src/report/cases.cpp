@@ -7,15 +7,14 @@
 
 #include "base/internal/png.h"
 #include "train/internal/run/layout.h"
-#include "train/internal/run/results.h"
-#include "train/internal/statistics/format.h"
+#include "mri/train/format.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/inference/evidence.h"
 #include "train/src/inference/masks.h"
 #include "train/src/inference/pictures.h"
 #include "train/src/run/model_file.h"
 #include "train/src/step/evaluation.h"
-#include "train/src/tasks/segmentation.h"
+#include "train/src/targets/masks_task.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/dataset/given_masks.h"
 #include "volumes/internal/prepare/regrid.h"
@@ -78,7 +77,7 @@ std::vector<Case> poor_masks(const Segmentations& segmentations) {
 View view_evidence(const MaskJob& job, int64_t label, Log& log) {
   KeySlice key{};
   for_each_batch(job.dataset, job.exams, job.evaluation, "Drawing the report", log, [&](const Batch& batch) {
-    key = find_key_slice(dynamic_cast<Classifier&>(*job.models.front().model), batch, label);
+    key = find_key_slice(*job.models.front().model, batch, label);
   });
   const std::vector<CachedStack>& stacks = job.dataset.stacks[job.exams.front()];
   View view{.slice = key.index};
@@ -142,6 +141,24 @@ View view_masks(const MaskJob& job, int64_t column, Log& log) {
   return view;
 }
 
+struct Gallery {
+  std::vector<Case> cases;
+  std::function<View(const MaskJob&, int64_t label, Log&)> view_of;
+  at::ScalarType precision = at::kFloat;
+};
+
+Gallery gallery_for(const fs::path& run, const FitOptions& options) {
+  const TableNames tables = table_names(options);
+  if (tables.of_masks == nullptr) return {wrong_calls(read_results(run / tables.of_exams)), view_evidence};
+  // In the precision in which they were scored.
+  return {poor_masks(read_segmentations(run / tables.of_masks)),
+          [&](const MaskJob& job, int64_t column, Log& log) {
+            fit_in_memory(job, options.memory_gb);
+            return view_masks(job, column, log);
+          },
+          type_of(options.runtime.precision)};
+}
+
 // The patient's directions at the left, the top and the right of a picture.
 Cells directions_of(Plane plane) {
   if (plane == Plane::unknown) return {"", "", ""};
@@ -154,32 +171,25 @@ Cells directions_of(Plane plane) {
 Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& options, at::Device device, Log& log) {
   Json shown = Json::array();
   if (!can_encode_png()) return shown;
-  const bool masks = options.data.has_masks();
-  std::vector<Case> cases = masks ? poor_masks(read_segmentations(run / table_of_masks(options)))
-                                  : wrong_calls(read_results(run / "predictions.csv"));
+  auto [cases, view_of, precision] = gallery_for(run, options);
   std::ranges::stable_sort(cases, std::greater{}, &Case::error);
   if (cases.size() > most_cases) cases.resize(most_cases);
 
   std::vector<SavedModel> models;
   fs::path loaded;
   Evaluation evaluation = one_by_one(device, options);
-  // As when they were scored.
-  if (masks && options.runtime.precision == Precision::bf16) evaluation.hardware.precision = at::kBFloat16;
-  if (masks && options.runtime.precision == Precision::fp16) evaluation.hardware.precision = at::kHalf;
+  evaluation.hardware.precision = precision;
   for (const Case& one : cases) {
     const std::vector<Exam>& exams = dataset.manifest.exams;
     const auto exam = static_cast<int>(std::ranges::find(exams, one.id, &Exam::id) - exams.begin());
     // The model that validated the exam, and so never trained on it.
     if (const fs::path file = model_folder(run, exams.at(exam).fold) / "best.safetensors"; file != loaded) {
       models.clear();
-      models.push_back(load_model(file, options.model.custom_encoder));
-      models.front().model->to(device);
+      models = load_models(file, options.model.custom_encoder, device);
       loaded = file;
     }
     const std::vector alone = {exam};
-    const MaskJob job{models, dataset, alone, evaluation};
-    if (masks) fit_in_memory(job, options.memory_gb);
-    const View view = masks ? view_masks(job, one.label, log) : view_evidence(job, one.label, log);
+    const View view = view_of({models, dataset, alone, evaluation}, one.label, log);
     const std::vector<CachedStack>& stacks = dataset.stacks[exam];
     const CachedStack& stack = stacks[view.series];
     shown.push_back(

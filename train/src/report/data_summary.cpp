@@ -142,7 +142,7 @@ Json cohort_table(const Dataset& dataset) {
 }
 
 Cells series_row(const Dataset& dataset, size_t series) {
-  std::vector<double> depths, columns, pixels, gaps;
+  std::vector<double> depths, columns, pixels, slice_spacings;
   std::set<std::string> scanners;
   for (const std::vector<CachedStack>& stacks : dataset.stacks) {
     if (stacks[series].depth == 0) continue;
@@ -150,7 +150,7 @@ Cells series_row(const Dataset& dataset, size_t series) {
     depths.push_back(entry.stack.depth);
     columns.push_back(static_cast<double>(entry.provenance.shape[0]));
     if (entry.provenance.spacing[0] > 0) pixels.push_back(entry.provenance.spacing[0]);
-    if (entry.provenance.spacing[2] > 0) gaps.push_back(entry.provenance.spacing[2]);
+    if (entry.provenance.spacing[2] > 0) slice_spacings.push_back(entry.provenance.spacing[2]);
     if (!entry.remarks.scanner.empty()) scanners.insert(entry.remarks.scanner);
   }
   return {dataset.manifest.series[series],
@@ -158,7 +158,7 @@ Cells series_row(const Dataset& dataset, size_t series) {
           spread_of(depths),
           spread_of(columns),
           spread_of(pixels),
-          spread_of(gaps),
+          spread_of(slice_spacings),
           scanners.empty() ? "not given" : fmt::to_string(fmt::join(scanners, ", "))};
 }
 

@@ -22,6 +22,7 @@ void add_curves(Plot& plot, const std::vector<Json>& epochs, const Json::json_po
 }  // namespace
 
 Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
+  if (epochs.empty()) return Json::array();
   Plot loss{"loss", "Loss", "Epoch", "Mean loss"};
   std::map<std::string, Plot> scores;
   Plot rate{"learning-rate", "Learning rate", "Epoch", "Share of the highest"};
@@ -84,7 +85,7 @@ Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epoch
   rows.reserve(parts.size());
   for (const auto& [name, seconds] : parts)
     rows.push_back({name, fmt::format("{:.1f}", seconds), fmt::format("{:.1f}%", 100 * seconds / all)});
-  const std::string title =
+  const std::string title = epochs.empty() ? "" :
       fmt::format("{:.0f} slices a second in training; the epochs waited {:.1f} s for data", slices / training, waited);
   return Json::array({table_of("time", title, {"Stage", "Seconds", "Share"}, rows)});
 }

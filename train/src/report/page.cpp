@@ -39,7 +39,7 @@ std::string csv_line(const Cells& cells) {
 
 void write_tables(const std::filesystem::path& folder, const Json& page) {
   make_folder(folder);
-  for (const char* section : {"results", "added_value", "simple_models", "baselines", "data", "time"}) {
+  for (const char* section : {"results", "added_value", "simple_models", "candidates", "baselines", "data", "time"}) {
     for (const Json& table : page.at(section)) {
       std::string text = csv_line(table.at("head"));
       for (const Json& row : table.at("rows")) text += csv_line(row);

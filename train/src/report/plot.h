@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "train/internal/statistics/plot.h"
+#include "mri/train/plot.h"
 
 namespace mri {
 

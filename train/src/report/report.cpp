@@ -10,13 +10,15 @@
 #include "base/internal/hash.h"
 #include "device/internal/memory.h"
 #include "train/internal/run/layout.h"
-#include "train/internal/run/results.h"
-#include "train/internal/statistics/predictions.h"
+#include "train/internal/run/model_metadata.h"
 #include "train/src/inference/centring.h"
+#include "train/src/options/heads.h"
 #include "train/src/report/cases.h"
+#include "train/src/report/plot.h"
 #include "train/src/run/exam_list.h"
+#include "train/src/run/migrations.h"
+#include "train/src/run/run_tables.h"
 #include "train/src/run/stage_times.h"
-#include "train/src/statistics/caveats.h"
 
 namespace mri {
 namespace {
@@ -59,16 +61,9 @@ void add_pictures(const fs::path& run, const Dataset& dataset, const FitOptions&
   }
 }
 
-// A report.json without baselines has "shortcuts" in their place, which saw the exams that they scored.
 Json read_exhibits(const fs::path& run) {
   Json exhibits = Json::parse(read_file(run / "report.json"));
-  check_version(run / "report.json", exhibits.at("format_version").dump());
-  exhibits.emplace("lacks_pictures", false);
-  exhibits.emplace("masks_as_scored", false);
-  if (exhibits.contains("baselines")) return exhibits;
-  exhibits["baselines"] = Json::array();
-  exhibits.at("data").at(0)["file"] = "cohort";
-  exhibits.at("data").at(1)["file"] = "stacks";
+  migrate_exhibits(exhibits, run / "report.json");
   return exhibits;
 }
 
@@ -76,17 +71,16 @@ void write_exhibits_from_data(const fs::path& run, const RunRecord& record, cons
   if (!fs::exists(record.data))
     throw Error(fmt::format("That needs the run's data, which is not at \"{}\" any more.", record.data.string()));
   Dataset dataset = Centring(with_stored_patients(std::bind_front(open_dataset, record.data), run), record.data,
-                             options.runtime)(request_for(options), log);
+                             options.runtime, at::kCPU).open(request_for(options), log);
   match_exam_list(run / "splits.csv", dataset, log);
   Json exhibits = with_plain_errors([&] { return write_exhibits(run, dataset, options); });
   add_pictures(run, dataset, options, at::kCPU, exhibits, log);
 }
 
-// Of a blend, those of its networks.
+// Of the run's own network, or those of its blend.
 std::vector<Json> read_epochs(const fs::path& run, const FitOptions& options, const FitResult& result) {
-  const bool blends = options.learning.head == Head::blend;
-  std::string text = blends ? "" : read_file(run / "metrics.jsonl");
-  for (int member = 0; blends && member < options.model.members; ++member) {
+  std::string text = is_lone_network(options.learning) ? read_file(run / "metrics.jsonl") : "";
+  for (int member = 0; fs::exists(network_folder(run, member)); ++member) {
     for (const ModelResult& model : result.models) {
       const std::optional<int> fold = options.data.folds > 0 ? std::optional(model.fold) : std::nullopt;
       text += read_file(model_folder(network_folder(run, member), fold) / "metrics.jsonl");
@@ -103,31 +97,12 @@ Json compose(const fs::path& run, const RunRecord& record, const FitOptions& opt
   const std::vector<Json> epochs = read_epochs(run, options, record.result.value());
 
   FitResult result = record.result.value();
-  score_run(run, options, result);
-  const auto methods = [&](const Predictions* predictions) {
-    return describe_methods(options, result, read_exam_list(run / "splits.csv"), predictions, page.at("versions"));
-  };
-  page.update({{"results", Json::array()}, {"result_plots", Json::array()}, {"caveats", result.caveats}});
-  if (!options.data.segment) {
-    Predictions predictions = read_results(run / "predictions.csv", options.data.by);
-    predictions.caveats = result.caveats;
-    const ScoredTable table(predictions);
-    page.update({{"exams", predictions.exams.size()},
-                 {"results", result_tables(table, result)},
-                 {"result_plots", result_plots(table)},
-                 {"caveats", caveats_of(table)},
-                 {"methods", methods(&predictions)}});
-  }
-  if (options.data.has_masks()) {
-    // A run of weights' version 1 has no columns for --by.
-    Segmentations masks =
-        read_segmentations(run / table_of_masks(options), record.model.empty() ? Cells() : options.data.by);
-    masks.caveats = page["caveats"];
-    page["caveats"] = caveats_of(masks);
-    for (const Json& table : result_tables(masks, result, options.data.segment ? "" : "mask-"))
-      page["results"].push_back(table);
-    if (options.data.segment) page.update({{"exams", masks.exams.size()}, {"methods", methods(nullptr)}});
-  }
+  const RunTables tables = score_run(run, options, result, /*with_groups=*/!record.of_first_release);
+  Findings findings{.caveats = result.caveats};
+  for (const Targets* targets : targets_of(options)) targets->report(tables, result.models, findings);
+  Json plots = Json::array();
+  for (const Plot& plot : findings.plots) plots.push_back(lay_out(plot));
+  const bool blends = !read_description(record.model, run / "run.json").blended.empty();
   page.update({{"added_value", Json::array()}, {"verdicts", Json::array()}});
   if (!options.data.covariates.empty()) {
     const AddedValue added = what_scans_add(run);
@@ -138,11 +113,17 @@ Json compose(const fs::path& run, const RunRecord& record, const FitOptions& opt
     kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));
   page.update(
       {{"name", fs::canonical(run).filename().string()},
-       {"segments", options.data.has_masks()},
-       {"classifies", !options.data.labels.empty()},
+       {"segments", findings.has_masks},
+       {"classifies", findings.has_labels},
+       {"exams", findings.exams},
+       {"results", findings.tables},
+       {"result_plots", plots},
+       {"caveats", findings.caveats},
+       {"methods", describe_methods(options, result, read_exam_list(run / "splits.csv"), tables, page.at("versions"))},
+       {"candidates", candidate_tables(result)},
        {"folds", options.data.folds},
-       {"blends", options.learning.head == Head::blend},
-       {"uses_grad_cam", options.learning.head != Head::blend && options.model.spatial_pooling != Pooling::layout},
+       {"blends", blends},
+       {"uses_grad_cam", !blends && options.model.spatial_pooling != "layout"},
        {"simple_models", simple_model_tables(run)},
        {"kept", kept},
        {"learning_plots", learning_plots(epochs, result)},

@@ -2,26 +2,10 @@
 
 // The parts of the page, as data for its template. All text in them is plain: the template escapes it.
 
-#include <nlohmann/json.hpp>
-
-#include "mri/train/fit.h"
-#include "mri/train/segment.h"
 #include "train/src/run/added_value.h"
-#include "train/src/statistics/scored_table.h"
+#include "train/src/targets/targets.h"
 
 namespace mri {
-
-using Json = nlohmann::json;
-using Cells = std::vector<std::string>;
-
-/// Follows the kappa of grades.
-inline constexpr const char* quadratic_suffix = ", quadratic";
-
-/// `file` is its name in tables/, without .csv.
-inline Json table_of(const std::string& file, const std::string& title, const Cells& head,
-                     const std::vector<Cells>& rows) {
-  return {{"file", file}, {"title", title}, {"head", head}, {"rows", rows}};
-}
 
 /// Tables of the cohort and of its stacks.
 Json summarise_data(const Dataset& dataset);
@@ -29,18 +13,15 @@ Json summarise_data(const Dataset& dataset);
 /// the model's.
 Json score_baselines(const Dataset& dataset, const Predictions& predictions);
 
-Json result_tables(const ScoredTable& table, const FitResult& result);
-/// `prefix` begins the names of their files.
-Json result_tables(const Segmentations& segmentations, const FitResult& result, const std::string& prefix);
 Json added_value_table(const AddedValue& added);
 /// No table if the run has no simple models.
 Json simple_model_tables(const std::filesystem::path& run);
-/// ROC, precision-recall and calibration.
-Json result_plots(const ScoredTable& table);
+/// No table unless it has several.
+Json candidate_tables(const FitResult& result);
 
-/// `exams` are all that the run listed. `predictions` is null for a segmentation.
+/// `exams` are all that the run listed.
 std::string describe_methods(const FitOptions& options, const FitResult& result, const std::vector<Exam>& exams,
-                             const Predictions* predictions, const std::string& versions);
+                             const RunTables& tables, const std::string& versions);
 
 /// From the lines of metrics.jsonl.
 Json learning_plots(const std::vector<Json>& epochs, const FitResult& result);

@@ -4,7 +4,7 @@
 
 #include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
-#include "train/internal/statistics/format.h"
+#include "mri/train/format.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

@@ -4,7 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "train/internal/run/layout.h"
+#include "train/src/run/candidate_json.h"
+#include "train/src/run/migrations.h"
 #include "train/src/step/learner.h"
 
 namespace mri {
@@ -13,7 +14,7 @@ namespace fs = std::filesystem;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScheduleState, epochs_done, best_epoch, best_merit, lowest_loss, epochs_on_plateau,
                                    plateaus)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Checkpoint, schedule, pack, kept_epoch, kept_rows, last_rows, history)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checkpoint, schedule, pack, kept_epoch, kept_rows, last_rows, history, candidates)
 
 namespace {
 
@@ -22,23 +23,29 @@ bool keeps_current_weights(const Checkpoint& checkpoint) {
 }
 
 std::optional<Checkpoint> read_if_whole(const fs::path& file) {
-  Safetensors contents;
+  StoredFile contents;
   try {
-    contents = read_safetensors(file);
+    contents = read_stored(file);
   } catch (const Error&) {
     return std::nullopt;
   }
   if (contents.metadata.contains("format_version")) check_version(file, contents.metadata["format_version"]);
   if (!is_intact(contents)) return std::nullopt;
   Checkpoint checkpoint = nlohmann::json::parse(contents.metadata["progress"]);
-  checkpoint.state = under("state.", contents.tensors);
-  checkpoint.tally = under("tally.", contents.tensors);
-  checkpoint.kept_weights =
-      keeps_current_weights(checkpoint) ? weights_in(checkpoint.state) : under("kept.", contents.tensors);
+  checkpoint.state = to_torch(under("state.", contents.tensors));
+  checkpoint.tally = to_torch(under("tally.", contents.tensors));
+  StoredTensors kept =
+      keeps_current_weights(checkpoint) ? to_stored(weights_in(checkpoint.state)) : under("kept.", contents.tensors);
+  migrate_tensors(kept);
+  checkpoint.kept_weights = to_torch(kept);
   return checkpoint;
 }
 
 }  // namespace
+
+Stopped stopped_in(const fs::path& folder) {
+  return Stopped{fmt::format("Stopped, with a checkpoint in {}. The same command with --resume goes on from there.", folder.string())};
+}
 
 CheckpointFiles::CheckpointFiles(const fs::path& folder)
     : latest_(folder / "checkpoint.safetensors"), previous_(folder / "checkpoint.previous.safetensors") {}
@@ -64,10 +71,10 @@ std::optional<Checkpoint> CheckpointFiles::read(Log& log) {
 }
 
 void CheckpointFiles::write(const Checkpoint& checkpoint) {
-  Safetensors contents{
+  StoredFile contents{
       {}, {{"format_version", std::to_string(run_version)}, {"progress", nlohmann::json(checkpoint).dump()}}};
   const auto add = [&](const std::string& prefix, const NamedTensors& tensors) {
-    for (const auto& [name, tensor] : tensors) contents.tensors[prefix + name] = tensor;
+    contents.tensors.merge(with_prefix(prefix, to_stored(tensors)));
   };
   add("state.", checkpoint.state);
   add("tally.", checkpoint.tally);

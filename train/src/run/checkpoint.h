@@ -2,8 +2,9 @@
 
 #include "models/internal/files/safetensors.h"
 #include "mri/base/log.h"
+#include "mri/train/fit.h"
 #include "train/src/step/schedule.h"
-#include "train/src/tasks/pass_figures.h"
+#include "train/src/targets/pass_figures.h"
 
 namespace mri {
 
@@ -18,7 +19,11 @@ struct Checkpoint {
   ExamRows kept_rows;  ///< of that epoch's validation
   ExamRows last_rows;
   std::vector<std::string> history;  ///< the lines of metrics.jsonl
+  std::vector<CandidateResult> candidates = {};  ///< of a model that is fitted whole, and has no epochs
 };
+
+/// What to throw once a run has saved a checkpoint there, as it was asked to stop.
+Stopped stopped_in(const std::filesystem::path& folder);
 
 /// A folder's latest checkpoint and the one before.
 class CheckpointFiles {

@@ -27,7 +27,7 @@ Row row_of(const Dataset& dataset, size_t index) {
   const Exam& exam = dataset.manifest.exams[index];
   std::string scans;
   for (const CachedStack& stack : dataset.stacks[index]) scans += fmt::format("{} ", stack.fingerprint);
-  const uint64_t mask = dataset.masks.empty() ? 0 : dataset.masks[index].fingerprint;
+  const uint64_t mask = dataset.stack_masks.empty() ? 0 : dataset.stack_masks[index][0].stack.fingerprint;
   std::string truths = fmt::format("{} {}", exam.labels, mask);
   for (size_t series = 1; !dataset.mask_series.empty() && series < dataset.stacks[index].size(); ++series)
     truths += fmt::format(" {}", dataset.stack_masks[index][series].stack.fingerprint);

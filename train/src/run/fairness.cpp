@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "train/src/statistics/caveats.h"
+#include "train/src/targets/targets.h"
 #include "volumes/internal/inspect/shortcuts.h"
 
 namespace mri {
@@ -35,10 +36,10 @@ ScanHistory history_of_first_weights(const std::filesystem::path& file, Log& log
 ExamNotes check_for_leaks(const Dataset& dataset, const ScanHistory& first_weights, const OpenDataset& open,
                           const DatasetRequest& request, Log& log) {
   ExamNotes notes;
-  const std::map<std::string, Seen> seen = find_seen_exams(first_weights, open, request, &dataset, log);
+  const std::map<std::string, Exposure> seen = find_seen_exams(first_weights, open, request, &dataset, log);
   for (const std::string& leak : describe_leaks(seen, dataset.manifest.exams, request.data.folds > 0)) log.warn(leak);
   for (const auto& [id, how] : seen)
-    notes[id].caveats = {how == Seen::validated ? caveat::chose_first_weights : caveat::first_weights_trained_on};
+    notes[id].caveats = {how == Exposure::validated ? caveat::chose_first_weights : caveat::first_weights_trained_on};
 
   if (dataset.manifest.labels.empty() && request.outcomes.empty()) return notes;
   const std::vector<Shortcut> shortcuts = find_shortcuts(survey_of(dataset), request.outcomes);
@@ -50,15 +51,9 @@ ExamNotes check_for_leaks(const Dataset& dataset, const ScanHistory& first_weigh
   return with_caveats(std::move(notes), dataset, {caveat::missing_series});
 }
 
-bool validates_blindly(const Dataset& dataset) {
-  const Manifest& manifest = dataset.manifest;
-  const std::vector<int> valid = exams_in(manifest, Split::valid);
-  return dataset.masks.empty() && !valid.empty() &&
-         std::ranges::none_of(valid, [&](int exam) { return has_any_truth(manifest.exams[exam]); });
-}
-
 LearningOptions learning_for(const Dataset& dataset, LearningOptions learning) {
-  if (!validates_blindly(dataset)) return learning;
+  const std::vector<int> valid = exams_in(dataset.manifest, Split::valid);
+  if (valid.empty() || is_anything_known(dataset, valid)) return learning;
   learning.keep = Keep::last;
   learning.patience = 0;
   if (learning.scheduler == Scheduler::plateau) learning.scheduler = Scheduler::constant;

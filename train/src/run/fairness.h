@@ -15,10 +15,7 @@ ScanHistory history_of_first_weights(const std::filesystem::path& file, Log& log
 ExamNotes check_for_leaks(const Dataset& dataset, const ScanHistory& first_weights, const OpenDataset& open,
                           const DatasetRequest& request, Log& log);
 
-/// Whether there are validation exams, and none has a label to be judged by.
-bool validates_blindly(const Dataset& dataset);
-
-/// Without whatever would follow the figures of such exams.
+/// Where no validation exam has anything to be judged by, without whatever would follow their figures.
 LearningOptions learning_for(const Dataset& dataset, LearningOptions learning);
 
 /// With these caveats added for every exam of `dataset`.

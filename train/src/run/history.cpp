@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/internal/files.h"
-#include "train/internal/run/layout.h"
 #include "train/src/run/events.h"
+#include "train/src/run/migrations.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -54,6 +54,12 @@ std::string metrics_line(const EpochFigures& figures, int fold, const ScoreNames
   for (const auto& [name, value] : train.custom) line.emplace("train_" + name, value);
   for (const auto& [name, value] : valid.custom) line.emplace("valid_" + name, value);
   return line.dump() + "\n";
+}
+
+double seconds_of_epochs(const std::vector<std::string>& lines) {
+  double seconds = 0;
+  for (const std::string& line : lines) seconds += OrderedJson::parse(line).at("epoch_seconds").get<double>();
+  return seconds;
 }
 
 void write_history(const std::filesystem::path& folder, const std::vector<std::string>& lines) {

@@ -4,12 +4,14 @@
 
 #include <filesystem>
 
-#include "train/src/tasks/pass_figures.h"
+#include "train/src/targets/pass_figures.h"
 
 namespace mri {
 
 /// With its line end.
 std::string metrics_line(const EpochFigures& figures, int fold, const ScoreNames& names);
+
+double seconds_of_epochs(const std::vector<std::string>& lines);
 
 /// Makes both files in `folder` hold just these lines.
 void write_history(const std::filesystem::path& folder, const std::vector<std::string>& lines);

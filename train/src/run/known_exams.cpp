@@ -24,33 +24,33 @@ std::set<std::string> patients_of_run(const fs::path& weights) {
 
 }  // namespace
 
-ExamNotes note_known_exams(const std::vector<fs::path>& weights, const Dataset& dataset, const OpenDataset& open,
-                           const DatasetRequest& request, Log& log) {
-  ScanHistory own, earlier;
+KnownExams::KnownExams(const std::vector<fs::path>& weights) : patients_(patients_of_run(weights.front())) {
   for (const fs::path& file : weights) {
     const ScanHistory history = history_of_weights(file).value_or(ScanHistory());
     if (history.empty()) continue;
-    own.push_back(history.front());
-    earlier.assign(history.begin() + 1, history.end());
+    own_.push_back(history.front());
+    of_first_weights_.assign(history.begin() + 1, history.end());
   }
-  const std::map<std::string, Seen> by_run = find_seen_exams(own, open, request, &dataset, log);
-  const std::map<std::string, Seen> by_first_weights = find_seen_exams(earlier, open, request, &dataset, log);
-  const std::set<std::string> patients = patients_of_run(weights.front());
+}
+
+ExamNotes KnownExams::find(const Dataset& dataset, const OpenDataset& open, const DatasetRequest& request, Log& log) const {
+  const std::map<std::string, Exposure> by_run = find_seen_exams(own_, open, request, &dataset, log);
+  const std::map<std::string, Exposure> by_first_weights = find_seen_exams(of_first_weights_, open, request, &dataset, log);
 
   ExamNotes notes;
   for (const Exam& exam : dataset.manifest.exams) {
     const auto add = [&](const char* name) { notes[exam.id].caveats.emplace_back(name); };
     if (const auto seen = by_run.find(exam.id); seen != by_run.end()) {
-      add(seen->second == Seen::trained     ? caveat::trained_on
-          : seen->second == Seen::validated ? caveat::validated_on
+      add(seen->second == Exposure::trained     ? caveat::trained_on
+          : seen->second == Exposure::validated ? caveat::validated_on
                                             : caveat::known_patient);
-    } else if (patients.contains(exam.patient == exam.id ? exam.id : patient_key(exam.patient))) {
+    } else if (patients_.contains(exam.patient == exam.id ? exam.id : patient_key(exam.patient))) {
       add(caveat::known_patient);
-    } else if (own.empty() && exam.split != Split::test) {
+    } else if (own_.empty() && exam.split != Split::test) {
       add(caveat::maybe_trained_on);
     }
     if (const auto seen = by_first_weights.find(exam.id); seen != by_first_weights.end())
-      add(seen->second == Seen::validated ? caveat::chose_first_weights : caveat::first_weights_trained_on);
+      add(seen->second == Exposure::validated ? caveat::chose_first_weights : caveat::first_weights_trained_on);
   }
   return notes;
 }

@@ -5,9 +5,17 @@
 
 namespace mri {
 
-/// The caveats of those exams that helped to make the `weights`, or whose patients did. `dataset` is what `open` gave
-/// for `request`, with the weights' preparation.
-ExamNotes note_known_exams(const std::vector<std::filesystem::path>& weights, const Dataset& dataset,
-                           const OpenDataset& open, const DatasetRequest& request, Log& log);
+/// The scans and patients that helped to make some weights.
+class KnownExams {
+ public:
+  explicit KnownExams(const std::vector<std::filesystem::path>& weights);
+
+  /// The caveats of those among `dataset`, which is what `open` gave for `request`, with the weights' preparation.
+  ExamNotes find(const Dataset& dataset, const OpenDataset& open, const DatasetRequest& request, Log& log) const;
+
+ private:
+  ScanHistory own_, of_first_weights_;
+  std::set<std::string> patients_;
+};
 
 }  // namespace mri

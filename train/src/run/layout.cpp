@@ -4,9 +4,11 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/internal/config.h"
+#include "mri/base/config.h"
 #include "base/internal/files.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
+#include "train/src/run/candidate_json.h"
+#include "train/src/run/migrations.h"
 
 namespace mri {
 
@@ -25,17 +27,11 @@ std::vector<std::optional<double>> optional_numbers(const nlohmann::ordered_json
 
 }  // namespace
 
-void check_version(const fs::path& file, const std::string& version, int newest) {
-  for (int known = 1; known <= newest; ++known) {
-    if (version == std::to_string(known)) return;
-  }
-  throw Error(fmt::format("{} has format version {}, and this mri-train reads up to version {}. Use a newer mri-train.",
-                          file.string(), version, newest));
-}
-
 FitOptions read_run_options(const fs::path& run) {
   FitOptions options;
-  apply_stored_config(read_file(run / "config.toml"), run / "config.toml", all_of(describe(options, target_choices())));
+  const Options described = all_of(describe(options, target_choices()));
+  const fs::path file = run / "config.toml";
+  migrate_config(described, apply_config(read_file(file), file, described).version.value_or(1));
   return options;
 }
 
@@ -68,22 +64,16 @@ std::optional<RunRecord> read_record(const fs::path& run) {
   const fs::path file = run / "run.json";
   if (!fs::exists(file)) return std::nullopt;
   try {
-    const auto json = nlohmann::ordered_json::parse(read_file(file));
-    check_version(file, json.at("format_version").dump());
-    RunRecord record{json.at("data").get<std::string>(),
-                     json.at("asked"),
-                     std::nullopt,
-                     json.at("finished"),
-                     json.at("first_weights"),
-                     json.value("seen_scans", "[]"),
-                     json.value("model", ""),
-                     optional_numbers(json.value("thresholds", nlohmann::ordered_json()))};
+    auto json = nlohmann::ordered_json::parse(read_file(file));
+    migrate_record(json, run);
+    RunRecord record{json.at("data").get<std::string>(), json.at("asked"), std::nullopt, json.at("finished"),
+                     json.at("first_weights"), json.at("seen_scans"), json.at("model"),
+                     optional_numbers(json.at("thresholds")), json.value("first_release", false)};
     if (!json.contains("result")) return record;
     const nlohmann::ordered_json& result = json["result"];
-    record.result = {result.at("models"), result.at("metric"), result.at("labels"), {}, result.at("caveats"), {}};
-    record.result->chose_epoch = result.value("chose_epoch", record.asked["keep"] != "\"last\"");
-    record.result->scores = optional_numbers(result.at("scores"));
-    record.result->metrics = result.value("metrics", std::vector(record.result->labels.size(), record.result->metric));
+    record.result = {.models = result.at("models"), .labels = result.at("labels"), .metrics = result.at("metrics"),
+                     .scores = optional_numbers(result.at("scores")), .caveats = result.at("caveats"),
+                     .candidates = nlohmann::json(json.at("candidates")), .chose_epoch = result.at("chose_epoch")};
     return record;
   } catch (const nlohmann::ordered_json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", file.string(), error.what()));
@@ -94,9 +84,11 @@ void write_record(const fs::path& run, const RunRecord& record) {
   nlohmann::ordered_json json = {
       {"format_version", run_version}, {"data", record.data.string()},          {"asked", record.asked},
       {"finished", record.finished},   {"first_weights", record.first_weights}, {"seen_scans", record.seen_scans},
-      {"model", record.model},         {"thresholds", record.thresholds}};
+      {"model", record.model},         {"thresholds", record.thresholds},
+{"candidates", nlohmann::json(record.result ? record.result->candidates : std::vector<CandidateResult>())}};
+  if (record.of_first_release) json["first_release"] = true;
   if (const std::optional<FitResult>& result = record.result) {
-    json["result"] = {{"models", result->models},  {"metric", result->metric},   {"labels", result->labels},
+    json["result"] = {{"models", result->models},  {"metric", result->metrics.at(0)},   {"labels", result->labels},
                       {"scores", result->scores},  {"caveats", result->caveats}, {"chose_epoch", result->chose_epoch},
                       {"metrics", result->metrics}};
   }

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "models/internal/files/weights.h"
+#include "base/internal/safetensors.h"
 #include "train/internal/run/layout.h"
 
 namespace mri {
@@ -17,7 +17,7 @@ bool must_restore_weights(const fs::path& run, const std::vector<std::optional<i
   for (const fs::path& folder : folders) {
     for (const fs::path& file : {folder / "best.safetensors", folder / "last.safetensors"}) {
       try {
-        read_weights(file);
+        read_with_shared(file);
       } catch (const Error&) {
         lost.push_back(file);
       }

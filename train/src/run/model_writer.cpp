@@ -18,16 +18,18 @@ ModelWriter::ModelWriter(std::filesystem::path folder, CheckpointFiles& files, c
       task_(task),
       model_(std::move(model)),
       origin_(std::move(origin)),
-      frozen_(std::move(frozen)) {
+      frozen_(std::move(frozen)),
+ lines_written_(start.history.size()) {
   make_folder(folder_);
   if (!frozen_.empty() && model_.options.data.folds > 0) {
     constexpr const char* shared = "encoder.safetensors";
-    write_safetensors(folder_.parent_path() / shared, {frozen_, {{"format", "pt"}}});
+    const StoredTensors stored = to_stored(frozen_);
+    write_stored(folder_.parent_path() / shared, {stored, {{"format", "pt"}}});
     origin_.metadata.insert(
-        {{shared_file_key, std::string("../") + shared}, {shared_hash_key, fmt::format("{:016x}", hash_of(frozen_))}});
+        {{shared_file_key, std::string("../") + shared}, {shared_hash_key, fmt::format("{:016x}", hash_of(stored))}});
   }
   write_history(folder_, start.history);
-  if (start.kept_epoch > 0) publish(start, true);
+  if (!start.kept_weights.empty()) publish(start);
 }
 
 void ModelWriter::save(Checkpoint checkpoint) {
@@ -38,18 +40,29 @@ void ModelWriter::save(Checkpoint checkpoint) {
     omp_set_num_threads(1);
     const Checkpoint saved = std::move(given);
     files_.write(saved);
-    if (saved.pack > 0) return;
-    publish(saved, saved.kept_epoch == saved.schedule.epochs_done);
-    append_history(folder_, saved.history.back());
+    publish(saved);
+    append(saved.history);
   });
+}
+
+void ModelWriter::record(const std::vector<std::string>& history) {
+  if (saving_.valid() && saving_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+  wait();
+  append(history);
+}
+
+void ModelWriter::append(const std::vector<std::string>& history) {
+  for (; lines_written_ < history.size(); ++lines_written_) append_history(folder_, history[lines_written_]);
 }
 
 void ModelWriter::wait() {
   if (saving_.valid()) saving_.get();
 }
 
-void ModelWriter::rescue(const NamedTensors& weights, int epoch) {
+void ModelWriter::rescue(const NamedTensors& weights, int epoch, const Checkpoint& progress) {
   wait();
+  publish_kept(progress);
+  append(progress.history);
   const auto is_finite = [](const auto& named) { return named.second.isfinite().all().template item<bool>(); };
   if (std::ranges::all_of(weights, is_finite)) write("last.safetensors", weights, epoch, {});
 }
@@ -61,13 +74,18 @@ void ModelWriter::write(const char* name, NamedTensors weights, int epoch, const
     weights.erase(key);
     if (!metadata.contains(shared_file_key)) weights[key] = tensor;
   }
-  save_model(folder_ / name, std::move(weights), model_, epoch, std::move(metadata));
+  save_model(folder_ / name, weights, model_, epoch, std::move(metadata));
 }
 
-void ModelWriter::publish(const Checkpoint& checkpoint, bool with_kept) const {
+void ModelWriter::publish(const Checkpoint& checkpoint) {
   if (checkpoint.pack == 0)
     write("last.safetensors", weights_in(checkpoint.state), checkpoint.schedule.epochs_done, checkpoint.last_rows);
-  if (!with_kept) return;
+  publish_kept(checkpoint);
+}
+
+void ModelWriter::publish_kept(const Checkpoint& checkpoint) {
+  if (checkpoint.kept_weights.empty() || std::exchange(published_epoch_, checkpoint.kept_epoch) == checkpoint.kept_epoch)
+    return;
   write("best.safetensors", checkpoint.kept_weights, checkpoint.kept_epoch, checkpoint.kept_rows);
   write_file(folder_ / "predictions.csv", {task_.table(checkpoint.kept_rows, origin_.notes)});
 }

@@ -5,7 +5,7 @@
 #include "train/internal/run/model_metadata.h"
 #include "train/src/run/checkpoint.h"
 #include "train/src/run/origin.h"
-#include "train/src/tasks/task.h"
+#include "train/src/targets/task.h"
 
 namespace mri {
 
@@ -20,14 +20,18 @@ class ModelWriter {
 
   /// Its tensors must be on the host, and stay as they are. Rethrows an earlier save's failure.
   void save(Checkpoint checkpoint);
+  /// Adds an epoch that gets no checkpoint to the metrics. During a save, it is left for the next call.
+  void record(const std::vector<std::string>& history);
   /// Waits until all is saved, or throws why not.
   void wait();
-  /// Saves, as the last weights, those from before a fault.
-  void rescue(const NamedTensors& weights, int epoch);
+  /// Saves, as the last weights, those from before a fault, and the kept ones of `progress`.
+  void rescue(const NamedTensors& weights, int epoch, const Checkpoint& progress);
 
  private:
   void write(const char* name, NamedTensors weights, int epoch, const ExamRows& validation) const;
-  void publish(const Checkpoint& checkpoint, bool with_kept) const;
+  void publish(const Checkpoint& checkpoint);
+  void publish_kept(const Checkpoint& checkpoint);
+  void append(const std::vector<std::string>& history);
 
   std::filesystem::path folder_;
   CheckpointFiles& files_;
@@ -35,6 +39,8 @@ class ModelWriter {
   ModelMetadata model_;
   ModelOrigin origin_;
   NamedTensors frozen_;
+  std::optional<int> published_epoch_;
+  size_t lines_written_;
   std::future<void> saving_;  // last, since its thread uses the rest
 };
 

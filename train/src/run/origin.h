@@ -4,6 +4,7 @@
 
 #include "mri/train/options.h"
 #include "mri/train/score.h"
+#include "train/src/options/heads.h"
 #include "volumes/internal/leaks/seen_scans.h"
 
 namespace mri {
@@ -18,7 +19,7 @@ class RunOrigin {
   /// `dataset` must outlive this. `leaks` are check_for_leaks()'s.
   RunOrigin(const Dataset& dataset, FitOptions options, ScanHistory first_weights, ExamNotes leaks);
 
-  [[nodiscard]] bool chose_epoch() const { return options_.learning.keep != Keep::last; }
+  [[nodiscard]] bool chose_epoch() const { return keeps_best_epoch(options_.learning); }
   /// For the table of one model, or that of `all_folds`.
   [[nodiscard]] ExamNotes notes(bool all_folds) const;
   /// `part` has that model's splits.

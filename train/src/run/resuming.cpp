@@ -4,9 +4,10 @@
 
 #include <set>
 
-#include "base/internal/config.h"
-#include "base/internal/files.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/base/config.h"
+#include "mri/train/target_kinds.h"
+#include "train/src/options/heads.h"
+#include "train/src/run/migrations.h"
 
 namespace mri {
 namespace {
@@ -49,14 +50,6 @@ std::string differences(FitOptions options, const std::optional<FitOptions>& res
   return faults;
 }
 
-// So that the command that began a run of version 1 resumes it.
-void spell_defaults_as_today(std::map<std::string, std::string>& asked) {
-  const std::map<std::string, std::string> today = values_to_repeat({});
-  for (const auto& [name, former] : {std::pair("flip", R"("horizontal")"), {"fit", R"("scale")"}}) {
-    if (asked[name] == former) asked[name] = today.at(name);
-  }
-}
-
 void refuse_differences(const fs::path& run, const std::string& faults) {
   if (faults.empty()) return;
   throw Error(fmt::format("Cannot resume {}, since its options differ:{}\nRepeat them, or pass --config {}.",
@@ -76,25 +69,22 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
     refuse_differences(run, differences(asked, std::nullopt, record));
     return asked;
   }
-  FitOptions resolved;
-  const fs::path config = run / "config.toml";
-  if (apply_stored_config(read_file(config), config, all_of(describe(resolved, target_choices()))) == 1)
-    spell_defaults_as_today(record.asked);
-  if (record.model.empty()) asked = with_released_preset(std::move(asked));
+  FitOptions resolved = read_run_options(run);
+  migrate_command(run, asked, record);
   const LearningOptions planned = resolved.learning;
   LearningOptions& learning = asked.learning;
-  // "auto" and "best" kept the same epoch in any run that did not record "last".
+  // A run that keeps its best epoch does so whichever word asked for it.
   if (learning.keep != Keep::last && planned.keep != Keep::last) learning.keep = planned.keep;
   const bool left_open = asked.preset == "auto" && learning.epochs == LearningOptions().epochs;
   if (asked.given ? !asked.given->names("epochs") : left_open) learning.epochs = planned.epochs;
   const bool more_patience = planned.patience > 0 && learning.patience > planned.patience;
   if (more_patience) record.asked["patience"] = std::to_string(resolved.learning.patience = learning.patience);
 
-  if (planned.head == Head::ridge) learning.epochs = planned.epochs;
+  if (!takes_steps(planned)) learning.epochs = planned.epochs;
   std::string faults = differences(asked, resolved, record);
   if (learning.epochs < planned.epochs)
     faults += fmt::format("\n  --epochs was {}, and is now {}; it can only rise", planned.epochs, learning.epochs);
-  if (learning.epochs > planned.epochs && planned.head == Head::blend)
+  if (learning.epochs > planned.epochs && !is_lone_network(planned))
     faults +=
         fmt::format("\n  --epochs was {}, and is now {}; a blend cannot be extended", planned.epochs, learning.epochs);
   refuse_differences(run, faults);

@@ -6,10 +6,10 @@
 #include <algorithm>
 
 #include "base/internal/files.h"
-#include "train/internal/run/results.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "train/src/run/exam_list.h"
 #include "train/src/run/resuming.h"
+#include "train/src/run/run_tables.h"
 #include "volumes/internal/tables/csv.h"
 
 namespace mri {
@@ -40,7 +40,7 @@ RunFolder::RunFolder(fs::path folder, const FitOptions& asked, bool writes, Log&
   record_ = read_record(folder_).value();
   options_ = resumed_options(folder_, asked, record_, log);
   if (!fs::exists(folder_ / "config.toml")) return;
-  model_ = read_description(record_.model, options_, folder_ / "run.json");
+  model_ = read_description(record_.model, folder_ / "run.json");
 }
 
 void RunFolder::check_unused() const {

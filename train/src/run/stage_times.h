@@ -35,6 +35,7 @@ class StageClock {
   StageClock& operator=(const StageClock&) = delete;
   ~StageClock();
 
+  [[nodiscard]] const char* current() const { return stage_; }
   void enter(const char* next);
   void stop() { enter(nullptr); }
   void record_in(const std::filesystem::path& run);

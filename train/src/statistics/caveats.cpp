@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "train/src/statistics/intervals.h"
 #include "volumes/internal/layouts/patients.h"
 #include "volumes/internal/tables/cells.h"

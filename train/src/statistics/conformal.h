@@ -2,7 +2,7 @@
 
 // Split conformal intervals, for the outcomes whose kind has them.
 
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 
 namespace mri {
 

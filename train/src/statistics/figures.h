@@ -2,7 +2,7 @@
 
 // The figures of some of a table's exams.
 
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "train/src/statistics/scored_table.h"
 
 namespace mri {

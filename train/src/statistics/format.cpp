@@ -1,4 +1,6 @@
-#include "train/internal/statistics/format.h"
+#include "mri/train/format.h"
+
+#include "train/internal/statistics/mask_figures.h"
 
 #include <fmt/format.h>
 

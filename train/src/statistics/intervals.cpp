@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
 
 #include "train/src/statistics/calibration.h"
 
 namespace mri {
 namespace {
-
-// Beyond this, Student's quantile is within a thousandth of the normal one.
-constexpr double most_degrees = 2500;
 
 double sum_of_squares(const std::vector<double>& values) {
   return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
@@ -26,36 +22,6 @@ double effective_count(const std::vector<double>& weights) {
 
 double degrees_of_freedom(const std::vector<double>& variances) {
   return std::max(1.0, effective_count(variances) - 1 + 1e-9);
-}
-
-// For whole degrees of freedom the distribution is a finite sum of powers of a cosine.
-double student_p(double t, double degrees) {
-  const double normal = std::erfc(std::abs(t) / std::numbers::sqrt2);
-  if (degrees > most_degrees) return normal;
-  const int whole = static_cast<int>(degrees);
-  const double angle = std::atan(std::abs(t) / std::sqrt(whole));
-  const double cosine = std::cos(angle);
-  const bool odd = whole % 2 == 1;
-  double sum = 0;
-  double term = odd ? cosine : 1;
-  for (int power = odd ? 1 : 0; power <= whole - 2; power += 2) {
-    sum += term;
-    term *= cosine * cosine * (power + 1) / (power + 2);
-  }
-  const double within = odd ? 2 * (angle + std::sin(angle) * sum) / std::numbers::pi : std::sin(angle) * sum;
-  // Far out, the subtraction rounds to nothing.
-  return std::max(1 - within, normal);
-}
-
-double student_quantile(double degrees) {
-  if (degrees > most_degrees) return normal_quantile;
-  double low = normal_quantile;
-  double high = 13;  // one degree of freedom gives 12.7
-  for (int round = 0; round < 48; ++round) {
-    const double middle = std::midpoint(low, high);
-    (student_p(middle, degrees) > 0.05 ? low : high) = middle;
-  }
-  return high;
 }
 
 Estimate wilson(double share, double count, double z) {

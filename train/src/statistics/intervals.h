@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/internal/distributions.h"
 #include "mri/train/score.h"
 
 namespace mri {
@@ -17,11 +18,6 @@ double effective_count(const std::vector<double>& weights);
 
 /// Satterthwaite's, for a variance to which each patient is expected to add so much.
 double degrees_of_freedom(const std::vector<double>& variances);
-
-/// The two-sided p-value of Student's t, whose degrees of freedom are rounded down and may be infinite.
-double student_p(double t, double degrees);
-/// The t whose p-value is 0.05.
-double student_quantile(double degrees);
 
 /// Wilson's interval, which reaches `z` deviations from a share of `count` independent trials.
 Estimate wilson(double share, double count, double z = normal_quantile);

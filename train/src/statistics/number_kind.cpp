@@ -43,10 +43,13 @@ Numbers centre_and_scale(const std::vector<Numbers>& truths) {
   return constants;
 }
 
+LinearDecoding linear(const Numbers& constants) {
+  return {{constants[1]}, constants[0], constants.size() > 2 ? constants[2] : NAN};
+}
+
 Numbers decode(const Numbers& outputs, const Numbers& constants, const Numbers& /*times*/) {
-  const double value = constants[0] + outputs[0] * constants[1];
-  const double floor = constants.size() > 2 ? constants[2] : NAN;
-  return {value < floor ? floor : value, floor, NAN};
+  const LinearDecoding value = linear(constants);
+  return {value(outputs), value.least, NAN};
 }
 
 // All that the figures need of some exams. t is the truth and p the prediction, each less its mean over all exams.
@@ -183,11 +186,12 @@ TargetKind number_kind() {
       .loss = OutputLoss::huber,
       .loss_name = "Huber's loss on numbers that were scaled by the training exams",
       .decode = number::decode,
+.linear = number::linear,
       .figures = number::figures,
       .headline = [](const number::Exams& cases) { return number::Agreement(cases).of(&number::Sums::mae, true); },
       .metric = "MAE",
       .higher_is_better = false,
-      .merit = [](double error, const Numbers& scaling) { return 1 / (1 + error / (0.8 * scaling[1])); },
+      .to_maximise = [](double error, const Numbers& scaling) { return 1 / (1 + error / (0.8 * scaling[1])); },
       .plots = number::plots,
       .methods =
           "Each predicted number has a 90% split conformal interval, from the errors of other validation "

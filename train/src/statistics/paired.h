@@ -2,7 +2,7 @@
 
 // Intervals and paired tests for any figure that has a jackknife.
 
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 
 namespace mri {
 

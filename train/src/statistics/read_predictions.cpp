@@ -7,7 +7,7 @@
 
 #include "mri/base/error.h"
 #include "train/internal/statistics/predictions.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/disguises.h"

@@ -9,6 +9,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/internal/distributions.h"
+
 namespace mri {
 namespace softmax_fit {
 namespace {
@@ -115,8 +117,6 @@ Posterior most_probable(const Matrix& scores, const Matrix& truths, const Prior&
   return at;
 }
 
-double normal_share_below(double z) { return std::erfc(-z / std::numbers::sqrt2) / 2; }
-
 struct Verdict {
   double log_evidence;
   Values values;  // their posterior mean
@@ -130,8 +130,8 @@ Verdict weigh(const Matrix& scores, const Matrix& truths, const Prior& prior) {
   const Values covariance = factors.solve(Values::Unit(slope + 1, slope));
   const double deviation = std::sqrt(covariance[slope]);
   const double z = std::max(-30.0, best.values[slope] / deviation);
-  const double kept = normal_share_below(z);
-  double evidence = std::log(kept / normal_share_below(prior.mean[slope] * std::sqrt(prior.precision[slope])));
+  const double kept = normal_cdf(z);
+  double evidence = std::log(kept / normal_cdf(prior.mean[slope] * std::sqrt(prior.precision[slope])));
   for (Eigen::Index k = 0; k <= slope; ++k) evidence += std::log(prior.precision[k] / factors.vectorD()[k]) / 2;
   const double density = std::exp(-z * z / 2) / std::sqrt(2 * std::numbers::pi);
   return {evidence - best.loss, best.values + covariance * (density / kept / deviation)};

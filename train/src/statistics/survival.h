@@ -2,7 +2,7 @@
 
 // Statistics of times to an event. A case's truth is its time and event, and its first prediction its risk.
 
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 
 namespace mri {
 

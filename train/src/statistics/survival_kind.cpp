@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "train/src/statistics/calibration.h"
+#include "base/internal/distributions.h"
 #include "train/src/statistics/intervals.h"
 #include "train/src/statistics/paired.h"
 #include "train/src/statistics/survival.h"
@@ -93,11 +94,15 @@ Numbers fit_intervals(const std::vector<Numbers>& truths) {
 }
 
 // The risk is the log odds ratio of the hazard against the training exams', so it means the same in every fold.
+// The risk is the mean over the intervals that the training exams fill.
+LinearDecoding linear(const Numbers& constants) {
+  const size_t count = Intervals(constants).count();
+  return {Numbers(count, 1 / static_cast<double>(count))};
+}
+
 Numbers decode(const Numbers& outputs, const Numbers& constants, const Numbers& times) {
   const Intervals intervals(constants);
-  Numbers predicted = {0};
-  for (size_t interval = 0; interval < intervals.count(); ++interval)
-    predicted[0] += outputs[interval] / static_cast<double>(intervals.count());
+  Numbers predicted = {linear(constants)(outputs)};
   for (const double time : times) {
     double& alive = predicted.emplace_back(time > intervals.follow_up() ? NAN : 1);
     for (size_t interval = 0; interval < intervals.count(); ++interval)
@@ -117,7 +122,7 @@ std::array<Exams, 2> risk_groups(Exams cases) {
 
 Estimate log_rank_p(const std::array<Exams, 2>& groups) {
   const double chi_square = log_rank(groups[0], groups[1]);
-  return std::isnan(chi_square) ? Estimate{} : Estimate{std::erfc(std::sqrt(chi_square / 2))};
+  return {chi_squared_p(chi_square, 1)};
 }
 
 std::vector<Figure> figures(const Exams& cases) {
@@ -168,10 +173,11 @@ TargetKind survival_kind() {
       .loss = OutputLoss::logistic,
       .loss_name = "the negative log-likelihood of discrete-time hazards",
       .decode = survival::decode,
+.linear = survival::linear,
       .figures = survival::figures,
       .headline = concordance,
       .metric = "Concordance",
-      .merit = [](double value, const Numbers& /*constants*/) { return value; },
+      .to_maximise = [](double value, const Numbers& /*constants*/) { return value; },
       .informs = [](const Numbers& truth) { return truth[1] > 0; },
       .informing = "events",
       .plots = survival::plots,

@@ -1,4 +1,4 @@
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 
 #include <fmt/format.h>
 

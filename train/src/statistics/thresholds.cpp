@@ -54,8 +54,8 @@ std::optional<double> apply_rule(const ThresholdRule& rule, const std::vector<Cu
     const auto reaches = [&](const Cut& cut) { return 1 - cut.false_positives / negatives >= rule.value - rounding; };
     return std::ranges::find_if(cuts.rbegin(), cuts.rend(), reaches)->threshold;
   }
-  const auto merit = [&](const Cut& cut) { return cut.true_positives * negatives - cut.false_positives * positives; };
-  return std::ranges::max_element(cuts.rbegin(), cuts.rend(), {}, merit)->threshold;
+  const auto youden = [&](const Cut& cut) { return cut.true_positives * negatives - cut.false_positives * positives; };
+  return std::ranges::max_element(cuts.rbegin(), cuts.rend(), {}, youden)->threshold;
 }
 
 ThresholdRule rule_for(const Predictions& table, size_t label) {

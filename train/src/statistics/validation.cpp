@@ -1,4 +1,3 @@
-#include "train/internal/statistics/validation.h"
 
 #include <fmt/format.h>
 

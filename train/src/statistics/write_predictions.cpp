@@ -8,7 +8,7 @@
 #include "base/internal/files.h"
 #include "mri/base/error.h"
 #include "train/internal/statistics/predictions.h"
-#include "train/internal/statistics/target_kinds.h"
+#include "mri/train/target_kinds.h"
 #include "train/src/statistics/class_labels.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/csv.h"
@@ -197,6 +197,10 @@ void check_predictions_target(const fs::path& file) {
   if (file.filename() == "predictions.csv" && fs::exists(file.parent_path() / "metrics.jsonl")) {
     throw Error(fmt::format("{} holds a run's validation results. Choose another --out.", file.string()));
   }
+}
+
+void write_segmentations(const std::filesystem::path& file, const Segmentations& table) {
+  write_file(file, {format_table(table)});
 }
 
 }  // namespace mri

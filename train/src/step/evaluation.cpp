@@ -6,6 +6,11 @@ Evaluation one_by_one(at::Device device, const FitOptions& options) {
   return {{device}, {}, {Batching::padded, 1}, options.model.adjacent};
 }
 
+Evaluation by_this_process(Hardware hardware, const FitOptions& options) {
+  hardware.group = {};
+  return {hardware, options.runtime, {.batch_size = 4}, options.model.adjacent};
+}
+
 void for_each_batch(const Dataset& dataset, const std::vector<int>& exams, const Evaluation& evaluation,
                     std::string_view activity, Log& log, const std::function<void(const Batch&)>& visit) {
   // Each stack is used once, so copying them all ahead would gain nothing.

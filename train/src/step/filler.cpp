@@ -16,15 +16,6 @@ Batch with_filler(Batch batch, double contrast) {
 
 }  // namespace
 
-int budget_for_one_shape(const std::vector<ExamDepth>& depths, PlanOptions options) {
-  const int deepest = std::ranges::max(depths, {}, &ExamDepth::slices).slices;
-  for (int budget = Planner(depths, options).slice_budget();; budget = std::min(deepest, budget + 1 + budget / 32)) {
-    options.slice_budget = budget;
-    const Planner planner(depths, options);
-    if (budget >= deepest || planner.share_at_budget(planner.plan(0, 1), most_filler_with_masks) >= 0.95) return budget;
-  }
-}
-
 bool ignores_filler(Learner& learner, BatchShape shape, const Hardware& hardware, Log& log) {
   learner.model.train();
   if (has_live_statistics(learner.model)) return false;

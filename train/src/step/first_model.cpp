@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
-#include "models/internal/hub/hub.h"
+#include "mri/models/pretrained.h"
 #include "mri/models/classifier.h"
 
 namespace mri {
@@ -20,7 +20,7 @@ std::filesystem::path first_weights(const FitOptions& options, Log& log) {
   return options.weights;
 }
 
-std::shared_ptr<Model> first_model(const RunPlan& plan, Log& log) {
+std::shared_ptr<Model> first_model(const ModelPlan& plan, Log& log) {
   std::shared_ptr<Model> model = make_model(plan.model, plan.build());
   if (const std::filesystem::path file = first_weights(plan.options, log); !file.empty())
     load_encoder(*encoder_in(*model), file);

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "mri/base/log.h"
 #include "mri/models/model.h"
-#include "train/src/step/run_plan.h"
+#include "train/src/step/model_plan.h"
 
 namespace mri {
 
@@ -9,6 +10,6 @@ namespace mri {
 std::filesystem::path first_weights(const FitOptions& options, Log& log);
 
 /// With those weights, on the host.
-std::shared_ptr<Model> first_model(const RunPlan& plan, Log& log);
+std::shared_ptr<Model> first_model(const ModelPlan& plan, Log& log);
 
 }  // namespace mri

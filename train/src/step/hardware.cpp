@@ -8,16 +8,12 @@
 
 #include "base/internal/environment.h"
 #include "base/internal/workers.h"
-#include "batching/internal/slice_store.h"
 #include "device/internal/cuda/cuda.h"
 #include "device/internal/host.h"
 #include "models/internal/fusion/fusion.h"
 
 namespace mri {
 namespace {
-
-// On a CPU the mapped cache is in the device's memory already, so a large second copy would only delay the start.
-constexpr int64_t most_resident_on_cpu = int64_t{256} << 20;
 
 Fusion fusion_for(const RuntimeOptions& options, at::Device device) {
   Fusion fusion{.layers = options.fuse_layers, .pooling = options.fuse_pooling};
@@ -73,13 +69,11 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
   if (!options.device.starts_with("cuda:")) options.device = card ? "cuda" : "cpu";
   options.precision = precision;
 
-  const auto [type, name] = precision == Precision::fp32   ? std::pair(at::kFloat, "fp32")
-                            : precision == Precision::tf32 ? std::pair(at::kFloat, "tf32")
-                            : precision == Precision::bf16 ? std::pair(at::kBFloat16, "bf16")
-                                                           : std::pair(at::kHalf, "fp16");
+  constexpr std::array names = {"auto", "fp32", "bf16", "fp16", "tf32"};
+  const at::ScalarType type = type_of(precision);
   log.note(fmt::format("Device: {}, {} ({})", device.str(), card ? card->name : fmt::format("{} threads", threads),
                        why_device));
-  log.note(fmt::format("Precision: {} ({})", name, why_precision));
+  log.note(fmt::format("Precision: {} ({})", names.at(static_cast<size_t>(precision)), why_precision));
   if (group.size > 1) {
     log.note(fmt::format("Processes: {}, summing gradients through {}", group.size, card ? "NCCL" : "MPI"));
     if (is_bound_to_one_core()) {
@@ -97,13 +91,8 @@ Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& 
   return hardware;
 }
 
-bool keeps_resident(const Hardware& hardware, Storage storage, const Dataset& dataset, const std::vector<int>& exams,
-                    std::optional<double> memory_gb) {
-  if (storage != Storage::automatic) return storage == Storage::resident;
-  // The larger part of a GPU stays free for the step.
-  int64_t room = hardware.device.is_cuda() ? cuda::free_bytes(hardware.device) / 3 : most_resident_on_cpu;
-  if (memory_gb) room = std::min(room, static_cast<int64_t>(*memory_gb * 1e9 / 3));
-  return resident_bytes(dataset, exams) <= room;
+at::ScalarType type_of(Precision precision) {
+  return precision == Precision::bf16 ? at::kBFloat16 : precision == Precision::fp16 ? at::kHalf : at::kFloat;
 }
 
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,

@@ -16,9 +16,8 @@ std::pair<Precision, std::string> choose_precision(Precision wanted, const std::
 /// group's devices, and says what it chose and why.
 Hardware choose_hardware(RuntimeOptions& options, Log& log, const ProcessGroup& group = {});
 
-/// Whether `exams`, which are all that would be on the device together, stay there.
-bool keeps_resident(const Hardware& hardware, Storage storage, const Dataset& dataset, const std::vector<int>& exams,
-                    std::optional<double> memory_gb);
+/// Of a precision that is resolved.
+at::ScalarType type_of(Precision precision);
 
 /// For evaluation on this hardware.
 LoaderOptions loader_options(const Hardware& hardware, const RuntimeOptions& runtime, const PlanOptions& plan,

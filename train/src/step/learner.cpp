@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
-#include "models/internal/networks/description.h"
+#include "mri/models/description.h"
 
 namespace mri {
 namespace {
@@ -145,6 +145,8 @@ std::vector<at::Tensor> Learner::all_tensors() const {
   tensors.insert(tensors.end(), {optimizer.sums(), good_statistics_.flat});
   return tensors;
 }
+
+NamedTensors as_state(const NamedTensors& weights) { return with_prefix(model_prefix, weights); }
 
 NamedTensors weights_in(const NamedTensors& state) {
   NamedTensors weights = under(model_prefix, state);

@@ -63,5 +63,7 @@ class Learner {
 
 /// The model's weights in a Learner's state: averaged, where they are.
 NamedTensors weights_in(const NamedTensors& state);
+/// The reverse of that, for a model that no Learner trains.
+NamedTensors as_state(const NamedTensors& weights);
 
 }  // namespace mri

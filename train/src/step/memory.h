@@ -1,6 +1,6 @@
 #pragma once
 
-#include "models/internal/networks/description.h"
+#include "mri/models/description.h"
 #include "mri/train/options.h"
 #include "train/src/step/learner.h"
 #include "train/src/step/trial.h"
@@ -16,22 +16,27 @@ using Fits = std::function<bool(int64_t slices)>;
 Fits memory_trial(Learner& learner, const BatchShape& shape, const Hardware& hardware, std::optional<double> limit_gb,
                   int64_t reserved_bytes);
 
-/// Makes sure that the largest step over these exams fits. If not, it lowers the slice budget and raises `accumulate`
-/// where the options allow that, and else throws an Error that says what would fit. A budget that it may lower also
-/// leaves room for a graph, if one is wanted and the deepest exam allows it.
-void fit_steps_in_memory(const std::vector<ExamDepth>& training, const Fits& fits, FitOptions& options, Log& log,
-                         bool with_graph = false);
+/// The most slices that fit, up to `limit` and within 3%.
+int64_t most_slices_that_fit(int64_t limit, const Fits& fits);
 
-struct Room {
+/// What a training step needs for each slice of that shape, by what a forward pass keeps.
+double bytes_a_slice(Learner& learner, const BatchShape& shape, const Hardware& hardware);
+
+/// The slices of the largest step over these exams, without blanks.
+int64_t largest_step(std::vector<ExamDepth> depths, const Planner& planner);
+
+struct MemoryBudget {
   Hardware hardware;
   std::optional<double> limit_gb;
   int64_t reserved_bytes = 0;
   bool keeps_probabilities = false;
+
+  [[nodiscard]] double free_bytes() const;
 };
 
 /// Model::slices_at_once for predicting and measuring the masks of these exams. Throws an Error that says what would
 /// help if none fits. The model is left in evaluation.
 int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& description, const Dataset& dataset,
-                                   const std::vector<int>& exams, const PlanOptions& plan, const Room& room);
+                                   const std::vector<int>& exams, const PlanOptions& plan, const MemoryBudget& budget);
 
 }  // namespace mri

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "train/src/step/learner.h"
-#include "train/src/tasks/task.h"
+#include "train/src/targets/task.h"
 
 namespace mri {
 

@@ -16,7 +16,7 @@ double Schedule::rate(double from, double to) const {
   return warm * std::pow(options_.gamma, falls);
 }
 
-bool Schedule::end_epoch(double loss, const std::vector<std::optional<double>>& merits) {
+bool Schedule::end_epoch(double loss, const std::vector<std::optional<double>>& metrics) {
   ++state_.epochs_done;
   if (loss < state_.lowest_loss) {
     state_.lowest_loss = loss;
@@ -27,10 +27,10 @@ bool Schedule::end_epoch(double loss, const std::vector<std::optional<double>>& 
   }
 
   // An undefined score counts as 0, so the sum ranks epochs as the mean does.
-  std::pair<double, double> merit{0, -loss};
-  for (const std::optional<double>& score : merits) merit.first += score.value_or(0);
-  if (state_.best_epoch > 0 && merit <= state_.best_merit) return options_.keep == Keep::last;
-  state_.best_merit = merit;
+  std::pair<double, double> rank{0, -loss};
+  for (const std::optional<double>& score : metrics) rank.first += score.value_or(0);
+  if (state_.best_epoch > 0 && rank <= state_.best_merit) return options_.keep == Keep::last;
+  state_.best_merit = rank;
   state_.best_epoch = state_.epochs_done;
   return true;
 }

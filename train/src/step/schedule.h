@@ -12,7 +12,7 @@ namespace mri {
 struct ScheduleState {
   int epochs_done = 0;
   int best_epoch = 0;
-  std::pair<double, double> best_merit = {};
+  std::pair<double, double> best_merit = {};  ///< the sum of the metrics, and the negated loss; stored by this name
   double lowest_loss = std::numeric_limits<double>::max();
   int epochs_on_plateau = 0;
   int plateaus = 0;
@@ -26,8 +26,8 @@ class Schedule {
 
   /// The share of the full rate for an update that covers the current epoch `from` `to`, both between 0 and 1.
   [[nodiscard]] double rate(double from, double to) const;
-  /// Takes the validation loss and Task::merits(), and says whether this epoch is the one to keep so far.
-  bool end_epoch(double loss, const std::vector<std::optional<double>>& merits);
+  /// Takes the validation loss and Task::to_maximise(), and says whether this epoch is the one to keep so far.
+  bool end_epoch(double loss, const std::vector<std::optional<double>>& metrics);
   [[nodiscard]] bool finished() const;
 
   [[nodiscard]] const ScheduleState& state() const { return state_; }

@@ -6,45 +6,46 @@
 #include "batching/internal/sampling.h"
 #include "device/internal/host.h"
 #include "models/internal/files/weights.h"
-#include "models/internal/networks/blend.h"
 #include "train/src/step/filler.h"
 #include "train/src/step/first_model.h"
 #include "train/src/step/memory.h"
 #include "train/src/step/notes.h"
-#include "train/src/step/ridge_head.h"
-#include "train/src/tasks/covariate_model.h"
+#include "train/src/targets/covariate_model.h"
+#include "train/src/targets/targets.h"
 
 namespace mri {
 namespace {
 
-std::shared_ptr<Model> place_model(const Dataset& dataset, const RunPlan& plan, const Start& start, Log& log) {
+std::shared_ptr<Model> place_model(const Dataset& dataset, const ModelPlan& plan, at::Device device, const Start& start, Log& log) {
   const bool resumes = start.state != nullptr;
   std::shared_ptr<Model> model =
       resumes && !plan.options.model.freeze_encoder ? make_model(plan.model, plan.build()) : first_model(plan, log);
-  for (size_t member = 0; member < start.tuned.size(); ++member)
-    load_state(*dynamic_cast<Blend&>(*model).tuned.at(member), start.tuned[member], "a network of the blend");
-  if (!resumes && plan.options.learning.head == Head::ridge)
-    fit_ridge_head(dynamic_cast<Classifier&>(*model), dataset, plan, start.features, log);
-  else if (!resumes && plan.model.covariates + plan.model.measurements > 0)
+  if (!resumes && plan.model.covariates + plan.model.measurements > 0)
     CovariateModel(dataset, plan.options, plan.model).start(*model);
   int64_t parameters = 0;
   for (const at::Tensor& parameter : model->parameters())
     parameters += parameter.requires_grad() ? parameter.numel() : 0;
   log.note(model_note(plan.options, parameters));
   model->slices_at_once = plan.slices_at_once;
-  model->to(plan.hardware.device);
+  model->to(device);
   return model;
 }
 
 }  // namespace
 
-Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& start)
-    : plan_(std::move(plan)),
-      task_(make_task(dataset, plan_.options, plan_.hardware.device)),
-      setting_{dataset, *task_, plan_.hardware, plan_.extensions, log},
-      model_(place_model(dataset, plan_, start, log)),
-      learner_(*model_, loss_for(plan_, *task_), plan_.options.learning, plan_.hardware.precision == at::kHalf),
-      all_reduce_(plan_.hardware.connection ? plan_.hardware.connection() : AllReduce()),
+OutputsLoss loss_for(const Extensions& extensions, const Task& task) {
+  if (!extensions.loss) return std::bind_front(&Task::loss, &task);
+  return
+      [own = extensions.loss](const Outputs& outputs, const Batch& batch) { return own(outputs.logits, batch); };
+}
+
+Trainer::Trainer(const Dataset& dataset, ModelPlan plan, Hardware hardware, Log& log, Extensions extensions, const Start& start)
+    : plan_(std::move(plan)), hardware_(std::move(hardware)), extensions_(std::move(extensions)),
+      task_(make_task(dataset, plan_.options, hardware_.device)),
+      setting_{dataset, *task_, hardware_, extensions_, log},
+      model_(place_model(dataset, plan_, hardware_.device, start, log)),
+      learner_(*model_, loss_for(extensions_, *task_), plan_.options.learning, hardware_.precision == at::kHalf),
+      all_reduce_(hardware_.connection ? hardware_.connection() : AllReduce()),
       next_epoch_(start.epoch),
       first_pack_(start.pack) {
   for (const auto& [name, tensor] : state_of(*model_)) {
@@ -59,18 +60,18 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
       planner.exams_per_pack() * *options.learning.accumulate * static_cast<double>(task_->most_loss_terms());
   log.note(batching_note(planner, options, plan_.resident));
 
-  LoaderOptions loading = loader_options(plan_.hardware, options.runtime, options.plan, plan_.resident);
+  LoaderOptions loading = loader_options(hardware_, options.runtime, options.plan, plan_.resident);
   loading.adjacent = options.model.adjacent;
-  loading.features = start.features;
+  if (start.features.defined()) loading.features = start.features.to(hardware_.device);
   valid_loader_.emplace(dataset, exams_in(dataset.manifest, Split::valid), loading, log);
 
   BatchShape shape = trial_shape(dataset, options);
   loading.training = true;
   // Another's encoder may have live statistics of its own.
   loading.few_shapes = loading.few_shapes && !plan_.on_features && planner.batching() == Batching::packed &&
-                       !options.model.custom_encoder && ignores_filler(learner_, shape, plan_.hardware, log);
-  if (loading.fixed_shape && options.data.has_masks() && planner.batching() == Batching::packed) {
-    loading.most_filler = most_filler_with_masks;
+                       !options.model.custom_encoder && ignores_filler(learner_, shape, hardware_, log);
+  if (const std::optional<double> filler = traits_of(options).most_filler; filler && loading.fixed_shape && planner.batching() == Batching::packed) {
+    loading.most_filler = *filler;
     log.note(fmt::format("Steps of one shape: {:.0f}%",
                          100 * planner.share_at_budget(planner.plan(options.learning.seed, 1), loading.most_filler)));
   }
@@ -89,7 +90,7 @@ Trainer::Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& st
 }
 
 void Trainer::capture_step(const BatchShape& shape, int deepest_exam) {
-  replay_ = Replay::checked(learner_, shape, plan_.hardware, setting_.log);
+  replay_ = Replay::checked(learner_, shape, hardware_, setting_.log);
   // The graph keeps its memory. Validation runs beside it, and so does an exam that is deeper than a pack.
   const auto drop_graph = [&](std::string_view other) {
     replay_.reset();
@@ -97,10 +98,10 @@ void Trainer::capture_step(const BatchShape& shape, int deepest_exam) {
         "The CUDA graph does not fit in memory beside {}. Going on with the plain path, which is slower.", other));
   };
   if (replay_ && deepest_exam > shape.slices &&
-      !memory_trial(learner_, shape, plan_.hardware, plan_.options.memory_gb, 0)(deepest_exam))
+      !memory_trial(learner_, shape, hardware_, plan_.options.memory_gb, 0)(deepest_exam))
     drop_graph("the deepest exam");
   if (replay_ && !shrink_validation_slabs()) drop_graph("validation");
-  if (!replay_ && plan_.hardware.device.is_cuda()) cuda::release_cached_memory();
+  if (!replay_ && hardware_.device.is_cuda()) cuda::release_cached_memory();
 }
 
 bool Trainer::shrink_validation_slabs() {
@@ -108,7 +109,7 @@ bool Trainer::shrink_validation_slabs() {
   try {
     const int64_t slices =
         slices_to_evaluate_at_once(*model_, plan_.model, dataset, exams_in(dataset.manifest, Split::valid),
-                                   plan_.options.plan, {plan_.hardware, plan_.options.memory_gb});
+                                   plan_.options.plan, {hardware_, plan_.options.memory_gb});
     model_->slices_at_once = std::min(model_->slices_at_once, slices);
     return true;
   } catch (const Error&) {
@@ -135,18 +136,18 @@ void Trainer::step(Pass& pass, const Schedule& schedule, const Lap& lap) {
   for (int pack = 0; pack < packs && !pass.done(); ++pack) {
     std::optional<Batch> batch = pass.next(lap);
     if (!batch) continue;
-    if (plan_.extensions.augmentation || plan_.options.model.custom_encoder) {
+    if (extensions_.augmentation || plan_.options.model.custom_encoder) {
       at::manual_seed(Random{static_cast<uint64_t>(plan_.options.learning.seed), static_cast<uint64_t>(pass.epoch()),
                              static_cast<uint64_t>(pass.packs_done())}
                           .bits());
     }
-    if (plan_.extensions.augmentation) plan_.extensions.augmentation(*batch);
+    if (extensions_.augmentation) extensions_.augmentation(*batch);
     pass.add(*batch,
              replays && replay_->takes(*batch) ? replay_->add_gradient(*batch) : learner_.add_gradient(*batch, lap),
              true);
     if (lap) lap("metrics");
   }
-  if (all_reduce_) learner_.share(all_reduce_, plan_.hardware.group.size);
+  if (all_reduce_) learner_.share(all_reduce_, hardware_.group.size);
   if (replays) {
     replay_->update();
   } else {

@@ -2,7 +2,7 @@
 
 #include "train/src/step/pass.h"
 #include "train/src/step/replay.h"
-#include "train/src/step/run_plan.h"
+#include "train/src/step/model_plan.h"
 #include "train/src/step/schedule.h"
 
 namespace mri {
@@ -12,15 +12,17 @@ struct Start {
   int epoch = 1;
   int pack = 0;
   const NamedTensors* state = nullptr;   ///< a Learner's; null: the first weights
-  at::Tensor features = {};              ///< as LoaderOptions::features
-  std::vector<NamedTensors> tuned = {};  ///< the weights of a Blend's other networks
+  at::Tensor features = {};              ///< as LoaderOptions::features, on any device
 };
+
+/// A program's own loss, or else the task's.
+OutputsLoss loss_for(const Extensions& extensions, const Task& task);
 
 /// A model, its optimiser and its loaders, set up for one data set and device.
 class Trainer {
  public:
   /// Says what it will do. `dataset` has one fold's splits; it and `log` must outlive the trainer.
-  Trainer(const Dataset& dataset, RunPlan plan, Log& log, const Start& start = {});
+  Trainer(const Dataset& dataset, ModelPlan plan, Hardware hardware, Log& log, Extensions extensions = {}, const Start& start = {});
 
   /// Starts the next pass over the training exams.
   Pass begin_training(std::string activity);
@@ -29,7 +31,7 @@ class Trainer {
   /// With the averaged weights, if there are any.
   PassFigures validate(std::string activity);
 
-  [[nodiscard]] const RunPlan& plan() const { return plan_; }
+  [[nodiscard]] const ModelPlan& plan() const { return plan_; }
   [[nodiscard]] const Task& task() const { return *task_; }
   [[nodiscard]] const Learner& learner() const { return learner_; }
   [[nodiscard]] bool replays_steps() const { return replay_ != nullptr; }
@@ -39,7 +41,9 @@ class Trainer {
   /// To the memory that is free now. False if even the thinnest would not fit.
   bool shrink_validation_slabs();
 
-  const RunPlan plan_;
+  const ModelPlan plan_;
+  const Hardware hardware_;
+  const Extensions extensions_;
   std::unique_ptr<Task> task_;
   PassSetting setting_;
   std::shared_ptr<Model> model_;

@@ -3,6 +3,8 @@
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
+#include "mri/train/target_kinds.h"
+
 namespace mri {
 
 Snapshot::Snapshot(std::vector<at::Tensor> tensors) : tensors_(std::move(tensors)) {
@@ -27,6 +29,15 @@ Snapshot::~Snapshot() noexcept(false) {
 void Snapshot::restore() const {
   for (size_t i = 0; i < tensors_.size(); ++i) tensors_[i].copy_(copies_[i]);
   for (auto [generator, state] : generators_) generator.set_state(state);  // NOLINT(performance-for-range-copy)
+}
+
+BatchShape trial_shape(const Dataset& dataset, const FitOptions& options) {
+  BatchShape shape = shape_for(dataset, options.prepare.size, options.model.adjacent);
+  const std::vector<int> train = exams_in(dataset.manifest, Split::train);
+  // A trial needs a gradient.
+  const auto known = std::ranges::find_if(train, [&](int exam) { return has_any_truth(dataset.manifest.exams[exam]); });
+  shape.exam = known != train.end() ? *known : train.at(0);
+  return shape;
 }
 
 Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t seed) {

@@ -25,6 +25,9 @@ class Snapshot {
   std::vector<std::pair<at::Generator, at::Tensor>> generators_;
 };
 
+/// Of a trial batch for the training exams of `dataset`, with one slot and no slices yet.
+BatchShape trial_shape(const Dataset& dataset, const FitOptions& options);
+
 /// A packed batch of noise. It draws on no shared random state.
 Batch trial_batch(const BatchShape& shape, const Hardware& hardware, uint64_t seed);
 

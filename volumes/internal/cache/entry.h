@@ -33,11 +33,19 @@ struct CacheEntry {
   Remarks remarks = {};
 };
 
+struct HeldStack {
+  CacheEntry entry;
+  std::string voxels;
+};
+
 /// By exam, then by series. A stack that is absent or unreadable has depth 0.
 using CacheEntries = std::vector<std::vector<CacheEntry>>;
 
 /// Throws an Error that names the cause and --cache.
 CacheEntry write_entry(const std::filesystem::path& file, const PreparedStack& stack, Remarks remarks);
+
+/// Likewise, in memory.
+CacheEntry hold_entry(PreparedStack stack, Remarks remarks);
 
 /// Nothing if the file is missing, damaged or of another version. Otherwise marks it as used just now.
 std::optional<CacheEntry> read_entry(const std::filesystem::path& file);

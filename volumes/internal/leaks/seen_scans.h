@@ -38,16 +38,16 @@ std::optional<ScanHistory> history_of_weights(const std::filesystem::path& file)
 /// What an encoder takes along: without the validation exams that only watched.
 ScanHistory inherited(ScanHistory history);
 
-/// In rising order of harm.
-enum class Seen { validated, patient_trained, trained };
+/// How a model has met an exam, in rising order of harm.
+enum class Exposure { validated, patient_trained, trained };
 
 /// By id, those exams of the data that `history` holds. The data is opened again for each preparation in it, except
 /// that of `request` if `opened` gives that one.
-std::map<std::string, Seen> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
+std::map<std::string, Exposure> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
                                             const Dataset* opened, Log& log);
 
 /// What to tell the user about the exams that first weights have seen, and that `fit` would hold out.
-std::vector<std::string> describe_leaks(const std::map<std::string, Seen>& seen, const std::vector<Exam>& exams,
+std::vector<std::string> describe_leaks(const std::map<std::string, Exposure>& seen, const std::vector<Exam>& exams,
                                         bool in_folds);
 
 inline constexpr std::string_view no_history_warning =

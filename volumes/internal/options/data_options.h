@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/internal/option.h"
+#include "mri/base/option.h"
 #include "mri/volumes/manifest.h"
 #include "mri/volumes/prepare.h"
 

@@ -10,8 +10,6 @@ namespace mri {
 
 inline constexpr int64_t max_prepared_voxels = int64_t{1} << 30;
 
-/// ImageNet's, averaged over its three channels. A batch holds each grey less this mean, over this deviation.
-inline constexpr double grey_mean = 0.449, grey_deviation = 0.226;
 
 /// In the patient, as Affine gives them.
 using Point = std::array<double, 3>;

@@ -142,10 +142,7 @@ void seal(const fs::path& file, const Header& header) {
   utimensat(AT_FDCWD, file.c_str(), times.data(), 0);
 }
 
-}  // namespace
-
-CacheEntry write_entry(const fs::path& file, const PreparedStack& stack, Remarks remarks) {
-  const std::string text = encoded(remarks);
+Header header_for(const PreparedStack& stack, std::string_view text) {
   const Provenance& from = stack.provenance;
   const bool has_forms = from.source.forms && from.source.forms->second == from.source.affine;
   Header header{.signature = magic,
@@ -173,6 +170,14 @@ CacheEntry write_entry(const fs::path& file, const PreparedStack& stack, Remarks
                 .has_forms = has_forms ? 1 : 0,
                 .forms = has_forms ? from.source.forms->first : NiftiForms()};
   header.checksum = checksum_of(header, text);
+  return header;
+}
+
+}  // namespace
+
+CacheEntry write_entry(const fs::path& file, const PreparedStack& stack, Remarks remarks) {
+  const std::string text = encoded(remarks);
+  const Header header = header_for(stack, text);
   try {
     write_file(file, {bytes_of(header), std::string(header_bytes - sizeof header, '\0'), stack.voxels, text});
   } catch (const Error& error) {
@@ -180,6 +185,12 @@ CacheEntry write_entry(const fs::path& file, const PreparedStack& stack, Remarks
   }
   seal(file, header);
   return entry_of(file, header, std::move(remarks));
+}
+
+CacheEntry hold_entry(PreparedStack stack, Remarks remarks) {
+  CacheEntry entry = entry_of({}, header_for(stack, ""), std::move(remarks));
+  entry.stack.held = std::make_shared<HeldStack>(entry, std::move(stack.voxels));
+  return entry;
 }
 
 std::optional<CacheEntry> read_entry(const fs::path& file) {
@@ -206,15 +217,16 @@ std::optional<CacheEntry> read_entry(const fs::path& file) {
 }
 
 CacheEntry entry_of(const CachedStack& stack) {
-  std::optional<CacheEntry> entry = read_entry(stack.file);
+  std::optional<CacheEntry> entry = stack.held ? stack.held->entry : read_entry(stack.file);
   if (!entry)
     throw Error(
         fmt::format("The cache entry {} was lost during the run. Run again to rebuild it.", stack.file.string()));
   return std::move(*entry);
 }
 
-MappedStack::MappedStack(const CachedStack& stack) : wide_(stack.bytes_per_voxel == 2) {
-  if (stack.depth == 0) return;
+MappedStack::MappedStack(const CachedStack& stack) : wide_(stack.bytes_per_voxel == 2), held_(stack.held) {
+  if (held_) voxels_ = std::as_bytes(std::span(held_->voxels));
+  if (stack.depth == 0 || held_) return;
   const size_t bytes = header_bytes + stack.voxel_count() * stack.bytes_per_voxel;
   const EntryFile in(stack.file);
   if (in.descriptor() >= 0 && in.size() < bytes) {

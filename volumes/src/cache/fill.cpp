@@ -179,20 +179,31 @@ CacheEntries fill_cache(Roster& roster, ScanPaths& paths, const DatasetRequest& 
 
 CacheEntries fill_cache(Roster& roster, const VolumeSource& source, const DatasetRequest& request, Log& log) {
   check_options(request.prepare);
-  const fs::path cache = make_cache_folder(request.cache);
+  const fs::path cache = request.in_memory ? fs::path() : make_cache_folder(request.cache);
   CacheEntries entries(roster.entries.size(), std::vector<CacheEntry>(roster.series.size()));
+  const bool as_channels = has_series_as_channels(roster, request.data);
   run_jobs(entries.size(), request.threads, {"Preparing", "exams"}, log, [&](size_t exam) {
     bool any = false;
     for (size_t series = 0; series < roster.series.size(); ++series) {
-      const std::optional<Volume> volume = source(exam, series);
+      std::optional<Volume> volume = source(exam, series);
+      if (series == 0 && as_channels && !volume) {
+        return roster.entries[exam].report(
+            Problem::Kind::table, fmt::format("lacks series {}, on whose grid the others are laid.", roster.series[0]));
+      }
       if (!volume) continue;
+      if (series > 0 && as_channels) volume = on_grid(std::move(*volume), entries[exam][0].provenance.source);
       any = true;
-      const PreparedStack prepared = prepare(*volume, request.prepare, {}, roster.series[series]);
+      PreparedStack prepared = prepare(*volume, request.prepare, {}, roster.series[series]);
+      const Remarks remarks{.notes = prepared.notes, .warnings = prepared.warnings};
+      if (request.in_memory) {
+        entries[exam][series] = hold_entry(std::move(prepared), remarks);
+        continue;
+      }
       const std::string place = fmt::format("{} {} {}", prepared.scale, prepared.offset, volume->grid.affine);
       const Stamp contents{hash_of(prepared.voxels, hash_of(place))};
       const fs::path file = cache / entry_name(contents, {}, request.prepare, {});
       claim_entry(file);
-      entries[exam][series] = write_entry(file, prepared, {.notes = prepared.notes, .warnings = prepared.warnings});
+      entries[exam][series] = write_entry(file, prepared, remarks);
     }
     if (!any) roster.entries[exam].report(Problem::Kind::scan, "has no stack.");
   });

@@ -1,4 +1,4 @@
-#include "volumes/internal/cache/prune.h"
+#include "mri/volumes/cache_usage.h"
 
 #include <fmt/format.h>
 #include <sys/stat.h>

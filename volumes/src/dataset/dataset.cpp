@@ -94,7 +94,7 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
     dataset.manifest.exams.push_back(std::move(entry.exam));
     std::vector<CachedStack>& stacks = dataset.stacks.emplace_back();
     for (CacheEntry& cached : found.stacks[exam]) stacks.push_back(std::move(cached.stack));
-    if (request.data.has_masks()) dataset.masks.push_back(dataset.stack_masks.emplace_back(found.masks[exam])[0].stack);
+    if (request.data.has_masks()) dataset.stack_masks.push_back(found.masks[exam]);
   }
   dataset.prepare = found.prepare;
   dataset.mask_series = found.roster.mask_series;
@@ -153,7 +153,7 @@ Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& re
 
 Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log) {
   if (manifest.series.empty()) manifest.series = {std::string(lone_series)};
-  if (request.data.has_masks() || !request.prepare.crop_to.empty())
+  if ((request.data.has_masks() && request.reads_masks) || !request.prepare.crop_to.empty())
     throw Error("Masks come from a manifest's mask column only.");
   if (manifest.targets.empty()) {
     for (const std::string& label : manifest.labels) manifest.targets.push_back({label});

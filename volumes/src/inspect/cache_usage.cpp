@@ -1,4 +1,4 @@
-#include "volumes/internal/inspect/cache_usage.h"
+#include "mri/volumes/cache_usage.h"
 
 #include <fmt/format.h>
 

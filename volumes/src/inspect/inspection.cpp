@@ -6,7 +6,7 @@
 #include <cmath>
 #include <set>
 
-#include "base/internal/config.h"
+#include "mri/base/config.h"
 #include "mri/base/error.h"
 #include "volumes/internal/inspect/shortcuts.h"
 #include "volumes/internal/leaks/seen_scans.h"

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numbers>
 #include <numeric>
 
+#include "base/internal/distributions.h"
 #include "volumes/internal/inspect/shortcuts.h"
 
 namespace mri {
@@ -56,7 +56,7 @@ double permutation_p(const std::vector<double>& scores, const std::vector<double
       (signed_z < 0 ? -n : n) / ((n - 1) * (n - 2)) * moment(scores, 3) * moment(facts, 3) / std::pow(variance, 1.5);
   double z = std::abs(signed_z);
   if (skew > 1e-6) z = 6 / skew * (std::cbrt(1 + skew * z / 2) - 1) + skew / 6;
-  return std::erfc(z / std::numbers::sqrt2);
+  return 2 * normal_cdf(-z);
 }
 
 // Harrell's, in the direction in which it is above 0.5.

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <functional>
 #include <map>
-#include <numbers>
 
+#include "base/internal/distributions.h"
 #include "base/internal/hash.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/inspect/shortcut_ranks.h"
@@ -50,12 +50,7 @@ LinkEvidence test_trend(const std::vector<Tally>& tallies, const Tally& all) {
   }
   const double auc = auc_of(tallies, all);
   const double deviation = std::sqrt((n + 1 - ties / (n * (n - 1))) / (12 * all.positives * all.negatives));
-  return {std::erfc(std::abs(auc - 0.5) / deviation / std::numbers::sqrt2), std::max(auc, 1 - auc)};
-}
-
-double log_choose(double n, double k) {
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the global that lgamma sets is never read
-  return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
+  return {normal_p((auc - 0.5) / deviation), std::max(auc, 1 - auc)};
 }
 
 // Fisher's exact test of one value against the rest, as twice the smaller tail.
@@ -63,14 +58,8 @@ double fisher_p(const Tally& tally, const Tally& all) {
   const double drawn = tally.count();
   const bool rich = tally.positives * all.count() > drawn * all.positives;
   const double marked = rich ? all.positives : all.negatives;
-  double tail = 0;
-  for (auto hits = static_cast<int64_t>(rich ? tally.positives : tally.negatives);
-       hits <= std::llround(std::min(drawn, marked)); ++hits) {
-    const auto k = static_cast<double>(hits);
-    tail +=
-        std::exp(log_choose(marked, k) + log_choose(all.count() - marked, drawn - k) - log_choose(all.count(), drawn));
-  }
-  return 2 * tail;
+  return 2 * hypergeometric_tail(std::llround(rich ? tally.positives : tally.negatives), std::llround(drawn),
+                                 std::llround(marked), std::llround(all.count()));
 }
 
 // A bound on the exact test of all values at once: the chance of these counts, times the number of

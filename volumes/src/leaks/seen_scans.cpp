@@ -5,14 +5,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <ranges>
 #include <span>
 #include <sstream>
 
-#include "base/internal/config.h"
+#include "mri/base/config.h"
 #include "base/internal/hash.h"
+#include "base/internal/safetensors.h"
 #include "mri/base/error.h"
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
@@ -51,16 +51,17 @@ void add_hashes(std::string_view digits, std::set<uint64_t>& hashes) {
   }
 }
 
-// Just the header, so that this needs no libtorch. Whoever loads the tensors explains a damaged file.
-OrderedJson metadata_of(const fs::path& file) {
-  constexpr uint64_t longest_header = 100'000'000;
-  std::ifstream stream(file, std::ios::binary);
-  uint64_t length = 0;
-  if (!stream.read(reinterpret_cast<char*>(&length), sizeof length) || length > longest_header) return {};
-  std::string header(length, ' ');
-  stream.read(header.data(), std::ssize(header));
-  const OrderedJson fields = OrderedJson::parse(header, nullptr, /*allow_exceptions=*/false);
-  return fields.contains("__metadata__") ? fields["__metadata__"] : OrderedJson();
+// Whoever loads the tensors explains a damaged file.
+Metadata metadata_of(const fs::path& file) try { return read_stored_metadata(file); } catch (const Error&) {
+  return {};
+}
+
+// Where a list of scans names no intensity, they were scaled by percentiles.
+PrepareOptions parse_preparation(const std::string& toml, const fs::path& origin) {
+  PrepareOptions prepare;
+  prepare.intensity = {Intensity::Kind::percentile};
+  apply_config(toml, origin, describe(prepare));
+  return prepare;
 }
 
 // `config` holds the model's options too, each on a line of its own.
@@ -72,7 +73,7 @@ std::string preparation_in(const std::string& config, const fs::path& file) {
   for (std::string line; std::getline(lines, line);) {
     if (std::ranges::count(options, line.substr(0, line.find(' ')), &Option::name) > 0) own += line + '\n';
   }
-  apply_stored_config(own, file, options);
+  prepare = parse_preparation(own, file);
   return format_config(options);
 }
 
@@ -96,9 +97,9 @@ std::optional<ScanHistory> history_in_run_folder(const fs::path& file, const std
   return ScanHistory{seen};
 }
 
-void add_seen_exams(const SeenScans& seen, const Dataset& dataset, std::map<std::string, Seen>& found) {
-  const auto add = [&](const Exam& exam, Seen how) {
-    Seen& worst = found.try_emplace(exam.id, how).first->second;
+void add_seen_exams(const SeenScans& seen, const Dataset& dataset, std::map<std::string, Exposure>& found) {
+  const auto add = [&](const Exam& exam, Exposure how) {
+    Exposure& worst = found.try_emplace(exam.id, how).first->second;
     worst = std::max(worst, how);
   };
   const std::vector<Exam>& exams = dataset.manifest.exams;
@@ -107,14 +108,14 @@ void add_seen_exams(const SeenScans& seen, const Dataset& dataset, std::map<std:
     std::vector<uint64_t> marks = marks_of(dataset.stacks[exam]);
     marks.push_back(mark_of(dataset.stacks[exam]));
     for (const uint64_t mark : marks) {
-      if (seen.validated.contains(mark)) add(exams[exam], Seen::validated);
+      if (seen.validated.contains(mark)) add(exams[exam], Exposure::validated);
       if (!seen.trained.contains(mark)) continue;
-      add(exams[exam], Seen::trained);
+      add(exams[exam], Exposure::trained);
       patients.insert(exams[exam].patient);
     }
   }
   for (const Exam& exam : exams) {
-    if (patients.contains(exam.patient)) add(exam, Seen::patient_trained);
+    if (patients.contains(exam.patient)) add(exam, Exposure::patient_trained);
   }
 }
 
@@ -171,10 +172,10 @@ ScanHistory parse_history(const std::string& text, const fs::path& origin) {
 }
 
 std::optional<ScanHistory> history_of_weights(const fs::path& file) {
-  const OrderedJson metadata = metadata_of(file);
-  const auto has = [&](const char* key) { return metadata.contains(key) && metadata[key].is_string(); };
-  if (has(scan_history_key)) return parse_history(metadata[scan_history_key], file);
-  if (has("format_version") && has("config")) return history_in_run_folder(file, metadata["config"]);
+  Metadata metadata = metadata_of(file);
+  if (metadata.contains(scan_history_key)) return parse_history(metadata[scan_history_key], file);
+  if (metadata.contains("format_version") && metadata.contains("config"))
+    return history_in_run_folder(file, metadata["config"]);
   return ScanHistory();
 }
 
@@ -185,7 +186,7 @@ ScanHistory inherited(ScanHistory history) {
   return history;
 }
 
-std::map<std::string, Seen> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
+std::map<std::string, Exposure> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
                                             const Dataset* opened, Log& log) {
   if (opened != nullptr) request.prepare = opened->prepare;
   const std::string at_hand = format_config(describe(request.prepare));
@@ -193,10 +194,9 @@ std::map<std::string, Seen> find_seen_exams(const ScanHistory& history, const Op
   request.data.skip_bad = true;
   ProgressOnly quiet(log);
   std::map<std::string, Dataset> others;
-  std::map<std::string, Seen> found;
+  std::map<std::string, Exposure> found;
   for (const SeenScans& seen : history) {
-    request.prepare = {};
-    apply_stored_config(seen.preparation, "The weights' list of scans", describe(request.prepare));
+    request.prepare = parse_preparation(seen.preparation, "The weights' list of scans");
     const std::string preparation = format_config(describe(request.prepare));
     const bool is_at_hand = opened != nullptr && preparation == at_hand;
     if (!is_at_hand && !others.contains(preparation)) others[preparation] = open(request, quiet);
@@ -205,7 +205,7 @@ std::map<std::string, Seen> find_seen_exams(const ScanHistory& history, const Op
   return found;
 }
 
-std::vector<std::string> describe_leaks(const std::map<std::string, Seen>& seen, const std::vector<Exam>& exams,
+std::vector<std::string> describe_leaks(const std::map<std::string, Exposure>& seen, const std::vector<Exam>& exams,
                                         bool in_folds) {
   constexpr size_t most_shown = 5;
   std::map<std::pair<bool, std::string_view>, std::vector<std::string>> ids;
@@ -213,7 +213,7 @@ std::vector<std::string> describe_leaks(const std::map<std::string, Seen>& seen,
     const auto found = seen.find(exam.id);
     if (found == seen.end() || (exam.split == Split::train && !in_folds)) continue;
     const std::string_view where = in_folds && exam.split != Split::test ? "the folds" : name_of(exam.split);
-    ids[{found->second == Seen::validated, where}].push_back(shown(exam.id));
+    ids[{found->second == Exposure::validated, where}].push_back(shown(exam.id));
   }
   std::vector<std::string> leaks;
   for (const auto& [kind, own] : ids) {

@@ -70,11 +70,7 @@ Option intensity_option(Intensity& intensity) {
       .help = "How values become greys; default: robust, and one scale for each series of quantitative maps",
       .get = [&intensity] { return format_intensity(intensity); },
       .set = [&intensity](
-                 const Option::Words& words) { intensity = parse_intensity(fmt::to_string(fmt::join(words, ","))); },
-      .from_version_1 =
-          [&intensity] {
-            if (intensity.kind == Intensity::Kind::automatic) intensity = {Intensity::Kind::percentile};
-          }};
+                 const Option::Words& words) { intensity = parse_intensity(fmt::to_string(fmt::join(words, ","))); }};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "volumes/internal/scans/convert.h"
+#include "mri/volumes/convert.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

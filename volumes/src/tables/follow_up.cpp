@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/internal/distributions.h"
 #include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
 
@@ -23,16 +24,8 @@ bool loses_times(const FollowedExams& side, const FollowedExams& other) {
   if (side.without_time == side.exams) return other.without_time < other.exams && side.exams > 1;
   if (other.without_time == 0 && other.exams >= 5 && side.without_time >= 3 && 3 * side.without_time >= side.exams)
     return true;
-  const auto log_ways = [](int n, int k) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): the global that lgamma sets is never read
-    return std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1);
-  };
-  const int lacking = side.without_time + other.without_time;
-  double tail = 0;
-  for (int own = side.without_time; own <= std::min(lacking, side.exams); ++own) {
-    tail += std::exp(log_ways(side.exams, own) + log_ways(other.exams, lacking - own) -
-                     log_ways(side.exams + other.exams, lacking));
-  }
+  const double tail = hypergeometric_tail(side.without_time, side.exams, side.without_time + other.without_time,
+                                          side.exams + other.exams);
   // In a large study, a difference of a few in a hundred is certain, and harmless.
   const double excess = 1.0 * side.without_time / side.exams - 1.0 * other.without_time / other.exams;
   return tail < 0.01 && excess >= 0.1;

@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "mri/models/description.h"
 #include "mri/models/encoder.h"
 #include "mri/models/model.h"
 #include "mri/models/model_options.h"
@@ -11,18 +12,15 @@
 namespace mri {
 
 struct Aggregator;
-struct BuildOptions;
 struct Linear;
 class OutputLayer;
-struct ModelDescription;
 enum class Sidedness;
 
 /// One encoder for all slices, pooling within and over slices, and a linear head on the series side by side.
 class Classifier : public Model {
  public:
   /// The first weights depend on `seed` alone.
-  Classifier(const ModelOptions& options, int64_t series, std::vector<Target> targets, uint64_t seed);
-  /// For the toolkit itself.
+  Classifier(const ModelOptions& options, int64_t series, const std::vector<Target>& targets, uint64_t seed);
   Classifier(const ModelDescription& description, const BuildOptions& options);
 
   /// [slots, labels], and after them the outputs of any outcomes. A class's logit is the log-odds of its softmax share,
@@ -40,13 +38,13 @@ class Classifier : public Model {
   [[nodiscard]] Encoder& encoder() const { return *encoder_; }
   [[nodiscard]] Aggregator& head() const { return *head_; }
 
-  struct Seen {
+  struct Encoding {
     at::Tensor maps, features;
   };
-  /// maps_of() and pool_within_slices() at once, which Pooling::layout needs. Any `gains` are the Encoder's.
-  [[nodiscard]] virtual Seen look_at(const at::Tensor& slices, const at::Tensor& owners, const at::Tensor& gains) const;
+  /// maps_of() and pool_within_slices() at once, which the spatial pooling "layout" needs. Any `gains` are the Encoder's.
+  [[nodiscard]] Encoding encode_slices(const at::Tensor& slices, const at::Tensor& owners, const at::Tensor& gains) const;
   /// What the head makes of the features, before covariates and slice labels have their say.
-  [[nodiscard]] virtual at::Tensor scores_of(const at::Tensor& features, const Batch& batch) const;
+  [[nodiscard]] at::Tensor scores_of(const at::Tensor& features, const Batch& batch) const;
 
   struct FeatureRange {
     int64_t first, count;
@@ -54,9 +52,7 @@ class Classifier : public Model {
   };
   /// The features that the head sees, kind by kind.
   [[nodiscard]] const std::vector<FeatureRange>& feature_kinds() const { return kinds_; }
-  [[nodiscard]] int64_t head_width() const { return kinds_.back().first + kinds_.back().count; }
-  /// Of encode().
-  [[nodiscard]] virtual int64_t feature_count() const { return head_width(); }
+  [[nodiscard]] int64_t feature_count() const { return kinds_.back().first + kinds_.back().count; }
 
  private:
   [[nodiscard]] Outputs outputs_from(const at::Tensor& features, const Batch& batch) const;

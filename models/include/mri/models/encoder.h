@@ -18,6 +18,8 @@ class Encoder : public torch::nn::Module {
     return {forward(slices, owners)};
   }
   [[nodiscard]] virtual std::vector<int64_t> stage_widths() const { return {width()}; }
+  /// How many levels of its own a U-Net adds above the first stage, which for most has a quarter of the side.
+  [[nodiscard]] virtual int64_t finer_levels() const { return 2; }
 
   /// For stochastic depth and rates that fall by layer: the names of its residual blocks' modules, in order.
   [[nodiscard]] virtual std::vector<std::string> blocks() const { return {}; }
@@ -27,10 +29,12 @@ class Encoder : public torch::nn::Module {
     return stages(slices, owners);
   }
 
-  /// Throws an Error if it cannot take slices of so many pixels a side.
+  /// Throws an Error if it cannot take slices of so many pixels a side. A registered one says so in its EncoderSpec.
   virtual void check_size(int /*size*/) const {}
   /// Whether a slice's maps depend on its neighbours, so that a stack must be passed whole.
   [[nodiscard]] virtual bool mixes_slices() const { return false; }
+  /// If so, how many slices to each side they depend on. By default it could be any.
+  [[nodiscard]] virtual int64_t slices_in_view() const { return mixes_slices() ? 1 << 16 : 0; }
 
   /// Cell i of a map is centred on pixel first + i * stride.
   struct Cells {

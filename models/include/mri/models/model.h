@@ -24,6 +24,9 @@ class Model : public torch::nn::Module {
   virtual at::Tensor forward(const Batch& batch) = 0;
   virtual Outputs outputs(const Batch& batch) { return {forward(batch)}; }
 
+  /// How many slices to each side a slice's mask depends on, unless it normalises by stack.
+  [[nodiscard]] virtual int64_t slices_in_view() const { return 1; }
+
   /// In evaluation, a residual U-Net with BatchNorm takes a larger batch in overlapping slabs of so many slices, with
   /// the same result.
   int64_t slices_at_once = std::numeric_limits<int64_t>::max();

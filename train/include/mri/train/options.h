@@ -27,7 +27,8 @@ enum class Keep { best, last, automatic };
 enum class Optimizer { automatic, adamw, muon };
 
 /// How a classifier's head is fitted. ridge: in closed form on a frozen encoder's features, with its strength chosen
-/// within the training exams. blend: trained networks and such a head, weighed on training exams withheld from both.
+/// within the training exams. blend: such a head, trained networks and any registered candidates, weighed on training
+/// exams that are withheld from all.
 enum class Head { trained, ridge, blend };
 
 /// Where and how the work runs.

@@ -6,16 +6,18 @@
 #include "mri/train/options.h"
 #include "mri/train/score.h"
 
+// For one call. A Predictor loads its model once, takes volumes from memory, and gives all of these in one pass.
+
 namespace mri {
 
 /// `run` is a run folder, whose folds' models are averaged, or one weight file. `data` may be a single scan.
-Predictions predict(const std::filesystem::path& run, const std::filesystem::path& data, PredictOptions options,
+Predictions predict(const std::filesystem::path& run, const std::filesystem::path& data, const PredictOptions& options,
                     Log& log);
 
 /// Writes into the new folder `out`, for each exam and target: each slice's share of the evidence, a picture of the key
 /// slices, and a heat map in the scan's own geometry.
 void explain(const std::filesystem::path& run, const std::filesystem::path& data, const std::filesystem::path& out,
-             PredictOptions options, Log& log);
+             const PredictOptions& options, Log& log);
 
 /// Writes the new weight file `file` with all that predicting needs, folds and thresholds included. It holds no
 /// patient's id or pixel.
@@ -23,6 +25,6 @@ void export_run(const std::filesystem::path& run, const std::filesystem::path& f
 
 /// For a run with slice labels: writes a table with each slice's score for each of them, from 0 to 1.
 void score_slices(const std::filesystem::path& run, const std::filesystem::path& data, const std::filesystem::path& out,
-                  PredictOptions options, Log& log);
+                  const PredictOptions& options, Log& log);
 
 }  // namespace mri

@@ -9,6 +9,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "mri/train/options.h"
 #include "mri/volumes/manifest.h"
 
 namespace mri {
@@ -61,6 +62,13 @@ struct Predictions {
 /// Any table with the columns id, <label>_true, and <label>_logit, _prob, _value or _risk. `by` names further columns
 /// to keep.
 Predictions read_predictions(const std::filesystem::path& file, const std::vector<std::string>& by = {});
+
+/// As read_predictions(). A run's own table also gets the run's rules for thresholds, its caveats if it lists none, and
+/// the way to a fair figure.
+Predictions read_results(const std::filesystem::path& file, const std::vector<std::string>& by = {});
+
+/// Throws unless `file` is new, or a table of predictions that is no run's own, which writing may replace.
+void check_may_write_predictions(const std::filesystem::path& file);
 
 /// As a run's predictions.csv; with thresholds, as `predict` writes it.
 void write_predictions(const std::filesystem::path& file, const Predictions& predictions);
@@ -130,6 +138,14 @@ std::map<std::string, std::vector<LabelScore>> score_by(const Predictions& predi
 
 /// By label, the threshold that Predictions::rules give on these exams, for use on others.
 std::vector<std::optional<double>> choose_thresholds(const Predictions& predictions);
+
+/// Gives the table the rules that `options` name. Its other labels keep theirs.
+void set_rules(Predictions& table, const ThresholdOptions& options);
+
+/// Gives `table` the thresholds that `options` choose on `validation`, and a caveat if the two share exams or patients.
+/// `name` is the validation table's, for messages.
+void take_thresholds(Predictions& table, Predictions validation, const ThresholdOptions& options,
+                     const std::string& name);
 
 struct Difference {
   std::string label;

@@ -11,6 +11,8 @@
 
 namespace mri {
 
+inline constexpr double default_surface_tolerance = 1;
+
 /// Of one class in one exam, on the scan's own grid. A file without sizes counts lengths in voxels, and has no ml.
 struct MaskFigures {
   /// In mm: the higher of the 95th percentiles of the distances from each surface to the other. Empty unless both the
@@ -40,7 +42,7 @@ bool is_segmentation(const std::filesystem::path& run);
 /// As predict(), for a run with DataOptions::has_masks(). Unless `out` is empty, that new folder gets each exam's mask
 /// as NIfTI in its scan's own grid, and masks.csv.
 Segmentations segment(const std::filesystem::path& run, const std::filesystem::path& data,
-                      const std::filesystem::path& out, PredictOptions options, Log& log);
+                      const std::filesystem::path& out, const PredictOptions& options, Log& log);
 
 struct ClassScore {
   std::string name;
@@ -59,5 +61,23 @@ std::vector<ClassScore> score(const Segmentations& segmentations);
 /// is that of surface Dice, in mm, and `classes` are as DataOptions::classes.
 Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
                               double tolerance, Log& log, const std::vector<std::string>& classes = {});
+
+/// Any table with the columns id and <class>_dice.
+Segmentations read_segmentations(const std::filesystem::path& file, const std::vector<std::string>& by = {});
+/// Whether a table has such columns, and no label or outcome.
+bool is_table_of_masks(const std::filesystem::path& file);
+
+/// As masks.csv.
+void write_segmentations(const std::filesystem::path& file, const Segmentations& table);
+
+struct MaskComparison {
+  Segmentations shared;  ///< our exams that the other has too, with the caveats of both
+  /// By our class, for each figure of ClassScore. Empty for a class that the other lacks.
+  std::vector<std::vector<FigureDifference>> classes = {};
+  std::vector<std::string> only_ours = {}, only_other = {};  ///< ids
+};
+
+/// Pairs exams by id. Throws if the two disagree about a true volume.
+MaskComparison compare(const Segmentations& ours, const Segmentations& other);
 
 }  // namespace mri

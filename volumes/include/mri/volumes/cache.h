@@ -3,11 +3,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <span>
 
 #include "mri/volumes/plane.h"
 
 namespace mri {
+
+struct HeldStack;
 
 /// A prepared stack in the cache: [depth, size, size] of uint8 or int16. Cheap to copy; holds no open file.
 struct CachedStack {
@@ -22,6 +25,7 @@ struct CachedStack {
   uint64_t fingerprint = 0;  ///< a hash of the voxels
   float pixel_mm = 0;        ///< the width of its pixels; 0 where the file gives no sizes
   float slice_mm = 0;        ///< likewise, from one slice to the next
+  std::shared_ptr<const HeldStack> held = {};  ///< in place of `file`, under DatasetRequest::in_memory
 
   [[nodiscard]] int64_t voxel_count() const { return int64_t{depth} * size * size; }
 };
@@ -42,6 +46,7 @@ class MappedStack {
 
  private:
   bool wide_;
+  std::shared_ptr<const HeldStack> held_;
   std::span<std::byte> mapping_;
   std::span<const std::byte> voxels_;
 };

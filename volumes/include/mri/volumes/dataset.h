@@ -39,14 +39,12 @@ struct Dataset {
   Manifest manifest;
   std::vector<std::vector<CachedStack>> stacks;  ///< by exam, then by series
   std::vector<SkippedExam> skipped;              ///< left out under DataOptions::skip_bad
-  /// Under DataOptions::has_masks(), by exam: the first of its `stack_masks`. Depth 0 where there is none.
-  std::vector<CachedStack> masks = {};
   std::vector<int> mask_values = {};         ///< of the classes, in order; 0 is the background
   std::vector<std::string> mask_names = {};  ///< likewise, each empty where the class has only its value
   /// As DataOptions::classes, a word for each that gives the same classes in other masks, however those number them.
   std::vector<std::string> mask_declaration = {};
   SliceLabels slice_labels = {};
-  std::vector<std::vector<StackMask>> stack_masks = {};  ///< by exam, then by series
+  std::vector<std::vector<StackMask>> stack_masks = {};  ///< by exam, then by series; empty unless DataOptions::has_masks()
   std::vector<std::string> mask_series = {};             ///< as DataOptions::mask_series
   /// Each exam's stacks all lie on its first one's grid, and a batch has them as the channels of one stack.
   bool series_are_channels = false;
@@ -84,6 +82,7 @@ struct DatasetRequest {
   /// By id, the patients with which a stored run split these exams. Where those are the table's own, names and headers
   /// join no others, so that the split stays the run's.
   std::map<std::string, std::string> stored_patients = {};
+  bool in_memory = false;  ///< for make_dataset(): the stacks stay in memory, and the cache is not touched
 };
 
 /// Reads a manifest or a folder in MRNet's layout, and fills the cache. Throws one Error that lists every bad row.

@@ -9,6 +9,9 @@
 
 namespace mri {
 
+/// ImageNet's, averaged over its three channels. A batch holds each grey less this mean, over this deviation.
+inline constexpr double grey_mean = 0.449, grey_deviation = 0.226;
+
 /// How a slice reaches `size` pixels when no spacing is given.
 enum class Fit {
   scale,  ///< scale it to fit, keeping its proportions

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "mri/models/classifier.h"
+#include "train/src/candidates/context.h"
+
+namespace mri {
+
+/// A head that is fitted in closed form on a frozen encoder's features.
+class Ridge : public Candidate {
+ public:
+  Ridge(const RunContext& run, const ModelPlan& plan) : run_(run), plan_(plan) {}
+
+  Fitted fit(const Fold& fold) override;
+  NamedTensors shared_weights() override;
+
+  /// Whether the side of the slices on which things lie tells any target, so that a horizontal flip would mislead.
+  bool sides_tell_targets(const Fold& fold);
+
+ private:
+  const Classifier& model();
+  /// [exams, inputs]: all that the head's last layer sees of them.
+  at::Tensor design_of(const std::vector<int>& exams);
+
+  const RunContext& run_;
+  const ModelPlan& plan_;
+  std::shared_ptr<Classifier> model_;
+  at::Tensor design_;  // by exam of the data set
+};
+
+/// Of `exams`, as fit_ridge() takes them.
+std::vector<int> patients_of(const Dataset& dataset, const std::vector<int>& exams);
+
+}  // namespace mri

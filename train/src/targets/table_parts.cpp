@@ -1,0 +1,56 @@
+#include "train/src/targets/table_parts.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <set>
+
+#include "base/internal/files.h"
+#include "mri/train/config.h"
+
+namespace mri {
+
+Cells operator+(Cells first, const Cells& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+std::string listed(const Cells& items) {
+  if (items.size() < 2) return items.empty() ? "" : items.front();
+  return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
+}
+
+std::string word_for(std::string_view name, FitOptions options) {
+  return std::get<std::string>(option_named(all_of(describe(options)), name).get());
+}
+
+Cells fold_head(const ModelResult& model) {
+  return Cells{"Fold", "Exams", "Patients"} + (model.epochs_run > 0 ? Cells{"Kept epoch"} : Cells());
+}
+
+Cells fold_cells(const ModelResult& model, const std::vector<Exam>& exams) {
+  int count = 0;
+  std::set<std::string_view> patients;
+  for (const Exam& exam : exams) {
+    if (exam.fold != model.fold) continue;
+    ++count;
+    patients.insert(exam.patient);
+  }
+  return Cells{std::to_string(model.fold), std::to_string(count), std::to_string(patients.size())} +
+         (model.epochs_run > 0 ? Cells{fmt::format("{} of {}", model.kept_epoch, model.epochs_run)} : Cells());
+}
+
+Breakdown all_rows_of(const Predictions& table) { return {"", "", {{"", every_row(table)}}}; }
+
+std::vector<Breakdown> breakdowns_of(const Predictions& table) {
+  std::vector<Breakdown> all;
+  for (const std::string& name : table.groups) {
+    Breakdown own{"By " + name, "-by-" + file_name_for(name), {}, all.size()};
+    for (const auto& [value, rows] : rows_by_group(table, all.size()))
+      own.subsets.push_back({", " + (value.empty() ? "not given" : value), rows});
+    all.push_back(own);
+  }
+  return all;
+}
+
+}  // namespace mri

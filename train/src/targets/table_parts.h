@@ -1,0 +1,35 @@
+#pragma once
+
+// What the tables and sentences of all targets share.
+
+#include "train/src/targets/targets.h"
+
+namespace mri {
+
+Cells operator+(Cells first, const Cells& second);
+
+/// Such as "a, b and c".
+std::string listed(const Cells& items);
+
+/// The word that an option has in config.toml.
+std::string word_for(std::string_view name, FitOptions options);
+
+/// The first columns of a table by fold, and those of one fold's rows.
+Cells fold_head(const ModelResult& model);
+Cells fold_cells(const ModelResult& model, const std::vector<Exam>& exams);
+
+/// The exams of a table by the values of one column, or all of them.
+struct Breakdown {
+  struct Subset {
+    std::string suffix;  ///< follows a target's name in its rows
+    std::vector<int> rows;
+  };
+  std::string title, file_suffix;
+  std::vector<Subset> subsets;
+  std::optional<size_t> group = {};
+};
+
+Breakdown all_rows_of(const Predictions& table);
+std::vector<Breakdown> breakdowns_of(const Predictions& table);
+
+}  // namespace mri

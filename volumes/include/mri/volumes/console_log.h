@@ -1,3 +1,0 @@
-#pragma once
-
-#include "mri/base/console_log.h"  // IWYU pragma: export

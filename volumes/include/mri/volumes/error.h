@@ -1,3 +1,0 @@
-#pragma once
-
-#include "mri/base/error.h"  // IWYU pragma: export

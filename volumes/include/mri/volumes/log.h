@@ -1,3 +1,0 @@
-#pragma once
-
-#include "mri/base/log.h"  // IWYU pragma: export
