@@ -4,9 +4,9 @@ target_precompile_headers(mri_base PRIVATE <algorithm> <chrono> <cmath> <filesys
   <fmt/format.h> <fmt/ranges.h>)
 target_compile_options(mri_base PRIVATE "${MRI_LEVEL_arranges}")
 mri_unit(mri_base hash computes FILES src/hash.cpp)
-mri_unit(mri_base base waits FILES src/*.cpp EXCEPT src/hash.cpp src/distributions.cpp)
 mri_unit(mri_base distributions arranges FILES src/distributions.cpp)
 mri_define(BOOST_MATH_STANDALONE)
+mri_unit(mri_base base waits FILES src/*.cpp EXCEPT src/hash.cpp src/distributions.cpp)
 
 # Their headers alone, so that the program needs fewer shared libraries.
 find_package(tomlplusplus REQUIRED)

@@ -103,8 +103,8 @@ def test_a_newer_format_is_refused(mri, data, tmp_path):
     best = tmp_path / "run/best.safetensors"
     with safe_open(best, "pt") as opened:
         metadata = opened.metadata()
-    assert metadata["format_version"] == "2"
-    save_file(load_file(best), tmp_path / "newer.safetensors", metadata | {"format_version": "3"})
+    assert metadata["format_version"] == "3"
+    save_file(load_file(best), tmp_path / "newer.safetensors", metadata | {"format_version": "4"})
     assert "newer mri-train" in mri("evaluate", tmp_path / "newer.safetensors", data, status=1).stderr
 
 

@@ -5,9 +5,9 @@ from rooms import faults_in
 @pytest.mark.parametrize(
     ("file", "header", "fault"),
     [
-        ("train/src/loop/a.cpp", "train/src/step/b.h", ""),
-        ("train/src/loop/a.cpp", "models/internal/files/b.h", ""),
-        ("train/src/step/a.cpp", "train/src/loop/b.h", "later room"),
+        ("train/src/candidates/a.cpp", "train/src/step/b.h", ""),
+        ("train/src/candidates/a.cpp", "models/internal/files/b.h", ""),
+        ("train/src/step/a.cpp", "train/src/candidates/b.h", "later room"),
         ("train/src/step/a.cpp", "train/internal/run/b.h", "later room"),
         ("train/src/report/a.cpp", "train/src/fit.h", "later room"),
         ("train/src/step/a.cpp", "models/src/cpu/b.h", "another library's src"),

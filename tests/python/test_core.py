@@ -138,6 +138,8 @@ def test_ctrl_c_stops_a_long_call(tmp_path):
             time.sleep(0.01)
         os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell's background job starts with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
         mri_train.synth(tmp_path / "many", train=3000, format="npy")

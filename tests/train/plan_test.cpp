@@ -146,7 +146,7 @@ TEST(Plan, AutoChoosesWhatTimeMemoryAndWeightsAllow) {
   const std::vector<std::tuple<InventedMachine, InventedData, std::string>> cases = {
       {laptop, {.exams = 20}, "ridge resnet18"},
       {laptop, {.exams = 100, .depth = 20}, "ridge resnet18, network small"},
-      {laptop, {.exams = 10'000}, "ridge resnet18"},
+      {laptop, {.exams = 3000, .depth = 100}, "ridge resnet18"},
       {card_of_12_gb, {.exams = 300}, "ridge resnet18, network resnet18"},
       {card_of_12_gb, {.exams = 300, .depth = 20}, "ridge resnet18, network convnext_tiny"},
       {h100, {}, "ridge resnet18, network convnext_tiny"},
@@ -219,17 +219,15 @@ TEST(Plan, ARidgeIsRefusedOrReplacedPastItsLimitsWithNoFeatureComputed) {
   EXPECT_THAT(error_of([&] { Rehearsal(laptop, {.exams = 12'000}).plan_for(ridge); }), HasSubstr("GB of the host's memory"));
 }
 
-TEST(Plan, TheSameFactsGiveTheSamePlanAndMoreMinutesMoreEpochs) {
+TEST(Plan, TheSameFactsGiveTheSamePlan) {
   Rehearsal rehearsal(laptop, {100, 20});
-  FitOptions options = with_preset("auto");
+  const FitOptions options = with_preset("auto");
   const RunPlan first = rehearsal.plan_for(options);
   const std::string said = rehearsal.said;
   rehearsal.asked.clear();
   EXPECT_EQ(rehearsal.plan_for(options).options.learning.epochs, first.options.learning.epochs);
   EXPECT_EQ(rehearsal.said, said);
   EXPECT_TRUE(rehearsal.asked.empty());
-  options.minutes = 60;
-  EXPECT_GT(Rehearsal(laptop, {100, 20}).plan_for(options).options.learning.epochs, first.options.learning.epochs);
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ TEST_F(PredictorTest, OnePassGivesTheScoresAndTheMaskThatTheFilesWould) {
   const Predicted from_memory = predictor.predict(read_volume(scratch / "12a.npy"), {.masks = true});
   EXPECT_NEAR(from_memory.scores.logits.at(0).at(0), from_file.scores.logits.at(0).at(0), 1e-4);
   const std::vector<double> mask = voxels_of(from_memory.masks.at(0).mask);
-  EXPECT_EQ(mask, voxels_of(read_volume(scratch / "masks/12a.npy")));
+  EXPECT_EQ(mask, voxels_of(read_volume(scratch / "masks/12a.nii.gz")));
   EXPECT_EQ(std::set(mask.begin(), mask.end()), (std::set<double>{0, 3}));
 }
 

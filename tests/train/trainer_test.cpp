@@ -56,7 +56,7 @@ TEST_F(TrainerTest, AnAcceleratorGivesTheCpusEpoch) {
 
 TEST_F(TrainerTest, AGpusFastPathsGiveTheCpusEpochWithoutReadBacks) {
   options.model.spatial_pooling = "mean";
-  options.model.freeze_norm = true;
+  options.norm = NormMode::frozen;
   options.plan.batch_size = 5;
   const Epoch on_cpu = run_epoch({});
   const auto fusion = use_fusion(gpu_fusion_on_host(true, stand_in.type()));
@@ -73,7 +73,7 @@ TEST_F(TrainerTest, AGpusFastPathsGiveTheCpusEpochWithoutReadBacks) {
 TEST_F(TrainerTest, EveryKindOfTargetReplaysOnAnAcceleratorWithNoMoreReadBacks) {
   dataset = with_every_kind(dataset, options.data);
   options.model.spatial_pooling = "mean";
-  options.model.freeze_norm = true;
+  options.norm = NormMode::frozen;
   options.plan.batch_size = 5;
   const Epoch on_cpu = run_epoch({});
   const Hardware with_graphs{.device = stand_in, .capture = capture_on_host};
@@ -199,7 +199,7 @@ TEST_F(TrainerTest, TheStandInCatchesAPlantedItemAndAMisplacedTensor) {
 }
 
 TEST_F(TrainerTest, AccumulatedPacksEqualOneLargeStep) {
-  options.model.freeze_norm = true;
+  options.norm = NormMode::frozen;
   options.plan = {Batching::padded, 8};
   const at::Tensor whole = run_epoch({}).weights;
   options.plan = {Batching::padded, 2};

@@ -76,7 +76,7 @@ Centring::Regions Centring::from_run(const std::string& run, const DatasetReques
   if (request.splits == std::vector{Split::test}) options.split = Split::test;
   ProgressLog quiet(log);
   const LoadedRun loaded(run, options, quiet);
-  const NewExams exams = loaded.open(data_, /*with_masks=*/false, quiet);
+  const NewExams exams = loaded.open(data_, /*reads_masks=*/false, quiet);
   const MaskJob job{loaded.models, exams.dataset, exams.all, loaded.evaluation};
   fit_in_memory(job, {});
   Regions regions;

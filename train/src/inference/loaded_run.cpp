@@ -58,14 +58,14 @@ NewExams LoadedRun::with_notes(Dataset dataset, const OpenDataset& open, const D
   return exams;
 }
 
-NewExams LoadedRun::open(const fs::path& data, bool with_masks, Log& log) const {
+NewExams LoadedRun::open(const fs::path& data, bool reads_masks, Log& log) const {
   PredictOptions own = options;
   const std::optional<fs::path> folder = run_around(path);
   std::error_code missing;
   if (folder && fs::exists(*folder / "config.toml") && fs::equivalent(read_record(*folder)->data, data, missing))
     inherit_layout(own, read_run_options(*folder).data);
   DatasetRequest request = request_from(own);
-  request.reads_masks = with_masks;
+  request.reads_masks = reads_masks;
   OpenDataset uncentred = std::bind_front(open_dataset, data);
   if (folder && own.split && own.split != Split::test) uncentred = with_stored_patients(uncentred, *folder);
   Centring centring(uncentred, data, own.runtime, evaluation.hardware.device, own.crop_to);

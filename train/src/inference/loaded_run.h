@@ -20,7 +20,7 @@ class LoadedRun {
   LoadedRun(const std::filesystem::path& run, PredictOptions asked, Log& log);
 
   [[nodiscard]] const FitOptions& trained() const { return models.front().options; }
-  [[nodiscard]] NewExams open(const std::filesystem::path& data, bool with_masks, Log& log) const;
+  [[nodiscard]] NewExams open(const std::filesystem::path& data, bool reads_masks, Log& log) const;
   /// In memory.
   [[nodiscard]] NewExams open(const Manifest& manifest, const VolumeSource& source, Log& log) const;
 

@@ -87,10 +87,12 @@ class PredictingPass {
 
 struct Predictor::State {
   State(const std::filesystem::path& path, const PredictOptions& options, Log& its_log)
-      : log(its_log), run(path, options, log), learned(manifest_of(run.trained())), tables(table_names(run.trained())) {}
+      : log(its_log), run(path, options, log), learned(manifest_of(run.trained())), tables(table_names(run.trained())) {
+    if (tables.of_exams != nullptr) scorer.emplace(run, log);
+  }
 
   // Before the data is read, which can take minutes.
-  void check(const Wanted& wanted) {
+  void check(const Wanted& wanted) const {
     const bool gives_masks = tables.of_masks != nullptr;
     if (wants_explanations(wanted) && gives_masks) throw Error("--explain is for runs without masks. A mask explains itself.");
     if (wants_masks(wanted) && !gives_masks)
@@ -100,7 +102,6 @@ struct Predictor::State {
     if (!wanted.slice_scores_file.empty()) check_slice_scores(run.models.front().description, wanted.slice_scores_file);
     if (gives_masks && run.options.probabilities && !wanted.masks && wanted.mask_folder.empty())
       log.warn("--probabilities has no effect, since no masks are written.");
-    if (wanted.scores && tables.of_exams != nullptr && !scorer) scorer.emplace(run, log);
   }
 
   Predicted predict(const Wanted& wanted, const std::function<NewExams()>& open) {

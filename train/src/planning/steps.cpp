@@ -173,7 +173,12 @@ CandidatePlan plan_network(Deciding& run, const std::optional<ModelDescription>&
   const ModelFacts& model = facts_of(run, plan, useful);
   // One fold's budget can make another fold's step a little larger than any that was tried.
   const bool is_ample = plan.on_features || model.most_slices >= useful;
+  const bool was_tried_twice = plan.graph && options.shrink_to_fit;
   choose_steps(run, is_ample ? std::numeric_limits<int>::max() : model.most_slices, plan.graph);
+  if (was_tried_twice && !is_ample && model.most_slices < 2 * slices_of_a_step(dataset, options)) {
+    draft.choose("a graph would not fit in memory beside a step", [](FitOptions& own) { own.cuda_graph = false; });
+    plan.graph = options.cuda_graph;
+  }
   plan.options = options;
   if (!stored) plan.model = describe_model(options, dataset.slice_labels.names);
   plan.seconds_between_saves = seconds_between_saves(model.weight_bytes, options.checkpoint_minutes);
