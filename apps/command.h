@@ -31,6 +31,7 @@ struct Command {
   /// Whether --config is offered. The file may be written for `fit`, whose other options are then passed over.
   bool takes_config = false;
   std::optional<GivenOptions>* given = nullptr;  ///< if set, it is told which options the user named
+  std::string overview = {};  ///< if set, --help prints it, and --help-all lists the options
 };
 
 /// A command's file defines one of these at namespace scope, so a command that is built out is simply absent.

@@ -75,7 +75,7 @@ void print_next_commands(const FitResult& result, const FitArguments& arguments,
   }
   out << fmt::format("To predict: {} predict {} {} --out {}\n", for_shell(program_invocation_name),
                      for_shell(arguments.out), for_shell(arguments.data),
-                     arguments.options.data.segment ? "masks" : "predictions.csv");
+                     result.metrics.front() == "Dice" ? "masks" : "predictions.csv");
 }
 
 int run_fit(const FitArguments& arguments, Log& log, std::ostream& out) {
@@ -100,6 +100,29 @@ int run_fit(const FitArguments& arguments, Log& log, std::ostream& out) {
   }
 }
 
+constexpr const char* overview = R"(Train a model, judge it fairly, and write a report.
+
+  mri-train fit DATA --out RUN [OPTIONS]
+
+DATA is a table with the columns id, path and what to learn, or MRNet's folder.
+The run chooses how to learn from the data, the machine and the time.
+
+  mri-train fit exams.csv --out run                  columns of 0 and 1
+  mri-train fit exams.csv --task grade --out run     classes
+  mri-train fit exams.csv --regress age --out run    a number
+  mri-train fit exams.csv --segment --out run        a column of masks
+
+  --survival TIME,EVENT  learn a time to an event; --ordinal A learns grades
+  --covariates A,B       columns that the model sees beside the scans
+  --with-masks=0         do not let a column of masks teach the labels
+  --minutes X            how long the run may take; default: 30
+  --preset quick         a first result in about a minute
+  --folds N              cross-validate; default for a small study: 5
+  --by A,B               break the results down by these columns
+  --resume               go on with a run that was stopped
+  --help-all             list every option
+)";
+
 Choices registered_choices() {
   Choices choices{target_choices().targets, encoders().names(), aggregators().names()};
   choices.encoders.insert(choices.encoders.begin(), "auto");
@@ -123,7 +146,8 @@ const RegisterCommand fit_registered([] {
       .groups = groups,
       .run = [arguments](Log& log, std::ostream& out) { return run_fit(*arguments, log, out); },
       .takes_config = true,
-      .given = &arguments->options.given};
+      .given = &arguments->options.given,
+      .overview = overview};
 });
 
 }  // namespace

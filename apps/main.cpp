@@ -28,6 +28,14 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
 
 void declare(CLI::App& parent, const Command& command) {
   CLI::App& app = *parent.add_subcommand(command.name, command.help);
+  if (!command.overview.empty()) {
+    app.set_help_flag("--help-all", "Print every option and exit");
+    const auto print = [&command] {
+      std::cout << command.overview;
+      throw CLI::Success();
+    };
+    app.add_flag_callback("-h,--help", print, "Print an overview and exit");
+  }
   for (const Command::Argument& argument : command.arguments) {
     app.add_option(argument.name)->description(argument.help)->type_name("PATH")->required(argument.required);
   }

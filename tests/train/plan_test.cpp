@@ -28,6 +28,7 @@ InventedMachine node_with(std::set<std::string> encoders) { return {h100.facts, 
 struct InventedData {
   int exams = 1000, depth = 40, pixels = 256;
   bool has_masks = false;
+  Outline table = {};
 };
 
 NetworkCost cost_on_laptop(const FitOptions& options) {
@@ -92,6 +93,9 @@ class Rehearsal {
       case Question::About::weights:
         facts_.weights[question.key] =
             !machine_.cached || machine_.cached->contains(resolved_encoder(options)) ? "" : "Cannot download " + question.key + ".";
+        break;
+      case Question::About::table:
+        facts_.table = data_.table;
         break;
       case Question::About::scans:
         facts_.scans[options.prepare.slice_plane] = {.field = field, .field_of_body = field, .widest = field, .widest_body = field,

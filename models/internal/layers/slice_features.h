@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "mri/models/classifier.h"
+
 namespace mri {
 
 /// What a horizontal flip does to features that tell one side of a slice from the other.
@@ -26,7 +28,15 @@ struct FeatureKind {
 at::Tensor pooled_maps(const std::string& pooling, const at::Tensor& maps);
 
 /// For "layout", from an encoder's stages and the slices that it saw. The first kind is the last stage's mean.
-std::vector<FeatureKind> layout_features(const std::vector<at::Tensor>& stages, const at::Tensor& slices);
+std::vector<FeatureKind> layout_features(const std::vector<at::Tensor>& stages, const at::Tensor& slices,
+                                         bool pools_centre);
+
+/// Where those kinds lie among the features of a slice.
+std::vector<Classifier::FeatureRange> layout_ranges(const Encoder& encoder, bool pools_centre);
+
+/// The aggregator "layout", from [slices, width] to [stacks, (2 + cosines) * width]: the integral over depth in units of
+/// `unit` mm, the maximum, and the means under cosines of 0, 1, 2 and more half waves along the stack.
+at::Tensor layout_of_stacks(const at::Tensor& features, const Batch& batch, int64_t unit, int64_t cosines);
 
 /// What needs no encoder: a thumbnail, and how much of a slice is bright, dark or round, and where.
 std::vector<FeatureKind> grey_features(const at::Tensor& slices);

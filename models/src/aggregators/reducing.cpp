@@ -1,5 +1,6 @@
 #include <ATen/ATen.h>
 
+#include "models/internal/layers/slice_features.h"
 #include "mri/models/aggregator.h"
 #include "mri/models/pooling.h"
 
@@ -34,18 +35,14 @@ struct Sum : Pooled {
   int64_t unit;
 };
 
-// The integral, the maximum, and the means under cosines of 0, 1, 2 and more half waves along the stack, which say
-// where a feature lies. Its sizes are the unit and the number of cosines.
+// It keeps where along the stack a feature lies. Its sizes are the unit and the number of cosines.
 struct StackLayout : Sum {
   StackLayout(const AggregatorShape& shape, at::Generator& generator)
       : Sum({shape.series, (2 + shape.sizes.at(1)) * shape.width, shape.outputs, shape.sizes}, generator),
         cosines(shape.sizes.at(1)) {}
 
   [[nodiscard]] at::Tensor pooled(const at::Tensor& features, const Batch& batch) const override {
-    std::vector<at::Tensor> parts = {Sum::pooled(features, batch), max_by_stack(features, batch.owners, batch.depths)};
-    for (const at::Tensor& wave : cosines_along_stacks(cosines, batch.owners, batch.depths).split(1, 1))
-      parts.push_back(mean_by_stack(features * wave, batch.owners, batch.depths));
-    return at::cat(parts, 1);
+    return layout_of_stacks(features, batch, unit, cosines);
   }
 
   int64_t cosines;

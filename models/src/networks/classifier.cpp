@@ -10,20 +10,6 @@
 #include "mri/base/error.h"
 
 namespace mri {
-namespace {
-
-std::vector<Classifier::FeatureRange> ranges_of_features(const std::string& pooling, const Encoder& encoder) {
-  if (pooling != "layout") return {{0, encoder.width(), Sidedness::none}};
-  std::vector<at::Tensor> stages;
-  for (const int64_t width : encoder.stage_widths()) stages.push_back(at::zeros({1, width, 1, 1}));
-  std::vector<Classifier::FeatureRange> ranges;
-  int64_t first = 0;
-  for (const auto& [values, sidedness] : layout_features(stages, at::zeros({1, 1, 1, 1})))
-    ranges.push_back({std::exchange(first, first + values.size(1)), values.size(1), sidedness});
-  return ranges;
-}
-
-}  // namespace
 
 Classifier::Classifier(const ModelOptions& options, int64_t series, const std::vector<Target>& targets, uint64_t seed)
     : Classifier(describe_classifier(options, series, outputs_for(targets)), build_options(options, seed)) {}
@@ -35,10 +21,13 @@ Classifier::Classifier(const ModelDescription& description, const BuildOptions& 
       drop_path_(options.drop_path) {
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
-  kinds_ = ranges_of_features(description.spatial_pooling, *encoder_);
+  kinds_ = description.spatial_pooling == "layout" ? layout_ranges(*encoder_, description.pools_centre)
+                                                   : std::vector<FeatureRange>{{0, encoder_->width(), Sidedness::none}};
   const AggregatorShape shape{description.series, feature_count(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
+  if (description.fills_missing_series)
+    missing_scores_ = register_buffer("missing_scores", at::zeros({description.series, description.score_count()}));
   if (!description.slice_outputs.empty()) {
     slice_head_ = register_module(
         "slice_head", std::make_shared<Linear>(shape.width, std::ssize(description.slice_outputs), generator, 0.1));
@@ -70,7 +59,7 @@ Classifier::Encoding Classifier::encode_slices(const at::Tensor& slices, const a
                                 : std::vector{maps_of(slices, owners)};
   if (!layout) return {stages.back(), pool_within_slices(stages.back())};
   std::vector<at::Tensor> features;
-  for (const FeatureKind& kind : layout_features(stages, slices)) features.push_back(kind.values);
+  for (const FeatureKind& kind : layout_features(stages, slices, description_->pools_centre)) features.push_back(kind.values);
   return {stages.back(), at::cat(features, 1)};
 }
 
@@ -93,7 +82,9 @@ at::Tensor Classifier::encode(const Batch& batch) {
 }
 
 at::Tensor Classifier::scores_of(const at::Tensor& features, const Batch& batch) const {
-  return head_->forward(features, batch);
+  at::Tensor scores = head_->forward(features, batch);
+  if (!missing_scores_.defined()) return scores;
+  return scores + (batch.depths == 0).view({-1, description_->series}).to(at::kFloat).matmul(missing_scores_);
 }
 
 Outputs Classifier::outputs_from(const at::Tensor& features, const Batch& batch) const {

@@ -3,6 +3,7 @@
 #include "mri/models/aggregator.h"
 #include "mri/models/encoders.h"
 #include "models/internal/networks/blend.h"
+#include "models/internal/networks/segment_and_measure.h"
 #include "models/src/networks/unet.h"
 #include "mri/models/classifier.h"
 
@@ -25,7 +26,15 @@ ModelDescription describe_classifier(const ModelOptions& options, int64_t series
           .aggregator = aggregator.name,
           .aggregator_sizes = aggregator.sizes,
           .series = series,
-          .outputs = std::move(outputs)};
+          .outputs = std::move(outputs),
+          .pools_centre = options.spatial_pooling == "layout"};
+}
+
+ModelDescription with_mask_decoders(ModelDescription model, int64_t classes) {
+  model.mask_classes = classes;
+  model.widths = {32, 32, 32};
+  model.decoders = 3;
+  return model;
 }
 
 std::shared_ptr<Encoder> make_described_encoder(const ModelDescription& description, int64_t channels,
@@ -55,6 +64,7 @@ Registry<ModelKind>& model_kinds() {
 std::shared_ptr<Model> make_model(const ModelDescription& description, const BuildOptions& options) {
   if (!description.kind.empty()) return model_kinds().at(description.kind).make(description);
   if (!description.blended.empty()) return std::make_shared<Blend>(description, options);
+  if (description.decoders > 0) return std::make_shared<SegmentAndMeasure>(description, options);
   if (description.encoder == "unet") return make_unet(description, options);
   if (description.members > 1) return make_ensemble(description, options);
   if (description.mask_classes > 0) return make_residual_unet(description, options);

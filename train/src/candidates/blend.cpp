@@ -4,6 +4,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <numeric>
+
+#include "mri/train/format.h"
 #include "train/src/candidates/ridge_regression.h"
 #include "train/src/targets/covariate_model.h"
 
@@ -19,6 +22,21 @@ at::Tensor centre_parts(const at::Tensor& held_out, const std::vector<at::Tensor
     level += own.mean(0) / std::ssize(parts);
   }
   return level;
+}
+
+// Whether `scores` tell of the targets what the `earlier` [candidates, exams, scores] do not: by one standard error over
+// all targets together, or by two in any.
+bool adds_to(const at::Tensor& earlier, const at::Tensor& scores, const at::Tensor& targets) {
+  std::vector<double> evidence;
+  for (int64_t score = 0; score < targets.size(1); ++score) {
+    const at::Tensor known = (targets + scores + earlier.sum(0)).select(1, score).isfinite().nonzero().flatten();
+    if (known.size(0) < 2 + earlier.size(0)) continue;
+    const at::Tensor basis = at::constant_pad_nd(earlier.select(2, score).index_select(1, known).t(), {0, 1}, 1);
+    const at::Tensor both = at::stack({scores.select(1, score).take(known), targets.select(1, score).take(known)}, 1);
+    const at::Tensor products = (both - basis.mm(basis.pinverse().mm(both))).prod(1);
+    evidence.push_back((products.sum() / (products.norm() + 1e-12)).item<double>());
+  }
+  return !evidence.empty() && (std::reduce(evidence.begin(), evidence.end()) > std::sqrt(evidence.size()) || std::ranges::max(evidence) > 2);
 }
 
 // Both are [candidates, scores].
@@ -48,6 +66,8 @@ Fitted Blender::fit_member(size_t member, const Fold& fold) {
   const Stopwatch stopwatch;
   Fitted fitted = members_[member]->fit(fold);
   fitted.weights = without_output_layer(std::move(fitted.weights));
+  if (fitted.candidates.empty()) fitted.candidates = {{name, stopwatch.elapsed()}};
+  if (fitted.dropped) return fitted;
   if (!fitted.held_out.defined() || fitted.held_out.sizes() != at::IntArrayRef{std::ssize(fold.train), model.score_count()} ||
       !fitted.held_out.index_select(0, at::cat(fold.withheld)).isfinite().all().item<bool>())
     throw Error(fmt::format("The candidate {} must give every withheld exam {} finite scores.", name, model.score_count()));
@@ -59,7 +79,6 @@ Fitted Blender::fit_member(size_t member, const Fold& fold) {
     weights.insert(fitted.weights.begin(), fitted.weights.end());
     fitted.validation = scores_by(model, weights, exams_in(fold.dataset.manifest, Split::valid), fold, run_.hardware.device);
   }
-  if (fitted.candidates.empty()) fitted.candidates = {{name, stopwatch.elapsed()}};
   return fitted;
 }
 
@@ -67,13 +86,22 @@ Fitted Blender::fit(const Fold& fold) {
   const RunPlan& plan = run_.plan;
   Fitted blend;
   std::vector<at::Tensor> held_out, levels, validation;
+  std::vector<int64_t> kept;
+  Fold judging = fold;
+  judging.adds = [&](const at::Tensor& scores) {
+    return run_.hardware.group.max(adds_to(at::stack(held_out), scores.to(at::kDouble), fold.targets()) ? 1 : 0) == 1;
+  };
   for (size_t member = 0; member < members_.size(); ++member) {
-    const Fitted own = fit_member(member, fold);
+    const Fitted own = fit_member(member, judging);
     blend.weights.merge(with_prefix(member_prefix(member), own.weights));
-    levels.push_back(centre_parts(held_out.emplace_back(own.held_out), fold.withheld));
-    validation.push_back(own.validation.to(at::kCPU, at::kDouble));
-    blend.candidates.emplace_back(own.candidates.front()).score =
-        CovariateModel(fold.dataset, plan.options, plan.model).metric_of(own.held_out);
+    CandidateResult& result = blend.candidates.emplace_back(own.candidates.front());
+    if (!own.dropped) {
+      kept.push_back(static_cast<int64_t>(member));
+      levels.push_back(centre_parts(held_out.emplace_back(own.held_out), fold.withheld));
+      validation.push_back(own.validation.to(at::kCPU, at::kDouble));
+    }
+    if (own.held_out.defined()) result.score = CovariateModel(fold.dataset, plan.options, plan.model).metric_of(own.held_out);
+    fold.log.note(fmt::format("Held-out score of the {}, within the training exams: {}", result.name, format_figure(result.score)));
   }
 
   const at::NoGradGuard no_grad;
@@ -82,12 +110,15 @@ Fitted Blender::fit(const Fold& fold) {
   const auto [slope, shift] = layer.weigh((at::stack(held_out) * (shares * scales).unsqueeze(1)).sum(0));
   const at::Tensor weight = slope * shares * scales, bias = shift - (weight * at::stack(levels)).sum(0);
   blend.weights.merge(layer.weights());
-  blend.weights.insert({{"weight", weight.to(at::kFloat)}, {"bias", bias.to(at::kFloat)}});
+  const auto by_member = [&](const at::Tensor& own) {
+    return at::zeros({std::ssize(members_), own.size(1)}, at::kDouble).index_copy_(0, at::tensor(kept), own);
+  };
+  blend.weights.insert({{"weight", by_member(weight).to(at::kFloat)}, {"bias", bias.to(at::kFloat)}});
   blend.outputs = layer.rows(Split::valid, (at::stack(validation) * weight.unsqueeze(1)).sum(0) + bias);
 
   std::vector<std::string> told;
   for (CandidateResult& candidate : blend.candidates) {
-    candidate.weight = shares[std::ssize(told)].mean().item<double>();
+    candidate.weight = by_member(shares)[std::ssize(told)].mean().item<double>();
     told.push_back(fmt::format("{} {:.2f}", candidate.name, candidate.weight));
   }
   fold.log.note(fmt::format("Weights in the blend: {}", fmt::join(told, ", ")));

@@ -6,9 +6,13 @@ namespace mri {
 
 inline constexpr const char* ridge_name = "ridge";
 inline constexpr const char* network_name = "network";
+inline constexpr const char* masks_name = "masks";
+
+/// How a MaskDecoder learns: each step takes so many slabs of so many slices.
+inline constexpr int64_t decoder_steps_an_epoch = 100, decoder_slabs = 4, decoder_slab_depth = 4;
 
 struct CandidatePlan : ModelPlan {
-  std::string name;  ///< one of those two, or a registered one
+  std::string name;  ///< one of those names, or a registered one
 };
 
 /// All that a run decides. Several candidates make a blend, with the ridge head first.

@@ -26,7 +26,7 @@ fs::path file_for(const Dataset& dataset, const Encoder& encoder, const ModelPla
       fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent,
                   options.model.spatial_pooling, static_cast<int>(runtime.precision), runtime.device,
                   at::get_num_threads(), runtime.fuse_layers, runtime.fuse_pooling, runtime.round_packs);
-  recipe += fmt::format(" {} {}", plan.model.scaling.mean, plan.model.scaling.deviation);
+  recipe += fmt::format(" {} {} {}", plan.model.scaling.mean, plan.model.scaling.deviation, plan.model.pools_centre);
   fs::path cache;
   for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
     for (const CachedStack& stack : dataset.stacks[exam]) {

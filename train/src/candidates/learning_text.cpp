@@ -57,11 +57,12 @@ std::string on_blend(const FitOptions& options) {
   return fmt::format(
       "{} without {} of the training patients{}. The scores were blended with those of ridge regressions on a frozen "
       "{}'s "
-      "features and on measures of the greys, with weights that were fitted on the withheld patients. ",
+      "features and on measures of the greys, with weights that were fitted on the withheld patients. {}",
       members == 1 ? "This network was trained" : fmt::format("{} such networks were trained, each", members),
       members == 1 ? "a sixth" : fmt::format("1/{}", members),
       options.learning.test_flip ? ", and without flips where sides told a target in the training exams" : "",
-      options.learning.ridge_encoder == same_encoder ? word_for("encoder", options) : options.learning.ridge_encoder);
+      options.learning.ridge_encoder == same_encoder ? word_for("encoder", options) : options.learning.ridge_encoder,
+      members == 1 ? "" : "Where the first network added nothing to those on its withheld patients, the others were not trained and none was used. ");
 }
 
 }  // namespace
@@ -69,7 +70,7 @@ std::string on_blend(const FitOptions& options) {
 std::string describe_learning(const FitOptions& options, const FitResult& result) {
   std::string text = on_learning(options, result) + on_blend(options);
   for (const CandidateResult& candidate : result.candidates) {
-    if (candidate.name != ridge_name && candidate.name != network_name)
+    if (candidate.name != ridge_name && candidate.name != network_name && candidate.name != masks_name)
       text += fmt::format("The blend also weighed the candidate \"{}\". ", candidate.name);
   }
   return text;

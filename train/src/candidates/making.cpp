@@ -4,6 +4,7 @@
 
 #include "train/internal/run/layout.h"
 #include "train/src/candidates/blend.h"
+#include "train/src/candidates/measured_masks.h"
 #include "train/src/candidates/network.h"
 #include "train/src/candidates/ridge.h"
 #include "train/src/options/heads.h"
@@ -62,7 +63,7 @@ class Checkpointed : public Candidate {
 }  // namespace
 
 bool register_candidate(const CandidateSpec& spec) {
-  if (spec.name == ridge_name || spec.name == network_name)
+  if (spec.name == ridge_name || spec.name == network_name || spec.name == masks_name)
     throw Error(fmt::format("There is more than one candidate called {}.", spec.name));
   return candidate_specs().add(spec) && model_kinds().add({spec.name, spec.make_model});
 }
@@ -77,6 +78,8 @@ std::unique_ptr<Candidate> make_candidate(const RunContext& run) {
       auto ridge = std::make_unique<Ridge>(run, plan);
       flips_mislead = std::bind_front(&Ridge::sides_tell_targets, ridge.get());
       all.push_back(std::move(ridge));
+    } else if (plan.name == masks_name) {
+      all.push_back(std::make_unique<MeasuredMasks>(run, plan));
     } else if (plan.name == network_name) {
       all.push_back(std::make_unique<Network>(run, plan, flips_mislead));
     } else {

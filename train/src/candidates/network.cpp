@@ -69,6 +69,11 @@ Fitted Network::fit(const Fold& fold) {
     all.held_out.index_copy_(0, fold.withheld[member], both.slice(0, 0, withheld));
     all.validation.add_(both.slice(0, withheld) / members);
     all.candidates[0].seconds += own.candidates[0].seconds;
+    if (member > 0 || members == 1 || fold.adds(all.held_out)) continue;
+    fold.log.note("The network adds nothing to the ridge head on those exams, so no further ones are trained");
+    for (int other = 1; other < members; ++other) all.weights.merge(with_prefix(member_prefix(other), weights));
+    all.dropped = true;
+    break;
   }
   return all;
 }

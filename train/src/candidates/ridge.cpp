@@ -17,11 +17,8 @@
 namespace mri {
 namespace {
 
-// [series, poolings, features of that kind]: their places in the design.
-at::Tensor places_of(const Classifier& model, int64_t series, const Classifier::FeatureRange& range) {
-  return at::arange(model.head().weight.size(1))
-      .view({series, -1, model.feature_count()})
-      .narrow(2, range.first, range.count);
+at::Tensor places_of(const Classifier& model, int64_t series) {
+  return at::arange(model.head().weight.size(1)).view({series, -1, model.feature_count()});
 }
 
 // Of a layout, only what a horizontal flip negates. A maximum over slices is not negated with its feature.
@@ -29,7 +26,7 @@ std::vector<RidgeBlock> blocks_of_sides(const Classifier& model, int64_t series)
   constexpr int64_t maximum = 1, mean = 2;
   std::vector<RidgeBlock> blocks;
   for (const Classifier::FeatureRange& range : model.feature_kinds()) {
-    const at::Tensor kind = places_of(model, series, range);
+    const at::Tensor kind = places_of(model, series).narrow(2, range.first, range.count);
     if (range.sidedness == Sidedness::turns_sign) blocks.push_back({kind.select(1, mean).flatten()});
     if (range.sidedness != Sidedness::swaps_pairs) continue;
     const at::Tensor pairs = kind.select(1, maximum).reshape({-1, 2});
@@ -38,25 +35,43 @@ std::vector<RidgeBlock> blocks_of_sides(const Classifier& model, int64_t series)
   return blocks;
 }
 
-// One for each kind of feature under each way to pool it, over all series. The higher cosines of a layout go together.
-// What differs between the series of one exam is lost among what differs between exams, unless it is a block too.
-std::vector<RidgeBlock> blocks_of(const Classifier& model, int64_t series) {
+// [exams, series]
+at::Tensor missing_series(const Dataset& dataset, const std::vector<int>& exams) {
+  std::vector<float> missing;
+  for (const int exam : exams) {
+    for (const CachedStack& stack : dataset.stacks[exam]) missing.push_back(stack.depth == 0 ? 1 : 0);
+  }
+  return at::tensor(missing).view({std::ssize(exams), -1});
+}
+
+}  // namespace
+
+// The higher cosines of a layout go together. What differs between the series of one exam is lost among what differs
+// between exams, unless it is a block too; and in their sum, the series share what few exams can teach.
+std::vector<RidgeBlock> blocks_of(const at::Tensor& places, const std::vector<Classifier::FeatureRange>& kinds) {
   constexpr int64_t poolings_apart = 3, poolings_compared = 2;
+  const int64_t series = places.size(0), poolings = places.size(1);
   std::vector<RidgeBlock> blocks;
-  for (const Classifier::FeatureRange& range : model.feature_kinds()) {
-    const at::Tensor kind = places_of(model, series, range);
-    for (int64_t pooling = 0; pooling < std::min(kind.size(1), poolings_apart); ++pooling) {
+  for (const Classifier::FeatureRange& range : kinds) {
+    const at::Tensor kind = places.narrow(2, range.first, range.count);
+    for (int64_t pooling = 0; pooling < std::min(poolings, poolings_apart); ++pooling) {
       const at::Tensor own = kind.select(1, pooling);
       blocks.push_back({own.flatten()});
       if (series > 1 && pooling < poolings_compared)
         blocks.push_back({own.slice(0, 1).flatten(), own.slice(0, 0, -1).flatten()});
+      if (series > 1 && (pooling > 0 || poolings == 1)) blocks.push_back({own});
     }
-    if (kind.size(1) > poolings_apart) blocks.push_back({kind.slice(1, poolings_apart - 1).flatten()});
+    if (poolings > poolings_apart) blocks.push_back({kind.slice(1, poolings_apart - 1).flatten()});
   }
   return blocks;
 }
 
-}  // namespace
+FittedHead fit_head(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const Fold& fold, CovariateModel& layer) {
+  // Least squares on the loss's own pull serves every kind of target, and leaves to covariates what they explain.
+  const RidgeBlend ridge = fit_ridge(design, blocks, layer.residuals(), patients_of(fold.dataset, fold.train));
+  const auto [slope, shift] = layer.weigh(ridge.held_out);
+  return {(slope.unsqueeze(1) * ridge.weight).to(at::kFloat), (slope * ridge.bias + shift).to(at::kFloat), ridge.held_out, slope, shift};
+}
 
 std::vector<int> patients_of(const Dataset& dataset, const std::vector<int>& exams) {
   const std::vector<int> patient_of = number_patients(dataset.manifest.exams);
@@ -90,31 +105,35 @@ NamedTensors Ridge::shared_weights() { return with_prefix("encoder.", state_of(m
 Fitted Ridge::fit(const Fold& fold) {
   const at::NoGradGuard no_grad;
   const Stopwatch stopwatch;
-  const at::Tensor design = design_of(fold.train);
-  const std::vector<RidgeBlock> blocks = blocks_of(model(), plan_.model.series);
-  const std::vector<int> patients = patients_of(fold.dataset, fold.train);
-
-  // Least squares on the loss's own pull serves every kind of target, and leaves to covariates what they explain.
+  const int64_t series = plan_.model.series;
+  // A missing series is taken for an average one.
+  const at::Tensor average = design_of(fold.train).sum(0).view({series, -1}) / (1 - missing_series(fold.dataset, fold.train)).sum(0).clamp_min(1).unsqueeze(1) *
+                             (plan_.model.fills_missing_series ? 1 : 0);
+  const auto filled = [&](const std::vector<int>& exams) {
+    return design_of(exams).unflatten(1, {series, -1}).addcmul_(missing_series(fold.dataset, exams).unsqueeze(2), average).flatten(1);
+  };
+  const at::Tensor design = filled(fold.train);
+  const std::vector<RidgeBlock> blocks = blocks_of(places_of(model(), series), model().feature_kinds());
   CovariateModel layer(fold.dataset, plan_.options, plan_.model);
   const at::Tensor targets = layer.residuals();
-  const RidgeBlend ridge = fit_ridge(design, blocks, targets, patients);
-  const auto [slope, shift] = layer.weigh(ridge.held_out);
-  const at::Tensor weight = (slope.unsqueeze(1) * ridge.weight).to(at::kFloat), bias = (slope * ridge.bias + shift).to(at::kFloat);
+  const FittedHead head = fit_head(design, blocks, fold, layer);
 
   Fitted fitted{layer.weights()};
-  fitted.weights.insert({{"head.weight", weight}, {"head.bias", bias}});
-  fitted.validation = at::linear(design_of(exams_in(fold.dataset.manifest, Split::valid)), weight, bias);
+  fitted.weights.insert({{"head.weight", head.weight}, {"head.bias", head.bias}});
+  if (plan_.model.fills_missing_series)
+    fitted.weights["missing_scores"] = (head.weight.unflatten(1, {series, -1}) * average).sum(2).t().contiguous();
+  fitted.validation = at::linear(filled(exams_in(fold.dataset.manifest, Split::valid)), head.weight, head.bias);
   if (fold.withheld.empty()) {
     fitted.outputs = layer.rows(Split::valid, fitted.validation);
-    fitted.candidates = {{ridge_name, stopwatch.elapsed(), layer.metric_of(ridge.held_out)}};
+    fitted.candidates = {{ridge_name, stopwatch.elapsed(), layer.metric_of(head.held_out)}};
     return fitted;
   }
   // Its own held-out scores chose its strengths, which would favour it over the other candidates.
   fitted.held_out = at::full_like(targets, NAN);
   for (const at::Tensor& rows : fold.withheld) {
-    const RidgeBlend other = fit_ridge(design, blocks, targets.index_fill(0, rows, NAN), patients);
+    const RidgeBlend other = fit_ridge(design, blocks, targets.index_fill(0, rows, NAN), patients_of(fold.dataset, fold.train));
     const at::Tensor scores = at::linear(design.index_select(0, rows).to(at::kDouble), other.weight);
-    fitted.held_out.index_copy_(0, rows, (scores - scores.mean(0)) * slope + shift);
+    fitted.held_out.index_copy_(0, rows, (scores - scores.mean(0)) * head.slope + head.shift);
   }
   return fitted;
 }

@@ -16,7 +16,8 @@ constexpr double intercept = 1e3;
 at::Tensor strengths() { return at::logspace(-3, 2, 11, 10, at::kDouble); }
 
 at::Tensor columns_of(const at::Tensor& design, const RidgeBlock& block) {
-  const at::Tensor own = design.index_select(1, block.features);
+  const at::Tensor own = design.index_select(1, block.features.flatten());
+  if (block.features.dim() == 2) return own.unflatten(1, block.features.sizes()).sum(1);
   return block.less.defined() ? own - design.index_select(1, block.less) : own;
 }
 
@@ -123,7 +124,7 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<RidgeBlock>& bl
       const at::Tensor solved =
           by_features ? at::cholesky_solve(values.t().mm(own), root) : values.t().mm(at::cholesky_solve(own, root));
       const at::Tensor weight = shares[block][target] * gain * solved.squeeze(1);
-      blend.weight[target].index_add_(0, blocks[block].features, weight);
+      blend.weight[target].index_add_(0, blocks[block].features.flatten(), weight.expand_as(blocks[block].features).flatten());
       if (blocks[block].less.defined()) blend.weight[target].index_add_(0, blocks[block].less, -weight);
       blend.bias[target].sub_(weight.dot(mean));
     }

@@ -16,7 +16,8 @@ struct RidgeBlend {
       held_out;  ///< [exams, targets]: each exam's prediction by a fit without its patient; NaN where there is none
 };
 
-/// Indices of features. With `less`, it stands for their differences from those.
+/// Indices of features. If they are [terms, features], it stands for their sums, and with `less` for their differences
+/// from those.
 struct RidgeBlock {
   at::Tensor features;
   at::Tensor less = {};

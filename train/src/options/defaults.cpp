@@ -76,7 +76,14 @@ void resolve_steps(FitOptions& options, Log& log, int processes) {
 }
 
 void check_combination(const FitOptions& options, const EncoderSpec& encoder) {
-  if (options.data.has_masks() && options.model.freeze_encoder) throw Error("--freeze-encoder cannot be used with masks.");
+  const ModelOptions& model = options.model;
+  const bool may_measure = measures_masks(options) && model.pooling == "layout" && model.spatial_pooling == "layout" &&
+                           !options.augment.enabled && !encoder.mixes_slices;
+  if (options.data.has_masks() && model.freeze_encoder && !may_measure) {
+    throw Error(
+        "With masks, --freeze-encoder needs --with-masks, an --encoder of single slices, and the options of --preset quick: "
+        "--head ridge --augment 0 --pooling layout --spatial-pooling layout.");
+  }
   if (encoder.mixes_slices && options.model.adjacent)
     throw Error(fmt::format("--encoder {} sees neighbouring slices by itself. Pass --adjacent=0.", encoder.name));
   if (options.data.segment && !options.thresholds.empty())
@@ -90,7 +97,7 @@ void check_combination(const FitOptions& options, const EncoderSpec& encoder) {
     throw Error("--with-masks cannot be used beside --segment or --slice-labels.");
   if (options.data.with_masks && options.sampling.slices)
     throw Error("--with-masks measures whole scans, so it cannot take --train-slices. Lower --size instead.");
-  if (options.data.with_masks && options.model.spatial_pooling == "layout")
+  if (options.data.with_masks && model.spatial_pooling == "layout" && !may_measure)
     throw Error("--with-masks cannot take --spatial-pooling layout. Use max or mean.");
   if (options.prepare.mirror_left && options.data.has_masks()) throw Error("--mirror-left cannot be used with masks.");
   if (options.model.widths.size() == 1) throw Error("--widths needs two levels or more.");
@@ -101,7 +108,7 @@ void check_combination(const FitOptions& options, const EncoderSpec& encoder) {
 std::string resolved_encoder(const FitOptions& options) {
   std::string name = encoder_of(options.model);
   const bool from_scratch = options.weights == "auto" || options.weights == "none";
-  if (name == "auto" && options.data.has_masks() && from_scratch) name = "resunet";
+  if (name == "auto" && options.data.has_masks() && from_scratch && !options.model.freeze_encoder) name = "resunet";
   if (name == "auto" && options.preset == "strong" && (from_scratch || options.weights == "pretrained"))
     name = "convnext_tiny";
   if (name != "custom" && is_hub_name(options.weights)) check_hub_name(options.weights, name);
@@ -115,6 +122,7 @@ std::string resolved_encoder(const FitOptions& options) {
   if (is_whole_unet(name) && !from_scratch)
     throw Error(
         fmt::format("--encoder {} starts from random weights. Name another encoder for those of --weights.", name));
+  if (is_whole_unet(name) && options.model.freeze_encoder) throw Error(fmt::format("--freeze-encoder cannot be used with --encoder {}.", name));
   if (name == "unet" && !options.data.segment) throw Error("--encoder unet needs --segment.");
   if (name == "resunet" && !options.data.has_masks()) throw Error("--encoder resunet needs --segment or --with-masks.");
   return name;
@@ -131,12 +139,19 @@ int size_for(const EncoderSpec& encoder, int size) {
 }
 
 bool has_residual_unet(const FitOptions& options) {
-  return options.data.has_masks() && encoder_of(options.model) != "unet";
+  return options.data.has_masks() && encoder_of(options.model) != "unet" && !options.model.freeze_encoder;
 }
 
 bool may_blend(const FitOptions& options) {
   return !options.data.has_masks() && options.data.slice_labels.empty() && !options.model.freeze_encoder &&
          !options.model.custom_encoder && !encoder_spec(options).mixes_slices;
+}
+
+bool is_automatic(const FitOptions& options) {
+  const Draft draft(options);
+  const auto is_open = [&](const char* name) { return draft.is_open(name); };
+  return options.preset == "auto" || (options.preset.empty() && !options.model.custom_encoder &&
+                                      std::ranges::all_of(std::array{"encoder", "epochs", "head", "freeze-encoder"}, is_open));
 }
 
 void add_implied_options(Draft& draft) {

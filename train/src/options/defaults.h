@@ -19,6 +19,9 @@ bool has_residual_unet(const FitOptions& options);
 /// Whether they allow Head::blend.
 bool may_blend(const FitOptions& options);
 
+/// Whether they name the preset "auto", or say nothing of how to learn.
+bool is_automatic(const FitOptions& options);
+
 /// For a new run: the flip that its other options call for, and a blend's ridge head that follows --weights.
 void add_implied_options(Draft& draft);
 /// For a new run that learns outcomes or grades: the defaults that suit an amount.

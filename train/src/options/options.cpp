@@ -111,7 +111,7 @@ Option min_component_option(Field& field) {
 Option preset_option(FitOptions& options) {
   Option option = choice_option(
       "preset", preset_names, {}, [&options](size_t index) { apply_preset(preset_names[index], options); },
-      "A set of options, which a config file and flags override");
+      "A set of options, which a config file and flags override; default: auto, unless you give --encoder, --epochs, --head or --freeze-encoder");
   option.kind = Option::Kind::preset;
   option.get = [] { return Option::Value(); };
   return option;
@@ -127,7 +127,7 @@ Option ridge_encoder_option(std::string& encoder, Option::Words known) {
 
 Options describe(LearningOptions& options, const Choices& choices) {
   return {
-      integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams"),
+      integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams; for the decoders of a frozen encoder, hundreds of steps"),
       choice_option("head", options.head, {"trained", "ridge", "blend"},
                     "ridge: fit it in one step, on a frozen encoder with --augment 0; blend: weigh such a head and "
                     "trained networks"),
@@ -306,7 +306,7 @@ std::string format_options(FitOptions options, const Choices& choices) {
   std::string text = fmt::format("format-version = {}\n", config_version);
   for (OptionGroup& group : describe(options, choices)) {
     std::erase_if(group.options, [&](const Option& option) {
-      return !takes_steps(options.learning) && std::ranges::count(options_of_steps, option.name) > 0;
+      return std::ranges::count(unused_options_of_steps(options), option.name) > 0;
     });
     if (const std::string lines = format_config(group.options); !lines.empty())
       text += fmt::format("\n# {}\n{}", group.title, lines);

@@ -50,6 +50,10 @@ void choose_grid(Deciding& run, const Field& field, int wanted);
 /// Without --preset auto: just a spacing at which any organ fills the field.
 void fill_field_with_organ(Deciding& run);
 
+// study.cpp
+/// For --preset auto: whether masks are learned, and the folds.
+void choose_study(Deciding& run);
+
 // labels_recipe.cpp and masks_recipe.cpp: what --preset auto chooses before the data is prepared. None of it looks at a
 // target.
 void choose_head_for_labels(Deciding& run);

@@ -6,6 +6,7 @@
 
 #include "train/src/candidates/candidate_plan.h"
 #include "train/src/planning/fingerprint.h"
+#include "volumes/internal/layouts/outline.h"
 
 namespace mri {
 
@@ -38,13 +39,13 @@ struct NetworkCost {
 struct ModelFacts {
   int64_t most_slices = 0;  ///< that a training step has memory for, up to Question::slices
   double weight_bytes = 0;  ///< of what it learns
-  int64_t slice_features = 0, exam_features = 0;  ///< what a frozen encoder gives, and what its head sees
+  int64_t slice_features = 0, exam_features = 0;  ///< what is kept of a frozen encoder, in floats, and what its head sees
 };
 
 /// In seconds, for the models of all folds together.
 struct EpochTime {
   double training = 0, validation = 0;  ///< of one network
-  double ridge = 0;                     ///< to fit one ridge head in each fold
+  double ridge = 0;                     ///< to fit one ridge head in each fold, with all else that no epoch repeats
   double spent = 0;                     ///< since the run began
 };
 
@@ -52,6 +53,7 @@ struct Facts {
   MachineFacts machine;
   /// By a file's path or a Hugging Face name: why those weights cannot be had, or nothing if they can.
   std::map<std::string, std::string> weights = {};
+  std::optional<Outline> table = {};
   std::optional<Organ> organ = {};
   std::map<Plane, Fingerprint> scans = {};         ///< by PrepareOptions::slice_plane
   std::map<std::string, NetworkCost> costs = {};   ///< by encoder, with " frozen" after it if it is
@@ -63,7 +65,7 @@ struct Facts {
 
 /// A fact that the planner lacks. Measuring may take minutes, so it asks only for what it needs.
 struct Question {
-  enum class About { weights, organ, scans, cost, dataset, model, epoch, evaluation };
+  enum class About { weights, table, organ, scans, cost, dataset, model, epoch, evaluation };
   About about;
   RunPlan subject;          ///< as far as it is decided. For one model, that is its only candidate.
   std::string key = {};     ///< of the answer, where Facts has a map

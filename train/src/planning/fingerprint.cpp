@@ -91,6 +91,7 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
   found.widest_body = std::ranges::max(of_bodies);
   found.depth = static_cast<int>(quantile_of(depths, 0.5));
   found.deepest = static_cast<int>(std::ranges::max(depths));
+  found.channels = static_cast<int>(std::ssize(dataset.manifest.series) / series);
   found.exams = static_cast<int>(train.size());
   const double length = quantile_of(lengths, 0.5);
   found.has_thin_slices =

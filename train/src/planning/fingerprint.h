@@ -20,6 +20,7 @@ struct Fingerprint {
   bool has_thin_slices = false;  ///< about as thick as a pixel is wide, and a quarter as many as a slice has rows
   int depth = 1;                 ///< the median of an exam's slices
   int deepest = 1;
+  int channels = 1;  ///< the series in each of those slices, where they are channels
   int exams = 0;
   /// If the voxels are about cubes: a plane whose square slices would waste clearly fewer pixels than the present ones.
   Plane leaner_plane = Plane::unknown;

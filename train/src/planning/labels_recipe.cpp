@@ -5,6 +5,7 @@
 #include "mri/train/target_kinds.h"
 #include "train/src/options/applicability.h"
 #include "train/src/options/defaults.h"
+#include "train/src/options/heads.h"
 #include "train/src/planning/choices.h"
 
 namespace mri {
@@ -61,7 +62,7 @@ void choose_frozen_encoder(Deciding& run) {
 
 // The side at which so many passes over so many exams take this share of the time.
 double side_within(const Deciding& run, double share, const FitOptions& options, double passes, double exams) {
-  return std::sqrt(run.cost_of(options).pixels_a_second * share * run.seconds() / (passes * exams * run.scans().depth));
+  return std::sqrt(run.cost_of(options).pixels_a_second * share * run.seconds() / (passes * exams * run.scans().depth * run.scans().channels));
 }
 
 // A step can shrink to one exam. A graph holds as much again, and an optimiser four copies of the weights.
@@ -74,6 +75,18 @@ bool fits_in_memory(const Deciding& run, const FitOptions& options, double side)
          run.memory_bytes() * (machine.is_gpu ? 2.0 / 3 : 1);
 }
 
+// The encoder sees each slice twice, and the host keeps its maps. Decoders learn on windows, which need whole cells.
+double side_for_decoders(const Deciding& run, double side) {
+  constexpr double bytes_a_pixel = 20, coarsest_cell = 32, window = 96;
+  const Fingerprint& found = run.scans();
+  const double exams = std::max(found.exams, run.facts.table.value().exams);
+  const double host = run.facts.machine.is_gpu ? run.facts.machine.host_bytes : run.memory_bytes();
+  const double affordable = std::min(side_within(run, 0.4, run.draft.options, 2, exams),
+                                     std::sqrt(0.5 * host / (bytes_a_pixel * exams * found.depth * found.channels)));
+  if (std::min(side, affordable) <= window) return within_limits(std::min(side, affordable));
+  return within_limits(coarsest_cell * std::min(std::ceil(side / coarsest_cell), std::floor(affordable / coarsest_cell)));
+}
+
 // For slices that have `side` pixels as scanned. Returns the side that there is time for.
 double choose_networks(Deciding& run, double side, bool chooses_encoder) {
   constexpr double most_exams_for_three_networks = 600, least_exams_for_networks = 24, epochs_worth_training = 12;
@@ -82,6 +95,7 @@ double choose_networks(Deciding& run, double side, bool chooses_encoder) {
   const double folds = std::max(1, options.data.folds), exams = run.scans().exams;
   const double train = folds > 1 ? exams * (1 - 1 / folds) : exams;
   meet_limit_of_ridge(run, static_cast<int>(std::ceil(train)));
+  if (measures_masks(options)) return side_for_decoders(run, side);
   if (options.learning.head == Head::ridge) return within_limits(std::min(side, side_within(run, 0.5, options, 1, exams)));
 
   const bool blends = options.learning.head == Head::blend;

@@ -20,6 +20,16 @@ int members_for(const Deciding& run, const CandidatePlan& network, double epochs
   return static_cast<int>(std::clamp<double>(epochs / enough, 1, most));
 }
 
+// Without augmentation, a decoder that sees its slices more often only learns them by heart.
+int most_epochs_of_decoders(const Dataset& dataset) {
+  constexpr double passes = 20;
+  double slices = 0;
+  for (const int exam : exams_in(dataset.manifest, Split::train)) {
+    for (const StackMask& mask : dataset.stack_masks[exam]) slices += mask.stack.depth;
+  }
+  return static_cast<int>(std::clamp(passes * slices / (decoder_steps_an_epoch * decoder_slabs * decoder_slab_depth), 3.0, 100.0));
+}
+
 }  // namespace
 
 double cost_of_members(int members) { return members * (1 - (1 - cost_of_predicting) / withheld_parts(members)); }
@@ -31,7 +41,10 @@ void choose_length(Deciding& run, const RunPlan& plan) {
   const EpochTime& time = *run.facts.epoch;
   // Less the last figures and the report.
   double left = run.seconds() - time.spent - 4 * time.validation - 2, epoch = time.training + time.validation;
-  if (plan.candidates.size() > 1) {
+  const bool has_decoders = plan.candidates.front().name == masks_name;
+  if (has_decoders) {
+    left -= time.ridge;
+  } else if (plan.candidates.size() > 1) {
     const int networks = plan.options.model.members;
     epoch = time.training * cost_of_members(networks);
     left -= time.ridge * (1.5 + 0.7 * networks) + networks * time.validation + time.training * cost_of_predicting;
@@ -44,7 +57,7 @@ void choose_length(Deciding& run, const RunPlan& plan) {
     draft.choose("one network would learn nothing more in that time", [&](FitOptions& options) { options.model.members = members; });
     epoch *= members;
   }
-  const int most = traits_of(draft.options).most_epochs;
+  const int most = has_decoders ? most_epochs_of_decoders(*run.facts.dataset) : traits_of(draft.options).most_epochs;
   const auto epochs = static_cast<int>(std::llround(std::clamp<double>(left / epoch, 1, most)));
   draft.options.learning.epochs = epochs;
   draft.note(fmt::format("Chose --epochs {}: {}", epochs,

@@ -19,13 +19,19 @@ struct Unanswered : std::exception {
 
 void choose_before_the_data(Deciding& run) {
   Draft& draft = run.draft;
-  const bool automatic = draft.options.preset == "auto", learns_masks = draft.options.data.has_masks();
-  if (automatic && !learns_masks) choose_head_for_labels(run);
+  const bool automatic = is_automatic(draft.options);
+  if (automatic && draft.options.preset.empty()) {
+    draft.options.preset = "auto";
+    if (draft.is_open("keep")) draft.options.learning.keep = Keep::last;
+  }
+  if (automatic) choose_study(run);
+  const bool trains_unet = draft.options.data.has_masks() && !measures_masks(draft.options);
+  if (automatic && !trains_unet) choose_head_for_labels(run);
   add_implied_options(draft);
   drop_ignored(draft.options, target_choices(), draft);
   choose_for_amounts(draft);
   if (automatic) {
-    learns_masks ? choose_for_masks(run) : choose_for_labels(run);
+    trains_unet ? choose_for_masks(run) : choose_for_labels(run);
     // Too large a step is split, which keeps the effective batch.
     if (draft.is_open("slice-budget")) draft.options.shrink_to_fit = true;
   } else {
@@ -51,7 +57,10 @@ void take_preparation(Draft& draft, const PrepareOptions& settled) {
 void choose_schedule(Deciding& run) {
   Draft& draft = run.draft;
   const RunPlan first = plan_candidates(run);
-  if (!takes_steps(draft.options.learning)) return;
+  const bool has_decoders = measures_masks(draft.options);
+  if (!takes_steps(draft.options.learning) && !has_decoders) return;
+  if (has_decoders && draft.options.preset != "auto")
+    draft.choose("decoders learn much in their first steps", [](FitOptions& options) { options.learning.epochs = 3; });
   if (draft.options.preset == "auto" && draft.is_open("epochs")) {
     choose_length(run, first);
   } else if (draft.options.minutes) {

@@ -104,6 +104,9 @@ void Planning::answer(const Question& question) {
     case Question::About::weights:
       facts_.weights[question.key] = fetch_weights(question);
       break;
+    case Question::About::table:
+      facts_.table = source_.outline(request);
+      break;
     case Question::About::organ:
       facts_.organ = source_.organ(request, log_);
       break;

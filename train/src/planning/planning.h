@@ -13,6 +13,7 @@ class DataSource {
  public:
   virtual ~DataSource() = default;
   virtual Dataset open(DatasetRequest request, Log& log) = 0;
+  virtual Outline outline(const DatasetRequest& /*request*/) { return {}; }
   /// For a request that is centred.
   virtual Organ organ(const DatasetRequest& request, Log& log) = 0;
 };

@@ -5,6 +5,7 @@
 #include "batching/internal/sampling.h"
 #include "batching/internal/slice_store.h"
 #include "train/src/options/defaults.h"
+#include "train/src/options/heads.h"
 #include "train/src/planning/choices.h"
 #include "train/src/step/memory.h"
 #include "train/src/targets/targets.h"
@@ -35,7 +36,7 @@ int64_t slices_of_a_step(const Dataset& dataset, const FitOptions& options) {
 
 double bytes_of_features(const Dataset& dataset, const ModelFacts& model) {
   double slices = 0;
-  for (const std::vector<CachedStack>& stacks : dataset.stacks) slices += depth_of(stacks).slices;
+  for (const std::vector<CachedStack>& stacks : dataset.stacks) slices += dataset.series_are_channels ? stacks.front().depth : depth_of(stacks).slices;
   return slices * static_cast<double>(model.slice_features * sizeof(float));
 }
 
@@ -66,7 +67,7 @@ CandidatePlan begin_plan(const Deciding& run, const char* name, const FitOptions
                             encoder.size_step, size_for(encoder, size), size));
   }
   CandidatePlan plan{{options, stored ? *stored : describe_model(options, run.facts.dataset->slice_labels.names)}, name};
-  plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !run.asked.has_own_augmentation;
+  plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !run.asked.has_own_augmentation && !measures_masks(options);
   return plan;
 }
 
@@ -191,7 +192,7 @@ int networks_that_fit(const Deciding& run, const CandidatePlan& network) {
 
 CandidatePlan plan_ridge(const Deciding& run, const FitOptions& options, const std::optional<ModelDescription>& stored) {
   const Dataset& dataset = *run.facts.dataset;
-  CandidatePlan plan = begin_plan(run, ridge_name, options, stored);
+  CandidatePlan plan = begin_plan(run, measures_masks(options) ? masks_name : ridge_name, options, stored);
   const ModelFacts& model = facts_of(run, plan);
   // All is on the host: the features, three copies of what the head sees, and three of the products of exams.
   const double exams = static_cast<double>(dataset.stacks.size()), inputs = static_cast<double>(model.exam_features);
@@ -201,8 +202,8 @@ CandidatePlan plan_ridge(const Deciding& run, const FitOptions& options, const s
   if (needed <= free) return plan;
   throw Error(fmt::format(
       "A ridge head on these exams needs {:.2g} GB of the host's memory, and there are {:.2g}. Use fewer --series, or pass "
-      "--head trained. On a CPU, --memory overrides the amount that counts as free.",
-      needed / 1e9, free / 1e9));
+      "{}. On a CPU, --memory overrides the amount that counts as free.",
+      needed / 1e9, free / 1e9, measures_masks(options) ? "a lower --size or --with-masks=0" : "--head trained"));
 }
 
 }  // namespace mri

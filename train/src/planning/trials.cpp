@@ -7,7 +7,9 @@
 #include "device/internal/host.h"
 #include "mri/models/aggregator.h"
 #include "train/src/candidates/features.h"
+#include "train/src/candidates/measured_masks.h"
 #include "train/src/candidates/ridge.h"
+#include "train/src/options/heads.h"
 #include "train/src/planning/choices.h"
 #include "train/src/run/logs.h"
 #include "train/src/step/memory.h"
@@ -73,6 +75,18 @@ double seconds_of_ridge(const RunContext& run, const Dataset& part) {
   return slowest(ridge.fit(fold).candidates.front().seconds, run.hardware.group);
 }
 
+EpochTime time_decoders(const RunContext& run, const Dataset& part, double models) {
+  constexpr double seconds_of_a_ridge = 4;
+  const CandidatePlan& plan = run.plan.candidates.front();
+  const auto [step, encoding, measuring] = MeasuredMasks(run, plan).time(part);
+  double slices = 0;
+  for (const ExamDepth& depth : depths_of(part, exams_in_use(part.manifest))) slices += depth.slices;
+  // One decoder measures a training exam, and the validation exams' masks get a pass of their own.
+  const double once = slices * (2 * encoding + (0.6 * models + 1) * measuring) + models * seconds_of_a_ridge;
+  return {slowest(models * static_cast<double>(plan.model.decoders * decoder_steps_an_epoch) * step, run.hardware.group), 0,
+          slowest(once, run.hardware.group)};
+}
+
 }  // namespace
 
 double slowest(double seconds, const ProcessGroup& group) {
@@ -86,10 +100,14 @@ MachineFacts measure_machine(const Hardware& hardware) {
           least(static_cast<double>(available_host_bytes()) / group.size_on_host, group)};
 }
 
-NetworkCost measure_cost(const Dataset& dataset, FitOptions options, const Hardware& hardware) {
+NetworkCost measure_cost(Dataset dataset, FitOptions options, const Hardware& hardware) {
   constexpr int size_for_every_encoder = 112, tries = 4;
   options.prepare.size = size_for_every_encoder;
   options.model.reach = {1};
+  if (measures_masks(options)) {  // then it is the cost of the encoder alone
+    options.data.with_masks = false;
+    dataset = {dataset.manifest, dataset.stacks, {}};
+  }
   declare_data(dataset, options);
   const ModelPlan plan{options, describe_model(options, dataset.slice_labels.names)};
   const std::shared_ptr<Model> model = make_model(plan.model, plan.build());
@@ -121,6 +139,15 @@ ModelFacts measure_model(const Dataset& dataset, const ModelPlan& plan, int64_t 
   const std::shared_ptr<Model> model = make_model(plan.model, plan.build());
   if (const Encoder* encoder = encoder_in(*model)) encoder->check_size(options.prepare.size);
   ModelFacts facts{.weight_bytes = bytes_to_learn(*model)};
+  if (const auto* measuring = dynamic_cast<const SegmentAndMeasure*>(model.get())) {
+    const at::NoGradGuard no_grad;
+    BatchShape shape = trial_shape(dataset, options);
+    shape.slices = 1;
+    for (const at::Tensor& maps : measuring->encode(trial_batch(shape, {}, 0)).maps) facts.slice_features += maps.numel() / 2;
+    facts.slice_features += shape.size * shape.size / 4;  // its mask
+    facts.exam_features = 2 * measuring->head->weight.size(1);  // before and after centring
+    return facts;
+  }
   if (plan.on_features) {
     const auto& classifier = dynamic_cast<const Classifier&>(*model);
     facts.slice_features = classifier.feature_count();
@@ -140,6 +167,7 @@ EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardw
   const std::vector<std::optional<int>> folds = folds_to_train(dataset.manifest);
   const auto models = static_cast<double>(folds.size());
   const Dataset part = with_fold_held_out(dataset, folds.front());
+  if (plan.candidates.front().name == masks_name) return time_decoders({plan, dataset, hardware, extensions, {}}, part, models);
   const CandidatePlan& network = *std::ranges::find(plan.candidates, network_name, &CandidatePlan::name);
   ProgressLog quiet(log);
   const at::Tensor features =

@@ -11,7 +11,7 @@ namespace mri {
 MachineFacts measure_machine(const Hardware& hardware);
 
 /// For the model of `options` on noise, in one process. `dataset` may have any size.
-NetworkCost measure_cost(const Dataset& dataset, FitOptions options, const Hardware& hardware);
+NetworkCost measure_cost(Dataset dataset, FitOptions options, const Hardware& hardware);
 
 ModelFacts measure_model(const Dataset& dataset, const ModelPlan& plan, int64_t useful_slices, const Hardware& hardware,
                          const Extensions& extensions);

@@ -6,6 +6,7 @@
 
 #include "mri/base/config.h"
 #include "mri/train/target_kinds.h"
+#include "train/src/options/defaults.h"
 #include "train/src/options/heads.h"
 #include "train/src/run/migrations.h"
 
@@ -75,7 +76,7 @@ FitOptions resumed_options(const fs::path& run, FitOptions asked, RunRecord& rec
   LearningOptions& learning = asked.learning;
   // A run that keeps its best epoch does so whichever word asked for it.
   if (learning.keep != Keep::last && planned.keep != Keep::last) learning.keep = planned.keep;
-  const bool left_open = asked.preset == "auto" && learning.epochs == LearningOptions().epochs;
+  const bool left_open = learning.epochs == LearningOptions().epochs && is_automatic(asked);
   if (asked.given ? !asked.given->names("epochs") : left_open) learning.epochs = planned.epochs;
   const bool more_patience = planned.patience > 0 && learning.patience > planned.patience;
   if (more_patience) record.asked["patience"] = std::to_string(resolved.learning.patience = learning.patience);

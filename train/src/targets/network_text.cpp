@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "mri/train/target_kinds.h"
+#include "train/src/options/heads.h"
 #include "train/src/targets/table_parts.h"
 
 namespace mri {
@@ -13,7 +14,13 @@ std::string on_masks(const FitOptions& options) {
   const ModelOptions& model = options.model;
   const std::string encoder = word_for("encoder", options);
   std::string text = "A 2D U-Net with random initial weights segmented each slice. ";
-  if (encoder != "unet") {
+  if (measures_masks(options)) {
+    text = fmt::format(
+        "Three small decoders segmented the maps of a frozen {} ({} weights), and their logits were averaged. Each learned "
+        "for {} steps by Muon, with cross-entropy plus Dice loss, and without a third of the training patients, whose masks "
+        "it predicted for the head. ",
+        encoder, options.weights == "none" ? "random" : "pretrained", 100 * options.learning.epochs);
+  } else if (encoder != "unet") {
     text = fmt::format(
         "A residual U-Net (widths {}; {} normalisation; convolutions across slices at distances of {}{}) segmented "
         "whole scans, with "
@@ -45,6 +52,12 @@ std::string describe_network(const FitOptions& options) {
   if (options.data.segment) return on_masks(options);
   Cells learned = options.data.labels;
   for (const Outcome& outcome : outcomes_in(options.data)) learned.push_back(outcome.name());
+  if (measures_masks(options)) {
+    return on_masks(options) +
+           fmt::format("A head predicted {} from {}the volumes, shapes and places of the predicted masks, and the encoder's "
+                       "features within them, around them and over whole slices. ",
+                       listed(learned), options.data.covariates.empty() ? "" : listed(options.data.covariates) + ", ");
+  }
   if (options.data.with_masks) {
     return on_masks(options) +
            fmt::format(

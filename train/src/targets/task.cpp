@@ -4,6 +4,7 @@
 
 #include "mri/base/error.h"
 #include "train/src/options/defaults.h"
+#include "train/src/options/heads.h"
 #include "train/src/targets/mask_rules.h"
 #include "train/src/targets/labels_task.h"
 #include "train/src/targets/joint_task.h"
@@ -25,6 +26,7 @@ ModelDescription describe_head(const FitOptions& options, int64_t series,
     outputs.push_back({kind.outputs, false, kind.share_a_score});
   }
   ModelDescription model = describe_classifier(options.model, series, outputs);
+  model.fills_missing_series = series > 1 && !takes_steps(options.learning) && !options.data.with_masks;
   model.covariates = count_covariate_inputs(declared_covariates(options.data));
   for (const std::string& name : slice_labels) {
     SliceOutput& own = model.slice_outputs.emplace_back(name);
@@ -86,11 +88,10 @@ ModelDescription describe_model(const FitOptions& options, const std::vector<std
   const bool as_channels = data.series.size() > 1 && data.mask_series.empty();
   if (as_channels && options.model.adjacent) throw Error("With masks, the series are the channels. Pass --adjacent=0.");
   const int64_t classes = std::ssize(data.classes_of_masks());
-  ModelDescription model =
-      encoder_of(options.model) == "unet"
-          ? describe_unet(options.model, classes)
-          : with_residual_unet(describe_head(options, as_channels ? 1 : std::ssize(data.series), {}), options.model,
-                               classes);
+  const auto head = [&] { return describe_head(options, as_channels ? 1 : std::ssize(data.series), {}); };
+  ModelDescription model = encoder_of(options.model) == "unet" ? describe_unet(options.model, classes)
+                           : measures_masks(options)           ? with_mask_decoders(head(), classes)
+                                                               : with_residual_unet(head(), options.model, classes);
   if (as_channels) model.channels = std::ssize(data.series);
   return model;
 }

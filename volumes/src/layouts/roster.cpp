@@ -7,6 +7,7 @@
 #include <set>
 
 #include "mri/base/error.h"
+#include "volumes/internal/layouts/outline.h"
 #include "volumes/internal/layouts/patients.h"
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
@@ -126,6 +127,34 @@ void settle(Roster& roster, const DatasetRequest& request, Log& log) {
   settle_splits(roster, request, log);
   settle_covariates(roster, request);
   keep_splits(roster, request.splits);
+}
+
+Outline outline_of(const fs::path& data, DatasetRequest request) {
+  Log quiet;
+  request.data.folds = std::max(2, request.data.folds);
+  Roster roster = read_layout(data, request, quiet);
+  try {
+    request.data.with_masks = true;
+    if (!request.data.segment) roster = read_layout(data, request, quiet);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has no masks that could be learned
+  }
+  unify_patients(roster);
+  Outline outline{!roster.labels.empty() || !request.outcomes.empty(), false};
+  std::set<std::string> patients, with_masks;
+  std::set<int> folds;
+  for (const RosterEntry& entry : roster.entries) {
+    const Exam& exam = entry.exam;
+    if (exam.split == Split::test) continue;
+    ++outline.exams;
+    outline.names_validation = outline.names_validation || exam.split == Split::valid;
+    const std::string& patient = *patients.insert(exam.patient.empty() ? exam.id : exam.patient).first;
+    if (!std::ranges::all_of(entry.masks, &fs::path::empty)) with_masks.insert(patient);
+    if (exam.fold) folds.insert(*exam.fold);
+  }
+  outline.patients = static_cast<int>(patients.size());
+  outline.patients_with_masks = static_cast<int>(with_masks.size());
+  outline.folds = static_cast<int>(folds.size());
+  return outline;
 }
 
 Roster read_roster(const fs::path& data, const DatasetRequest& request, Log& log) {

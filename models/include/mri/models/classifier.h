@@ -63,6 +63,7 @@ class Classifier : public Model {
   std::vector<FeatureRange> kinds_;
   std::shared_ptr<Encoder> encoder_;
   std::shared_ptr<Aggregator> head_;
+  at::Tensor missing_scores_;  // [series, scores]
   std::shared_ptr<Linear> slice_head_;
   std::shared_ptr<OutputLayer> output_layer_;
 };

@@ -56,6 +56,10 @@ struct ModelDescription {
   int64_t measurements = 0;                  ///< of its masks, which the OutputLayer sees after the covariates
   /// If there are any, the model is a weighted sum of their scores, and has no encoder or head of its own.
   std::vector<ModelDescription> blended = {};
+  bool pools_centre = false;          ///< the spatial pooling "layout" also pools the middle of each slice
+  bool fills_missing_series = false;  ///< such a series counts as an average one, and not as zeros
+  /// If above 0, the encoder is frozen, so many decoders with `widths` segment its maps, and the head sees their masks.
+  int64_t decoders = 0;
   std::string kind = {};  ///< if not empty, one of model_kinds(), which reads what it likes of the rest
 
   [[nodiscard]] int64_t score_count() const {
@@ -94,6 +98,8 @@ ModelDescription describe_unet(const ModelOptions& options, int64_t classes);
 
 /// Makes `model`, which describes any encoder and head, a residual U-Net with masks of `classes`.
 ModelDescription with_residual_unet(ModelDescription model, const ModelOptions& options, int64_t classes);
+/// Makes `model`, whose poolings are both "layout", one that segments and then measures.
+ModelDescription with_mask_decoders(ModelDescription model, int64_t classes);
 /// What begins the names of its tensors in a blend.
 inline std::string member_prefix(size_t member) { return "member" + std::to_string(member) + "."; }
 

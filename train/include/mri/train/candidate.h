@@ -27,6 +27,9 @@ struct Fold {
   /// [exams, any] on the host, from the [slots, any] that a function gives for each batch of those exams.
   std::function<at::Tensor(const std::vector<int>& exams, const std::function<at::Tensor(const Batch&)>&)> map_exams;
   Log& log;
+  /// In a blend: whether scores, as Fitted::held_out but for only some parts, add to those of the candidates before. A
+  /// dear candidate asks after a trial.
+  std::function<bool(const at::Tensor& held_out)> adds = {};
 };
 
 struct Fitted {
@@ -36,6 +39,8 @@ struct Fitted {
   at::Tensor held_out = {};
   /// [validation exams, scores], if they are at hand. Otherwise the model is run.
   at::Tensor validation = {};
+  /// It stopped after its trial, and gets no weight. Its model must still load, and `held_out` may lack parts.
+  bool dropped = false;
 
   /// Only a candidate that is a run's whole model gives the rest: its outputs for each validation exam, its epochs,
   /// and what it is made of.

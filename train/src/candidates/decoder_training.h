@@ -1,0 +1,26 @@
+#pragma once
+
+#include "models/internal/networks/segment_and_measure.h"
+#include "train/src/candidates/candidate_plan.h"
+
+namespace mri {
+
+/// All that is kept of one exam while decoders learn, on the host.
+struct EncodedExam {
+  Batch batch;  ///< of it alone, without its slices
+  SegmentAndMeasure::Encoded encoded;
+  at::Tensor classes = {};  ///< [slices, 1 + classes] bool: which the slice holds. All false where no mask is known.
+
+  [[nodiscard]] bool has_masks() const { return classes.any().item<bool>(); }
+};
+
+/// `batch` has one exam and no blanks.
+EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, int64_t classes);
+
+FrozenMaps on_device(FrozenMaps maps, at::Device device);
+
+/// On slabs of the exams' masked stacks. The result depends on the arguments alone.
+void train_decoder(MaskDecoder& decoder, const std::vector<const EncodedExam*>& exams, int64_t steps, uint64_t seed,
+                   const std::function<void()>& after_step);
+
+}  // namespace mri
