@@ -34,7 +34,7 @@ void declare(CLI::App& parent, const Command& command) {
       std::cout << command.overview;
       throw CLI::Success();
     };
-    app.add_flag_callback("-h,--help", print, "Print an overview and exit");
+    app.add_flag_callback("-h,--help", print, "Print an overview and exit")->trigger_on_parse();
   }
   for (const Command::Argument& argument : command.arguments) {
     app.add_option(argument.name)->description(argument.help)->type_name("PATH")->required(argument.required);

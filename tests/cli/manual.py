@@ -12,15 +12,20 @@ def blocks(page, language):
     return [code for kind, code in found if kind == language]
 
 
+def help_of(command):
+    """The flag that lists all its options."""
+    return "--help-all" if command == "fit" else "--help"
+
+
 def command_reference(program):
-    def help_of(*command):
+    def printed(*words):
         text = subprocess.run(
-            ["mri-train", *command, "--help"], executable=program, capture_output=True, text=True, check=True
+            ["mri-train", *words], executable=program, capture_output=True, text=True, check=True
         ).stdout
         return re.sub(r"\n{3,}", "\n\n", re.sub(r" +$", "", text, flags=re.MULTILINE)).strip()
 
-    commands = re.findall(r"^  (\w+)", help_of().partition("SUBCOMMANDS:")[2], re.MULTILINE)
-    sections = [f"## {command}\n\n```\n{help_of(command)}\n```\n" for command in commands]
+    commands = re.findall(r"^  (\w+)", printed("--help").partition("SUBCOMMANDS:")[2], re.MULTILINE)
+    sections = [f"## {command}\n\n```\n{printed(command, help_of(command))}\n```\n" for command in commands]
     return "\n".join(
         [
             "# Command reference\n",

@@ -180,7 +180,7 @@ def test_auto_needs_no_network_for_weights_that_are_given(mri, sided, tmp_path):
     for name, weights in (("random", "none"), ("given", tmp_path / "first")):
         mri("fit", sided, *short, "--weights", weights, "--out", tmp_path / name, env=OFFLINE)
         model = json.loads(json.loads((tmp_path / name / "run.json").read_text())["model"])
-        assert model["blended"][0]["encoder"] == "small"
+        assert (model["blended"] or [model])[0]["encoder"] == "small"
     named = [*short, "--weights", "none", "--ridge-encoder", "resnet18", "--out", tmp_path / "named"]
     advice = mri("fit", sided, *named, env=OFFLINE, status=1).stderr
     assert "--ridge-encoder same" in advice and "--weights none" not in advice.partition("error:")[2]

@@ -7,6 +7,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from manual import help_of
 from runs import QUICK, column, config, metrics, table, write_table
 from safetensors import safe_open
 from safetensors.numpy import load_file
@@ -153,7 +154,7 @@ def data(tmp_path_factory):
 
 
 def options_of(mri, command):
-    return set(re.findall(r"^ {2,10}(?:-\w, +)?(--[\w-]+)", mri(command, "--help").stdout, re.MULTILINE))
+    return set(re.findall(r"^ {2,10}(?:-\w, +)?(--[\w-]+)", mri(command, help_of(command)).stdout, re.MULTILINE)) - {"--help-all"}
 
 
 def result_in(file):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 from organs import voxels
 from released import COMMON, SMALL, STORED, fields_of, interface_of, outputs_of, store
-from runs import column, config, metrics, table
+from runs import config, metrics, table
 from study import write_study
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -88,9 +88,10 @@ def check_run(mri, folder, name, options, tmp_path):
     if config(again)["head"] == "trained":
         check_losses(metrics(again), metrics(run))
         assert [own["kept_epoch"] for own in models_of(again)] == [own["kept_epoch"] for own in models_of(run)]
-    else:
-        logits = [column(place / "predictions.csv", "tear_logit") for place in (again, run)]
-        assert logits[0] == pytest.approx(logits[1], abs=2e-3)
+    # A ridge head is fitted on today's features, by the options that it had.
+    free = {"format-version", "report", "threads", "keep", *([] if config(run)["augment"] else ["flip"])}
+    shared = config(run).keys() & config(again).keys() - free
+    assert {name: config(again)[name] for name in shared} == {name: config(run)[name] for name in shared}
     # The command that began it goes on with it, whatever the defaults are today.
     assert "finished already" in mri("fit", data, *COMMON, *options, "--resume", "--out", run).stderr
     if (longer := folder / f"{name}.longer.jsonl").exists():

@@ -202,7 +202,7 @@ def test_nothing_in_a_blend_depends_on_the_validation_exams_targets(mri, data, b
 def test_a_blend_that_is_stopped_resumes_to_the_same_result(mri, data, blend, tmp_path):
     command = ["fit", data, *BLEND, "--resume", "--out", tmp_path / "run"]
     with mri.start(*command) as process:
-        next(line for line in process.stderr if "Network 2" in line)
+        next(line for line in process.stderr if "Network 1" in line)
         process.send_signal(signal.SIGTERM)
         assert "Stopped" in process.stderr.read()
     mri(*command)

@@ -63,8 +63,16 @@ class RidgeHead(Job):
         gap = self.logit_gap(*(run / "predictions.csv" for run in runs))
         return require(gap < ROUNDED, f"fp32 logits differ by {gap:.1e}")
 
+    def measure_masks(self):
+        run = self.scratch / "measured"
+        self.mri(*self.fit, "--with-masks", "--epochs", 1 if self.args.small else 5, "--out", run)
+        self.mri("predict", run, self.table, "--split", "valid", "--out", run / "again.csv", "--masks", self.scratch / "found")
+        gap = self.logit_gap(run / "predictions.csv", run / "again.csv")
+        return require(gap < ROUNDED, f"predict's logits differ from validation's by {gap:.1e}")
+
     def main(self):
-        return self.take("A ridge head", [self.fit_the_head, *self.predictions(), self.fit_as_the_plain_cpu])
+        steps = [self.fit_the_head, *self.predictions(), self.fit_as_the_plain_cpu, self.measure_masks]
+        return self.take("A ridge head", steps)
 
 
 class Blend(Job):
@@ -87,7 +95,7 @@ class Automatic(Job):
         return require(self.args.small or taken < 1.5 * minutes, f"{taken:.1f} of {minutes} minutes; {choices}")
 
     def fit_labels(self):
-        encoder = ["--encoder", self.args.encoder] if self.args.encoder else []
+        encoder = ["--with-masks=0", *(["--encoder", self.args.encoder] if self.args.encoder else [])]
         return f"{self.fit_in_time(*self.fit, *encoder, run=self.run)}; {self.finished()}"
 
     def segment(self):

@@ -73,7 +73,7 @@ def check_outputs(run, exams, folder=None):
 
 def choices_of(mri, flag):
     """As the registries give them to the help."""
-    choices = re.search(rf"{flag} +(\S+)", mri("fit", "--help").stdout)[1].split("|")
+    choices = re.search(rf"{flag} +(\S+)", mri("fit", "--help-all").stdout)[1].split("|")
     return [own for own in choices if own not in ("auto", "custom", "unet", "resunet")]
 
 
@@ -144,11 +144,12 @@ ALL_TARGETS = {"task": ["tear", "grade"], "ordinal": "stage", "regress": "age", 
             "batch_size": None,
             "folds": 2,
         },
+        {"task": "tear", "with_masks": True, **RIDGE, "epochs": 1},
         slow({"task": "tear", "head": "blend", "members": 2, "ridge_encoder": "small", "epochs": 3}),
         slow({"task": "tear", "slice_labels": "slices.csv", "epochs": 4}),
         slow({"task": "tear", "with_masks": True, "encoder": "resunet", "batch_size": None, "epochs": 2}),
     ],
-    ids=["all targets", "ridge", "blend", "slice labels", "with masks"],
+    ids=["all targets", "ridge", "measured masks", "blend", "slice labels", "with masks"],
 )
 def test_targets_and_heads(exams, tmp_path, monkeypatch, options):
     monkeypatch.chdir(exams.parent)

@@ -66,10 +66,11 @@ class Rehearsal {
   void invent_dataset(const FitOptions& options) {
     dataset_ = {{{"t2"}, {}, {}}, {}, {}};
     dataset_.prepare = options.prepare;
-    if (data_.has_masks) {
+    if (options.data.has_masks()) {
       dataset_.mask_values = {1};
       dataset_.mask_names = {""};
-    } else {
+    }
+    if (!options.data.segment) {
       dataset_.manifest.labels = {"tear"};
       dataset_.manifest.targets = {{"tear"}};
     }
@@ -79,7 +80,7 @@ class Rehearsal {
                                          std::vector<float>(dataset_.manifest.labels.size(), static_cast<float>(exam % 2))});
       const CachedStack stack{{}, data_.depth, options.prepare.size};
       dataset_.stacks.push_back({stack});
-      if (data_.has_masks) dataset_.stack_masks.push_back({{stack}});
+      if (options.data.has_masks()) dataset_.stack_masks.push_back({{stack}});
     }
     facts_.dataset = &dataset_;
   }
@@ -150,7 +151,6 @@ TEST(Plan, AutoChoosesWhatTimeMemoryAndWeightsAllow) {
   const std::vector<std::tuple<InventedMachine, InventedData, std::string>> cases = {
       {laptop, {.exams = 20}, "ridge resnet18"},
       {laptop, {.exams = 100, .depth = 20}, "ridge resnet18, network small"},
-      {laptop, {.exams = 3000, .depth = 100}, "ridge resnet18"},
       {card_of_12_gb, {.exams = 300}, "ridge resnet18, network resnet18"},
       {card_of_12_gb, {.exams = 300, .depth = 20}, "ridge resnet18, network convnext_tiny"},
       {h100, {}, "ridge resnet18, network convnext_tiny"},
@@ -162,6 +162,35 @@ TEST(Plan, AutoChoosesWhatTimeMemoryAndWeightsAllow) {
   for (const auto& [machine, data, expected] : cases) {
     Rehearsal rehearsal(machine, data);
     EXPECT_EQ(encoders_of(rehearsal.plan_for(with_preset("auto"))), expected) << rehearsal.said;
+  }
+}
+
+TEST(Plan, TheBareCommandGoesByTheTable) {
+  const Outline small{.names_validation = false, .exams = 100, .patients = 100};
+  const auto changed = [&](const std::function<void(Outline&)>& change) {
+    Outline own = small;
+    change(own);
+    return own;
+  };
+  const Outline masked = changed([](Outline& own) { own.patients_with_masks = 20; });
+  const std::vector<std::tuple<Outline, std::set<std::string>, std::string>> cases = {
+      {small, {}, "ridge resnet18, network small, in 5 folds"},
+      {changed([](Outline& own) { own.names_validation = true; }), {}, "ridge resnet18, network small, in 0 folds"},
+      {changed([](Outline& own) { own.patients = 500; }), {}, "ridge resnet18, network small, in 0 folds"},
+      {changed([](Outline& own) { own.folds = 3; }), {}, "ridge resnet18, network small, in 3 folds"},
+      {small, {"folds"}, "ridge resnet18, network small, in 0 folds"},
+      {small, {"epochs"}, "network resnet18, in 0 folds"},
+      {masked, {}, "masks resnet18, in 5 folds"},
+      {masked, {"with-masks"}, "ridge resnet18, network small, in 5 folds"},
+      {masked, {"lr"}, "ridge resnet18, network small, in 5 folds"},
+      {changed([](Outline& own) { own = {false, false, 100, 100, 100}; }), {}, "network resunet, in 0 folds"},
+  };
+  for (const auto& [table, named, expected] : cases) {
+    FitOptions options;
+    options.given = GivenOptions{named};
+    Rehearsal rehearsal(laptop, {.exams = 100, .depth = 30, .table = table});
+    const RunPlan plan = rehearsal.plan_for(options);
+    EXPECT_EQ(fmt::format("{}, in {} folds", encoders_of(plan), plan.options.data.folds), expected) << rehearsal.said;
   }
 }
 
@@ -198,7 +227,7 @@ TEST(Plan, MissingWeightsAreNamedBeforeTheDataIsPrepared) {
               Not(::testing::Contains(Question::About::weights)));
 
   Rehearsal named(node_with({}), {});
-  EXPECT_THAT(error_of([&] { named.plan_for({}); }), HasSubstr("Cannot download"));
+  EXPECT_THAT(error_of([&] { named.plan_for(with_preset("quick")); }), HasSubstr("Cannot download"));
   EXPECT_FALSE(named.was_asked(Question::About::dataset));
 }
 

@@ -18,7 +18,6 @@ at::Tensor resized(const at::Tensor& maps, int64_t side) {
 }
 
 at::Tensor MaskDecoder::Layer::operator()(const at::Tensor& maps) const {
-  if (weight.size(2) == 1) return at::linear(maps, weight.flatten(1), bias);
   return to_channels_last(at::conv2d(to_channels_first(maps), weight, bias, 1, weight.size(2) / 2));
 }
 
@@ -62,11 +61,11 @@ at::Tensor MaskDecoder::forward(const FrozenMaps& maps, const at::Tensor& owners
     sum = sum.defined() ? lateral + to_channels_last(resized(to_channels_first(sum), own.size(1))) : lateral;
   }
   // At a stack's edge, a slice stands in for its neighbour.
-  const at::Tensor place = at::arange(slices, owners.options()), goes_on = (owners.diff() == 0).to(at::kLong);
-  const at::Tensor before = place - at::constant_pad_nd(goes_on, {1, 0}), after = place + at::constant_pad_nd(goes_on, {0, 1});
+  const at::Tensor goes_on = (owners.diff() == 0).to(at::kFloat);
+  const at::Tensor has_before = at::constant_pad_nd(goes_on, {1, 0}).view({-1, 1, 1, 1}), has_after = has_before.roll(-1, 0);
   for (size_t block = 0; block < within_.size(); ++block) {
     const at::Tensor seen = within_[block](sum.relu()).relu().contiguous();
-    sum = sum + across_[block](at::cat({seen.index_select(0, before), seen, seen.index_select(0, after)}, 3));
+    sum = sum + across_[block](at::cat({seen.lerp(seen.roll(1, 0), has_before), seen, seen.lerp(seen.roll(-1, 0), has_after)}, 3));
   }
   return at::pixel_shuffle(to_channels_first(last_(sum.relu())).contiguous(), 2);
 }

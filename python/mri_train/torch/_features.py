@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mri_train.torch._layers import rescaled
+from mri_train.torch._layers import Description, rescaled
 
 WORKING_SIDE, THUMBNAIL_SIDE = 48, 16
 
@@ -73,9 +73,14 @@ def grey_features(slices: Tensor) -> list[Tensor]:
     ]
 
 
-def slice_features(pooling: str, stages: list[Tensor], slices: Tensor) -> Tensor:
-    if pooling != "layout":
-        return pooled_maps(pooling, stages[-1])
+def middle_of(maps: Tensor) -> Tensor:
+    side = int(maps.shape[2])
+    return maps[:, :, side // 4 : side - side // 4, side // 4 : side - side // 4]
+
+
+def slice_features(model: Description, stages: list[Tensor], slices: Tensor) -> Tensor:
+    if model["spatial_pooling"] != "layout":
+        return pooled_maps(model["spatial_pooling"], stages[-1])
     side = int(stages[-1].shape[2])
     lean = (torch.arange(side).to(slices) * 2 + 1) / side - 1
     kinds = [
@@ -84,4 +89,6 @@ def slice_features(pooling: str, stages: list[Tensor], slices: Tensor) -> Tensor
         *(pooled_maps(own, maps) for own in ("mean", "max") for maps in stages[:-1]),
         *grey_features(slices),
     ]
+    if model["pools_centre"]:
+        kinds += [pooled_maps(own, middle_of(maps)) for own in ("mean", "max") for maps in stages[:-1] or stages]
     return torch.cat([kind.flatten(1) for kind in kinds], 1)

@@ -50,11 +50,15 @@ def summed(head: Layers, features: Tensor, batch: Batch, sizes: list[int]) -> Te
     return project(head, integral(features, batch, sizes[0]))
 
 
-def layout(head: Layers, features: Tensor, batch: Batch, sizes: list[int]) -> Tensor:
+def layout_of_stacks(features: Tensor, batch: Batch, sizes: list[int]) -> Tensor:
     waves = cosines_along_stacks(sizes[1], batch.owners, batch.depths)
     under_waves = mean_by_stack((waves[:, :, None] * features[:, None]).flatten(1), batch.owners, batch.depths)
     highest = max_by_stack(features, batch.owners, batch.depths)
-    return project(head, integral(features, batch, sizes[0]), highest, under_waves)
+    return torch.cat([integral(features, batch, sizes[0]), highest, under_waves], 1)
+
+
+def layout(head: Layers, features: Tensor, batch: Batch, sizes: list[int]) -> Tensor:
+    return project(head, layout_of_stacks(features, batch, sizes))
 
 
 def attention(head: Layers, features: Tensor, batch: Batch, sizes: list[int]) -> Tensor:

@@ -12,7 +12,10 @@ from mri_train._core import Error, grey_scaling
 Stored = dict[str, tuple[str, list[int], bytes]]
 """By name, each tensor's type, shape and bytes."""
 TYPES = {"F64": np.float64, "F32": np.float32, "F16": np.float16, "I64": np.int64}
-STATISTICS = ("running_mean", "running_var", "num_batches_tracked", "covariate_mean", "covariate_scale")
+STATISTICS = (
+    *("running_mean", "running_var", "num_batches_tracked", "covariate_mean", "covariate_scale"),
+    *("mean", "gain", "has_masks", "size_mean", "size_gain"),
+)
 
 
 def under(prefix: str, stored: Stored) -> Stored:

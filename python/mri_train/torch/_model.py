@@ -86,7 +86,7 @@ class Model(nn.Module):
     def outputs(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Both forward() and probabilities(), from one pass."""
         batch, columns, probabilities = self._as_trained(batch), [], []
-        encodings: dict[Layers, Tensor] = {}
+        encodings: dict[Layers, Any] = {}
         for fold, metadata, decodings in zip(self._folds, self.metadata, self._decodings, strict=True):
             targets = target_outputs_of(fold, batch, self.description, encodings)
             labels, outcomes = (targets[own] for own in self._split(len(targets)))

@@ -1,5 +1,7 @@
 """One fold's whole network, put together as its description says."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,6 +12,7 @@ from mri_train.torch._encoders import ENCODERS, encode
 from mri_train.torch._features import pooled_maps, slice_features
 from mri_train.torch._heads import AGGREGATORS, aggregate, by_exam, outputs_of
 from mri_train.torch._layers import Description, Layers, rescaled
+from mri_train.torch._measured_masks import coarse_mask_logits, encoded, measured_scores, resized
 from mri_train.torch._pooling import max_by_stack
 from mri_train.torch._unets import measurements_of, plain_unet, residual_unet
 
@@ -32,10 +35,10 @@ def check_known(whole: Description) -> None:
 
 def features_of(encoder: Layers, batch: Batch, model: Description) -> Tensor:
     stages = encode(encoder, rescaled(batch.slices, **model["scaling"]), batch.owners, model)
-    return slice_features(model["spatial_pooling"], stages, batch.slices)
+    return slice_features(model, stages, batch.slices)
 
 
-def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Tensor]) -> Tensor:
+def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Any]) -> Tensor:
     if model["blended"]:
         members = zip(net.numbered("member"), model["blended"], strict=True)
         each = torch.stack([scores_of(member, batch, own, encodings) for member, own in members])
@@ -44,6 +47,8 @@ def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Lay
         encodings[net["encoder"]] = features_of(net["encoder"], batch, model)
     features = encodings[net["encoder"]]
     scores = aggregate(net, features, batch, model)
+    if model["fills_missing_series"]:
+        scores = scores + (batch.depths == 0).reshape(-1, batch.series).float() @ net.tensor("missing_scores")
     if model["slice_outputs"]:
         highest = max_by_stack(net["slice_head"].linear(features), *by_exam(batch))
         for label, output in enumerate(model["slice_outputs"]):
@@ -55,13 +60,21 @@ def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Lay
 def mask_logits_of(net: Layers, batch: Batch, model: Description) -> Tensor:
     if model["encoder"] == "unet":
         return plain_unet(net, batch.slices)
+    if model["decoders"]:
+        maps, _ = encoded(net["encoder"], batch, model)
+        return resized(coarse_mask_logits(net, maps, batch), int(batch.slices.shape[2]))
     return torch.stack([residual_unet(own, batch, model)[0] for own in net.numbered("member") or [net]]).mean(0)
 
 
-def target_outputs_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Tensor]) -> list[Tensor]:
+def target_outputs_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Any]) -> list[Tensor]:
     """`encodings` keeps each encoder's features of the batch, which folds with one encoder need only once."""
     if not model["mask_classes"]:
         return outputs_of(net, scores_of(net, batch, model, encodings), batch.covariates, model)
+    if model["decoders"]:
+        if net["encoder"] not in encodings:
+            encodings[net["encoder"]] = encoded(net["encoder"], batch, model)
+        maps, layout = encodings[net["encoder"]]
+        return outputs_of(net, measured_scores(net, maps, layout, batch, model), batch.covariates, model)
     mask_logits, coarsest = residual_unet(net, batch, model)
     scores = aggregate(net, pooled_maps(model["spatial_pooling"], coarsest), batch, model)
     inputs = measurements_of(mask_logits, batch)

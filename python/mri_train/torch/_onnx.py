@@ -29,7 +29,7 @@ class OneExam(nn.Module):
         super().__init__()
         self.model, description = model, model.description
         self.stacks = ["slices"] if model.channels == len(model.series) else [f"slices_{name}" for name in model.series]
-        measures = description["measurements"] > 0
+        measures = description["measurements"] + description["decoders"] > 0
         integrates = any(own["aggregator"] in ("sum", "layout") for own in parts_of(description))
         needed = {"covariates": description["covariates"], "slice_mm": measures or integrates, "pixel_mm2": measures}
         self.others = [name for name, is_needed in needed.items() if is_needed]

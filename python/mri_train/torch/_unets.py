@@ -73,19 +73,26 @@ def residual_unet(net: Layers, batch: Batch, model: Description) -> tuple[Tensor
 def measurements_of(mask_logits: Tensor, batch: Batch) -> Tensor:
     """[exams, any]: the volumes of the classes, and their shares of each other."""
 
-    def share(part: Tensor, rest: Tensor) -> Tensor:
-        return (part + 1e-6) / (part + rest + 2e-6)
-
     logits, classes = mask_logits.detach().flatten(2), int(mask_logits.shape[1]) - 1
     counts = (logits[:, 1:] == logits.amax(1, keepdim=True)).float().sum(2)
     voxel_ml = (batch.pixel_mm2 * batch.slice_mm / 1000).masked_fill(batch.depths == 0, torch.nan)
-    ml = (sum_by_stack(counts, batch.owners, batch.depths) * voxel_ml[:, None]).reshape(-1, batch.series, classes)
+    ml = sum_by_stack(counts, batch.owners, batch.depths) * voxel_ml[:, None]
+    return with_shares(ml.reshape(-1, batch.series, classes))
+
+
+def with_shares(ml: Tensor) -> Tensor:
+    """From [exams, series, classes]."""
+
+    def share(part: Tensor, rest: Tensor) -> Tensor:
+        return (part + 1e-6) / (part + rest + 2e-6)
+
+    series, classes = int(ml.shape[1]), int(ml.shape[2])
     totals = ml.sum(2, keepdim=True)
     parts = [ml, totals] if classes > 1 else [ml]
     if classes > MOST_PAIRED:
         parts.append(share(ml, totals - ml))
-    if batch.series <= MOST_PAIRED:
-        parts += [share(ml[:, :-gap], ml[:, gap:]) for gap in range(1, batch.series)]
+    if series <= MOST_PAIRED:
+        parts += [share(ml[:, :-gap], ml[:, gap:]) for gap in range(1, series)]
     if classes <= MOST_PAIRED:
         parts += [share(ml[:, :, :-gap], ml[:, :, gap:]) for gap in range(1, classes)]
     return torch.cat([part.flatten(1) for part in parts], 1)

@@ -8,8 +8,8 @@ inline constexpr const char* ridge_name = "ridge";
 inline constexpr const char* network_name = "network";
 inline constexpr const char* masks_name = "masks";
 
-/// How a MaskDecoder learns: each step takes so many slabs of so many slices.
-inline constexpr int64_t decoder_steps_an_epoch = 100, decoder_slabs = 4, decoder_slab_depth = 4;
+/// How a MaskDecoder learns.
+inline constexpr int64_t decoder_steps_an_epoch = 100, decoder_slices_a_step = 16;
 
 struct CandidatePlan : ModelPlan {
   std::string name;  ///< one of those names, or a registered one

@@ -3,6 +3,12 @@
 #include <ATen/ATen.h>
 #include <ATen/CPUGeneratorImpl.h>
 
+#include <ATen/Parallel.h>
+#include <c10/util/ScopeExit.h>
+
+#include <future>
+#include <semaphore>
+
 #include "base/internal/random.h"
 #include "train/src/step/optimizer.h"
 
@@ -44,14 +50,15 @@ class SlabSampler {
     window_ = side_ > window && size_ % side_ == 0 && window % unit_ == 0 && std::ranges::all_of(maps, tiles) ? window : side_;
   }
 
-  DecoderBatch draw(int64_t slabs, int64_t depth, bool anywhere = false) {
+  DecoderBatch draw(int64_t slices, int64_t depth, bool anywhere = false) {
     std::vector<std::vector<at::Tensor>> maps(all_.front().exam->encoded.maps.size());
     std::vector<at::Tensor> masks, owners;
-    for (int64_t slab = 0; slab < slabs; ++slab) {
+    for (int64_t slab = 0; slices > 0; ++slab) {
       const auto [slice, row, column] = anywhere || by_class_.empty() || random_.below(2) == 0 ? draw_anywhere() : draw_on_class();
       const int64_t* own = slice.exam->batch.owners.const_data_ptr<int64_t>();
       const auto [begin, end] = std::equal_range(own, own + slice.exam->batch.owners.size(0), own[slice.index]);
-      const int64_t count = std::min(depth, end - begin);
+      const int64_t count = std::min({depth, end - begin, slices});
+      slices -= count;
       const int64_t first = std::clamp(slice.index - random_.below(count), begin - own, end - own - count);
       const int64_t top = window_around(row), left = window_around(column);
       const auto cut = [&](const at::Tensor& whole) {
@@ -101,6 +108,33 @@ at::Tensor decoder_loss(const at::Tensor& logits, const at::Tensor& masks) {
   return 1 - dice.mean() - (logs * truth).sum(1).mean();
 }
 
+void train_decoder(MaskDecoder& decoder, const std::vector<const EncodedExam*>& exams, int64_t steps, uint64_t seed,
+                   const std::function<void(const std::function<void()>&)>& take_turn) {
+  constexpr double rate = 6e-3, warm_up = 0.1, dropout = 0.15;
+  constexpr int64_t slices_to_scale_on = 128, slab_depth = 4;
+  const at::AutoGradMode with_gradients(true);
+  const at::Device device = decoder.parameters().front().device();
+  SlabSampler sampler(exams, seed);
+  decoder.set_scaling(sampler.draw(slices_to_scale_on, 1, /*anywhere=*/true).maps);
+  NamedTensors parameters;
+  for (const auto& named : decoder.named_parameters()) parameters[named.key()] = named.value();
+  AdamW optimizer({{parameters, rate}}, {.weight_decay = 0.1, .muon = true});
+  at::Generator generator = at::detail::createCPUGenerator(seed);
+  const auto update = [&](int64_t step) {
+    const DecoderBatch batch = sampler.draw(decoder_slices_a_step, slab_depth);
+    int64_t channels = 0;
+    for (const at::Tensor& own : batch.maps) channels += own.size(3);
+    const at::Tensor gains = at::empty({batch.owners.size(0), channels}).bernoulli_(1 - dropout, generator) / (1 - dropout);
+    const at::Tensor logits = decoder.forward(on_device(batch.maps, device), batch.owners.to(device), gains.to(device));
+    const double done = (static_cast<double>(step) + 0.5) / static_cast<double>(steps);
+    optimizer.set_rate(std::min(done / warm_up, (1 - done) / (1 - warm_up)));
+    optimizer.add_gradient(decoder_loss(logits, batch.masks.to(device)));
+    optimizer.update();
+  };
+  for (int64_t step = 0; step < steps; ++step) take_turn([&] { update(step); });
+  if (optimizer.fault().isnan().item<bool>()) throw Error("A decoder's loss is not finite. Try --precision fp32.");
+}
+
 }  // namespace
 
 FrozenMaps on_device(FrozenMaps maps, at::Device device) {
@@ -120,31 +154,43 @@ EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, int6
   return exam;
 }
 
-void train_decoder(MaskDecoder& decoder, const std::vector<const EncodedExam*>& exams, int64_t steps, uint64_t seed,
-                   const std::function<void()>& after_step) {
-  constexpr double rate = 6e-3, warm_up = 0.1, dropout = 0.15;
-  constexpr int64_t slices_to_scale_on = 128;
-  const at::AutoGradMode with_gradients(true);
-  const at::Device device = decoder.parameters().front().device();
-  SlabSampler sampler(exams, seed);
-  decoder.set_scaling(sampler.draw(slices_to_scale_on, 1, /*anywhere=*/true).maps);
-  NamedTensors parameters;
-  for (const auto& named : decoder.named_parameters()) parameters[named.key()] = named.value();
-  AdamW optimizer({{parameters, rate}}, {.weight_decay = 0.1, .muon = true});
-  at::Generator generator = at::detail::createCPUGenerator(seed);
-  for (int64_t step = 0; step < steps; ++step) {
-    const DecoderBatch batch = sampler.draw(decoder_slabs, decoder_slab_depth);
-    int64_t channels = 0;
-    for (const at::Tensor& own : batch.maps) channels += own.size(3);
-    const at::Tensor gains = at::empty({batch.owners.size(0), channels}).bernoulli_(1 - dropout, generator) / (1 - dropout);
-    const at::Tensor logits = decoder.forward(on_device(batch.maps, device), batch.owners.to(device), gains.to(device));
-    const double done = (static_cast<double>(step) + 0.5) / static_cast<double>(steps);
-    optimizer.set_rate(std::min(done / warm_up, (1 - done) / (1 - warm_up)));
-    optimizer.add_gradient(decoder_loss(logits, batch.masks.to(device)));
-    optimizer.update();
-    after_step();
+void train_decoders(const std::vector<DecoderJob>& jobs, int64_t steps, const std::function<void(int64_t)>& tell_progress) {
+  std::atomic<int64_t> done = 0;
+  if (!jobs.front().decoder.parameters().front().is_cpu()) {
+    for (const auto& [decoder, exams, seed] : jobs) {
+      train_decoder(decoder, exams, steps, seed, [&](const std::function<void()>& step) {
+        step();
+        tell_progress(++done);
+      });
+    }
+    return;
   }
-  if (optimizer.fault().isnan().item<bool>()) throw Error("A decoder's loss is not finite. Try --precision fp32.");
+  // The steps are too small to share out over threads, so each decoder gets its own.
+  const int threads = at::get_num_threads(), each = std::max(1, threads / static_cast<int>(jobs.size()));
+  at::set_num_threads(each);
+  const auto restore = c10::make_scope_exit([&] { at::set_num_threads(threads); });
+  std::counting_semaphore<> turns(threads / each);
+  std::atomic<bool> is_wanted = true;
+  const auto take_turn = [&](const std::function<void()>& step) {
+    turns.acquire();
+    const auto release = c10::make_scope_exit([&] { turns.release(); });
+    if (is_wanted) step();
+    ++done;
+  };
+  std::vector<std::future<void>> workers;
+  workers.reserve(jobs.size());
+  const auto call_off = c10::make_scope_exit([&] { is_wanted = false; });
+  for (const DecoderJob& job : jobs) {
+    workers.push_back(std::async(std::launch::async, [&] {
+      at::init_num_threads();
+      train_decoder(job.decoder, job.exams, steps, job.seed, take_turn);
+    }));
+  }
+  for (std::future<void>& worker : workers) {
+    while (worker.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) tell_progress(done);
+    worker.get();
+  }
+  tell_progress(done);
 }
 
 }  // namespace mri

@@ -19,8 +19,13 @@ EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, int6
 
 FrozenMaps on_device(FrozenMaps maps, at::Device device);
 
-/// On slabs of the exams' masked stacks. The result depends on the arguments alone.
-void train_decoder(MaskDecoder& decoder, const std::vector<const EncodedExam*>& exams, int64_t steps, uint64_t seed,
-                   const std::function<void()>& after_step);
+struct DecoderJob {
+  MaskDecoder& decoder;
+  std::vector<const EncodedExam*> exams;  ///< with masks
+  uint64_t seed;
+};
+
+/// On slabs of the exams' masked stacks. `tell_progress` gets the steps of all together, on this thread, and may throw.
+void train_decoders(const std::vector<DecoderJob>& jobs, int64_t steps, const std::function<void(int64_t)>& tell_progress);
 
 }  // namespace mri

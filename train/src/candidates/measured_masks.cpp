@@ -62,32 +62,30 @@ std::map<int, size_t> MeasuredMasks::share_out_masks(const Fold& fold) const {
     if (exams_.at(exam).has_masks()) patients.try_emplace(patient_of(exam), patients.size() % plan_.model.decoders);
   }
   if (patients.size() < 2) throw Error("--with-masks on a frozen encoder needs masks of two training patients or more, in every fold.");
+  // The others get one too. Or where only the sick have masks, the head could learn to tell one decoder from all.
   std::map<int, size_t> parts;
-  for (const int exam : fold.train) {
-    if (patients.contains(patient_of(exam))) parts[exam] = patients.at(patient_of(exam));
-  }
+  for (const int exam : fold.train) parts[exam] = patients.try_emplace(patient_of(exam), patients.size() % plan_.model.decoders).first->second;
   return parts;
 }
 
-void MeasuredMasks::train_decoders(SegmentAndMeasure& model, const std::map<int, size_t>& parts, const Fold& fold) const {
+void MeasuredMasks::learn_masks(SegmentAndMeasure& model, const std::map<int, size_t>& parts, const Fold& fold) const {
   const LearningOptions& learning = plan_.options.learning;
   const int64_t steps = learning.epochs * decoder_steps_an_epoch;
   const std::string activity = fold.number ? fmt::format("Fold {}: learning masks", *fold.number) : "Learning masks";
   const auto& should_stop = run_.extensions.should_stop;
-  int64_t done = 0;
+  std::vector<DecoderJob> jobs;
   for (size_t decoder = 0; decoder < model.decoders.size(); ++decoder) {
-    std::vector<const EncodedExam*> exams;
+    jobs.push_back({*model.decoders[decoder], {}, hash_of(fmt::format("{} {}", learning.seed, decoder))});
     for (const auto& [exam, part] : parts) {
-      if (part != decoder && exams_.at(exam).has_masks()) exams.push_back(&exams_.at(exam));
+      if (part != decoder && exams_.at(exam).has_masks()) jobs.back().exams.push_back(&exams_.at(exam));
     }
-    train_decoder(*model.decoders[decoder], exams, steps, hash_of(fmt::format("{} {}", learning.seed, decoder)), [&] {
-      if (run_.hardware.cores) run_.hardware.cores->adapt(fold.log);
-      fold.log.progress(activity, ++done, steps * plan_.model.decoders, "steps");
-      // A group stops together, once the fold is saved.
-      if (run_.hardware.group.size == 1 && should_stop && should_stop())
-        throw Stopped("Stopped. The same command with --resume goes on from the start of this fold.");
-    });
   }
+  train_decoders(jobs, steps, [&](int64_t done) {
+    fold.log.progress(activity, done, steps * plan_.model.decoders, "steps");
+    // A group stops together, once the fold is saved.
+    if (run_.hardware.group.size == 1 && should_stop && should_stop())
+      throw Stopped("Stopped. The same command with --resume goes on from the start of this fold.");
+  });
 }
 
 at::Tensor MeasuredMasks::features_of(const SegmentAndMeasure& model, const std::vector<int>& exams, const std::map<int, size_t>& parts) const {
@@ -113,7 +111,7 @@ Fitted MeasuredMasks::fit(const Fold& fold) {
   StoppableLog stoppable(fold.log, run_.hardware.group.size == 1 ? run_.extensions.should_stop : nullptr);
   encode(*model, exams_in_use(run_.dataset.manifest), stoppable);
   const std::map<int, size_t> parts = share_out_masks(fold);
-  train_decoders(*model, parts, fold);
+  learn_masks(*model, parts, fold);
   const at::Tensor train = features_of(*model, fold.train, parts);
   const at::Tensor valid = features_of(*model, exams_in(fold.dataset.manifest, Split::valid), {});
 
@@ -137,7 +135,7 @@ Fitted MeasuredMasks::fit(const Fold& fold) {
 }
 
 MeasuredMasks::Seconds MeasuredMasks::time(const Dataset& part) {
-  constexpr int64_t steps_to_warm = 5, steps = 30;
+  constexpr int64_t steps_to_warm = 2, steps = 24;
   constexpr size_t enough_exams = 4;
   const at::NoGradGuard no_grad;
   const std::shared_ptr<SegmentAndMeasure> model = new_model();
@@ -154,11 +152,16 @@ MeasuredMasks::Seconds MeasuredMasks::time(const Dataset& part) {
   std::vector<const EncodedExam*> exams;
   double slices = 0;
   for (const int exam : few) slices += static_cast<double>(exams.emplace_back(&exams_.at(exam))->classes.size(0));
-  int64_t done = 0;
-  train_decoder(*model->decoders.front(), exams, steps_to_warm + steps, 0, [&] {
-    if (++done == steps_to_warm) stopwatch.lap();
-  });
-  const double training = stopwatch.lap();
+  std::vector<DecoderJob> jobs;
+  jobs.reserve(model->decoders.size());
+  for (const std::shared_ptr<MaskDecoder>& decoder : model->decoders) jobs.push_back({*decoder, exams, 0});
+  // The second of these takes as long to start as the third.
+  double shorter = 0;
+  for (const int64_t count : {steps_to_warm, steps_to_warm, steps_to_warm + steps}) {
+    shorter = stopwatch.lap();
+    train_decoders(jobs, count, [](int64_t) {});
+  }
+  const double training = std::max(stopwatch.lap() - shorter, 0.01);
   std::ignore = features_of(*model, few, {});
   return {training / steps, encoding / slices, stopwatch.lap() / slices};
 }

@@ -27,7 +27,7 @@ int most_epochs_of_decoders(const Dataset& dataset) {
   for (const int exam : exams_in(dataset.manifest, Split::train)) {
     for (const StackMask& mask : dataset.stack_masks[exam]) slices += mask.stack.depth;
   }
-  return static_cast<int>(std::clamp(passes * slices / (decoder_steps_an_epoch * decoder_slabs * decoder_slab_depth), 3.0, 100.0));
+  return static_cast<int>(std::clamp(passes * slices / (decoder_steps_an_epoch * decoder_slices_a_step), 3.0, 100.0));
 }
 
 }  // namespace

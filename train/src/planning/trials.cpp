@@ -83,7 +83,7 @@ EpochTime time_decoders(const RunContext& run, const Dataset& part, double model
   for (const ExamDepth& depth : depths_of(part, exams_in_use(part.manifest))) slices += depth.slices;
   // One decoder measures a training exam, and the validation exams' masks get a pass of their own.
   const double once = slices * (2 * encoding + (0.6 * models + 1) * measuring) + models * seconds_of_a_ridge;
-  return {slowest(models * static_cast<double>(plan.model.decoders * decoder_steps_an_epoch) * step, run.hardware.group), 0,
+  return {slowest(models * decoder_steps_an_epoch * step, run.hardware.group), 0,
           slowest(once, run.hardware.group)};
 }
 
