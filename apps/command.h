@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "mri/base/option.h"
 #include "mri/base/given_options.h"
 #include "mri/base/log.h"
+#include "mri/base/option.h"
 
 namespace mri {
 
@@ -31,7 +31,7 @@ struct Command {
   /// Whether --config is offered. The file may be written for `fit`, whose other options are then passed over.
   bool takes_config = false;
   std::optional<GivenOptions>* given = nullptr;  ///< if set, it is told which options the user named
-  std::string overview = {};  ///< if set, --help prints it, and --help-all lists the options
+  std::string overview = {};                     ///< if set, --help prints it, and --help-all lists the options
 };
 
 /// A command's file defines one of these at namespace scope, so a command that is built out is simply absent.

@@ -6,10 +6,10 @@
 
 #include "apps/command.h"
 #include "mri/base/error.h"
-#include "mri/train/fit.h"
-#include "mri/train/predictor.h"
 #include "mri/train/config.h"
+#include "mri/train/fit.h"
 #include "mri/train/format.h"
+#include "mri/train/predictor.h"
 #include "mri/train/target_kinds.h"
 
 namespace mri {
@@ -35,7 +35,8 @@ int run_evaluate(const EvaluateArguments& arguments, Log& log, std::ostream& out
   Predictor predictor(arguments.run, arguments.options, log);
   const bool of_masks = arguments.masks || !predictor.gives_scores();
   const Predicted predicted = predictor.predict(arguments.data, {.scores = !of_masks, .mask_figures = of_masks});
-  if (of_masks) return print(predicted.mask_figures, std::ranges::any_of(score(predicted.mask_figures), &ClassScore::exams));
+  if (of_masks)
+    return print(predicted.mask_figures, std::ranges::any_of(score(predicted.mask_figures), &ClassScore::exams));
   return print(predicted.scores, std::ranges::any_of(predicted.scores.exams, has_any_truth));
 }
 

@@ -4,8 +4,8 @@
 #include <ostream>
 
 #include "apps/command.h"
-#include "mri/train/fit.h"
 #include "mri/train/config.h"
+#include "mri/train/fit.h"
 #include "mri/train/predictor.h"
 
 namespace mri {
@@ -27,13 +27,16 @@ int run_predict(const PredictArguments& arguments, Log& log, std::ostream& out) 
   const bool has_table = predictor.gives_scores();
   if (!has_table && !arguments.masks.empty()) throw Error("This run writes its masks to --out. Leave out --masks.");
   if (has_table) check_may_write_predictions(arguments.out);
-  if (!arguments.slice_scores.empty() && weakly_canonical(absolute(arguments.slice_scores)) == weakly_canonical(absolute(arguments.out)))
+  if (!arguments.slice_scores.empty() &&
+      weakly_canonical(absolute(arguments.slice_scores)) == weakly_canonical(absolute(arguments.out)))
     throw Error("--slice-scores and --out must be two files.");
-  const Predicted predicted = predictor.predict(arguments.data, {.mask_folder = has_table ? arguments.masks : arguments.out,
-                                                                 .explanation_folder = arguments.explain,
-                                                                 .slice_scores_file = arguments.slice_scores});
+  const Predicted predicted =
+      predictor.predict(arguments.data, {.mask_folder = has_table ? arguments.masks : arguments.out,
+                                         .explanation_folder = arguments.explain,
+                                         .slice_scores_file = arguments.slice_scores});
   if (has_table) write_predictions(arguments.out, predicted.scores);
-  for (const std::string& caveat : has_table ? predicted.scores.caveats : predicted.mask_figures.caveats) log.warn(caveat);
+  for (const std::string& caveat : has_table ? predicted.scores.caveats : predicted.mask_figures.caveats)
+    log.warn(caveat);
   for (const std::filesystem::path& written : {arguments.explain, arguments.slice_scores, arguments.masks}) {
     if (!written.empty()) out << fmt::format("Wrote {}\n", written.string());
   }

@@ -1,10 +1,10 @@
 // Our trainer with your own encoder, metric, loss and augmentation.
 
+#include <mri/base/console_log.h>
 #include <mri/batching/batch.h>
 #include <mri/models/encoder.h>
 #include <mri/train/fit.h>
 #include <mri/train/predict.h>
-#include <mri/base/console_log.h>
 #include <torch/nn/modules/conv.h>
 
 #include <iostream>

@@ -2,8 +2,8 @@
 // patients, so two cases of one person can land on both sides of the split. Add a `patient` column where you know
 // better.
 
-#include <mri/train/fit.h>
 #include <mri/base/console_log.h>
+#include <mri/train/fit.h>
 
 #include <fstream>
 #include <iomanip>

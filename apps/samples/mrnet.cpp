@@ -1,7 +1,7 @@
 // Trains one model on all planes and labels of an MRNet download, as it comes.
 
-#include <mri/train/fit.h>
 #include <mri/base/console_log.h>
+#include <mri/train/fit.h>
 
 #include <iostream>
 

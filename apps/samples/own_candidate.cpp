@@ -48,8 +48,12 @@ int main(int argc, char** argv) try {
   if (argc != 4) throw std::invalid_argument("Usage: sample_own_candidate DATA RUN PREDICTIONS.csv");
   mri::register_candidate({
       .name = "depth",
-      .make = [](const mri::ModelDescription&) -> std::unique_ptr<mri::Candidate> { return std::make_unique<DepthCandidate>(); },
-      .make_model = [](const mri::ModelDescription& model) -> std::shared_ptr<mri::Model> { return std::make_shared<DepthModel>(model); },
+      .make = [](const mri::ModelDescription&) -> std::unique_ptr<mri::Candidate> {
+        return std::make_unique<DepthCandidate>();
+      },
+      .make_model = [](const mri::ModelDescription& model) -> std::shared_ptr<mri::Model> {
+        return std::make_shared<DepthModel>(model);
+      },
   });
 
   mri::FitOptions options;

@@ -1,9 +1,9 @@
 // A training loop of your own, over our loader, model and AUC.
 
+#include <mri/base/console_log.h>
 #include <mri/batching/loader.h>
 #include <mri/models/classifier.h>
 #include <mri/train/auc.h>
-#include <mri/base/console_log.h>
 #include <torch/optim/adamw.h>
 
 #include <iostream>

@@ -1,7 +1,7 @@
 // Lists the stacks of a DICOM folder, and scores one of them with a trained model.
 
-#include <mri/train/predict.h>
 #include <mri/base/console_log.h>
+#include <mri/train/predict.h>
 #include <mri/volumes/read.h>
 
 #include <iostream>

@@ -23,9 +23,9 @@ constexpr const char* checksum_key = "mri_train_checksum";
 
 // 0 for a type that we have no use for, such as complex numbers. The format keeps gaining more.
 int element_bytes(const std::string& type) {
-  static const std::map<std::string, int> sizes = {
-      {"F64", 8}, {"F32", 4},  {"F16", 2}, {"BF16", 2}, {"I64", 8}, {"I32", 4},     {"I16", 2},    {"I8", 1},
-      {"U8", 1},  {"BOOL", 1}, {"U16", 2}, {"U32", 4},  {"U64", 8}, {"F8_E4M3", 1}, {"F8_E5M2", 1}};
+  static const std::map<std::string, int> sizes = {{"F64", 8}, {"F32", 4}, {"F16", 2}, {"BF16", 2},    {"I64", 8},
+                                                   {"I32", 4}, {"I16", 2}, {"I8", 1},  {"U8", 1},      {"BOOL", 1},
+                                                   {"U16", 2}, {"U32", 4}, {"U64", 8}, {"F8_E4M3", 1}, {"F8_E5M2", 1}};
   return sizes.contains(type) ? sizes.at(type) : 0;
 }
 

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "mri/base/option.h"
 #include "base/internal/random.h"
 #include "device/internal/cuda/warp_pixel.h"
+#include "mri/base/option.h"
 #include "mri/batching/augment.h"
 #include "mri/volumes/cache.h"
 

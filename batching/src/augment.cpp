@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "mri/batching/input_scaling.h"
 #include "mri/base/error.h"
+#include "mri/batching/input_scaling.h"
 
 namespace mri {
 namespace {

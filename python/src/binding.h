@@ -13,8 +13,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
-#include "mri/base/option.h"
 #include "mri/base/log.h"
+#include "mri/base/option.h"
 #include "mri/train/options.h"
 
 namespace mri {

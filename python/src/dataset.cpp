@@ -5,14 +5,14 @@
 #include <bit>
 #include <cstring>
 
-#include "mri/base/config.h"
 #include "batching/internal/augment.h"
-#include "mri/batching/input_scaling.h"
 #include "batching/internal/plan_options.h"
+#include "mri/base/config.h"
 #include "mri/base/error.h"
+#include "mri/batching/input_scaling.h"
+#include "mri/train/target_kinds.h"
 #include "python/src/binding.h"
 #include "train/internal/run/layout.h"
-#include "mri/train/target_kinds.h"
 #include "volumes/internal/layouts/covariates.h"
 #include "volumes/internal/layouts/roster.h"
 #include "volumes/internal/options/data_options.h"

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "mri/base/config.h"
 #include "base/internal/files.h"
+#include "mri/base/config.h"
+#include "mri/train/target_kinds.h"
 #include "python/src/binding.h"
 #include "train/internal/run/layout.h"
 #include "train/internal/statistics/figure_columns.h"
-#include "mri/train/target_kinds.h"
 #include "volumes/internal/layouts/path_columns.h"
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
@@ -40,8 +40,7 @@ std::vector<size_t> columns_with_paths(const std::filesystem::path& file, TypedO
     apply_config(read_file(config->second), config->second, of_tables,
                  all_of(describe(of_fit, target_choices())) + all_of(describe(of_predict)));
   }
-  if (!model_config.empty())
-    apply_config(model_config, "the model", describe_model_file(options, target_choices()));
+  if (!model_config.empty()) apply_config(model_config, "the model", describe_model_file(options, target_choices()));
   std::erase_if(typed, [&](const auto& given) {
     return std::ranges::none_of(of_tables, [&](const Option& option) { return is_called(option, given.first); });
   });

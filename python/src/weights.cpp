@@ -31,7 +31,8 @@ nb::list decodings_of(const StoredModel& stored) {
   for (size_t place = 0; place < outcomes.size(); ++place) {
     const TargetKind& kind = target_kinds().at(outcomes[place].kind);
     if (kind.linear == nullptr)
-      throw Error("The target \"" + outcomes[place].name() + "\" is of the kind \"" + kind.name + "\", which only the program knows.");
+      throw Error("The target \"" + outcomes[place].name() + "\" is of the kind \"" + kind.name +
+                  "\", which only the program knows.");
     const auto [weights, offset, least] = kind.linear(constants[place]);
     all.append(nb::make_tuple(outcomes[place].name() + kind.predicted_columns.front(), weights, offset, least));
   }
@@ -46,7 +47,8 @@ nb::list read_stored_models(const std::filesystem::path& run) {
     nb::dict tensors, model;
     for (const auto& [name, tensor] : stored.tensors) {
       nb::object& entry = known[tensor.owner.get()];
-      if (!entry.is_valid()) entry = nb::make_tuple(tensor.type, tensor.shape, nb::bytes(tensor.bytes.data(), tensor.bytes.size()));
+      if (!entry.is_valid())
+        entry = nb::make_tuple(tensor.type, tensor.shape, nb::bytes(tensor.bytes.data(), tensor.bytes.size()));
       tensors[name.c_str()] = entry;
     }
     model["metadata"] = stored.metadata;

@@ -16,10 +16,15 @@ def main():
         measured([PROGRAM, "synth", data, "--train", VOLUMES - 20, "--valid", 20, "--size", 64])
         with open(data / "manifest.csv") as manifest:
             scans = [data / row["path"] for row in csv.DictReader(manifest)]
-        for name, options in {"small": ["--encoder", "small", "--epochs", 1], "resnet18": ["--preset", "quick"]}.items():
+        for name, options in {
+            "small": ["--encoder", "small", "--epochs", 1],
+            "resnet18": ["--preset", "quick"],
+        }.items():
             run = Path(scratch, name)
             measured([PROGRAM, "fit", data, *options, "--size", 64, "--folds", 5, "--report", 0, *cache, "--out", run])
-            printed = measured([PROGRAM.with_name("predictor_benchmark"), run, Path(scratch, f"{name}-cache"), *scans])[0]
+            printed = measured([PROGRAM.with_name("predictor_benchmark"), run, Path(scratch, f"{name}-cache"), *scans])[
+                0
+            ]
             once, call = map(float, printed.split())
             start = time.perf_counter()
             for scan in scans[:COMMANDS]:

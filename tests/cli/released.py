@@ -113,7 +113,9 @@ def interface_of(run, release):
     """Every command's flags and choices, and the fields of all JSON, for a folder with the stored runs."""
     found = {}
     for command in re.findall(r"^  (\w+)", run("--help").partition("SUBCOMMANDS:")[2], re.MULTILINE):
-        heads = re.findall(r"^ {2,10}(-.*?)(?:  [A-Z]|$)", run(command, help_of(command)).replace(",  ", ", "), re.MULTILINE)
+        heads = re.findall(
+            r"^ {2,10}(-.*?)(?:  [A-Z]|$)", run(command, help_of(command)).replace(",  ", ", "), re.MULTILINE
+        )
         found[command] = {flag for head in heads for flag in re.findall(r"(?<![\w-])--?[a-z][\w-]*", head)}
         for flag, choices in re.findall(r"(--[\w-]+) ([\w-]+(?:\|[\w-]+)+)", " ".join(heads)):
             found[command] |= {f"{flag} {choice}" for choice in choices.split("|")}

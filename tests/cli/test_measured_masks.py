@@ -46,7 +46,9 @@ def test_it_learns_masks_and_what_they_measure(mri, run):
 
 def test_an_export_predicts_what_was_validated_from_a_table_without_masks(mri, hearts, run, tmp_path):
     rows = table(hearts)[36:]
-    new = write_table(hearts.with_name("new.csv"), [{name: row[name] for name in ("id", "path_ed", "path_es")} for row in rows])
+    new = write_table(
+        hearts.with_name("new.csv"), [{name: row[name] for name in ("id", "path_ed", "path_es")} for row in rows]
+    )
     mri("export", run, "--out", tmp_path / "model.safetensors")
     outputs = ["--out", tmp_path / "new.csv", "--masks", tmp_path / "masks"]
     mri("predict", tmp_path / "model.safetensors", new, "--precision", "fp32", *outputs)

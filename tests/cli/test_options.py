@@ -154,7 +154,9 @@ def data(tmp_path_factory):
 
 
 def options_of(mri, command):
-    return set(re.findall(r"^ {2,10}(?:-\w, +)?(--[\w-]+)", mri(command, help_of(command)).stdout, re.MULTILINE)) - {"--help-all"}
+    return set(re.findall(r"^ {2,10}(?:-\w, +)?(--[\w-]+)", mri(command, help_of(command)).stdout, re.MULTILINE)) - {
+        "--help-all"
+    }
 
 
 def result_in(file):

@@ -172,9 +172,9 @@ def test_a_blend_predicts_from_its_export_what_it_validated(mri, data, blend, tm
     candidates = json.loads((blend / "run.json").read_text())["candidates"]
     assert [own["name"] for own in candidates] == ["ridge", "network"] and candidates[0]["score"] > 0.9
     assert sum(own["weight"] for own in candidates) == pytest.approx(1, abs=1e-4)
-    assert [[row["Candidate"], *map(float, list(row.values())[1:])] for row in table(blend / "tables/candidates.csv")] == [
-        pytest.approx([own[key] for key in ("name", "seconds", "score", "weight")], abs=0.051) for own in candidates
-    ]
+    assert [
+        [row["Candidate"], *map(float, list(row.values())[1:])] for row in table(blend / "tables/candidates.csv")
+    ] == [pytest.approx([own[key] for key in ("name", "seconds", "score", "weight")], abs=0.051) for own in candidates]
     assert "2 such networks" in (blend / "report.html").read_text() and not list(blend.glob("network-*/*.safetensors"))
     mri("export", blend, "--out", tmp_path / "model.safetensors")
     few = write_table(data.with_name("few.csv"), table(data)[66:69])

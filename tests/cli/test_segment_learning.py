@@ -39,7 +39,9 @@ def test_the_hippocampus_is_segmented(mri, shared, tmp_path):
 
 def test_its_masks_teach_its_labels(mri, shared, tmp_path):
     data = shared / "data/hippocampus/manifest.csv"
-    fit_in_15_minutes(mri, data, tmp_path / "run", "--task", "large,anterior_dominant", "--with-masks")
+    fit_in_15_minutes(
+        mri, data, tmp_path / "run", "--task", "large,anterior_dominant", "--with-masks", "--encoder", "resunet"
+    )
     bare = write_table(
         tmp_path / "bare.csv", [{name: cell for name, cell in row.items() if name != "mask"} for row in rows_of(data)]
     )

@@ -1,6 +1,6 @@
 #include "device/internal/cuda/layer_job.h"
-#include "tests/support/planned.h"
 #include "tests/gpu/training.h"
+#include "tests/support/planned.h"
 
 namespace mri::testing {
 namespace {

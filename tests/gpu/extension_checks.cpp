@@ -1,7 +1,7 @@
 #include "mri/models/encoder.h"
-#include "tests/support/planned.h"
 #include "tests/gpu/training.h"
 #include "tests/support/noise_exams.h"
+#include "tests/support/planned.h"
 
 namespace mri::testing {
 namespace {
@@ -80,8 +80,7 @@ void check_extensions(CheckList& list, const Dataset& dataset, at::Device device
       });
       const int64_t free_before = cuda::free_bytes(device);
       KeptWarning kept;
-      if (trainer_for(dataset, options, machine.hardware, kept).replays_steps())
-        throw Error("it got a graph");
+      if (trainer_for(dataset, options, machine.hardware, kept).replays_steps()) throw Error("it got a graph");
       if (cuda::free_bytes(device) < free_before - ballast_bytes / 2) throw Error("the graph's memory is lost");
       std::ignore = at::rand({1}, device).item<float>();
       check_dropout();

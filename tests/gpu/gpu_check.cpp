@@ -10,8 +10,8 @@
 #include <ranges>
 
 #include "batching/src/render/render.h"
-#include "mri/models/encoders.h"
 #include "mri/models/classifier.h"
+#include "mri/models/encoders.h"
 #include "mri/train/fit.h"
 #include "tests/gpu/training.h"
 #include "tests/support/gpu_on_host.h"

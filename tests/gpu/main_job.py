@@ -66,7 +66,17 @@ class RidgeHead(Job):
     def measure_masks(self):
         run = self.scratch / "measured"
         self.mri(*self.fit, "--with-masks", "--epochs", 1 if self.args.small else 5, "--out", run)
-        self.mri("predict", run, self.table, "--split", "valid", "--out", run / "again.csv", "--masks", self.scratch / "found")
+        self.mri(
+            "predict",
+            run,
+            self.table,
+            "--split",
+            "valid",
+            "--out",
+            run / "again.csv",
+            "--masks",
+            self.scratch / "found",
+        )
         gap = self.logit_gap(run / "predictions.csv", run / "again.csv")
         return require(gap < ROUNDED, f"predict's logits differ from validation's by {gap:.1e}")
 

@@ -35,8 +35,7 @@ struct PooledUNet : Model {
 };
 
 std::shared_ptr<Model> model_for(const ModelOptions& options, uint64_t seed) {
-  if (options.encoder == "unet" || !options.widths.empty())
-    return std::make_shared<PooledUNet>(options, seed);
+  if (options.encoder == "unet" || !options.widths.empty()) return std::make_shared<PooledUNet>(options, seed);
   return std::make_shared<Classifier>(options, 2, std::vector<Target>{{"x"}, {"y"}}, seed);
 }
 
@@ -89,11 +88,9 @@ struct Conformance : ::testing::TestWithParam<ModelOptions> {
 
   Scratch scratch;
   Log log;
-  Dataset dataset = noise_exams(scratch.path(), {.train = 4,
-                                                 .valid = 2,
-                                                 .size = GetParam().encoder == "alexnet" ? 72 : 42,
-                                                 .min_depth = 1,
-                                                 .max_depth = 4});
+  Dataset dataset = noise_exams(
+      scratch.path(),
+      {.train = 4, .valid = 2, .size = GetParam().encoder == "alexnet" ? 72 : 42, .min_depth = 1, .max_depth = 4});
   std::shared_ptr<Model> held = model_for(GetParam(), 5);
   Model& model = *held;
 };
@@ -163,26 +160,27 @@ TEST_P(Conformance, SurvivesSavingAndLoading) {
 
 INSTANTIATE_TEST_SUITE_P(
     Models, Conformance,
-    ::testing::Values(ModelOptions{"small", "max", "max", true},
-                      ModelOptions{"small", "mean", "mean", true},
-                      ModelOptions{"alexnet", "max", "mean", true},
-                      ModelOptions{"small", "attention", "max", true, true},
-                      ModelOptions{"resnet18", "mean", "max", true},
-                      ModelOptions{"resnet34", "attention", "mean", true, true},
-                      ModelOptions{"resnet50", "mean", "mean", true},
-                      ModelOptions{"dinov2", "attention", "mean", true},
-                      ModelOptions{"resnet3d", "max", "mean", true},
-                      ModelOptions{"unet", "max", "max", true, true},
-                      ModelOptions{.encoder = "small", .pooling = "sum", .freeze_norm = true},
-                      ModelOptions{.encoder = "small", .pooling = "mean-max", .freeze_norm = true},
-                      ModelOptions{.encoder = "small", .pooling = "transformer", .freeze_norm = true},
-                      ModelOptions{.encoder = "small", .pooling = "exam-attention", .freeze_norm = true},
-                      ModelOptions{.encoder = "convnext_atto", .pooling = "mean", .adjacent = true},
-                      ModelOptions{.encoder = "efficientnet_b0", .pooling = "mean", .spatial_pooling = "mean", .freeze_norm = true},
-                      ModelOptions{.encoder = "tf_efficientnetv2_s", .pooling = "mean", .spatial_pooling = "mean", .freeze_norm = true},
-                      ModelOptions{"small", "layout", "layout", true, true},
-                      ModelOptions{.encoder = "resunet", .freeze_norm = true, .widths = {16, 16, 32}, .reach = {1, 1, 2}},
-                      ModelOptions{.encoder = "resunet", .freeze_norm = true, .widths = {16, 16}, .reach = {0, 1}, .unet_norm = UNetNorm::batch}));
+    ::testing::Values(
+        ModelOptions{"small", "max", "max", true}, ModelOptions{"small", "mean", "mean", true},
+        ModelOptions{"alexnet", "max", "mean", true}, ModelOptions{"small", "attention", "max", true, true},
+        ModelOptions{"resnet18", "mean", "max", true}, ModelOptions{"resnet34", "attention", "mean", true, true},
+        ModelOptions{"resnet50", "mean", "mean", true}, ModelOptions{"dinov2", "attention", "mean", true},
+        ModelOptions{"resnet3d", "max", "mean", true}, ModelOptions{"unet", "max", "max", true, true},
+        ModelOptions{.encoder = "small", .pooling = "sum", .freeze_norm = true},
+        ModelOptions{.encoder = "small", .pooling = "mean-max", .freeze_norm = true},
+        ModelOptions{.encoder = "small", .pooling = "transformer", .freeze_norm = true},
+        ModelOptions{.encoder = "small", .pooling = "exam-attention", .freeze_norm = true},
+        ModelOptions{.encoder = "convnext_atto", .pooling = "mean", .adjacent = true},
+        ModelOptions{.encoder = "efficientnet_b0", .pooling = "mean", .spatial_pooling = "mean", .freeze_norm = true},
+        ModelOptions{
+            .encoder = "tf_efficientnetv2_s", .pooling = "mean", .spatial_pooling = "mean", .freeze_norm = true},
+        ModelOptions{"small", "layout", "layout", true, true},
+        ModelOptions{.encoder = "resunet", .freeze_norm = true, .widths = {16, 16, 32}, .reach = {1, 1, 2}},
+        ModelOptions{.encoder = "resunet",
+                     .freeze_norm = true,
+                     .widths = {16, 16},
+                     .reach = {0, 1},
+                     .unet_norm = UNetNorm::batch}));
 
 TEST(Dropping, ItsChanceIsKeptAndNoStackOrPlaceFollowsAnother) {
   Batch batch;

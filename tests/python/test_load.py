@@ -73,7 +73,7 @@ def check_outputs(run, exams, folder=None):
 
 def choices_of(mri, flag):
     """As the registries give them to the help."""
-    choices = re.search(rf"{flag} +(\S+)", mri("fit", "--help-all").stdout)[1].split("|")
+    choices = re.search(rf"{flag} +(\S+\|\S+)", mri("fit", "--help-all").stdout)[1].split("|")
     return [own for own in choices if own not in ("auto", "custom", "unet", "resunet")]
 
 

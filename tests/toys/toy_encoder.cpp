@@ -1,9 +1,9 @@
 // An encoder: one convolution over patches, on greys from 0 to 1.
 
 #include "base/internal/environment.h"
-#include "mri/models/encoders.h"
 #include "models/internal/layers/layers.h"
 #include "mri/models/encoder.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 namespace {

@@ -4,8 +4,8 @@
 #include <torch/csrc/autograd/autograd.h>
 
 #include "base/internal/png.h"
-#include "mri/models/aggregator.h"
 #include "models/internal/networks/blend.h"
+#include "mri/models/aggregator.h"
 #include "mri/train/fit.h"
 #include "tests/support/noise_exams.h"
 #include "tests/support/scratch.h"
@@ -43,8 +43,7 @@ at::Tensor box_blurred_twice(at::Tensor pictures, int64_t radius) {
 
 TEST(Evidence, ABlendsIsThatOfOneBackwardPassInAFractionOfItsMemory) {
   constexpr int size = 224, slices = 24;
-  const ModelOptions ridge{
-      .encoder = "small", .pooling = "layout", .spatial_pooling = "layout"};
+  const ModelOptions ridge{.encoder = "small", .pooling = "layout", .spatial_pooling = "layout"};
   std::vector members(4, describe_classifier({.encoder = "small", .pooling = "mean"}, 1, {{}}));
   members.front() = describe_classifier(ridge, 1, {{}});
   Blend blend(describe_blend(members.front(), members), {});

@@ -15,7 +15,7 @@ using ::testing::Not;
 
 struct InventedMachine {
   MachineFacts facts;
-  double speed;                           // against one laptop
+  double speed;                                      // against one laptop
   std::optional<std::set<std::string>> cached = {};  // without a network: the encoders whose weights it has
 };
 
@@ -43,7 +43,8 @@ NetworkCost cost_on_laptop(const FitOptions& options) {
 // Answers the planner as a machine would.
 class Rehearsal {
  public:
-  Rehearsal(const InventedMachine& machine, const InventedData& data) : machine_(machine), data_(data), facts_{machine.facts} {}
+  Rehearsal(const InventedMachine& machine, const InventedData& data)
+      : machine_(machine), data_(data), facts_{machine.facts} {}
 
   RunPlan plan_for(FitOptions options) {
     options.data.segment = data_.has_masks;
@@ -76,8 +77,9 @@ class Rehearsal {
     }
     for (int exam = 0; exam < data_.exams * 5 / 4; ++exam) {
       const std::string id = std::to_string(exam);
-      dataset_.manifest.exams.push_back({id, id, exam < data_.exams ? Split::train : Split::valid,
-                                         std::vector<float>(dataset_.manifest.labels.size(), static_cast<float>(exam % 2))});
+      dataset_.manifest.exams.push_back(
+          {id, id, exam < data_.exams ? Split::train : Split::valid,
+           std::vector<float>(dataset_.manifest.labels.size(), static_cast<float>(exam % 2))});
       const CachedStack stack{{}, data_.depth, options.prepare.size};
       dataset_.stacks.push_back({stack});
       if (options.data.has_masks()) dataset_.stack_masks.push_back({{stack}});
@@ -92,15 +94,21 @@ class Rehearsal {
     const double field = data_.pixels;
     switch (question.about) {
       case Question::About::weights:
-        facts_.weights[question.key] =
-            !machine_.cached || machine_.cached->contains(resolved_encoder(options)) ? "" : "Cannot download " + question.key + ".";
+        facts_.weights[question.key] = !machine_.cached || machine_.cached->contains(resolved_encoder(options))
+                                           ? ""
+                                           : "Cannot download " + question.key + ".";
         break;
       case Question::About::table:
         facts_.table = data_.table;
         break;
       case Question::About::scans:
-        facts_.scans[options.prepare.slice_plane] = {.field = field, .field_of_body = field, .widest = field, .widest_body = field,
-                                                     .depth = data_.depth, .deepest = data_.depth, .exams = data_.exams};
+        facts_.scans[options.prepare.slice_plane] = {.field = field,
+                                                     .field_of_body = field,
+                                                     .widest = field,
+                                                     .widest_body = field,
+                                                     .depth = data_.depth,
+                                                     .deepest = data_.depth,
+                                                     .exams = data_.exams};
         break;
       case Question::About::cost:
         facts_.costs[question.key] = {cost.pixels_a_second * machine_.speed, cost.bytes_a_pixel, cost.weight_bytes};
@@ -111,8 +119,9 @@ class Rehearsal {
       case Question::About::model: {
         const double stacks = question.subject.candidates.front().resident ? 1.25 * pixels : 0;
         const double free = machine_.facts.device_bytes - stacks - 4 * cost.weight_bytes;
-        facts_.models[question.key] = {std::min(question.slices, static_cast<int64_t>(free / slice / cost.bytes_a_pixel)),
-                                       cost.weight_bytes, 4608, 4608};
+        facts_.models[question.key] = {
+            std::min(question.slices, static_cast<int64_t>(free / slice / cost.bytes_a_pixel)), cost.weight_bytes, 4608,
+            4608};
         break;
       }
       case Question::About::epoch: {
@@ -143,7 +152,8 @@ FitOptions with_preset(const std::string& name) {
 
 std::string encoders_of(const RunPlan& plan) {
   std::string names;
-  for (const CandidatePlan& own : plan.candidates) names += (names.empty() ? "" : ", ") + own.name + " " + own.model.encoder;
+  for (const CandidatePlan& own : plan.candidates)
+    names += (names.empty() ? "" : ", ") + own.name + " " + own.model.encoder;
   return names;
 }
 
@@ -196,12 +206,14 @@ TEST(Plan, TheBareCommandGoesByTheTable) {
 
 TEST(Plan, EveryStepFitsBesideItsGraphAndKeepsItsBatch) {
   for (const InventedMachine& machine : {laptop, card_of_12_gb, h100}) {
-    for (const InventedData& data : {InventedData{100, 20}, {300, 20}, {300, 40}, {200, 150}, {100, 60, 256, true}, {100, 300, 512, true}}) {
+    for (const InventedData& data :
+         {InventedData{100, 20}, {300, 20}, {300, 40}, {200, 150}, {100, 60, 256, true}, {100, 300, 512, true}}) {
       Rehearsal rehearsal(machine, data);
       const CandidatePlan network = rehearsal.plan_for(with_preset("auto")).candidates.back();
       if (network.name != network_name) continue;
       const FitOptions& options = network.options;
-      const double step = cost_on_laptop(options).bytes_a_pixel * std::pow(options.prepare.size, 2) * *options.plan.slice_budget;
+      const double step =
+          cost_on_laptop(options).bytes_a_pixel * std::pow(options.prepare.size, 2) * *options.plan.slice_budget;
       EXPECT_LT((network.graph ? 2 : 1) * step, machine.facts.device_bytes) << rehearsal.said;
       if (!data.has_masks) {
         EXPECT_GE(*options.plan.slice_budget * *options.learning.accumulate, 4 * data.depth) << rehearsal.said;
@@ -248,8 +260,10 @@ TEST(Plan, ARidgeIsRefusedOrReplacedPastItsLimitsWithNoFeatureComputed) {
   Rehearsal many(h100, {.exams = 15'001, .depth = 2});
   EXPECT_THAT(error_of([&] { many.plan_for(ridge); }), HasSubstr("up to 15000 training exams"));
   EXPECT_FALSE(many.was_asked(Question::About::model) || many.was_asked(Question::About::epoch));
-  EXPECT_EQ(encoders_of(Rehearsal(h100, {.exams = 15'001, .depth = 2}).plan_for(with_preset("quick"))), "network resnet18");
-  EXPECT_THAT(error_of([&] { Rehearsal(laptop, {.exams = 12'000}).plan_for(ridge); }), HasSubstr("GB of the host's memory"));
+  EXPECT_EQ(encoders_of(Rehearsal(h100, {.exams = 15'001, .depth = 2}).plan_for(with_preset("quick"))),
+            "network resnet18");
+  EXPECT_THAT(error_of([&] { Rehearsal(laptop, {.exams = 12'000}).plan_for(ridge); }),
+              HasSubstr("GB of the host's memory"));
 }
 
 TEST(Plan, TheSameFactsGiveTheSamePlan) {

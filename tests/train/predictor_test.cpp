@@ -12,7 +12,8 @@ namespace mri::testing {
 namespace {
 
 std::vector<double> voxels_of(const Volume& volume) {
-  return std::visit([](const auto& voxels) { return std::vector<double>(voxels.begin(), voxels.end()); }, volume.voxels);
+  return std::visit([](const auto& voxels) { return std::vector<double>(voxels.begin(), voxels.end()); },
+                    volume.voxels);
 }
 
 struct PredictorTest : ::testing::Test {
@@ -49,7 +50,8 @@ TEST_F(PredictorTest, ExamsFromMemoryScoreAsTheirFilesOnceTheRunIsGone) {
   EXPECT_FALSE(exists(scratch / "cache"));
   ASSERT_EQ(actual.scores.exams.size(), 14);
   for (size_t exam = 0; exam < 14; ++exam) {
-    EXPECT_THAT(actual.scores.probabilities[exam], ::testing::Pointwise(::testing::DoubleNear(1e-4), expected.probabilities[exam]));
+    EXPECT_THAT(actual.scores.probabilities[exam],
+                ::testing::Pointwise(::testing::DoubleNear(1e-4), expected.probabilities[exam]));
   }
   EXPECT_EQ(actual.scores.thresholds, expected.thresholds);
   EXPECT_EQ(actual.explanations.size(), 2 * (14 + 10));
@@ -96,7 +98,9 @@ TEST_F(PredictorTest, AProgramReadsARunsConfigAndInspectsItsData) {
 
   std::filesystem::remove(scratch / "3a.npy");
   const Inspected found = inspect(data, {.prepare = stored.prepare, .cache = scratch / "cache"}, log);
-  EXPECT_EQ(std::ranges::count_if(found.problems, [](const DataProblem& own) { return own.stops_fit && own.exam == "3"; }), 1);
+  EXPECT_EQ(
+      std::ranges::count_if(found.problems, [](const DataProblem& own) { return own.stops_fit && own.exam == "3"; }),
+      1);
 }
 
 }  // namespace

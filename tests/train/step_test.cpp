@@ -251,8 +251,7 @@ TEST(Memory, AStepThatDoesNotFitIsRefusedOrSplit) {
   EXPECT_THAT(error_of([&] { fit_steps_in_memory(depths, 100, options, log); }),
               ::testing::ContainsRegex("240 slices.*--slice-budget 100 would"));
   options.shrink_to_fit = true;
-  EXPECT_THAT(error_of([&] { fit_steps_in_memory({{101, 101, 1}}, 100, options, log); }),
-              HasSubstr("even alone"));
+  EXPECT_THAT(error_of([&] { fit_steps_in_memory({{101, 101, 1}}, 100, options, log); }), HasSubstr("even alone"));
   fit_steps_in_memory(depths, 100, options, log);
   EXPECT_EQ(options.plan.slice_budget, 80);
   EXPECT_EQ(options.learning.accumulate, 3);
@@ -264,9 +263,8 @@ TEST(Memory, ABudgetThatMayShrinkLeavesRoomForTheGraph) {
     FitOptions options;
     options.plan.slice_budget = 240;
     options.shrink_to_fit = may_shrink;
-    fit_steps_in_memory(
-        std::vector<ExamDepth>(40, {depth, depth, 1}), room, options, log,
-        /*with_graph=*/true);
+    fit_steps_in_memory(std::vector<ExamDepth>(40, {depth, depth, 1}), room, options, log,
+                        /*with_graph=*/true);
     return options.plan.slice_budget;
   };
   EXPECT_EQ(budget_for(30, 480, true), 240);

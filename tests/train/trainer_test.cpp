@@ -2,9 +2,9 @@
 
 #include "mri/train/fit.h"
 #include "mri/volumes/read.h"
-#include "tests/support/planned.h"
 #include "tests/support/gpu_on_host.h"
 #include "tests/support/noise_exams.h"
+#include "tests/support/planned.h"
 #include "tests/support/scratch.h"
 #include "tests/support/stand_in.h"
 #include "tests/support/tensors.h"

@@ -105,7 +105,8 @@ class Run {
     if (group_.leads()) {
       const DatasetRequest request = request_for(plan.options);
       const ScanHistory inherited = folder_.first_weights_history();
-      ExamNotes notes = check_for_leaks(dataset, inherited, std::bind_front(&Centring::open, &centring), request, early_);
+      ExamNotes notes =
+          check_for_leaks(dataset, inherited, std::bind_front(&Centring::open, &centring), request, early_);
       centring.add_caveats(request, notes);
       origin_.emplace(dataset, plan.options, inherited, notes);
     }
@@ -125,7 +126,8 @@ class Run {
     if (!folder_.resumes())
       folder_.set_first_weights_history(history_of_first_weights(first_weights(options, early_), log_));
     // Only these runs go back to the first weights after a checkpoint.
-    if (options.weights != "none" && (options.model.freeze_encoder || options.data.folds > 0 || plan.candidates.size() > 1))
+    if (options.weights != "none" &&
+        (options.model.freeze_encoder || options.data.folds > 0 || plan.candidates.size() > 1))
       folder_.check_first_weights(options.weights, hash_of(read_stored(first_weights(options, early_)).tensors));
   }
 
@@ -173,8 +175,11 @@ class Run {
     if (tables.of_exams != nullptr) write_file(out_ / tables.of_exams, {task->table(trained.validation, notes)});
     if (tables.of_masks != nullptr) measure_validation(out_, tables.of_masks, dataset, first, hardware_, notes, log_);
     const auto [metrics, labels] = task->names();
-    folder_.record_result({.models = trained.models, .labels = labels, .metrics = metrics,
-                           .candidates = over_folds(trained.candidates), .chose_epoch = origin_->chose_epoch()},
+    folder_.record_result({.models = trained.models,
+                           .labels = labels,
+                           .metrics = metrics,
+                           .candidates = over_folds(trained.candidates),
+                           .chose_epoch = origin_->chose_epoch()},
                           plan.options);
     if (plan.model.covariates > 0) {
       for (const std::string& verdict : what_scans_add(out_).verdicts) log_.note(verdict);
@@ -184,7 +189,8 @@ class Run {
       write_simple_models(out_, dataset, first, *task, first.on_features ? features_for(dataset, first) : at::Tensor());
     }
     clock_.stop();
-    if (plan.options.report) write_report(out_, dataset, plan.options, hardware_.device, log_, [&] { folder_.finish(); });
+    if (plan.options.report)
+      write_report(out_, dataset, plan.options, hardware_.device, log_, [&] { folder_.finish(); });
     return folder_.finish();
   }
 
@@ -218,12 +224,13 @@ FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::
 
 }  // namespace
 
-FitResult fit(const fs::path& data, const fs::path& out, const FitOptions& options, Log& log, const Extensions& extensions) {
+FitResult fit(const fs::path& data, const fs::path& out, const FitOptions& options, Log& log,
+              const Extensions& extensions) {
   return fit_in_group(std::bind_front(open_dataset, data), data, out, options, log, extensions);
 }
 
-FitResult fit(const Manifest& manifest, const VolumeSource& source, const fs::path& out, const FitOptions& options, Log& log,
-              const Extensions& extensions) {
+FitResult fit(const Manifest& manifest, const VolumeSource& source, const fs::path& out, const FitOptions& options,
+              Log& log, const Extensions& extensions) {
   FitOptions declared = options;
   if (!manifest.outcomes.empty()) declare_outcomes(manifest.outcomes, declared.data);
   return fit_in_group(std::bind_front(make_dataset, manifest, source), {}, out, declared, log, extensions);

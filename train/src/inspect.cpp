@@ -30,8 +30,7 @@ std::vector<PaddingCost> padding_costs(const Inspection& inspection, PlanOptions
 std::vector<OptionGroup> describe(InspectOptions& options) {
   const Options output{
       path_option("manifest", options.manifest, "FILE.csv", "For bare scans: write a manifest to fill in"),
-      path_option("contact-sheet", options.contact_sheet, "FILE.png",
-                  "Draw stacks as the network will see them"),
+      path_option("contact-sheet", options.contact_sheet, "FILE.png", "Draw stacks as the network will see them"),
   };
   const Options machine{
       path_option("cache", options.cache, "DIR", "Where prepared stacks are kept; default: ~/.cache/mri-train"),
@@ -40,10 +39,11 @@ std::vector<OptionGroup> describe(InspectOptions& options) {
   Option weights = text_option("weights", options.weights, "FILE", "First weights: name the held-out exams they saw");
   weights.kind = Option::Kind::path_or_name;
   weights.keywords = weights_keywords;
-  const Options leaks{
-      weights, integer_option("folds", options.folds, {0, 1000}, "With --weights: count all exams as held out")};
+  const Options leaks{weights,
+                      integer_option("folds", options.folds, {0, 1000}, "With --weights: count all exams as held out")};
   return {{"Output", output},
-          {"Data", describe_targets(options.data) + describe_outcomes(options.data, target_choices()) + describe_layout(options.data)},
+          {"Data", describe_targets(options.data) + describe_outcomes(options.data, target_choices()) +
+                       describe_layout(options.data)},
           {"Leaks", leaks},
           {"Preparation", describe(options.prepare)},
           {"Batching", describe(options.plan)},
@@ -51,7 +51,8 @@ std::vector<OptionGroup> describe(InspectOptions& options) {
 }
 
 Inspected inspect(const std::filesystem::path& data, const InspectOptions& options, Log& log) {
-  DatasetRequest request{options.data, options.prepare, Purpose::fit, {}, options.cache, options.threads, outcome_readers(options.data)};
+  DatasetRequest request{
+      options.data, options.prepare, Purpose::fit, {}, options.cache, options.threads, outcome_readers(options.data)};
   if (!std::exchange(request.prepare.crop_to, "").empty())
     log.warn("--crop-to has no effect on `inspect`, which shows the middle of each scan.");
   Inspection inspection = inspect(data, request, {options.manifest, options.contact_sheet}, log);

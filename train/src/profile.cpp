@@ -78,10 +78,12 @@ std::string profile(const std::filesystem::path& data, const FitOptions& options
     const RunPlan plan = planning.finish();
     const auto network = std::ranges::find(plan.candidates, network_name, &CandidatePlan::name);
     if (network == plan.candidates.end())
-      throw Error("--profile times training steps, and a ridge head takes none. A run's time.json has the time of each stage.");
+      throw Error(
+          "--profile times training steps, and a ridge head takes none. A run's time.json has the time of each stage.");
     const Dataset part = with_fold_held_out(dataset, folds_to_train(dataset.manifest).front());
-    Trainer trainer(part, *network, hardware, log, none,
-                    {.features = network->on_features ? cached_features(dataset, *network, hardware, log) : at::Tensor()});
+    Trainer trainer(
+        part, *network, hardware, log, none,
+        {.features = network->on_features ? cached_features(dataset, *network, hardware, log) : at::Tensor()});
     return profile_steps(trainer, hardware);
   });
 }

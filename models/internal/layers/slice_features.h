@@ -34,8 +34,8 @@ std::vector<FeatureKind> layout_features(const std::vector<at::Tensor>& stages, 
 /// Where those kinds lie among the features of a slice.
 std::vector<Classifier::FeatureRange> layout_ranges(const Encoder& encoder, bool pools_centre);
 
-/// The aggregator "layout", from [slices, width] to [stacks, (2 + cosines) * width]: the integral over depth in units of
-/// `unit` mm, the maximum, and the means under cosines of 0, 1, 2 and more half waves along the stack.
+/// The aggregator "layout", from [slices, width] to [stacks, (2 + cosines) * width]: the integral over depth in units
+/// of `unit` mm, the maximum, and the means under cosines of 0, 1, 2 and more half waves along the stack.
 at::Tensor layout_of_stacks(const at::Tensor& features, const Batch& batch, int64_t unit, int64_t cosines);
 
 /// What needs no encoder: a thumbnail, and how much of a slice is bright, dark or round, and where.

@@ -15,11 +15,13 @@ at::Tensor resized(const at::Tensor& maps, int64_t side);
 class MaskDecoder : public torch::nn::Module {
  public:
   /// `widths` has one entry for each residual block, and all are equal.
-  MaskDecoder(const std::vector<int64_t>& map_widths, const std::vector<int>& widths, int64_t classes, at::Generator& generator);
+  MaskDecoder(const std::vector<int64_t>& map_widths, const std::vector<int>& widths, int64_t classes,
+              at::Generator& generator);
 
   /// [slices, 1 + classes, side, side] logits, at twice the first map's side. Slices in a row with one owner are
   /// neighbours. Any `gains` are [slices, channels of all maps].
-  [[nodiscard]] at::Tensor forward(const FrozenMaps& maps, const at::Tensor& owners, const at::Tensor& gains = {}) const;
+  [[nodiscard]] at::Tensor forward(const FrozenMaps& maps, const at::Tensor& owners,
+                                   const at::Tensor& gains = {}) const;
 
   /// Standardises each channel as it is in these.
   void set_scaling(const FrozenMaps& sample);

@@ -28,7 +28,8 @@ class SegmentAndMeasure : public Model {
   /// The mean of the decoders'.
   [[nodiscard]] at::Tensor mask_logits(const FrozenMaps& maps, const at::Tensor& owners) const;
   /// [slots, series, any]: the layout, and then mask_features(). NaN for a missing series.
-  [[nodiscard]] at::Tensor stack_features(const Encoded& encoded, const at::Tensor& logits, const Batch& batch, int64_t size) const;
+  [[nodiscard]] at::Tensor stack_features(const Encoded& encoded, const at::Tensor& logits, const Batch& batch,
+                                          int64_t size) const;
   /// From the training exams' stack_features(). `has_masks` is 1 for each series whose masks were learned.
   void set_scaling(const at::Tensor& features, const at::Tensor& has_masks);
   /// [slots, inputs] of the head.
@@ -36,7 +37,7 @@ class SegmentAndMeasure : public Model {
 
   /// Where things lie in the design.
   struct Places {
-    at::Tensor layout;                ///< [series or channels, poolings, features of a slice]
+    at::Tensor layout;                 ///< [series or channels, poolings, features of a slice]
     std::vector<at::Tensor> of_masks;  ///< each [series, any]: their place, and each map within each region
     at::Tensor sizes, steps;  ///< of volumes and shapes: [sizes], and [steps, sizes] for smooth steps along each
     int64_t volumes;          ///< how many of the sizes, from the first, are volumes and their shares

@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
-#include "mri/models/encoders.h"
 #include "models/internal/layers/layers.h"
 #include "mri/models/encoder.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 namespace {
@@ -38,7 +38,7 @@ std::vector<EncoderSpec> alexnet_encoders() {
            .rate = 1e-4,
            .pretrained_rate = 2e-5,
            .has_batch_norm = false,
-.least_size = 63}};
+           .least_size = 63}};
 }
 
 }  // namespace mri

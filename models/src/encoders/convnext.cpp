@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "mri/models/encoders.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "mri/models/encoder.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 namespace {
@@ -133,7 +133,7 @@ std::vector<EncoderSpec> convnext_encoders() {
                        .hub_name = fmt::format("timm/convnext_{}.{}", size, tag),
                        .has_batch_norm = false,
                        .has_blocks = true,
-.least_size = 32};
+                       .least_size = 32};
   };
   return {from_timm("atto", "d2_in1k", {2, 2, 6, 2, 40, 1}),
           from_timm("femto", "d1_in1k", {2, 2, 6, 2, 48, 1}),

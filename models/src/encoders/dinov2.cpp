@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "mri/models/encoders.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "mri/base/error.h"
 #include "mri/models/encoder.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 namespace {
@@ -114,7 +114,7 @@ std::vector<EncoderSpec> dinov2_encoders() {
            .hub_name = "facebook/dinov2-small",
            .has_batch_norm = false,
            .has_blocks = true,
-.size_step = patch}};
+           .size_step = patch}};
 }
 
 }  // namespace mri

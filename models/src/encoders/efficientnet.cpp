@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "mri/models/encoders.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "mri/models/encoder.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <span>
 
-#include "mri/models/encoders.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/layers.h"
 #include "models/internal/layers/neighbours.h"
 #include "mri/models/encoder.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 namespace {

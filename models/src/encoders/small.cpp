@@ -2,9 +2,9 @@
 
 #include <span>
 
-#include "mri/models/encoders.h"
 #include "models/internal/layers/layers.h"
 #include "mri/models/encoder.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 namespace {

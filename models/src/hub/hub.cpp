@@ -186,7 +186,9 @@ bool is_hub_name(const std::string& word) {
          !word.starts_with('/') && !word.ends_with('/');
 }
 
-bool is_in_hub_cache(const std::string& name) try { return !file_in_cache(folder_in_cache(name)).empty(); } catch (const Error&) {
+bool is_in_hub_cache(const std::string& name) try {
+  return !file_in_cache(folder_in_cache(name)).empty();
+} catch (const Error&) {
   return false;
 }
 

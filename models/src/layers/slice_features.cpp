@@ -18,7 +18,8 @@ at::Tensor pooled_maps(const std::string& pooling, const at::Tensor& maps) {
   throw Error("--spatial-pooling layout needs the slices beside their maps.");
 }
 
-std::vector<FeatureKind> layout_features(const std::vector<at::Tensor>& stages, const at::Tensor& slices, bool pools_centre) {
+std::vector<FeatureKind> layout_features(const std::vector<at::Tensor>& stages, const at::Tensor& slices,
+                                         bool pools_centre) {
   const auto lean = [](const at::Tensor& lines) {
     const int64_t count = lines.size(1);
     return (lines * ((at::arange(count, lines.options()) * 2 + 1) / count - 1).unsqueeze(1)).mean(1);

@@ -23,8 +23,9 @@ at::Tensor Blend::forward(const Batch& batch) {
   // A candidate that was dropped after its trial costs no time.
   const at::Tensor counts = weight.any(1).cpu();
   for (const std::shared_ptr<Model>& member : members) {
-    scores.push_back(counts[std::ssize(scores)].item<bool>() ? member->forward(batch)
-                                                             : at::zeros({batch.weights.size(0), weight.size(1)}, weight.options()));
+    scores.push_back(counts[std::ssize(scores)].item<bool>()
+                         ? member->forward(batch)
+                         : at::zeros({batch.weights.size(0), weight.size(1)}, weight.options()));
   }
   return combine(scores, batch);
 }

@@ -2,12 +2,12 @@
 
 #include <ATen/CPUGeneratorImpl.h>
 
-#include "mri/models/aggregator.h"
 #include "models/internal/layers/dropping.h"
-#include "mri/models/pooling.h"
 #include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
+#include "mri/models/aggregator.h"
+#include "mri/models/pooling.h"
 
 namespace mri {
 
@@ -52,14 +52,15 @@ at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const {
 }
 
 Classifier::Encoding Classifier::encode_slices(const at::Tensor& slices, const at::Tensor& owners,
-                                     const at::Tensor& gains) const {
+                                               const at::Tensor& gains) const {
   const bool layout = description_->spatial_pooling == "layout";
   const std::vector<at::Tensor> stages =
       layout || gains.defined() ? encoder_->stages_with_gains(rescaled(slices, description_->scaling), owners, gains)
                                 : std::vector{maps_of(slices, owners)};
   if (!layout) return {stages.back(), pool_within_slices(stages.back())};
   std::vector<at::Tensor> features;
-  for (const FeatureKind& kind : layout_features(stages, slices, description_->pools_centre)) features.push_back(kind.values);
+  for (const FeatureKind& kind : layout_features(stages, slices, description_->pools_centre))
+    features.push_back(kind.values);
   return {stages.back(), at::cat(features, 1)};
 }
 

@@ -1,11 +1,11 @@
 #include "mri/models/description.h"
 
-#include "mri/models/aggregator.h"
-#include "mri/models/encoders.h"
 #include "models/internal/networks/blend.h"
 #include "models/internal/networks/segment_and_measure.h"
 #include "models/src/networks/unet.h"
+#include "mri/models/aggregator.h"
 #include "mri/models/classifier.h"
+#include "mri/models/encoders.h"
 
 namespace mri {
 

@@ -6,15 +6,15 @@
 
 #include <numeric>
 
-#include "mri/models/aggregator.h"
 #include "models/internal/fusion/stack_unit.h"
 #include "models/internal/layers/neighbours.h"
-#include "mri/models/pooling.h"
 #include "models/internal/layers/slice_features.h"
 #include "models/internal/networks/measurements.h"
 #include "models/internal/networks/output_layer.h"
 #include "models/src/networks/unet.h"
+#include "mri/models/aggregator.h"
 #include "mri/models/encoder.h"
+#include "mri/models/pooling.h"
 
 namespace mri {
 namespace {

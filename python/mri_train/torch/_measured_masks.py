@@ -96,7 +96,9 @@ def means_in_regions(shares: Tensor, maps: list[Tensor], batch: Batch) -> list[T
             sum_by_stack(values.flatten(1), batch.owners, batch.depths)
             for values in (weights @ own.flatten(2).transpose(1, 2), weights.sum(2))
         )
-        means.append((sums.reshape(-1, int(regions.shape[1]), int(own.shape[1])) / (totals[:, :, None] + 1e-6)).flatten(1))
+        means.append(
+            (sums.reshape(-1, int(regions.shape[1]), int(own.shape[1])) / (totals[:, :, None] + 1e-6)).flatten(1)
+        )
     return means
 
 

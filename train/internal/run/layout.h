@@ -42,9 +42,9 @@ struct RunRecord {
   std::map<std::string, std::string> asked = {};  ///< the options before defaults were resolved
   std::optional<FitResult> result = {};           ///< once all models are trained; without `files`
   bool finished = false;
-  std::string first_weights = {};  ///< their hash, if a resumed run needs them again
-  std::string seen_scans = "[]";   ///< the ScanHistory of the first weights
-  std::string model = {};          ///< as format_description() gives it
+  std::string first_weights = {};                      ///< their hash, if a resumed run needs them again
+  std::string seen_scans = "[]";                       ///< the ScanHistory of the first weights
+  std::string model = {};                              ///< as format_description() gives it
   std::vector<std::optional<double>> thresholds = {};  ///< by label, for new exams
   bool of_first_release = false;  ///< which had other presets, and no columns for --by in its tables of masks
 };

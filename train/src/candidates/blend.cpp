@@ -24,8 +24,8 @@ at::Tensor centre_parts(const at::Tensor& held_out, const std::vector<at::Tensor
   return level;
 }
 
-// Whether `scores` tell of the targets what the `earlier` [candidates, exams, scores] do not: by one standard error over
-// all targets together, or by two in any.
+// Whether `scores` tell of the targets what the `earlier` [candidates, exams, scores] do not: by one standard error
+// over all targets together, or by two in any.
 bool adds_to(const at::Tensor& earlier, const at::Tensor& scores, const at::Tensor& targets) {
   std::vector<double> evidence;
   for (int64_t score = 0; score < targets.size(1); ++score) {
@@ -36,7 +36,8 @@ bool adds_to(const at::Tensor& earlier, const at::Tensor& scores, const at::Tens
     const at::Tensor products = (both - basis.mm(basis.pinverse().mm(both))).prod(1);
     evidence.push_back((products.sum() / (products.norm() + 1e-12)).item<double>());
   }
-  return !evidence.empty() && (std::reduce(evidence.begin(), evidence.end()) > std::sqrt(evidence.size()) || std::ranges::max(evidence) > 2);
+  return !evidence.empty() &&
+         (std::reduce(evidence.begin(), evidence.end()) > std::sqrt(evidence.size()) || std::ranges::max(evidence) > 2);
 }
 
 // Both are [candidates, scores].
@@ -50,7 +51,8 @@ Weighing weigh_candidates(const at::Tensor& held_out, const at::Tensor& targets)
                           at::zeros({held_out.size(0), targets.size(1)}, at::kDouble)};
   for (int64_t score = 0; score < targets.size(1); ++score) {
     const at::Tensor known = (targets + held_out.sum(0)).select(1, score).isfinite().nonzero().flatten();
-    const at::Tensor own = held_out.select(2, score).index_select(1, known), target = targets.select(1, score).take(known);
+    const at::Tensor own = held_out.select(2, score).index_select(1, known),
+                     target = targets.select(1, score).take(known);
     const at::Tensor scale = (target.norm() / own.norm(2, 1)).nan_to_num(0, 0, 0);
     weighing.scales.select(1, score).copy_(scale);
     weighing.shares.select(1, score).copy_(blending_weights(own * scale.unsqueeze(1), target - target.mean()));
@@ -68,16 +70,19 @@ Fitted Blender::fit_member(size_t member, const Fold& fold) {
   fitted.weights = without_output_layer(std::move(fitted.weights));
   if (fitted.candidates.empty()) fitted.candidates = {{name, stopwatch.elapsed()}};
   if (fitted.dropped) return fitted;
-  if (!fitted.held_out.defined() || fitted.held_out.sizes() != at::IntArrayRef{std::ssize(fold.train), model.score_count()} ||
+  if (!fitted.held_out.defined() ||
+      fitted.held_out.sizes() != at::IntArrayRef{std::ssize(fold.train), model.score_count()} ||
       !fitted.held_out.index_select(0, at::cat(fold.withheld)).isfinite().all().item<bool>())
-    throw Error(fmt::format("The candidate {} must give every withheld exam {} finite scores.", name, model.score_count()));
+    throw Error(
+        fmt::format("The candidate {} must give every withheld exam {} finite scores.", name, model.score_count()));
   // Any other row could be of a fit that saw its exam.
   const at::Tensor rows = at::cat(fold.withheld), given = fitted.held_out.to(at::kCPU, at::kDouble);
   fitted.held_out = at::full_like(given, NAN).index_copy_(0, rows, given.index_select(0, rows));
   if (!fitted.validation.defined()) {
     NamedTensors weights = members_[member]->shared_weights();
     weights.insert(fitted.weights.begin(), fitted.weights.end());
-    fitted.validation = scores_by(model, weights, exams_in(fold.dataset.manifest, Split::valid), fold, run_.hardware.device);
+    fitted.validation =
+        scores_by(model, weights, exams_in(fold.dataset.manifest, Split::valid), fold, run_.hardware.device);
   }
   return fitted;
 }
@@ -100,8 +105,10 @@ Fitted Blender::fit(const Fold& fold) {
       levels.push_back(centre_parts(held_out.emplace_back(own.held_out), fold.withheld));
       validation.push_back(own.validation.to(at::kCPU, at::kDouble));
     }
-    if (own.held_out.defined()) result.score = CovariateModel(fold.dataset, plan.options, plan.model).metric_of(own.held_out);
-    fold.log.note(fmt::format("Held-out score of the {}, within the training exams: {}", result.name, format_figure(result.score)));
+    if (own.held_out.defined())
+      result.score = CovariateModel(fold.dataset, plan.options, plan.model).metric_of(own.held_out);
+    fold.log.note(fmt::format("Held-out score of the {}, within the training exams: {}", result.name,
+                              format_figure(result.score)));
   }
 
   const at::NoGradGuard no_grad;

@@ -8,7 +8,8 @@ namespace mri {
 class Blender : public Candidate {
  public:
   /// One of `members` for each of the plan's candidates.
-  Blender(const RunContext& run, std::vector<std::unique_ptr<Candidate>> members) : run_(run), members_(std::move(members)) {}
+  Blender(const RunContext& run, std::vector<std::unique_ptr<Candidate>> members)
+      : run_(run), members_(std::move(members)) {}
 
   Fitted fit(const Fold& fold) override;
   NamedTensors shared_weights() override;

@@ -46,15 +46,19 @@ class SlabSampler {
     side_ = maps.front().size(1);
     unit_ = side_ / maps.back().size(1);
     constexpr int64_t window = 24;
-    const auto tiles = [&](const at::Tensor& own) { return side_ % own.size(1) == 0 && unit_ % (side_ / own.size(1)) == 0; };
-    window_ = side_ > window && size_ % side_ == 0 && window % unit_ == 0 && std::ranges::all_of(maps, tiles) ? window : side_;
+    const auto tiles = [&](const at::Tensor& own) {
+      return side_ % own.size(1) == 0 && unit_ % (side_ / own.size(1)) == 0;
+    };
+    window_ = side_ > window && size_ % side_ == 0 && window % unit_ == 0 && std::ranges::all_of(maps, tiles) ? window
+                                                                                                              : side_;
   }
 
   DecoderBatch draw(int64_t slices, int64_t depth, bool anywhere = false) {
     std::vector<std::vector<at::Tensor>> maps(all_.front().exam->encoded.maps.size());
     std::vector<at::Tensor> masks, owners;
     for (int64_t slab = 0; slices > 0; ++slab) {
-      const auto [slice, row, column] = anywhere || by_class_.empty() || random_.below(2) == 0 ? draw_anywhere() : draw_on_class();
+      const auto [slice, row, column] =
+          anywhere || by_class_.empty() || random_.below(2) == 0 ? draw_anywhere() : draw_on_class();
       const int64_t* own = slice.exam->batch.owners.const_data_ptr<int64_t>();
       const auto [begin, end] = std::equal_range(own, own + slice.exam->batch.owners.size(0), own[slice.index]);
       const int64_t count = std::min({depth, end - begin, slices});
@@ -63,7 +67,9 @@ class SlabSampler {
       const int64_t top = window_around(row), left = window_around(column);
       const auto cut = [&](const at::Tensor& whole) {
         const auto scaled = [&](int64_t cells) { return cells * whole.size(1) / side_; };
-        return whole.narrow(0, first, count).narrow(1, scaled(top), scaled(window_)).narrow(2, scaled(left), scaled(window_));
+        return whole.narrow(0, first, count)
+            .narrow(1, scaled(top), scaled(window_))
+            .narrow(2, scaled(left), scaled(window_));
       };
       for (size_t level = 0; level < maps.size(); ++level) maps[level].push_back(cut(slice.exam->encoded.maps[level]));
       masks.push_back(cut(slice.exam->batch.masks));
@@ -90,7 +96,8 @@ class SlabSampler {
   // Its first cell, on the grid of the coarsest map.
   int64_t window_around(int64_t pixel) {
     if (window_ == side_) return 0;
-    return std::clamp<int64_t>((pixel * side_ / size_ - window_ / 2 + random_.below(unit_)) / unit_ * unit_, 0, side_ - window_);
+    return std::clamp<int64_t>((pixel * side_ / size_ - window_ / 2 + random_.below(unit_)) / unit_ * unit_, 0,
+                               side_ - window_);
   }
 
   Random random_;
@@ -102,9 +109,11 @@ class SlabSampler {
 // Cross-entropy plus Dice loss, against each class's share of a cell.
 at::Tensor decoder_loss(const at::Tensor& logits, const at::Tensor& masks) {
   const at::Tensor classes = at::arange(logits.size(1), masks.options()).view({1, -1, 1, 1});
-  const at::Tensor truth = at::adaptive_avg_pool2d((masks.unsqueeze(1) == classes).to(at::kFloat), {logits.size(2), logits.size(3)});
+  const at::Tensor truth =
+      at::adaptive_avg_pool2d((masks.unsqueeze(1) == classes).to(at::kFloat), {logits.size(2), logits.size(3)});
   const at::Tensor logs = logits.log_softmax(1), found = logs.slice(1, 1).exp(), wanted = truth.slice(1, 1);
-  const at::Tensor dice = (2 * (found * wanted).sum({0, 2, 3}) + 1) / ((found.square() + wanted.square()).sum({0, 2, 3}) + 1);
+  const at::Tensor dice =
+      (2 * (found * wanted).sum({0, 2, 3}) + 1) / ((found.square() + wanted.square()).sum({0, 2, 3}) + 1);
   return 1 - dice.mean() - (logs * truth).sum(1).mean();
 }
 
@@ -124,7 +133,8 @@ void train_decoder(MaskDecoder& decoder, const std::vector<const EncodedExam*>& 
     const DecoderBatch batch = sampler.draw(decoder_slices_a_step, slab_depth);
     int64_t channels = 0;
     for (const at::Tensor& own : batch.maps) channels += own.size(3);
-    const at::Tensor gains = at::empty({batch.owners.size(0), channels}).bernoulli_(1 - dropout, generator) / (1 - dropout);
+    const at::Tensor gains =
+        at::empty({batch.owners.size(0), channels}).bernoulli_(1 - dropout, generator) / (1 - dropout);
     const at::Tensor logits = decoder.forward(on_device(batch.maps, device), batch.owners.to(device), gains.to(device));
     const double done = (static_cast<double>(step) + 0.5) / static_cast<double>(steps);
     optimizer.set_rate(std::min(done / warm_up, (1 - done) / (1 - warm_up)));
@@ -149,12 +159,14 @@ EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, int6
   EncodedExam exam{{}, {on_device(encoded.maps, at::kCPU), encoded.layout.cpu()}};
   for (at::Tensor Batch::* field : {&Batch::owners, &Batch::depths, &Batch::masks, &Batch::slice_mm, &Batch::pixel_mm2})
     exam.batch.*field = kept(batch.*field);
-  exam.classes = at::zeros({batch.owners.size(0), 1 + classes}, at::kBool).scatter_(1, exam.batch.masks.flatten(1).to(at::kLong), true) &
+  exam.classes = at::zeros({batch.owners.size(0), 1 + classes}, at::kBool)
+                     .scatter_(1, exam.batch.masks.flatten(1).to(at::kLong), true) &
                  (kept(batch.has_mask).take(exam.batch.owners) > 0).unsqueeze(1);
   return exam;
 }
 
-void train_decoders(const std::vector<DecoderJob>& jobs, int64_t steps, const std::function<void(int64_t)>& tell_progress) {
+void train_decoders(const std::vector<DecoderJob>& jobs, int64_t steps,
+                    const std::function<void(int64_t)>& tell_progress) {
   std::atomic<int64_t> done = 0;
   if (!jobs.front().decoder.parameters().front().is_cpu()) {
     for (const auto& [decoder, exams, seed] : jobs) {

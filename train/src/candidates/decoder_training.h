@@ -26,6 +26,7 @@ struct DecoderJob {
 };
 
 /// On slabs of the exams' masked stacks. `tell_progress` gets the steps of all together, on this thread, and may throw.
-void train_decoders(const std::vector<DecoderJob>& jobs, int64_t steps, const std::function<void(int64_t)>& tell_progress);
+void train_decoders(const std::vector<DecoderJob>& jobs, int64_t steps,
+                    const std::function<void(int64_t)>& tell_progress);
 
 }  // namespace mri

@@ -23,9 +23,9 @@ fs::path file_for(const Dataset& dataset, const Encoder& encoder, const ModelPla
   // Rounding depends on how and where the work is done, and a run must repeat whether or not it finds the file.
   const RuntimeOptions& runtime = options.runtime;
   std::string recipe =
-      fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent,
-                  options.model.spatial_pooling, static_cast<int>(runtime.precision), runtime.device,
-                  at::get_num_threads(), runtime.fuse_layers, runtime.fuse_pooling, runtime.round_packs);
+      fmt::format("{} {} {} {} {} {} {} {} {}", features_version, options.model.adjacent, options.model.spatial_pooling,
+                  static_cast<int>(runtime.precision), runtime.device, at::get_num_threads(), runtime.fuse_layers,
+                  runtime.fuse_pooling, runtime.round_packs);
   recipe += fmt::format(" {} {} {}", plan.model.scaling.mean, plan.model.scaling.deviation, plan.model.pools_centre);
   fs::path cache;
   for (size_t exam = 0; exam < dataset.stacks.size(); ++exam) {
@@ -47,7 +47,8 @@ at::Tensor read_features(const fs::path& file) {
   }
 }
 
-at::Tensor compute_features(Classifier& model, const Dataset& dataset, const FitOptions& options, const Hardware& hardware, Log& log) {
+at::Tensor compute_features(Classifier& model, const Dataset& dataset, const FitOptions& options,
+                            const Hardware& hardware, Log& log) {
   std::vector<int> exams;
   std::vector<int64_t> first_rows = {0};
   for (int exam = 0; exam < std::ssize(dataset.stacks); ++exam) {
@@ -57,8 +58,8 @@ at::Tensor compute_features(Classifier& model, const Dataset& dataset, const Fit
   const at::NoGradGuard no_grad;
   model.to(hardware.device);
   at::Tensor features = at::zeros({first_rows.back(), model.feature_count()});
-  for_each_batch(dataset, exams, by_this_process(hardware, options),
-                 "Computing features", log, [&](const Batch& batch) {
+  for_each_batch(dataset, exams, by_this_process(hardware, options), "Computing features", log,
+                 [&](const Batch& batch) {
                    const at::Tensor encoded = model.encode(batch).cpu();
                    int64_t first = 0;
                    for (const int exam : batch.exams) {

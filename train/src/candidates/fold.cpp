@@ -32,12 +32,14 @@ Fold make_fold(const RunContext& run, const Dataset& part, std::optional<int> nu
     const at::NoGradGuard no_grad;
     const Evaluation evaluation = by_this_process(run.hardware, plan.options);
     return rows_by_exam(
-        exams, [&](const BatchVisit& visit) { for_each_batch(part, exams, evaluation, "Scoring", log, visit); }, rows_of);
+        exams, [&](const BatchVisit& visit) { for_each_batch(part, exams, evaluation, "Scoring", log, visit); },
+        rows_of);
   };
   return {part,
           number,
           exams_in(part.manifest, Split::train),
-          plan.candidates.size() > 1 ? withhold_patients(part.manifest, plan.options.model.members) : std::vector<at::Tensor>(),
+          plan.candidates.size() > 1 ? withhold_patients(part.manifest, plan.options.model.members)
+                                     : std::vector<at::Tensor>(),
           [&] { return CovariateModel(part, plan.options, plan.model).residuals(); },
           map_exams,
           log};
@@ -51,14 +53,16 @@ at::Tensor rows_by_exam(const std::vector<int>& exams, const std::function<void(
   walk([&](const Batch& batch) {
     const at::Tensor rows = rows_of(batch).reshape({batch.weights.size(0), -1}).cpu();
     if (!all.defined()) all = at::empty({std::ssize(exams), rows.size(1)}, rows.options());
-    for (int64_t slot = 0; slot < std::ssize(batch.exams); ++slot) all[place_of.at(batch.exams[slot])].copy_(rows[slot]);
+    for (int64_t slot = 0; slot < std::ssize(batch.exams); ++slot)
+      all[place_of.at(batch.exams[slot])].copy_(rows[slot]);
   });
   return all;
 }
 
 std::vector<int> exams_at(const Fold& fold, const at::Tensor& places) {
   std::vector<int> exams;
-  for (const int64_t place : std::span(places.const_data_ptr<int64_t>(), places.numel())) exams.push_back(fold.train[place]);
+  for (const int64_t place : std::span(places.const_data_ptr<int64_t>(), places.numel()))
+    exams.push_back(fold.train[place]);
   return exams;
 }
 
@@ -72,7 +76,8 @@ at::Tensor scores_by(const ModelDescription& model, const NamedTensors& weights,
 }
 
 NamedTensors without_output_layer(NamedTensors weights) {
-  std::erase_if(weights, [](const auto& named) { return named.first.starts_with(OutputLayer::module_name + std::string(".")); });
+  std::erase_if(weights,
+                [](const auto& named) { return named.first.starts_with(OutputLayer::module_name + std::string(".")); });
   return weights;
 }
 

@@ -62,7 +62,9 @@ std::string on_blend(const FitOptions& options) {
       members == 1 ? "a sixth" : fmt::format("1/{}", members),
       options.learning.test_flip ? ", and without flips where sides told a target in the training exams" : "",
       options.learning.ridge_encoder == same_encoder ? word_for("encoder", options) : options.learning.ridge_encoder,
-      members == 1 ? "" : "Where the first network added nothing to those on its withheld patients, the others were not trained and none was used. ");
+      members == 1 ? ""
+                   : "Where the first network added nothing to those on its withheld patients, the others were not "
+                     "trained and none was used. ");
 }
 
 }  // namespace

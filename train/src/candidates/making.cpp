@@ -22,7 +22,8 @@ Registry<CandidateSpec>& candidate_specs() {
 // For a candidate that is fitted whole: saves each fold at its end, and takes one that is saved as it is.
 class Checkpointed : public Candidate {
  public:
-  Checkpointed(const RunContext& run, std::unique_ptr<Candidate> candidate) : run_(run), candidate_(std::move(candidate)) {}
+  Checkpointed(const RunContext& run, std::unique_ptr<Candidate> candidate)
+      : run_(run), candidate_(std::move(candidate)) {}
 
   Fitted fit(const Fold& fold) override {
     const std::filesystem::path folder = model_folder(run_.folder, fold.number);
@@ -41,8 +42,8 @@ class Checkpointed : public Candidate {
     if (run_.hardware.group.leads()) {
       const FitOptions& options = run_.plan.candidates.front().options;
       const std::unique_ptr<Task> task = make_task(fold.dataset, options, at::kCPU);
-      ModelWriter writer(folder, files, *task, {options, run_.plan.model}, std::move(origin), is_new ? Checkpoint{} : saved,
-                         candidate_->shared_weights());
+      ModelWriter writer(folder, files, *task, {options, run_.plan.model}, std::move(origin),
+                         is_new ? Checkpoint{} : saved, candidate_->shared_weights());
       if (is_new) writer.save(saved);
       writer.wait();
       candidate_->clean_up(fold);
@@ -51,7 +52,9 @@ class Checkpointed : public Candidate {
     if (run_.hardware.group.max(should_stop && should_stop() ? 1 : 0) == 1) throw stopped_in(folder);
     const LearningOptions& learning = run_.plan.options.learning;
     const int epochs = takes_steps(learning) ? learning.epochs : 0;
-    return {.weights = saved.kept_weights, .outputs = saved.kept_rows, .epochs = {fold.number.value_or(0), epochs, epochs},
+    return {.weights = saved.kept_weights,
+            .outputs = saved.kept_rows,
+            .epochs = {fold.number.value_or(0), epochs, epochs},
             .candidates = saved.candidates};
   }
 

@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 
 #include "base/internal/hash.h"
-#include "mri/train/format.h"
 #include "models/internal/files/weights.h"
 #include "models/internal/layers/slice_features.h"
+#include "mri/train/format.h"
 #include "train/internal/run/layout.h"
 #include "train/src/candidates/ridge.h"
 #include "train/src/run/logs.h"
@@ -51,8 +51,9 @@ void MeasuredMasks::encode(const SegmentAndMeasure& model, std::vector<int> exam
   if (exams.empty()) return;
   Evaluation alone = by_this_process(run_.hardware, plan_.options);
   alone.plan = {Batching::padded, 1};
-  for_each_batch(run_.dataset, exams, alone, "Computing features", log,
-                 [&](const Batch& batch) { exams_[batch.exams.front()] = encode_exam(model, batch, plan_.model.mask_classes); });
+  for_each_batch(run_.dataset, exams, alone, "Computing features", log, [&](const Batch& batch) {
+    exams_[batch.exams.front()] = encode_exam(model, batch, plan_.model.mask_classes);
+  });
 }
 
 std::map<int, size_t> MeasuredMasks::share_out_masks(const Fold& fold) const {
@@ -61,10 +62,12 @@ std::map<int, size_t> MeasuredMasks::share_out_masks(const Fold& fold) const {
   for (const int exam : fold.train) {
     if (exams_.at(exam).has_masks()) patients.try_emplace(patient_of(exam), patients.size() % plan_.model.decoders);
   }
-  if (patients.size() < 2) throw Error("--with-masks on a frozen encoder needs masks of two training patients or more, in every fold.");
+  if (patients.size() < 2)
+    throw Error("--with-masks on a frozen encoder needs masks of two training patients or more, in every fold.");
   // The others get one too. Or where only the sick have masks, the head could learn to tell one decoder from all.
   std::map<int, size_t> parts;
-  for (const int exam : fold.train) parts[exam] = patients.try_emplace(patient_of(exam), patients.size() % plan_.model.decoders).first->second;
+  for (const int exam : fold.train)
+    parts[exam] = patients.try_emplace(patient_of(exam), patients.size() % plan_.model.decoders).first->second;
   return parts;
 }
 
@@ -88,7 +91,8 @@ void MeasuredMasks::learn_masks(SegmentAndMeasure& model, const std::map<int, si
   });
 }
 
-at::Tensor MeasuredMasks::features_of(const SegmentAndMeasure& model, const std::vector<int>& exams, const std::map<int, size_t>& parts) const {
+at::Tensor MeasuredMasks::features_of(const SegmentAndMeasure& model, const std::vector<int>& exams,
+                                      const std::map<int, size_t>& parts) const {
   const at::Device device = run_.hardware.device;
   std::vector<at::Tensor> all;
   for (const int exam : exams) {
@@ -140,7 +144,9 @@ MeasuredMasks::Seconds MeasuredMasks::time(const Dataset& part) {
   const at::NoGradGuard no_grad;
   const std::shared_ptr<SegmentAndMeasure> model = new_model();
   std::vector<int> few = exams_in(part.manifest, Split::train);
-  std::erase_if(few, [&](int exam) { return std::ranges::all_of(part.stack_masks[exam], [](const StackMask& own) { return own.stack.depth == 0; }); });
+  std::erase_if(few, [&](int exam) {
+    return std::ranges::all_of(part.stack_masks[exam], [](const StackMask& own) { return own.stack.depth == 0; });
+  });
   if (few.empty()) throw Error("A fold has no training exam with a mask.");
   few.resize(std::min(few.size(), enough_exams));
   Log quiet;

@@ -29,7 +29,8 @@ class MeasuredMasks : public Candidate {
   [[nodiscard]] std::map<int, size_t> share_out_masks(const Fold& fold) const;
   void learn_masks(SegmentAndMeasure& model, const std::map<int, size_t>& parts, const Fold& fold) const;
   /// SegmentAndMeasure::stack_features() on the host, by the decoders that have not seen each.
-  [[nodiscard]] at::Tensor features_of(const SegmentAndMeasure& model, const std::vector<int>& exams, const std::map<int, size_t>& parts) const;
+  [[nodiscard]] at::Tensor features_of(const SegmentAndMeasure& model, const std::vector<int>& exams,
+                                       const std::map<int, size_t>& parts) const;
 
   const RunContext& run_;
   const ModelPlan& plan_;

@@ -27,15 +27,17 @@ ModelPlan for_member(ModelPlan plan, int member, Flip flip) {
 
 }  // namespace
 
-Fitted Network::train(const Dataset& part, const ModelPlan& plan, const std::filesystem::path& run, const Fold& fold) const {
-  TrainingLoop loop(part, plan, run_.hardware, run_.extensions, {.features = plan.on_features ? run_.features(plan) : at::Tensor()},
-                    run, fold.number, fold.log);
+Fitted Network::train(const Dataset& part, const ModelPlan& plan, const std::filesystem::path& run,
+                      const Fold& fold) const {
+  TrainingLoop loop(part, plan, run_.hardware, run_.extensions,
+                    {.features = plan.on_features ? run_.features(plan) : at::Tensor()}, run, fold.number, fold.log);
   const ModelResult epochs = loop.run(run_.begin(part, loop.progress()));
   const Checkpoint& last = loop.progress();
   return {.weights = loop.weights(),
           .outputs = last.kept_rows,
           .epochs = epochs,
-          .candidates = {{network_name, seconds_of_epochs(last.history), mean_metric(loop.task(), part.manifest, last.kept_rows)}}};
+          .candidates = {{network_name, seconds_of_epochs(last.history),
+                          mean_metric(loop.task(), part.manifest, last.kept_rows)}}};
 }
 
 Flip Network::flip_for(const Fold& fold) const {
@@ -59,7 +61,8 @@ Fitted Network::fit(const Fold& fold) {
   for (int member = 0; member < members; ++member) {
     std::vector<int> exams = exams_at(fold, fold.withheld[member]);
     const int64_t withheld = std::ssize(exams);
-    fold.log.note(fmt::format("Network {} of {}, which validates on {} of the training exams", member + 1, members, withheld));
+    fold.log.note(
+        fmt::format("Network {} of {}, which validates on {} of the training exams", member + 1, members, withheld));
     const Fitted own = train(as_network_sees(fold.dataset, exams), for_member(plan_, member, flip),
                              network_folder(run_.folder, member), fold);
     const NamedTensors weights = without_output_layer(own.weights);

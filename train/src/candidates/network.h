@@ -16,7 +16,8 @@ class Network : public Candidate {
   void clean_up(const Fold& fold) override;
 
  private:
-  [[nodiscard]] Fitted train(const Dataset& part, const ModelPlan& plan, const std::filesystem::path& run, const Fold& fold) const;
+  [[nodiscard]] Fitted train(const Dataset& part, const ModelPlan& plan, const std::filesystem::path& run,
+                             const Fold& fold) const;
   [[nodiscard]] Flip flip_for(const Fold& fold) const;
 
   const RunContext& run_;

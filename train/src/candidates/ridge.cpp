@@ -66,11 +66,13 @@ std::vector<RidgeBlock> blocks_of(const at::Tensor& places, const std::vector<Cl
   return blocks;
 }
 
-FittedHead fit_head(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const Fold& fold, CovariateModel& layer) {
+FittedHead fit_head(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const Fold& fold,
+                    CovariateModel& layer) {
   // Least squares on the loss's own pull serves every kind of target, and leaves to covariates what they explain.
   const RidgeBlend ridge = fit_ridge(design, blocks, layer.residuals(), patients_of(fold.dataset, fold.train));
   const auto [slope, shift] = layer.weigh(ridge.held_out);
-  return {(slope.unsqueeze(1) * ridge.weight).to(at::kFloat), (slope * ridge.bias + shift).to(at::kFloat), ridge.held_out, slope, shift};
+  return {(slope.unsqueeze(1) * ridge.weight).to(at::kFloat), (slope * ridge.bias + shift).to(at::kFloat),
+          ridge.held_out, slope, shift};
 }
 
 std::vector<int> patients_of(const Dataset& dataset, const std::vector<int>& exams) {
@@ -107,10 +109,14 @@ Fitted Ridge::fit(const Fold& fold) {
   const Stopwatch stopwatch;
   const int64_t series = plan_.model.series;
   // A missing series is taken for an average one.
-  const at::Tensor average = design_of(fold.train).sum(0).view({series, -1}) / (1 - missing_series(fold.dataset, fold.train)).sum(0).clamp_min(1).unsqueeze(1) *
+  const at::Tensor average = design_of(fold.train).sum(0).view({series, -1}) /
+                             (1 - missing_series(fold.dataset, fold.train)).sum(0).clamp_min(1).unsqueeze(1) *
                              (plan_.model.fills_missing_series ? 1 : 0);
   const auto filled = [&](const std::vector<int>& exams) {
-    return design_of(exams).unflatten(1, {series, -1}).addcmul_(missing_series(fold.dataset, exams).unsqueeze(2), average).flatten(1);
+    return design_of(exams)
+        .unflatten(1, {series, -1})
+        .addcmul_(missing_series(fold.dataset, exams).unsqueeze(2), average)
+        .flatten(1);
   };
   const at::Tensor design = filled(fold.train);
   const std::vector<RidgeBlock> blocks = blocks_of(places_of(model(), series), model().feature_kinds());
@@ -131,7 +137,8 @@ Fitted Ridge::fit(const Fold& fold) {
   // Its own held-out scores chose its strengths, which would favour it over the other candidates.
   fitted.held_out = at::full_like(targets, NAN);
   for (const at::Tensor& rows : fold.withheld) {
-    const RidgeBlend other = fit_ridge(design, blocks, targets.index_fill(0, rows, NAN), patients_of(fold.dataset, fold.train));
+    const RidgeBlend other =
+        fit_ridge(design, blocks, targets.index_fill(0, rows, NAN), patients_of(fold.dataset, fold.train));
     const at::Tensor scores = at::linear(design.index_select(0, rows).to(at::kDouble), other.weight);
     fitted.held_out.index_copy_(0, rows, (scores - scores.mean(0)) * head.slope + head.shift);
   }
@@ -144,7 +151,8 @@ bool Ridge::sides_tell_targets(const Fold& fold) {
   const at::NoGradGuard no_grad;
   const at::Tensor targets = fold.targets();
   const at::Tensor held_out = fit_ridge(design_of(fold.train), blocks_of_sides(model(), plan_.model.series), targets,
-                                        patients_of(fold.dataset, fold.train)).held_out;
+                                        patients_of(fold.dataset, fold.train))
+                                  .held_out;
   const at::Tensor products = held_out * (targets - targets.nanmean(0));
   return (products.nansum(0) > least_correlation * products.square().nansum(0).sqrt()).any().item<bool>();
 }

@@ -39,7 +39,8 @@ struct FittedHead {
 };
 
 /// On the fold's training exams. It fits `layer` again beside the head.
-FittedHead fit_head(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const Fold& fold, CovariateModel& layer);
+FittedHead fit_head(const at::Tensor& design, const std::vector<RidgeBlock>& blocks, const Fold& fold,
+                    CovariateModel& layer);
 
 /// Of `exams`, as fit_ridge() takes them.
 std::vector<int> patients_of(const Dataset& dataset, const std::vector<int>& exams);

@@ -124,7 +124,8 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<RidgeBlock>& bl
       const at::Tensor solved =
           by_features ? at::cholesky_solve(values.t().mm(own), root) : values.t().mm(at::cholesky_solve(own, root));
       const at::Tensor weight = shares[block][target] * gain * solved.squeeze(1);
-      blend.weight[target].index_add_(0, blocks[block].features.flatten(), weight.expand_as(blocks[block].features).flatten());
+      blend.weight[target].index_add_(0, blocks[block].features.flatten(),
+                                      weight.expand_as(blocks[block].features).flatten());
       if (blocks[block].less.defined()) blend.weight[target].index_add_(0, blocks[block].less, -weight);
       blend.bias[target].sub_(weight.dot(mean));
     }
@@ -136,8 +137,9 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<RidgeBlock>& bl
 
 // Least squares with no weight below 0, by coordinate descent. Where nothing helps, all count the same.
 at::Tensor blending_weights(const at::Tensor& predictions, const at::Tensor& target) {
-  // Few exams cannot tell good candidates apart, and this penalty spreads the weight over them.
-  const at::Tensor penalty = 20 * target.square().mean() * at::eye(predictions.size(0), at::kDouble);
+  // Few exams cannot tell good candidates apart, and this penalty spreads the weight over them, unless one hardly errs.
+  const at::Tensor penalty =
+      25 * (predictions - target).square().mean(1).min() * at::eye(predictions.size(0), at::kDouble);
   const at::Tensor products = predictions.mm(predictions.t()) + penalty, pulls = predictions.mv(target);
   at::Tensor weights = at::zeros_like(pulls);
   const auto product = products.accessor<double, 2>();

@@ -6,8 +6,8 @@
 #include "batching/internal/slice_store.h"
 #include "train/internal/run/layout.h"
 #include "train/src/candidates/ridge.h"
-#include "train/src/targets/covariate_model.h"
 #include "train/src/candidates/ridge_regression.h"
+#include "train/src/targets/covariate_model.h"
 
 namespace mri {
 namespace {

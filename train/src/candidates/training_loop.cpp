@@ -22,7 +22,8 @@ enum Signal { go_on, save_now, stop_now };
 
 }  // namespace
 
-TrainingLoop::TrainingLoop(const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware, const Extensions& extensions, Start start, const std::filesystem::path& run,
+TrainingLoop::TrainingLoop(const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware,
+                           const Extensions& extensions, Start start, const std::filesystem::path& run,
                            std::optional<int> fold, Log& log)
     : group_(hardware.group),
       fold_(fold),
@@ -80,7 +81,8 @@ void TrainingLoop::run_epoch() {
   figures.seconds = earlier_seconds + since_epoch_.lap();
   const ScoreNames names = trainer_.task().names();
   progress_.history.push_back(metrics_line(figures, fold_.value_or(0), names));
-  const bool due = figures.epoch == 1 || schedule_.finished() || since_checkpoint_.elapsed() >= trainer_.plan().seconds_between_saves;
+  const bool due = figures.epoch == 1 || schedule_.finished() ||
+                   since_checkpoint_.elapsed() >= trainer_.plan().seconds_between_saves;
   if (due) save();
   if (!due && writer_) writer_->record(progress_.history);
   log_.note(epoch_line(figures, title, names));

@@ -10,8 +10,8 @@ namespace mri {
 class TrainingLoop {
  public:
   /// `dataset` has this fold's splits. It writes nothing yet.
-  TrainingLoop(const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware, const Extensions& extensions, Start start, const std::filesystem::path& run,
-               std::optional<int> fold, Log& log);
+  TrainingLoop(const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware, const Extensions& extensions,
+               Start start, const std::filesystem::path& run, std::optional<int> fold, Log& log);
 
   [[nodiscard]] const Checkpoint& progress() const { return progress_; }
   [[nodiscard]] const Task& task() const { return trainer_.task(); }

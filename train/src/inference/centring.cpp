@@ -37,7 +37,8 @@ std::pair<std::array<double, 3>, double> centre_and_side(const LabelMap& map) {
 
 }  // namespace
 
-Centring::Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, at::Device device, std::string instead)
+Centring::Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, at::Device device,
+                   std::string instead)
     : open_(std::move(open)), data_(std::move(data)), runtime_(std::move(runtime)), instead_(std::move(instead)) {
   runtime_.device = device.str();
 }
@@ -84,8 +85,7 @@ Centring::Regions Centring::from_run(const std::string& run, const DatasetReques
     const Exam& exam = exams.dataset.manifest.exams[index];
     const auto [centre, side] = centre_and_side(mask.map);
     const auto note = exams.notes.find(exam.id);
-    const bool helped =
-        note != exams.notes.end() && std::ranges::count(note->second.caveats, caveat::trained_on) > 0;
+    const bool helped = note != exams.notes.end() && std::ranges::count(note->second.caveats, caveat::trained_on) > 0;
     const bool trains = exam.split == Split::train || exam.split == Split::unassigned;
     if (regions.try_emplace(exam.id, centre, side, mask.map.grid.has_spacing, trains, helped).second && side == 0)
       log.warn(fmt::format("--crop-to finds nothing in exam {}, which keeps its own middle.", shown(exam.id)));

@@ -12,13 +12,16 @@ namespace mri {
 class Centring : public DataSource {
  public:
   /// `open` reads `data`. Unless `instead` is empty, that is used for every request that is centred at all.
-  Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, at::Device device, std::string instead = {});
+  Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions runtime, at::Device device,
+           std::string instead = {});
 
   /// A centred stack gets the fingerprint that it has under probe_of(), so that it is known again
   /// wherever its centre falls.
   Dataset open(DatasetRequest request, Log& log) override;
   /// A program's own manifest keeps its splits.
-  Outline outline(const DatasetRequest& request) override { return data_.empty() ? Outline{} : outline_of(data_, request); }
+  Outline outline(const DatasetRequest& request) override {
+    return data_.empty() ? Outline{} : outline_of(data_, request);
+  }
   /// From the training exams: in folds, no larger than any fold's own would give.
   Organ organ(const DatasetRequest& request, Log& log) override;
   /// Adds the caveats that centring gives the exams which were opened for `request`.

@@ -3,8 +3,8 @@
 #include <ATen/ATen.h>
 #include <torch/csrc/autograd/autograd.h>
 
-#include "mri/models/pooling.h"
 #include "models/internal/networks/blend.h"
+#include "mri/models/pooling.h"
 
 namespace mri {
 namespace {
@@ -64,7 +64,8 @@ std::vector<const Classifier*> networks_of(const Model& model) {
   if (const auto* classifier = dynamic_cast<const Classifier*>(&model)) return {classifier};
   std::vector<const Classifier*> networks;
   if (const auto* blend = dynamic_cast<const Blend*>(&model)) {
-    for (const std::shared_ptr<Model>& member : blend->members) std::ranges::copy(networks_of(*member), std::back_inserter(networks));
+    for (const std::shared_ptr<Model>& member : blend->members)
+      std::ranges::copy(networks_of(*member), std::back_inserter(networks));
   }
   return networks;
 }
@@ -72,12 +73,14 @@ std::vector<const Classifier*> networks_of(const Model& model) {
 // As Model::forward(), from the features of its networks, which begin at `first`.
 at::Tensor decide_from(Model& model, const at::Tensor& features, int64_t& first, const Batch& batch) {
   if (const auto* own = dynamic_cast<const Classifier*>(&model))
-    return own->decide(features.narrow(1, std::exchange(first, first + own->feature_count()), own->feature_count()), batch);
+    return own->decide(features.narrow(1, std::exchange(first, first + own->feature_count()), own->feature_count()),
+                       batch);
   const auto* blend = dynamic_cast<const Blend*>(&model);
   if (blend == nullptr) return model.forward(batch).detach();
   std::vector<at::Tensor> scores;
   scores.reserve(blend->members.size());
-  for (const std::shared_ptr<Model>& member : blend->members) scores.push_back(decide_from(*member, features, first, batch));
+  for (const std::shared_ptr<Model>& member : blend->members)
+    scores.push_back(decide_from(*member, features, first, batch));
   return blend->combine(scores, batch);
 }
 
@@ -161,8 +164,7 @@ void add_evidence(Model& model, const Batch& batch, const std::vector<int64_t>& 
   for (const Classifier* network : networks_of(model)) {
     for (const SliceRange& piece : pieces_for(*network, batch, key_slice_only ? 1 : slices_in_a_piece(batch))) {
       if (!piece.of(wanted).any().item<bool>()) continue;
-      attribute_to_places(*network, first_feature, batch, piece,
-                          trusts_maps ? mean_cell : at::Tensor(), attributions);
+      attribute_to_places(*network, first_feature, batch, piece, trusts_maps ? mean_cell : at::Tensor(), attributions);
     }
     first_feature += network->feature_count();
   }

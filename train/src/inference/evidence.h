@@ -10,8 +10,9 @@ struct Evidence {
   at::Tensor heat;    ///< [slices, size, size] from 0 to 1. Each slice's peak is in proportion to its share.
 };
 
-/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`, which are classifiers or blends. It keeps the
-/// maps of one network for a few slices at a time, or for one stack if the network mixes slices.
+/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`, which are classifiers
+/// or blends. It keeps the maps of one network for a few slices at a time, or for one stack if the network mixes
+/// slices.
 std::vector<Evidence> find_evidence(const std::vector<Model*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels);
 

@@ -35,14 +35,17 @@ std::string draw_key_slices(const CachedStack& stack, const Evidence& evidence) 
 
 Explanation on_own_scan(Explanation explanation, const CachedStack& stack, const Evidence& evidence) {
   const Provenance from = entry_of(stack).provenance;
-  explanation.heat = on_source_grid<float>(std::span(evidence.heat.const_data_ptr<float>(), evidence.heat.numel()), from, stack.size);
-  explanation.shares.assign(evidence.shares.const_data_ptr<float>(), evidence.shares.const_data_ptr<float>() + stack.depth);
+  explanation.heat =
+      on_source_grid<float>(std::span(evidence.heat.const_data_ptr<float>(), evidence.heat.numel()), from, stack.size);
+  explanation.shares.assign(evidence.shares.const_data_ptr<float>(),
+                            evidence.shares.const_data_ptr<float>() + stack.depth);
   if (index_in_scan(from, 0) > 0) std::ranges::reverse(explanation.shares);
   return explanation;
 }
 
 // Returns its rows of slices.csv.
-std::string write_explanation(const fs::path& out, const Dataset& dataset, const Explanation& explanation, const Evidence& evidence) {
+std::string write_explanation(const fs::path& out, const Dataset& dataset, const Explanation& explanation,
+                              const Evidence& evidence) {
   const Manifest& manifest = dataset.manifest;
   const auto& [exam, series, target, shares, heat] = explanation;
   fs::path stem = fs::path("exams") / file_name_for(manifest.exams[exam].id);
@@ -50,7 +53,8 @@ std::string write_explanation(const fs::path& out, const Dataset& dataset, const
   stem /= file_name_for(target);
   make_folder(out / stem.parent_path());
   write_nifti((out / stem).string() + ".nii.gz", heat);
-  if (can_encode_png()) write_file((out / stem).string() + ".png", {draw_key_slices(dataset.stacks[exam][series], evidence)});
+  if (can_encode_png())
+    write_file((out / stem).string() + ".png", {draw_key_slices(dataset.stacks[exam][series], evidence)});
   std::string rows;
   for (size_t index = 0; index < shares.size(); ++index) {
     rows += fmt::format("{},{},{},{},{},{}.nii.gz\n", csv_cell(manifest.exams[exam].id), csv_cell(target),
@@ -62,8 +66,13 @@ std::string write_explanation(const fs::path& out, const Dataset& dataset, const
 }  // namespace
 
 Explainer::Explainer(const std::vector<SavedModel>& models, const Dataset& dataset, fs::path out, Log& log)
-    : dataset_(dataset), out_(std::move(out)), outputs_(dataset.manifest.labels.size()), names_(dataset.manifest.labels), rows_(dataset.stacks.size()) {
-  if (!out_.empty() && !can_encode_png()) log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures.");
+    : dataset_(dataset),
+      out_(std::move(out)),
+      outputs_(dataset.manifest.labels.size()),
+      names_(dataset.manifest.labels),
+      rows_(dataset.stacks.size()) {
+  if (!out_.empty() && !can_encode_png())
+    log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures.");
   for (const ModelDescription& member : models.front().description.blended) {
     if (!member.kind.empty()) log.warn(fmt::format("--explain leaves out what the candidate {} adds.", member.kind));
   }
@@ -86,7 +95,8 @@ std::vector<Explanation> Explainer::add(const Batch& batch) {
     for (size_t series = 0; series < dataset_.stacks[exam].size(); ++series) {
       const CachedStack& stack = dataset_.stacks[exam][series];
       if (stack.depth == 0) continue;
-      const Evidence own{evidence[target].shares.narrow(0, first, stack.depth), evidence[target].heat.narrow(0, first, stack.depth)};
+      const Evidence own{evidence[target].shares.narrow(0, first, stack.depth),
+                         evidence[target].heat.narrow(0, first, stack.depth)};
       all.push_back(on_own_scan({exam, series, names_[target], {}, {}}, stack, own));
       if (!out_.empty()) rows_[exam] += write_explanation(out_, dataset_, all.back(), own);
       first += stack.depth;

@@ -17,7 +17,10 @@ namespace mri {
 namespace fs = std::filesystem;
 
 LoadedRun::LoadedRun(const fs::path& run, PredictOptions asked, Log& log)
-    : path(run), options(std::move(asked)), models(load_models(run, options.custom_encoder, at::kCPU)), known_(weight_files(run)) {
+    : path(run),
+      options(std::move(asked)),
+      models(load_models(run, options.custom_encoder, at::kCPU)),
+      known_(weight_files(run)) {
   warn_of_ignored(options, trained(), target_choices(), log);
   override_for_predicting(options, models.front().options);
   if (options.custom_encoder && options.runtime.precision == Precision::automatic)
@@ -34,11 +37,17 @@ DatasetRequest LoadedRun::request_from(PredictOptions own) const {
   inherit_layout(own, learned);
   inherit_targets(own.data, learned);
   if (!own.data.times.empty()) learned.times = own.data.times;
-  return {own.data, trained().prepare, Purpose::predict, own.split ? std::vector{*own.split} : std::vector<Split>(),
-          own.runtime.cache, own.runtime.threads.value_or(0), outcome_readers(learned)};
+  return {own.data,
+          trained().prepare,
+          Purpose::predict,
+          own.split ? std::vector{*own.split} : std::vector<Split>(),
+          own.runtime.cache,
+          own.runtime.threads.value_or(0),
+          outcome_readers(learned)};
 }
 
-NewExams LoadedRun::with_notes(Dataset dataset, const OpenDataset& open, const DatasetRequest& request, Log& log) const {
+NewExams LoadedRun::with_notes(Dataset dataset, const OpenDataset& open, const DatasetRequest& request,
+                               Log& log) const {
   NewExams exams{std::move(dataset)};
   exams.all.resize(exams.dataset.stacks.size());
   std::iota(exams.all.begin(), exams.all.end(), 0);
@@ -70,7 +79,8 @@ NewExams LoadedRun::open(const fs::path& data, bool reads_masks, Log& log) const
   if (folder && own.split && own.split != Split::test) uncentred = with_stored_patients(uncentred, *folder);
   Centring centring(uncentred, data, own.runtime, evaluation.hardware.device, own.crop_to);
   Dataset dataset = centring.open(request, log);
-  if (dataset.stacks.empty()) throw Error(fmt::format("{} has no exams{}.", data.string(), own.split ? " in that split" : ""));
+  if (dataset.stacks.empty())
+    throw Error(fmt::format("{} has no exams{}.", data.string(), own.split ? " in that split" : ""));
   NewExams exams = with_notes(std::move(dataset), std::bind_front(&Centring::open, &centring), request, log);
   centring.add_caveats(request, exams.notes);
   return exams;

@@ -31,7 +31,8 @@ class LoadedRun {
 
  private:
   [[nodiscard]] DatasetRequest request_from(PredictOptions own) const;
-  [[nodiscard]] NewExams with_notes(Dataset dataset, const OpenDataset& open, const DatasetRequest& request, Log& log) const;
+  [[nodiscard]] NewExams with_notes(Dataset dataset, const OpenDataset& open, const DatasetRequest& request,
+                                    Log& log) const;
 
   KnownExams known_;
 };

@@ -49,8 +49,8 @@ void mirror(const at::Tensor& maps, const std::vector<StackPlace>& stacks, Flip 
 }
 
 // Over the models, and over their mirrored passes.
-at::Tensor mean_shares(const std::vector<SavedModel>& models, const Batch& batch,
-                       const std::vector<StackPlace>& stacks, const OutputsVisit& see) {
+at::Tensor mean_shares(const std::vector<SavedModel>& models, const Batch& batch, const std::vector<StackPlace>& stacks,
+                       const OutputsVisit& see) {
   const FitOptions& options = models.front().options;
   const int passes = options.masks.mirror.value_or(false) ? 2 : 1;
   at::Tensor sum;
@@ -104,44 +104,47 @@ void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit,
   // The small U-Net's runs give the masks that they always gave.
   const bool is_small = job.models.front().description.encoder == "unet";
   const at::NoGradGuard no_grad;
-    const std::vector<StackPlace> stacks = stacks_of(batch, dataset);
-    const at::Tensor shares = mean_shares(job.models, batch, stacks, see);
-    const at::Tensor whole = is_small ? choose_classes(shares, batch.owners, 0) : at::Tensor();
-    const at::Tensor chosen =
-        is_small && options.min_component > 0 ? choose_classes(shares, batch.owners, options.min_component) : whole;
-    for (const auto& [exam, series, first, stack] : stacks) {
-      if (std::ranges::count(wanted, series) == 0) continue;
-      PredictedMask mask =
-          on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values, job.with_probabilities);
-      const auto map_of = [&](const at::Tensor& classes) {
-        return nearest_on_own_grid(classes.narrow(0, first, stack->depth), *stack, dataset.mask_values);
-      };
-      if (is_small) mask.map = map_of(whole);
-      for (const int value : dataset.mask_values) mask.removed.push_back(std::ranges::count(mask.map.values, value));
-      if (is_small && options.min_component > 0) mask.map = map_of(chosen);
-      for (size_t number = 0; number < mask.removed.size(); ++number) {
-        const int value = dataset.mask_values[number];
-        remove_pieces(mask.map, value, is_small ? 0 : options.min_component,
-                      std::ranges::count(in_one_piece, value) > 0);
-        mask.removed[number] -= std::ranges::count(mask.map.values, value);
-      }
-      visit(exam, series, std::move(mask));
+  const std::vector<StackPlace> stacks = stacks_of(batch, dataset);
+  const at::Tensor shares = mean_shares(job.models, batch, stacks, see);
+  const at::Tensor whole = is_small ? choose_classes(shares, batch.owners, 0) : at::Tensor();
+  const at::Tensor chosen =
+      is_small && options.min_component > 0 ? choose_classes(shares, batch.owners, options.min_component) : whole;
+  for (const auto& [exam, series, first, stack] : stacks) {
+    if (std::ranges::count(wanted, series) == 0) continue;
+    PredictedMask mask =
+        on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values, job.with_probabilities);
+    const auto map_of = [&](const at::Tensor& classes) {
+      return nearest_on_own_grid(classes.narrow(0, first, stack->depth), *stack, dataset.mask_values);
+    };
+    if (is_small) mask.map = map_of(whole);
+    for (const int value : dataset.mask_values) mask.removed.push_back(std::ranges::count(mask.map.values, value));
+    if (is_small && options.min_component > 0) mask.map = map_of(chosen);
+    for (size_t number = 0; number < mask.removed.size(); ++number) {
+      const int value = dataset.mask_values[number];
+      remove_pieces(mask.map, value, is_small ? 0 : options.min_component, std::ranges::count(in_one_piece, value) > 0);
+      mask.removed[number] -= std::ranges::count(mask.map.values, value);
     }
+    visit(exam, series, std::move(mask));
+  }
 }
 
 void for_each_mask(const MaskJob& job, Log& log, const MaskVisit& visit) {
-  for_each_batch(job.dataset, job.exams, job.evaluation, "Segmenting", log, [&](const Batch& batch) { visit_masks(job, batch, visit); });
+  for_each_batch(job.dataset, job.exams, job.evaluation, "Segmenting", log,
+                 [&](const Batch& batch) { visit_masks(job, batch, visit); });
 }
 
 StackSegmentation as_volumes(int exam, int64_t series, PredictedMask mask) {
   const auto as_volume = [&](Voxels voxels) { return Volume{mask.map.grid, std::move(voxels), false, {}, {}, {}}; };
-  StackSegmentation volumes{static_cast<size_t>(exam), static_cast<size_t>(series), as_volume(std::move(mask.map.values))};
+  StackSegmentation volumes{static_cast<size_t>(exam), static_cast<size_t>(series),
+                            as_volume(std::move(mask.map.values))};
   for (std::vector<float>& own : mask.probabilities) volumes.probabilities.push_back(as_volume(std::move(own)));
   return volumes;
 }
 
 MaskMeter::MaskMeter(const MaskJob& job, ExamNotes notes, fs::path out)
-    : job_(job), out_(std::move(out)), table_{.classes = mask_columns(job.dataset), .notes = std::move(notes), .groups = job.dataset.manifest.groups} {
+    : job_(job),
+      out_(std::move(out)),
+      table_{.classes = mask_columns(job.dataset), .notes = std::move(notes), .groups = job.dataset.manifest.groups} {
   for (const int exam : job.exams) {
     row_of_[exam] = table_.exams.size();
     table_.exams.push_back(job.dataset.manifest.exams[exam]);
@@ -160,7 +163,8 @@ void MaskMeter::add(int exam, int64_t series, PredictedMask mask) {
   size_t column = (std::ranges::find(all_series, series) - all_series.begin()) * dataset.mask_values.size();
   for (size_t number = 0; number < dataset.mask_values.size(); ++number, ++column) {
     MaskFigures& figures = table_.figures[row][column];
-    std::tie(table_.dice[row][column], figures) = measure_class(mask.map, truth, dataset.mask_values[number], tolerance);
+    std::tie(table_.dice[row][column], figures) =
+        measure_class(mask.map, truth, dataset.mask_values[number], tolerance);
     figures.removed_ml = volume_in_ml(mask.map.grid, mask.removed[number]);
   }
   if (mask.reaches_edge) {
@@ -193,7 +197,8 @@ void measure_validation(const fs::path& run, const char* table, const Dataset& d
   evaluation.runtime.storage = Storage::streamed;
   std::map<int, Segmentations> by_exam;
   for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
-    const std::vector models = load_models(model_folder(run, fold) / "best.safetensors", options.model.custom_encoder, hardware.device);
+    const std::vector models =
+        load_models(model_folder(run, fold) / "best.safetensors", options.model.custom_encoder, hardware.device);
     models[0].model->slices_at_once = plan.slices_at_once;
     const std::vector<int> exams = exams_in(with_fold_held_out(dataset, fold).manifest, Split::valid);
     const MaskJob job{models, dataset, exams, evaluation};

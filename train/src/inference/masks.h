@@ -55,7 +55,7 @@ StackSegmentation as_volumes(int exam, int64_t series, PredictedMask mask);
 
 /// Measures each validation exam of a trained run by its own fold's model, and writes that `table` of the run and its
 /// folds.
-void measure_validation(const std::filesystem::path& run, const char* table, const Dataset& dataset, const ModelPlan& plan,
-                        const Hardware& hardware, ExamNotes notes, Log& log);
+void measure_validation(const std::filesystem::path& run, const char* table, const Dataset& dataset,
+                        const ModelPlan& plan, const Hardware& hardware, ExamNotes notes, Log& log);
 
 }  // namespace mri

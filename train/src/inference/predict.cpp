@@ -16,19 +16,24 @@ namespace fs = std::filesystem;
 
 Predictions predict(const fs::path& run, const fs::path& data, const PredictOptions& options, Log& log) {
   Predictor predictor(run, options, log);
-  if (!predictor.gives_scores()) throw Error(fmt::format("{} segments, so it gives masks and no probabilities.", run.string()));
+  if (!predictor.gives_scores())
+    throw Error(fmt::format("{} segments, so it gives masks and no probabilities.", run.string()));
   return predictor.predict(data).scores;
 }
 
-Segmentations segment(const fs::path& run, const fs::path& data, const fs::path& out, const PredictOptions& options, Log& log) {
-  return Predictor(run, options, log).predict(data, {.scores = false, .mask_figures = true, .mask_folder = out}).mask_figures;
+Segmentations segment(const fs::path& run, const fs::path& data, const fs::path& out, const PredictOptions& options,
+                      Log& log) {
+  return Predictor(run, options, log)
+      .predict(data, {.scores = false, .mask_figures = true, .mask_folder = out})
+      .mask_figures;
 }
 
 void explain(const fs::path& run, const fs::path& data, const fs::path& out, const PredictOptions& options, Log& log) {
   Predictor(run, options, log).predict(data, {.scores = false, .explanation_folder = out});
 }
 
-void score_slices(const fs::path& run, const fs::path& data, const fs::path& out, const PredictOptions& options, Log& log) {
+void score_slices(const fs::path& run, const fs::path& data, const fs::path& out, const PredictOptions& options,
+                  Log& log) {
   Predictor(run, options, log).predict(data, {.scores = false, .slice_scores_file = out});
 }
 
@@ -45,7 +50,8 @@ void export_run(const fs::path& run, const fs::path& file, Log& log) {
   make_folder(file.parent_path());
   export_models(run, thresholds_for(run, calibrations, learned.labels, {}, models.front().metadata, log), file);
   if (const std::string& centring = models.front().options.prepare.crop_to; !centring.empty() && centring != "mask")
-    log.warn(fmt::format("The file still needs {}, which centres its scans. Export that too, and pass it as --crop-to.", centring));
+    log.warn(fmt::format("The file still needs {}, which centres its scans. Export that too, and pass it as --crop-to.",
+                         centring));
 }
 
 }  // namespace mri

@@ -20,19 +20,28 @@ bool wants_explanations(const Wanted& wanted) { return wanted.explanations || !w
 class PredictingPass {
  public:
   PredictingPass(const LoadedRun& run, const NewExams& exams, const Wanted& wanted, Log& log)
-      : run_(run), exams_(exams), wanted_(wanted), log_(log),
-        job_{run.models, exams.dataset, exams.all, run.evaluation, run.options.probabilities && (wanted.masks || !wanted.mask_folder.empty())} {
+      : run_(run),
+        exams_(exams),
+        wanted_(wanted),
+        log_(log),
+        job_{run.models, exams.dataset, exams.all, run.evaluation,
+             run.options.probabilities && (wanted.masks || !wanted.mask_folder.empty())} {
     fit_in_memory(job_, run.options.memory_gb);
     if (wants_masks(wanted)) masks_.emplace(job_, exams.notes, wanted.mask_folder);
     if (wants_explanations(wanted)) explainer_.emplace(run.models, exams.dataset, wanted.explanation_folder, log);
-    if (!wanted.slice_scores_file.empty()) slices_.emplace(run.models.front().description, exams.dataset, wanted.slice_scores_file);
+    if (!wanted.slice_scores_file.empty())
+      slices_.emplace(run.models.front().description, exams.dataset, wanted.slice_scores_file);
   }
 
   Predicted run(const Scorer* scorer) {
     // Gradients need fp32, and the memory for one exam.
-    const Evaluation evaluation = explainer_ ? one_by_one(run_.evaluation.hardware.device, run_.trained()) : run_.evaluation;
-    for_each_batch(exams_.dataset, exams_.all, evaluation, explainer_ ? "Explaining" : masks_ ? "Segmenting" : "Predicting", log_,
-                   [&](const Batch& batch) { add(batch, scorer != nullptr); });
+    const Evaluation evaluation =
+        explainer_ ? one_by_one(run_.evaluation.hardware.device, run_.trained()) : run_.evaluation;
+    for_each_batch(exams_.dataset, exams_.all, evaluation,
+                   explainer_ ? "Explaining"
+                   : masks_   ? "Segmenting"
+                              : "Predicting",
+                   log_, [&](const Batch& batch) { add(batch, scorer != nullptr); });
     if (masks_) result_.mask_figures = masks_->finish(log_);
     if (explainer_) explainer_->finish();
     if (slices_) slices_->finish();
@@ -94,10 +103,12 @@ struct Predictor::State {
   // Before the data is read, which can take minutes.
   void check(const Wanted& wanted) const {
     const bool gives_masks = tables.of_masks != nullptr;
-    if (wants_explanations(wanted) && gives_masks) throw Error("--explain is for runs without masks. A mask explains itself.");
+    if (wants_explanations(wanted) && gives_masks)
+      throw Error("--explain is for runs without masks. A mask explains itself.");
     if (wants_masks(wanted) && !gives_masks)
       throw Error(run.path.string() + " was not trained with --segment or --with-masks, so it gives no masks.");
-    if (!wanted.mask_folder.empty()) check_new_folder(wanted.mask_folder, tables.of_exams == nullptr ? "--out" : "--masks");
+    if (!wanted.mask_folder.empty())
+      check_new_folder(wanted.mask_folder, tables.of_exams == nullptr ? "--out" : "--masks");
     if (!wanted.explanation_folder.empty()) check_new_folder(wanted.explanation_folder, "--explain");
     if (!wanted.slice_scores_file.empty()) check_slice_scores(run.models.front().description, wanted.slice_scores_file);
     if (gives_masks && run.options.probabilities && !wanted.masks && wanted.mask_folder.empty())
@@ -150,7 +161,8 @@ Predicted Predictor::predict(const std::vector<Exam>& exams, const VolumeSource&
 Predicted Predictor::predict(const Volume& volume, const Wanted& wanted) {
   if (learned().series.size() > 1 || !learned().covariates.empty())
     throw Error("This model takes several series or covariates. Give it exams and a VolumeSource, and not one Volume.");
-  return predict({Exam{"volume", "", Split::unassigned, {}}}, [&](size_t /*exam*/, size_t /*series*/) { return volume; }, wanted);
+  return predict(
+      {Exam{"volume", "", Split::unassigned, {}}}, [&](size_t /*exam*/, size_t /*series*/) { return volume; }, wanted);
 }
 
 }  // namespace mri

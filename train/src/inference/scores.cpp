@@ -30,7 +30,13 @@ void add_outcomes(const std::vector<Numbers>& own, size_t models, std::vector<Nu
 
 Manifest manifest_of(const FitOptions& trained) {
   const std::vector<Target> targets = learned_targets(trained);
-  return {trained.data.series, labels_of(targets), {}, targets, {}, outcomes_in(trained.data), declared_covariates(trained.data)};
+  return {trained.data.series,
+          labels_of(targets),
+          {},
+          targets,
+          {},
+          outcomes_in(trained.data),
+          declared_covariates(trained.data)};
 }
 
 Scorer::Scorer(const LoadedRun& run, Log& log) {
@@ -39,15 +45,26 @@ Scorer::Scorer(const LoadedRun& run, Log& log) {
     calibrations_.push_back(read_calibration(saved.metadata, {.labels = learned.labels, .targets = learned.targets}));
     outcomes_.push_back(read_outcomes(saved.metadata, learned.outcomes.size()));
   }
-  thresholds_ = thresholds_for(run.path, calibrations_, learned.labels, run.options.thresholds, run.models.front().metadata, log);
+  thresholds_ =
+      thresholds_for(run.path, calibrations_, learned.labels, run.options.thresholds, run.models.front().metadata, log);
 }
 
-Predictions Scorer::decode(const NewExams& exams, const at::Tensor& logits, const std::vector<int>& order, Log& log) const {
+Predictions Scorer::decode(const NewExams& exams, const at::Tensor& logits, const std::vector<int>& order,
+                           Log& log) const {
   const Manifest& manifest = exams.dataset.manifest;
   const size_t labels = manifest.labels.size(), models = calibrations_.size();
   const std::vector zeros(manifest.exams.size(), std::vector<double>(labels));
-  Predictions predictions{manifest.labels, manifest.exams, zeros, zeros, manifest.groups, thresholds_,
-                          explain_notes(manifest.exams, exams.notes), manifest.targets, {}, exams.notes, manifest.outcomes};
+  Predictions predictions{manifest.labels,
+                          manifest.exams,
+                          zeros,
+                          zeros,
+                          manifest.groups,
+                          thresholds_,
+                          explain_notes(manifest.exams, exams.notes),
+                          manifest.targets,
+                          {},
+                          exams.notes,
+                          manifest.outcomes};
   if (!manifest.outcomes.empty()) predictions.predicted.resize(manifest.exams.size());
   for (Exam& exam : predictions.exams) exam.fold = models == 1 ? std::optional(0) : std::nullopt;
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "train/internal/targets/outcome_metadata.h"
 #include "train/src/inference/loaded_run.h"
 #include "train/src/targets/calibration_metadata.h"
-#include "train/internal/targets/outcome_metadata.h"
 
 namespace mri {
 
@@ -15,7 +15,8 @@ class Scorer {
   Scorer(const LoadedRun& run, Log& log);
 
   /// `logits` are [models, exams, outputs], for the exams in that `order`.
-  [[nodiscard]] Predictions decode(const NewExams& exams, const at::Tensor& logits, const std::vector<int>& order, Log& log) const;
+  [[nodiscard]] Predictions decode(const NewExams& exams, const at::Tensor& logits, const std::vector<int>& order,
+                                   Log& log) const;
 
  private:
   std::vector<StoredCalibration> calibrations_;

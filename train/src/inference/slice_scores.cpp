@@ -50,10 +50,13 @@ std::string header_of_slices(const ModelDescription& model) {
 void check_slice_scores(const ModelDescription& model, const fs::path& out) {
   check_not_of_a_run(out, "--slice-scores");
   if (model.slice_outputs.empty())
-    throw Error("--slice-scores needs a run that was trained with --slice-labels. For others, --explain ranks the slices.");
+    throw Error(
+        "--slice-scores needs a run that was trained with --slice-labels. For others, --explain ranks the slices.");
   // A table of slice labels begins alike, and must not be lost.
-  if (std::string first; fs::exists(out) && !(std::getline(std::ifstream(out), first) && first == header_of_slices(model)))
-    throw Error(fmt::format("{} exists and is not a table of these scores. Choose another --slice-scores.", out.string()));
+  if (std::string first;
+      fs::exists(out) && !(std::getline(std::ifstream(out), first) && first == header_of_slices(model)))
+    throw Error(
+        fmt::format("{} exists and is not a table of these scores. Choose another --slice-scores.", out.string()));
 }
 
 SliceScores::SliceScores(const ModelDescription& model, const Dataset& dataset, fs::path out)

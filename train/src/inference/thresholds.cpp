@@ -69,8 +69,7 @@ std::vector<std::optional<double>> exported_thresholds(const std::string& text, 
 
 std::vector<std::optional<double>> thresholds_for(const fs::path& run, const std::vector<StoredCalibration>& models,
                                                   const std::vector<std::string>& labels,
-                                                  const ThresholdOptions& options,
-                                                  const Metadata& metadata, Log& log) {
+                                                  const ThresholdOptions& options, const Metadata& metadata, Log& log) {
   const auto rules = parse_rules(options, labels);
   const bool exported = metadata.contains(thresholds_key);
   const bool from_record = exported || (models.size() > 1 && !fs::exists(run / "predictions.csv"));

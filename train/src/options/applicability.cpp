@@ -77,8 +77,7 @@ void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
   const bool segment = options.data.segment;
   const Scheduler scheduler = options.learning.scheduler;
   const bool may_be_ridge = options.model.freeze_encoder && !options.augment.enabled &&
-                            options.data.slice_labels.empty() &&
-                            aggregators().at(options.model.pooling).is_linear;
+                            options.data.slice_labels.empty() && aggregators().at(options.model.pooling).is_linear;
   const bool asks_blend = options.learning.head == Head::blend, blends = asks_blend && may_blend(options);
   const bool asks_scale = options.prepare.fit == Fit::scale && options.given && options.given->as_flags.contains("fit");
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
@@ -114,10 +113,11 @@ void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
           {!asks_blend && !may_be_ridge,
            {"head"},
            "needs --freeze-encoder, --augment 0, --pooling max, mean, sum or layout, and no slice labels"},
-          {may_be_ridge && options.learning.head == Head::ridge,
-           unused_options_of_steps(options),
+          {may_be_ridge && options.learning.head == Head::ridge, unused_options_of_steps(options),
            "has no effect with --head ridge, which takes no steps"},
-          {may_be_ridge && measures_masks(options), {"adjacent"}, "has no effect on decoders, which see neighbouring slices by themselves"},
+          {may_be_ridge && measures_masks(options),
+           {"adjacent"},
+           "has no effect on decoders, which see neighbouring slices by themselves"},
           {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
           {!has_times(options.data, choices), {"times"}, "has no effect without --survival"},
           {!options.data.has_masks(),
@@ -177,7 +177,8 @@ void restrict_to_extensions(FitOptions& options, const Extensions& extensions, L
     options.learning.head = Head::trained;
   }
   if (extensions.loss && (!options.data.slice_labels.empty() || options.data.with_masks))
-    throw Error("A loss of your own sees only the exams' logits, so it cannot learn slice labels or masks beside them.");
+    throw Error(
+        "A loss of your own sees only the exams' logits, so it cannot learn slice labels or masks beside them.");
 }
 
 void override_for_predicting(PredictOptions& options, FitOptions& trained) {

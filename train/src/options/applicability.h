@@ -3,9 +3,9 @@
 // Where each option applies. One that the user gave and that would be ignored is warned of by name.
 
 #include "mri/base/log.h"
+#include "mri/train/config.h"
 #include "mri/train/extensions.h"
 #include "mri/volumes/manifest.h"
-#include "mri/train/config.h"
 
 namespace mri {
 

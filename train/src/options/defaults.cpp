@@ -81,7 +81,8 @@ void check_combination(const FitOptions& options, const EncoderSpec& encoder) {
                            !options.augment.enabled && !encoder.mixes_slices;
   if (options.data.has_masks() && model.freeze_encoder && !may_measure) {
     throw Error(
-        "With masks, --freeze-encoder needs --with-masks, an --encoder of single slices, and the options of --preset quick: "
+        "With masks, --freeze-encoder needs --with-masks, an --encoder of single slices, and the options of --preset "
+        "quick: "
         "--head ridge --augment 0 --pooling layout --spatial-pooling layout.");
   }
   if (encoder.mixes_slices && options.model.adjacent)
@@ -122,7 +123,8 @@ std::string resolved_encoder(const FitOptions& options) {
   if (is_whole_unet(name) && !from_scratch)
     throw Error(
         fmt::format("--encoder {} starts from random weights. Name another encoder for those of --weights.", name));
-  if (is_whole_unet(name) && options.model.freeze_encoder) throw Error(fmt::format("--freeze-encoder cannot be used with --encoder {}.", name));
+  if (is_whole_unet(name) && options.model.freeze_encoder)
+    throw Error(fmt::format("--freeze-encoder cannot be used with --encoder {}.", name));
   if (name == "unet" && !options.data.segment) throw Error("--encoder unet needs --segment.");
   if (name == "resunet" && !options.data.has_masks()) throw Error("--encoder resunet needs --segment or --with-masks.");
   return name;
@@ -150,8 +152,9 @@ bool may_blend(const FitOptions& options) {
 bool is_automatic(const FitOptions& options) {
   const Draft draft(options);
   const auto is_open = [&](const char* name) { return draft.is_open(name); };
-  return options.preset == "auto" || (options.preset.empty() && !options.model.custom_encoder &&
-                                      std::ranges::all_of(std::array{"encoder", "epochs", "head", "freeze-encoder"}, is_open));
+  return options.preset == "auto" ||
+         (options.preset.empty() && !options.model.custom_encoder &&
+          std::ranges::all_of(std::array{"encoder", "epochs", "head", "freeze-encoder"}, is_open));
 }
 
 void add_implied_options(Draft& draft) {

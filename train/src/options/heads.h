@@ -8,8 +8,8 @@ namespace mri {
 
 /// Those that mean nothing to a ridge.
 inline const std::vector<std::string> options_of_steps = {
-    "epochs", "optimizer", "lr", "lr-scheduler", "gamma", "lr-step", "warmup", "weight-decay", "clip-norm",
-    "ema", "patience", "keep", "accumulate", "train-slices", "drop-series", "dropout"};
+    "epochs",    "optimizer", "lr",       "lr-scheduler", "gamma",      "lr-step",      "warmup",      "weight-decay",
+    "clip-norm", "ema",       "patience", "keep",         "accumulate", "train-slices", "drop-series", "dropout"};
 
 inline bool takes_steps(const LearningOptions& learning) { return learning.head != Head::ridge; }
 

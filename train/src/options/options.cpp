@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "mri/base/config.h"
 #include "batching/internal/augment.h"
 #include "batching/internal/plan_options.h"
 #include "batching/internal/sampling.h"
+#include "mri/base/config.h"
 #include "mri/base/error.h"
 #include "train/src/options/heads.h"
 #include "volumes/internal/options/data_options.h"
@@ -111,7 +111,8 @@ Option min_component_option(Field& field) {
 Option preset_option(FitOptions& options) {
   Option option = choice_option(
       "preset", preset_names, {}, [&options](size_t index) { apply_preset(preset_names[index], options); },
-      "A set of options, which a config file and flags override; default: auto, unless you give --encoder, --epochs, --head or --freeze-encoder");
+      "A set of options, which a config file and flags override; default: auto, unless you give --encoder, --epochs, "
+      "--head or --freeze-encoder");
   option.kind = Option::Kind::preset;
   option.get = [] { return Option::Value(); };
   return option;
@@ -127,7 +128,8 @@ Option ridge_encoder_option(std::string& encoder, Option::Words known) {
 
 Options describe(LearningOptions& options, const Choices& choices) {
   return {
-      integer_option("epochs", options.epochs, {1, 1'000'000}, "Passes over the training exams; for the decoders of a frozen encoder, hundreds of steps"),
+      integer_option("epochs", options.epochs, {1, 1'000'000},
+                     "Passes over the training exams; for the decoders of a frozen encoder, hundreds of steps"),
       choice_option("head", options.head, {"trained", "ridge", "blend"},
                     "ridge: fit it in one step, on a frozen encoder with --augment 0; blend: weigh such a head and "
                     "trained networks"),

@@ -21,10 +21,12 @@ ModelDescription as_trained(ModelDescription member, const ModelDescription& ble
 
 RunPlan plan_blend(Deciding& run) {
   const std::optional<ModelDescription>& stored = run.asked.stored;
-  const CandidatePlan network = plan_network(run, stored ? std::optional(as_trained(stored->blended.at(1).blended.at(0), *stored)) : std::nullopt);
+  const CandidatePlan network = plan_network(
+      run, stored ? std::optional(as_trained(stored->blended.at(1).blended.at(0), *stored)) : std::nullopt);
   const FitOptions& options = run.draft.options;
-  const CandidatePlan ridge = plan_ridge(run, run.resolved(ridge_head_of(options)),
-                                         stored ? std::optional(as_trained(stored->blended.at(0), *stored)) : std::nullopt);
+  const CandidatePlan ridge =
+      plan_ridge(run, run.resolved(ridge_head_of(options)),
+                 stored ? std::optional(as_trained(stored->blended.at(0), *stored)) : std::nullopt);
   RunPlan plan{options, {ridge, network}};
   plan.candidates.back().options.learning.head = Head::trained;
   plan.candidates.back().options.learning.keep = Keep::last;
@@ -106,17 +108,18 @@ void require_weights(const Deciding& run, bool of_network) {
   const FitOptions& options = run.draft.options;
   if (const std::string lack = of_network ? run.lack_of_weights(options) : ""; !lack.empty()) throw Error(lack);
   if (options.learning.head != Head::blend) return;
-  const std::string lack = run.lack_of_weights(
-      ridge_head_of(options),
-      fmt::format("The ridge head's {} needs them. With --ridge-encoder same, it takes the networks' encoder and --weights instead.",
-                  options.learning.ridge_encoder));
+  const std::string lack = run.lack_of_weights(ridge_head_of(options),
+                                               fmt::format("The ridge head's {} needs them. With --ridge-encoder same, "
+                                                           "it takes the networks' encoder and --weights instead.",
+                                                           options.learning.ridge_encoder));
   if (!lack.empty()) throw Error(lack);
 }
 
 RunPlan plan_candidates(Deciding& run) {
   const Head head = run.draft.options.learning.head;
   if (head == Head::blend) return plan_blend(run);
-  const CandidatePlan only = head == Head::ridge ? plan_ridge(run, run.draft.options, run.asked.stored) : plan_network(run, run.asked.stored);
+  const CandidatePlan only =
+      head == Head::ridge ? plan_ridge(run, run.draft.options, run.asked.stored) : plan_network(run, run.asked.stored);
   return {run.draft.options, {only}, only.model};
 }
 

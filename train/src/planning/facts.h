@@ -11,7 +11,7 @@
 namespace mri {
 
 struct Asked {
-  FitOptions options;  ///< as the user gave them, or as a run that resumes has recorded them
+  FitOptions options;                           ///< as the user gave them, or as a run that resumes has recorded them
   std::optional<ModelDescription> stored = {};  ///< of a run that resumes, which chooses nothing anew
   bool has_own_loss = false, has_own_augmentation = false;  ///< as in Extensions
 };
@@ -39,7 +39,8 @@ struct NetworkCost {
 struct ModelFacts {
   int64_t most_slices = 0;  ///< that a training step has memory for, up to Question::slices
   double weight_bytes = 0;  ///< of what it learns
-  int64_t slice_features = 0, exam_features = 0;  ///< what is kept of a frozen encoder, in floats, and what its head sees
+  int64_t slice_features = 0,
+          exam_features = 0;  ///< what is kept of a frozen encoder, in floats, and what its head sees
 };
 
 /// In seconds, for the models of all folds together.
@@ -55,12 +56,12 @@ struct Facts {
   std::map<std::string, std::string> weights = {};
   std::optional<Outline> table = {};
   std::optional<Organ> organ = {};
-  std::map<Plane, Fingerprint> scans = {};         ///< by PrepareOptions::slice_plane
-  std::map<std::string, NetworkCost> costs = {};   ///< by encoder, with " frozen" after it if it is
-  const Dataset* dataset = nullptr;                ///< prepared as planned. Only its description is read.
-  std::map<std::string, ModelFacts> models = {};   ///< by candidate, with " on features" after it if it is
+  std::map<Plane, Fingerprint> scans = {};        ///< by PrepareOptions::slice_plane
+  std::map<std::string, NetworkCost> costs = {};  ///< by encoder, with " frozen" after it if it is
+  const Dataset* dataset = nullptr;               ///< prepared as planned. Only its description is read.
+  std::map<std::string, ModelFacts> models = {};  ///< by candidate, with " on features" after it if it is
   std::optional<EpochTime> epoch = {};
-  std::optional<int64_t> slices_at_once = {};      ///< as Model's, for masks
+  std::optional<int64_t> slices_at_once = {};  ///< as Model's, for masks
 };
 
 /// A fact that the planner lacks. Measuring may take minutes, so it asks only for what it needs.

@@ -35,7 +35,9 @@ void choose_plane(Deciding& run) {
   Draft& draft = run.draft;
   const bool is_centred = organ_of(run).has_value();
   const Plane leaner = run.scans().leaner_plane;
-  if (leaner == Plane::unknown || !draft.is_open("slice-axis") || !draft.options.data.slice_labels.empty() || is_centred) return;
+  if (leaner == Plane::unknown || !draft.is_open("slice-axis") || !draft.options.data.slice_labels.empty() ||
+      is_centred)
+    return;
   draft.choose("the voxels are about cubes, and these slices need the least padding",
                [&](FitOptions& options) { options.prepare.slice_plane = leaner; });
 }
@@ -48,10 +50,13 @@ void choose_grid(Deciding& run, const Field& field, int wanted) {
   const PrepareOptions& prepare = draft.options.prepare;
   const int whole = size_to_hold(field.side / prepare.spacing.value_or(found.pixel));
   const bool keeps_pixels = prepare.spacing || prepare.fit == Fit::crop;
-  const int size = draft.is_open("size") ? size_for_encoders(keeps_pixels ? std::min(whole, 2048) : wanted, draft.options) : prepare.size;
+  const int size = draft.is_open("size")
+                       ? size_for_encoders(keeps_pixels ? std::min(whole, 2048) : wanted, draft.options)
+                       : prepare.size;
   const std::string why =
       fmt::format("{:.0f} {} hold {}, {}", field.side, found.has_sizes ? "mm" : "pixels", field.holds,
-                  size < whole ? fmt::format("and the time does not allow the scans' own {} pixels", whole) : "and no detail is lost");
+                  size < whole ? fmt::format("and the time does not allow the scans' own {} pixels", whole)
+                               : "and no detail is lost");
   const bool is_centred = organ_of(run).has_value();
   draft.choose(why, [&](FitOptions& options) {
     options.prepare.size = size;

@@ -30,10 +30,11 @@ FitOptions with_encoder(FitOptions options, const std::string& name) {
 bool are_at_hand(Deciding& run, const FitOptions& options) {
   const std::string lack = run.lack_of_weights(options);
   if (!lack.empty()) {
-    run.draft.warn(fmt::format(
-        "{} The run goes on without them. To have them, run `hf download {} model.safetensors` where there is a network, "
-        "with the same HF_HOME.",
-        lack.substr(0, lack.find('\n')), run.resolved(options).weights));
+    run.draft.warn(
+        fmt::format("{} The run goes on without them. To have them, run `hf download {} model.safetensors` where there "
+                    "is a network, "
+                    "with the same HF_HOME.",
+                    lack.substr(0, lack.find('\n')), run.resolved(options).weights));
   }
   return lack.empty();
 }
@@ -43,7 +44,8 @@ std::string frozen_encoder_at_hand(Deciding& run) {
   FitOptions frozen;
   if (are_at_hand(run, frozen)) return default_encoder;
   for (const EncoderSpec& encoder : encoders().all()) {
-    if (!encoder.hub_name.empty() && run.lack_of_weights(with_encoder(frozen, encoder.name)).empty()) return encoder.name;
+    if (!encoder.hub_name.empty() && run.lack_of_weights(with_encoder(frozen, encoder.name)).empty())
+      return encoder.name;
   }
   return "small";
 }
@@ -51,18 +53,21 @@ std::string frozen_encoder_at_hand(Deciding& run) {
 void choose_frozen_encoder(Deciding& run) {
   const LearningOptions& learning = run.draft.options.learning;
   const bool blends = learning.head == Head::blend;
-  if (blends ? !run.draft.is_open("ridge-encoder") || learning.ridge_encoder == same_encoder
-             : !run.draft.options.model.freeze_encoder || !run.draft.is_open("encoder") || !run.draft.is_open("weights"))
+  if (blends
+          ? !run.draft.is_open("ridge-encoder") || learning.ridge_encoder == same_encoder
+          : !run.draft.options.model.freeze_encoder || !run.draft.is_open("encoder") || !run.draft.is_open("weights"))
     return;
   const std::string name = frozen_encoder_at_hand(run);
   if (name == default_encoder) return;
-  run.draft.choose(name == "small" ? "no pretrained weights are at hand" : "its weights are at hand",
-                   [&](FitOptions& options) { (blends ? options.learning.ridge_encoder : options.model.encoder) = name; });
+  run.draft.choose(
+      name == "small" ? "no pretrained weights are at hand" : "its weights are at hand",
+      [&](FitOptions& options) { (blends ? options.learning.ridge_encoder : options.model.encoder) = name; });
 }
 
 // The side at which so many passes over so many exams take this share of the time.
 double side_within(const Deciding& run, double share, const FitOptions& options, double passes, double exams) {
-  return std::sqrt(run.cost_of(options).pixels_a_second * share * run.seconds() / (passes * exams * run.scans().depth * run.scans().channels));
+  return std::sqrt(run.cost_of(options).pixels_a_second * share * run.seconds() /
+                   (passes * exams * run.scans().depth * run.scans().channels));
 }
 
 // A step can shrink to one exam. A graph holds as much again, and an optimiser four copies of the weights.
@@ -84,7 +89,8 @@ double side_for_decoders(const Deciding& run, double side) {
   const double affordable = std::min(side_within(run, 0.4, run.draft.options, 2, exams),
                                      std::sqrt(0.5 * host / (bytes_a_pixel * exams * found.depth * found.channels)));
   if (std::min(side, affordable) <= window) return within_limits(std::min(side, affordable));
-  return within_limits(coarsest_cell * std::min(std::ceil(side / coarsest_cell), std::floor(affordable / coarsest_cell)));
+  return within_limits(coarsest_cell *
+                       std::min(std::ceil(side / coarsest_cell), std::floor(affordable / coarsest_cell)));
 }
 
 // For slices that have `side` pixels as scanned. Returns the side that there is time for.
@@ -96,32 +102,42 @@ double choose_networks(Deciding& run, double side, bool chooses_encoder) {
   const double train = folds > 1 ? exams * (1 - 1 / folds) : exams;
   meet_limit_of_ridge(run, static_cast<int>(std::ceil(train)));
   if (measures_masks(options)) return side_for_decoders(run, side);
-  if (options.learning.head == Head::ridge) return within_limits(std::min(side, side_within(run, 0.5, options, 1, exams)));
+  if (options.learning.head == Head::ridge)
+    return within_limits(std::min(side, side_within(run, 0.5, options, 1, exams)));
 
   const bool blends = options.learning.head == Head::blend;
   side = within_limits(blends ? std::min(side, side_within(run, 0.5, ridge_head_of(options), 1, exams)) : side);
   const int members = !draft.is_open("members") ? options.model.members : train < most_exams_for_three_networks ? 3 : 1;
-  const double passes = epochs_worth_training * folds * (blends ? cost_of_members(members) : 1) / run.facts.machine.processes;
+  const double passes =
+      epochs_worth_training * folds * (blends ? cost_of_members(members) : 1) / run.facts.machine.processes;
   const auto affordable = [&](const FitOptions& own) { return side_within(run, 0.8, own, passes, train); };
   const double for_networks = affordable(chooses_encoder ? with_encoder(options, "small") : options);
-  if (blends && train < least_exams_for_networks && drop_networks(run, "a network needs more training exams")) return side;
-  if (blends && for_networks < 0.6 * side && drop_networks(run, "there is no time to train a network too. More --minutes would allow it"))
+  if (blends && train < least_exams_for_networks && drop_networks(run, "a network needs more training exams"))
+    return side;
+  // The candidates share one size, and detail is worth more to a ridge head than a network is.
+  if (blends && for_networks < 0.85 * side &&
+      drop_networks(run, "there is no time to train a network too. More --minutes would allow it"))
     return side;
   if (blends)
-    draft.choose("each withholds some training exams, to weigh the blend on", [&](FitOptions& own) { own.model.members = members; });
+    draft.choose("each withholds some training exams, to weigh the blend on",
+                 [&](FitOptions& own) { own.model.members = members; });
   if (!chooses_encoder) return within_limits(std::min(side, for_networks));
 
   std::vector<std::string> possible;
   for (const char* larger : {"resnet18", "convnext_tiny"}) {
     const FitOptions own = with_encoder(options, larger);
-    if (!draft.is_open("weights") || for_networks < side || affordable(own) < side || !fits_in_memory(run, own, side)) break;
+    if (!draft.is_open("weights") || for_networks < side || affordable(own) < side || !fits_in_memory(run, own, side))
+      break;
     possible.insert(possible.begin(), larger);
   }
-  const auto best = std::ranges::find_if(possible, [&](const std::string& name) { return are_at_hand(run, with_encoder(options, name)); });
-  draft.choose(draft.is_open("weights") ? "the largest that the time, the memory and the weights at hand allow" : "it suits random weights",
+  const auto best = std::ranges::find_if(
+      possible, [&](const std::string& name) { return are_at_hand(run, with_encoder(options, name)); });
+  draft.choose(draft.is_open("weights") ? "the largest that the time, the memory and the weights at hand allow"
+                                        : "it suits random weights",
                [&](FitOptions& own) { own.model.encoder = best == possible.end() ? "small" : *best; });
   if (best == possible.end())
-    draft.choose("it learns sooner from random weights", [](FitOptions& own) { own.learning.optimizer = Optimizer::muon; });
+    draft.choose("it learns sooner from random weights",
+                 [](FitOptions& own) { own.learning.optimizer = Optimizer::muon; });
   return within_limits(std::min(side, for_networks));
 }
 

@@ -14,8 +14,10 @@ int members_for(const Deciding& run, const CandidatePlan& network, double epochs
   const FitOptions& options = network.options;
   if (!traits_of(options).may_average_networks || !run.draft.is_open("members")) return 1;
   const double folds = options.data.folds;
-  const double exams = static_cast<double>(exams_in(run.facts.dataset->manifest, Split::train).size()) * (folds > 1 ? 1 - 1 / folds : 1);
-  const double enough = std::max(epochs_to_converge, wanted_updates * *options.plan.batch_size * *options.learning.accumulate / exams);
+  const double exams =
+      static_cast<double>(exams_in(run.facts.dataset->manifest, Split::train).size()) * (folds > 1 ? 1 - 1 / folds : 1);
+  const double enough =
+      std::max(epochs_to_converge, wanted_updates * *options.plan.batch_size * *options.learning.accumulate / exams);
   const int most = std::clamp(networks_that_fit(run, network), 1, most_averaged_networks);
   return static_cast<int>(std::clamp<double>(epochs / enough, 1, most));
 }
@@ -54,15 +56,17 @@ void choose_length(Deciding& run, const RunPlan& plan) {
       return;
     }
   } else if (const int members = members_for(run, plan.candidates.front(), left / epoch); members > 1) {
-    draft.choose("one network would learn nothing more in that time", [&](FitOptions& options) { options.model.members = members; });
+    draft.choose("one network would learn nothing more in that time",
+                 [&](FitOptions& options) { options.model.members = members; });
     epoch *= members;
   }
   const int most = has_decoders ? most_epochs_of_decoders(*run.facts.dataset) : traits_of(draft.options).most_epochs;
   const auto epochs = static_cast<int>(std::llround(std::clamp<double>(left / epoch, 1, most)));
   draft.options.learning.epochs = epochs;
-  draft.note(fmt::format("Chose --epochs {}: {}", epochs,
-                         epochs == most ? "more would gain nothing"
-                                        : fmt::format("each takes {:.1f} s, and the run has {:g} minutes", epoch, run.seconds() / 60)));
+  draft.note(fmt::format(
+      "Chose --epochs {}: {}", epochs,
+      epochs == most ? "more would gain nothing"
+                     : fmt::format("each takes {:.1f} s, and the run has {:g} minutes", epoch, run.seconds() / 60)));
   if (epoch - left > 0.25 * run.seconds()) draft.warn("Even one epoch takes longer than --minutes allows.");
 }
 

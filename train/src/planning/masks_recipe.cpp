@@ -43,7 +43,8 @@ void choose_augmentation(Draft& draft, double epochs, bool has_thin_slices) {
     augment.warp = 0.04;
   });
   if (has_thin_slices)
-    draft.choose("the slices are thin enough to turn a scan about any axis", [](FitOptions& options) { options.augment.tilt = 12; });
+    draft.choose("the slices are thin enough to turn a scan about any axis",
+                 [](FitOptions& options) { options.augment.tilt = 12; });
 }
 
 }  // namespace
@@ -61,23 +62,26 @@ void choose_for_masks(Deciding& run) {
 
   const FitOptions so_far = run.resolved();
   const int slices = std::min(found.depth, so_far.sampling.slices.value_or(found.depth));
-  const double pixels = run.cost_of(so_far).pixels_a_second * run.facts.machine.processes * 0.7 * run.seconds() / std::max(1, so_far.data.folds);
+  const double pixels = run.cost_of(so_far).pixels_a_second * run.facts.machine.processes * 0.7 * run.seconds() /
+                        std::max(1, so_far.data.folds);
   const double exams_seen = wanted_updates * *so_far.plan.batch_size * *so_far.learning.accumulate;
   const double affordable_side = std::sqrt(pixels / exams_seen / slices);
   const Field field = field_for_masks(run);
-  choose_grid(run, field, std::min(size_to_hold(field.side / found.pixel),
-                                   std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to, greatest_size)));
+  choose_grid(run, field,
+              std::min(size_to_hold(field.side / found.pixel),
+                       std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to, greatest_size)));
   if (resolved_encoder(so_far) == "unet") return;
 
   // Twice the width takes three times as long.
   const int size = draft.options.prepare.size;
   const double to_spare = std::pow(affordable_side / size, 2);
-  draft.choose(to_spare >= 12 ? "there is time for a wide network" : "a narrow network on single exams gets the most updates",
-               [&](FitOptions& options) {
-                 options.model.widths = widths_for(size);
-                 for (int& width : options.model.widths) width *= to_spare >= 12 ? 2 : 1;
-                 options.plan.batch_size = to_spare >= 24 ? 2 : 1;
-               });
+  draft.choose(
+      to_spare >= 12 ? "there is time for a wide network" : "a narrow network on single exams gets the most updates",
+      [&](FitOptions& options) {
+        options.model.widths = widths_for(size);
+        for (int& width : options.model.widths) width *= to_spare >= 12 ? 2 : 1;
+        options.plan.batch_size = to_spare >= 24 ? 2 : 1;
+      });
   if (so_far.augment.enabled)
     choose_augmentation(draft, pixels / (std::pow(size, 2) * slices * found.exams), found.has_thin_slices);
 }

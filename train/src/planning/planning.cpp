@@ -43,8 +43,8 @@ Hardware set_up(FitOptions& options, const ProcessGroup& group, Log& log) {
   return choose_hardware(options.runtime, log, group);
 }
 
-Planning::Planning(const FitOptions& options, const std::optional<ModelDescription>& stored, const Extensions& extensions,
-                   const Hardware& hardware, DataSource& source, Log& log)
+Planning::Planning(const FitOptions& options, const std::optional<ModelDescription>& stored,
+                   const Extensions& extensions, const Hardware& hardware, DataSource& source, Log& log)
     : asked_{options, stored, extensions.loss != nullptr, extensions.augmentation != nullptr},
       extensions_(extensions),
       hardware_(hardware),
@@ -125,7 +125,8 @@ void Planning::answer(const Question& question) {
       facts_.dataset = &dataset_;
       break;
     case Question::About::model:
-      facts_.models[question.key] = measure_model(dataset_, candidates.front(), question.slices, hardware_, extensions_);
+      facts_.models[question.key] =
+          measure_model(dataset_, candidates.front(), question.slices, hardware_, extensions_);
       break;
     case Question::About::epoch:
       facts_.epoch = time_an_epoch(dataset_, question.subject, hardware_, extensions_, log_);

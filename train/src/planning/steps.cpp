@@ -36,7 +36,8 @@ int64_t slices_of_a_step(const Dataset& dataset, const FitOptions& options) {
 
 double bytes_of_features(const Dataset& dataset, const ModelFacts& model) {
   double slices = 0;
-  for (const std::vector<CachedStack>& stacks : dataset.stacks) slices += dataset.series_are_channels ? stacks.front().depth : depth_of(stacks).slices;
+  for (const std::vector<CachedStack>& stacks : dataset.stacks)
+    slices += dataset.series_are_channels ? stacks.front().depth : depth_of(stacks).slices;
   return slices * static_cast<double>(model.slice_features * sizeof(float));
 }
 
@@ -57,7 +58,8 @@ const ModelFacts& facts_of(const Deciding& run, const CandidatePlan& plan, int64
   return run.facts.models.at(key);
 }
 
-CandidatePlan begin_plan(const Deciding& run, const char* name, const FitOptions& options, const std::optional<ModelDescription>& stored) {
+CandidatePlan begin_plan(const Deciding& run, const char* name, const FitOptions& options,
+                         const std::optional<ModelDescription>& stored) {
   const EncoderSpec encoder = encoder_spec(options);
   const int size = options.prepare.size;
   if (size < encoder.least_size)
@@ -66,14 +68,17 @@ CandidatePlan begin_plan(const Deciding& run, const char* name, const FitOptions
     throw Error(fmt::format("The encoder {} needs a --size that is a multiple of {}, such as {}, not {}.", encoder.name,
                             encoder.size_step, size_for(encoder, size), size));
   }
-  CandidatePlan plan{{options, stored ? *stored : describe_model(options, run.facts.dataset->slice_labels.names)}, name};
-  plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !run.asked.has_own_augmentation && !measures_masks(options);
+  CandidatePlan plan{{options, stored ? *stored : describe_model(options, run.facts.dataset->slice_labels.names)},
+                     name};
+  plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !run.asked.has_own_augmentation &&
+                     !measures_masks(options);
   return plan;
 }
 
 // Whole scans where they fit, and else slabs that leave some room.
 void choose_slabs(const Dataset& dataset, int64_t most, Draft& draft) {
-  const int deepest = deepest_of(deepest_samples(dataset, exams_in(dataset.manifest, Split::train), draft.options.sampling));
+  const int deepest =
+      deepest_of(deepest_samples(dataset, exams_in(dataset.manifest, Split::train), draft.options.sampling));
   int slices = deepest;
   while (slices > 8 && slices > most) slices = slices * 3 / 4;
   if (slices == deepest) return;
@@ -119,7 +124,8 @@ double seconds_between_saves(double weight_bytes, double checkpoint_minutes) {
 
 }  // namespace
 
-void fit_steps_in_memory(const std::vector<ExamDepth>& training, int64_t most, FitOptions& options, Log& log, bool with_graph) {
+void fit_steps_in_memory(const std::vector<ExamDepth>& training, int64_t most, FitOptions& options, Log& log,
+                         bool with_graph) {
   const Planner planner(training, options.plan);
   const int deepest_exam = deepest_of(training);
   const int64_t wanted = std::max<int64_t>(largest_step(training, planner), deepest_exam);
@@ -158,8 +164,10 @@ CandidatePlan plan_network(Deciding& run, const std::optional<ModelDescription>&
   CandidatePlan plan = begin_plan(run, network_name, options, stored);
   if (options.model.freeze_encoder && options.augment.enabled && !run.asked.has_own_augmentation)
     draft.note("With --augment 0, the frozen encoder's features would be computed just once.");
-  if (const double bytes = plan.on_features ? bytes_of_features(dataset, facts_of(run, plan)) : 0; bytes > run.memory_bytes() / 2) {
-    draft.note(fmt::format("Memory: {:.2g} GB of features do not fit, so the frozen encoder runs in every epoch", bytes / 1e9));
+  if (const double bytes = plan.on_features ? bytes_of_features(dataset, facts_of(run, plan)) : 0;
+      bytes > run.memory_bytes() / 2) {
+    draft.note(fmt::format("Memory: {:.2g} GB of features do not fit, so the frozen encoder runs in every epoch",
+                           bytes / 1e9));
     plan.on_features = false;
   }
   plan.resident = keeps_resident(run, options);
@@ -187,10 +195,12 @@ CandidatePlan plan_network(Deciding& run, const std::optional<ModelDescription>&
 }
 
 int networks_that_fit(const Deciding& run, const CandidatePlan& network) {
-  return static_cast<int>(facts_of(run, network).most_slices / ((network.graph ? 2 : 1) * slices_of_a_step(*run.facts.dataset, network.options)));
+  return static_cast<int>(facts_of(run, network).most_slices /
+                          ((network.graph ? 2 : 1) * slices_of_a_step(*run.facts.dataset, network.options)));
 }
 
-CandidatePlan plan_ridge(const Deciding& run, const FitOptions& options, const std::optional<ModelDescription>& stored) {
+CandidatePlan plan_ridge(const Deciding& run, const FitOptions& options,
+                         const std::optional<ModelDescription>& stored) {
   const Dataset& dataset = *run.facts.dataset;
   CandidatePlan plan = begin_plan(run, measures_masks(options) ? masks_name : ridge_name, options, stored);
   const ModelFacts& model = facts_of(run, plan);
@@ -201,7 +211,8 @@ CandidatePlan plan_ridge(const Deciding& run, const FitOptions& options, const s
   const double free = run.facts.machine.is_gpu ? run.facts.machine.host_bytes : run.memory_bytes();
   if (needed <= free) return plan;
   throw Error(fmt::format(
-      "A ridge head on these exams needs {:.2g} GB of the host's memory, and there are {:.2g}. Use fewer --series, or pass "
+      "A ridge head on these exams needs {:.2g} GB of the host's memory, and there are {:.2g}. Use fewer --series, or "
+      "pass "
       "{}. On a CPU, --memory overrides the amount that counts as free.",
       needed / 1e9, free / 1e9, measures_masks(options) ? "a lower --size or --with-masks=0" : "--head trained"));
 }

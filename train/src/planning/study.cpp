@@ -11,9 +11,11 @@ namespace {
 
 // Whether the user has asked for nothing that only a trained network could obey.
 bool leaves_recipe_open(const Deciding& run) {
-  std::vector<std::string> names = {"encoder", "weights", "head", "freeze-encoder", "norm", "widths", "reach", "unet-norm", "members",
-                                    "pooling", "spatial-pooling", "adjacent", "mirror", "mirror-left", "slice-labels", "encoder-lr",
-                                    "layer-decay", "drop-path", "ridge-encoder", "test-flip", "batching", "batch-size", "slice-budget"};
+  std::vector<std::string> names = {"encoder",         "weights",     "head",        "freeze-encoder", "norm",
+                                    "widths",          "reach",       "unet-norm",   "members",        "pooling",
+                                    "spatial-pooling", "adjacent",    "mirror",      "mirror-left",    "slice-labels",
+                                    "encoder-lr",      "layer-decay", "drop-path",   "ridge-encoder",  "test-flip",
+                                    "batching",        "batch-size",  "slice-budget"};
   std::ranges::remove_copy(options_of_steps, std::back_inserter(names), "keep");  // which the preset sets
   AugmentOptions augment;
   for (const Option& option : describe(augment)) names.push_back(option.name);
@@ -26,11 +28,13 @@ void choose_use_of_masks(Deciding& run, const Outline& table) {
   Draft& draft = run.draft;
   if (draft.options.data.segment || table.patients_with_masks == 0) return;
   if (!table.has_targets && !draft.options.data.with_masks)
-    return draft.choose("the table has masks, and no column of 0 and 1. --task names another to learn", [](FitOptions& own) { own.data.segment = true; });
+    return draft.choose("the table has masks, and no column of 0 and 1. --task names another to learn",
+                        [](FitOptions& own) { own.data.segment = true; });
   if (!draft.options.data.with_masks && !draft.is_open("with-masks")) return;
   if (table.patients_with_masks < least_patients || table.exams > most_exams_for_ridge || !leaves_recipe_open(run) ||
       !run.lack_of_weights({}).empty()) {
-    if (!draft.options.data.with_masks) draft.note("The table's masks are not used. With --with-masks, a U-Net would learn them too.");
+    if (!draft.options.data.with_masks)
+      draft.note("The table's masks are not used. With --with-masks, a U-Net would learn them too.");
     return;
   }
   draft.choose("masks show a head where to look, and new exams need none", [](FitOptions& own) {
@@ -41,7 +45,9 @@ void choose_use_of_masks(Deciding& run, const Outline& table) {
 
 void choose_folds(Draft& draft, const Outline& table) {
   constexpr int least_patients = 10, most_patients = 500;
-  if (draft.options.data.segment || table.names_validation || table.patients < least_patients || table.patients >= most_patients) return;
+  if (draft.options.data.segment || table.names_validation || table.patients < least_patients ||
+      table.patients >= most_patients)
+    return;
   draft.choose(fmt::format("a fifth of {} patients would be too few to judge by", table.patients),
                [&](FitOptions& own) { own.data.folds = table.folds > 1 ? table.folds : 5; });
 }

@@ -22,7 +22,8 @@ double least(double bytes, const ProcessGroup& group) { return -static_cast<doub
 
 double bytes_to_learn(const Model& model) {
   double bytes = 0;
-  for (const at::Tensor& parameter : model.parameters()) bytes += parameter.requires_grad() ? static_cast<double>(parameter.nbytes()) : 0;
+  for (const at::Tensor& parameter : model.parameters())
+    bytes += parameter.requires_grad() ? static_cast<double>(parameter.nbytes()) : 0;
   return bytes;
 }
 
@@ -83,8 +84,7 @@ EpochTime time_decoders(const RunContext& run, const Dataset& part, double model
   for (const ExamDepth& depth : depths_of(part, exams_in_use(part.manifest))) slices += depth.slices;
   // One decoder measures a training exam, and the validation exams' masks get a pass of their own.
   const double once = slices * (2 * encoding + (0.6 * models + 1) * measuring) + models * seconds_of_a_ridge;
-  return {slowest(models * decoder_steps_an_epoch * step, run.hardware.group), 0,
-          slowest(once, run.hardware.group)};
+  return {slowest(models * decoder_steps_an_epoch * step, run.hardware.group), 0, slowest(once, run.hardware.group)};
 }
 
 }  // namespace
@@ -120,7 +120,8 @@ NetworkCost measure_cost(Dataset dataset, FitOptions options, const Hardware& ha
   const double bytes = bytes_a_slice(learner, shape, hardware);
   // A small or busy card gets a smaller trial.
   const double free = MemoryBudget{hardware, options.memory_gb}.free_bytes();
-  shape.slices = hardware.device.is_cpu() ? int64_t{8} * at::get_num_threads() : std::llround(std::clamp(free / 2 / bytes, 1.0, 128.0));
+  shape.slices = hardware.device.is_cpu() ? int64_t{8} * at::get_num_threads()
+                                          : std::llround(std::clamp(free / 2 / bytes, 1.0, 128.0));
   const Batch batch = trial_batch(shape, hardware, 0);
   double fastest = INFINITY;
   for (int attempt = 0; attempt < tries; ++attempt) {
@@ -129,8 +130,8 @@ NetworkCost measure_cost(Dataset dataset, FitOptions options, const Hardware& ha
     synchronize(hardware.device);
     fastest = std::min(fastest, stopwatch.elapsed());
   }
-  return {pixels / slowest(fastest / static_cast<double>(shape.slices), hardware.group), -least(-bytes, hardware.group) / pixels,
-          bytes_to_learn(*model)};
+  return {pixels / slowest(fastest / static_cast<double>(shape.slices), hardware.group),
+          -least(-bytes, hardware.group) / pixels, bytes_to_learn(*model)};
 }
 
 ModelFacts measure_model(const Dataset& dataset, const ModelPlan& plan, int64_t useful_slices, const Hardware& hardware,
@@ -143,8 +144,9 @@ ModelFacts measure_model(const Dataset& dataset, const ModelPlan& plan, int64_t 
     const at::NoGradGuard no_grad;
     BatchShape shape = trial_shape(dataset, options);
     shape.slices = 1;
-    for (const at::Tensor& maps : measuring->encode(trial_batch(shape, {}, 0)).maps) facts.slice_features += maps.numel() / 2;
-    facts.slice_features += shape.size * shape.size / 4;  // its mask
+    for (const at::Tensor& maps : measuring->encode(trial_batch(shape, {}, 0)).maps)
+      facts.slice_features += maps.numel() / 2;
+    facts.slice_features += shape.size * shape.size / 4;        // its mask
     facts.exam_features = 2 * measuring->head->weight.size(1);  // before and after centring
     return facts;
   }
@@ -157,36 +159,46 @@ ModelFacts measure_model(const Dataset& dataset, const ModelPlan& plan, int64_t 
   model->to(hardware.device);
   const std::unique_ptr<Task> task = make_task(dataset, options, hardware.device);
   Learner learner(*model, loss_for(extensions, *task), options.learning, hardware.precision == at::kHalf);
-  const Fits fits = memory_trial(learner, trial_shape(dataset, options), hardware, options.memory_gb, reserved_bytes(dataset, plan));
-  facts.most_slices = most_slices_that_fit(useful_slices, [&](int64_t slices) { return hardware.group.max(fits(slices) ? 0 : 1) == 0; });
+  const Fits fits =
+      memory_trial(learner, trial_shape(dataset, options), hardware, options.memory_gb, reserved_bytes(dataset, plan));
+  facts.most_slices = most_slices_that_fit(
+      useful_slices, [&](int64_t slices) { return hardware.group.max(fits(slices) ? 0 : 1) == 0; });
   return facts;
 }
 
-EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardware& hardware, const Extensions& extensions, Log& log) {
+EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardware& hardware,
+                        const Extensions& extensions, Log& log) {
   constexpr double seconds_to_save = 0.03;
   const std::vector<std::optional<int>> folds = folds_to_train(dataset.manifest);
   const auto models = static_cast<double>(folds.size());
   const Dataset part = with_fold_held_out(dataset, folds.front());
-  if (plan.candidates.front().name == masks_name) return time_decoders({plan, dataset, hardware, extensions, {}}, part, models);
+  if (plan.candidates.front().name == masks_name)
+    return time_decoders({plan, dataset, hardware, extensions, {}}, part, models);
   const CandidatePlan& network = *std::ranges::find(plan.candidates, network_name, &CandidatePlan::name);
   ProgressLog quiet(log);
-  const at::Tensor features =
-      plan.candidates.front().on_features ? cached_features(dataset, plan.candidates.front(), hardware, quiet) : at::Tensor();
+  const at::Tensor features = plan.candidates.front().on_features
+                                  ? cached_features(dataset, plan.candidates.front(), hardware, quiet)
+                                  : at::Tensor();
   EpochTime time;
   if (plan.candidates.size() > 1)
-    time.ridge = models * seconds_of_ridge({plan, dataset, hardware, extensions, {}, [&](const ModelPlan&) { return features; }}, part);
+    time.ridge =
+        models *
+        seconds_of_ridge({plan, dataset, hardware, extensions, {}, [&](const ModelPlan&) { return features; }}, part);
 
   Log silent;
-  Trainer trainer(part, network, hardware, silent, extensions, {.features = network.on_features ? features : at::Tensor()});
+  Trainer trainer(part, network, hardware, silent, extensions,
+                  {.features = network.on_features ? features : at::Tensor()});
   const double seconds = 60 * plan.options.minutes.value_or(default_minutes);
   const double training = models * seconds_of_training(trainer, std::min(0.02 * seconds, 15.0), hardware, log);
   const auto slices_in = [&](Split split, const SamplingOptions& sampling) {
     double slices = 0;
-    for (const ExamDepth& depth : deepest_samples(part, exams_in(part.manifest, split), sampling)) slices += depth.slices;
+    for (const ExamDepth& depth : deepest_samples(part, exams_in(part.manifest, split), sampling))
+      slices += depth.slices;
     return slices;
   };
   time.training = training + seconds_to_save * models;
-  time.validation = training * cost_of_predicting * slices_in(Split::valid, {}) / slices_in(Split::train, plan.options.sampling);
+  time.validation =
+      training * cost_of_predicting * slices_in(Split::valid, {}) / slices_in(Split::train, plan.options.sampling);
   return time;
 }
 

@@ -17,8 +17,8 @@ ModelFacts measure_model(const Dataset& dataset, const ModelPlan& plan, int64_t 
                          const Extensions& extensions);
 
 /// From a few seconds of the plan's own steps. It computes any frozen features, which stay in the cache.
-EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardware& hardware, const Extensions& extensions,
-                        Log& log);
+EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardware& hardware,
+                        const Extensions& extensions, Log& log);
 
 /// Model::slices_at_once for the validation exams of all folds. Throws what would help if none fits.
 int64_t measure_evaluation(const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware);

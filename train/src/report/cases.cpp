@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "base/internal/png.h"
-#include "train/internal/run/layout.h"
 #include "mri/train/format.h"
+#include "train/internal/run/layout.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/inference/evidence.h"
 #include "train/src/inference/masks.h"
@@ -76,9 +76,8 @@ std::vector<Case> poor_masks(const Segmentations& segmentations) {
 
 View view_evidence(const MaskJob& job, int64_t label, Log& log) {
   KeySlice key{};
-  for_each_batch(job.dataset, job.exams, job.evaluation, "Drawing the report", log, [&](const Batch& batch) {
-    key = find_key_slice(*job.models.front().model, batch, label);
-  });
+  for_each_batch(job.dataset, job.exams, job.evaluation, "Drawing the report", log,
+                 [&](const Batch& batch) { key = find_key_slice(*job.models.front().model, batch, label); });
   const std::vector<CachedStack>& stacks = job.dataset.stacks[job.exams.front()];
   View view{.slice = key.index};
   while (view.slice >= stacks[view.series].depth) view.slice -= stacks[view.series++].depth;

@@ -41,7 +41,8 @@ Json candidate_tables(const FitResult& result) {
   rows.reserve(result.candidates.size());
   for (const auto& [name, seconds, score, weight] : result.candidates)
     rows.push_back({name, fmt::format("{:.1f}", seconds), format_figure(score), fmt::format("{:.2f}", weight)});
-  return Json::array({table_of("candidates", "What the blend holds", {"Candidate", "Seconds", "Held-out score", "Weight"}, rows)});
+  return Json::array(
+      {table_of("candidates", "What the blend holds", {"Candidate", "Seconds", "Held-out score", "Weight"}, rows)});
 }
 
 }  // namespace mri

@@ -85,8 +85,10 @@ Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epoch
   rows.reserve(parts.size());
   for (const auto& [name, seconds] : parts)
     rows.push_back({name, fmt::format("{:.1f}", seconds), fmt::format("{:.1f}%", 100 * seconds / all)});
-  const std::string title = epochs.empty() ? "" :
-      fmt::format("{:.0f} slices a second in training; the epochs waited {:.1f} s for data", slices / training, waited);
+  const std::string title = epochs.empty()
+                                ? ""
+                                : fmt::format("{:.0f} slices a second in training; the epochs waited {:.1f} s for data",
+                                              slices / training, waited);
   return Json::array({table_of("time", title, {"Stage", "Seconds", "Share"}, rows)});
 }
 

@@ -27,9 +27,10 @@ std::string on_exams(const FitOptions& options, const std::vector<Exam>& exams) 
                         count(Split::test));
   if (options.data.folds > 0) {
     return text + fmt::format("We cross-validated on {} exams in {} folds{}. ", count(Split::train), options.data.folds,
-named ? ", with no patient in two" : "");
+                              named ? ", with no patient in two" : "");
   }
-  return text + fmt::format("We trained on {} exams and validated on {}{}. ", count(Split::train), count(Split::valid), named ? ", with no patient in both" : "");
+  return text + fmt::format("We trained on {} exams and validated on {}{}. ", count(Split::train), count(Split::valid),
+                            named ? ", with no patient in both" : "");
 }
 
 std::string on_intensity(const Intensity& intensity) {
@@ -97,8 +98,8 @@ std::string on_augmentation(const FitOptions& options) {
 
 std::string describe_methods(const FitOptions& options, const FitResult& result, const std::vector<Exam>& exams,
                              const RunTables& tables, const std::string& versions) {
-  std::string text = on_exams(options, exams) + on_preparation(options) + describe_network(options) + on_augmentation(options) +
-                     describe_learning(options, result);
+  std::string text = on_exams(options, exams) + on_preparation(options) + describe_network(options) +
+                     on_augmentation(options) + describe_learning(options, result);
   for (const Targets* targets : targets_of(options)) text += targets->statistics(options, tables);
   return text + fmt::format("The software was {}.", versions);
 }

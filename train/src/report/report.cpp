@@ -71,7 +71,8 @@ void write_exhibits_from_data(const fs::path& run, const RunRecord& record, cons
   if (!fs::exists(record.data))
     throw Error(fmt::format("That needs the run's data, which is not at \"{}\" any more.", record.data.string()));
   Dataset dataset = Centring(with_stored_patients(std::bind_front(open_dataset, record.data), run), record.data,
-                             options.runtime, at::kCPU).open(request_for(options), log);
+                             options.runtime, at::kCPU)
+                        .open(request_for(options), log);
   match_exam_list(run / "splits.csv", dataset, log);
   Json exhibits = with_plain_errors([&] { return write_exhibits(run, dataset, options); });
   add_pictures(run, dataset, options, at::kCPU, exhibits, log);

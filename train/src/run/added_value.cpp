@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "mri/train/format.h"
 #include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
-#include "mri/train/format.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

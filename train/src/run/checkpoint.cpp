@@ -14,7 +14,8 @@ namespace fs = std::filesystem;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ScheduleState, epochs_done, best_epoch, best_merit, lowest_loss, epochs_on_plateau,
                                    plateaus)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checkpoint, schedule, pack, kept_epoch, kept_rows, last_rows, history, candidates)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Checkpoint, schedule, pack, kept_epoch, kept_rows, last_rows, history,
+                                                candidates)
 
 namespace {
 
@@ -44,7 +45,8 @@ std::optional<Checkpoint> read_if_whole(const fs::path& file) {
 }  // namespace
 
 Stopped stopped_in(const fs::path& folder) {
-  return Stopped{fmt::format("Stopped, with a checkpoint in {}. The same command with --resume goes on from there.", folder.string())};
+  return Stopped{fmt::format("Stopped, with a checkpoint in {}. The same command with --resume goes on from there.",
+                             folder.string())};
 }
 
 CheckpointFiles::CheckpointFiles(const fs::path& folder)

@@ -18,7 +18,7 @@ struct Checkpoint {
   NamedTensors kept_weights;
   ExamRows kept_rows;  ///< of that epoch's validation
   ExamRows last_rows;
-  std::vector<std::string> history;  ///< the lines of metrics.jsonl
+  std::vector<std::string> history;              ///< the lines of metrics.jsonl
   std::vector<CandidateResult> candidates = {};  ///< of a model that is fitted whole, and has no epochs
 };
 

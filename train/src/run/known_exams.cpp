@@ -33,9 +33,11 @@ KnownExams::KnownExams(const std::vector<fs::path>& weights) : patients_(patient
   }
 }
 
-ExamNotes KnownExams::find(const Dataset& dataset, const OpenDataset& open, const DatasetRequest& request, Log& log) const {
+ExamNotes KnownExams::find(const Dataset& dataset, const OpenDataset& open, const DatasetRequest& request,
+                           Log& log) const {
   const std::map<std::string, Exposure> by_run = find_seen_exams(own_, open, request, &dataset, log);
-  const std::map<std::string, Exposure> by_first_weights = find_seen_exams(of_first_weights_, open, request, &dataset, log);
+  const std::map<std::string, Exposure> by_first_weights =
+      find_seen_exams(of_first_weights_, open, request, &dataset, log);
 
   ExamNotes notes;
   for (const Exam& exam : dataset.manifest.exams) {
@@ -43,7 +45,7 @@ ExamNotes KnownExams::find(const Dataset& dataset, const OpenDataset& open, cons
     if (const auto seen = by_run.find(exam.id); seen != by_run.end()) {
       add(seen->second == Exposure::trained     ? caveat::trained_on
           : seen->second == Exposure::validated ? caveat::validated_on
-                                            : caveat::known_patient);
+                                                : caveat::known_patient);
     } else if (patients_.contains(exam.patient == exam.id ? exam.id : patient_key(exam.patient))) {
       add(caveat::known_patient);
     } else if (own_.empty() && exam.split != Split::test) {

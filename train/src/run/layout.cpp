@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "mri/base/config.h"
 #include "base/internal/files.h"
+#include "mri/base/config.h"
 #include "mri/train/target_kinds.h"
 #include "train/src/run/candidate_json.h"
 #include "train/src/run/migrations.h"
@@ -66,14 +66,24 @@ std::optional<RunRecord> read_record(const fs::path& run) {
   try {
     auto json = nlohmann::ordered_json::parse(read_file(file));
     migrate_record(json, run);
-    RunRecord record{json.at("data").get<std::string>(), json.at("asked"), std::nullopt, json.at("finished"),
-                     json.at("first_weights"), json.at("seen_scans"), json.at("model"),
-                     optional_numbers(json.at("thresholds")), json.value("first_release", false)};
+    RunRecord record{json.at("data").get<std::string>(),
+                     json.at("asked"),
+                     std::nullopt,
+                     json.at("finished"),
+                     json.at("first_weights"),
+                     json.at("seen_scans"),
+                     json.at("model"),
+                     optional_numbers(json.at("thresholds")),
+                     json.value("first_release", false)};
     if (!json.contains("result")) return record;
     const nlohmann::ordered_json& result = json["result"];
-    record.result = {.models = result.at("models"), .labels = result.at("labels"), .metrics = result.at("metrics"),
-                     .scores = optional_numbers(result.at("scores")), .caveats = result.at("caveats"),
-                     .candidates = nlohmann::json(json.at("candidates")), .chose_epoch = result.at("chose_epoch")};
+    record.result = {.models = result.at("models"),
+                     .labels = result.at("labels"),
+                     .metrics = result.at("metrics"),
+                     .scores = optional_numbers(result.at("scores")),
+                     .caveats = result.at("caveats"),
+                     .candidates = nlohmann::json(json.at("candidates")),
+                     .chose_epoch = result.at("chose_epoch")};
     return record;
   } catch (const nlohmann::ordered_json::exception& error) {
     throw Error(fmt::format("{} is damaged: {}", file.string(), error.what()));
@@ -82,14 +92,20 @@ std::optional<RunRecord> read_record(const fs::path& run) {
 
 void write_record(const fs::path& run, const RunRecord& record) {
   nlohmann::ordered_json json = {
-      {"format_version", run_version}, {"data", record.data.string()},          {"asked", record.asked},
-      {"finished", record.finished},   {"first_weights", record.first_weights}, {"seen_scans", record.seen_scans},
-      {"model", record.model},         {"thresholds", record.thresholds},
-{"candidates", nlohmann::json(record.result ? record.result->candidates : std::vector<CandidateResult>())}};
+      {"format_version", run_version},
+      {"data", record.data.string()},
+      {"asked", record.asked},
+      {"finished", record.finished},
+      {"first_weights", record.first_weights},
+      {"seen_scans", record.seen_scans},
+      {"model", record.model},
+      {"thresholds", record.thresholds},
+      {"candidates", nlohmann::json(record.result ? record.result->candidates : std::vector<CandidateResult>())}};
   if (record.of_first_release) json["first_release"] = true;
   if (const std::optional<FitResult>& result = record.result) {
-    json["result"] = {{"models", result->models},  {"metric", result->metrics.at(0)},   {"labels", result->labels},
-                      {"scores", result->scores},  {"caveats", result->caveats}, {"chose_epoch", result->chose_epoch},
+    json["result"] = {{"models", result->models},   {"metric", result->metrics.at(0)},
+                      {"labels", result->labels},   {"scores", result->scores},
+                      {"caveats", result->caveats}, {"chose_epoch", result->chose_epoch},
                       {"metrics", result->metrics}};
   }
   write_file(run / "run.json", {json.dump(2, ' ', false, nlohmann::ordered_json::error_handler_t::replace), "\n"});

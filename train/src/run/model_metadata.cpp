@@ -18,7 +18,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SliceOutput, name, adds_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, encoder, encoder_sizes, scaling, channels,
                                                 spatial_pooling, aggregator, aggregator_sizes, series, outputs,
                                                 covariates, slice_outputs, mask_classes, widths, reach, members,
-                                                normalises_by_stack, measurements, blended, pools_centre, fills_missing_series, decoders, kind)
+                                                normalises_by_stack, measurements, blended, pools_centre,
+                                                fills_missing_series, decoders, kind)
 
 namespace {
 

@@ -19,7 +19,7 @@ ModelWriter::ModelWriter(std::filesystem::path folder, CheckpointFiles& files, c
       model_(std::move(model)),
       origin_(std::move(origin)),
       frozen_(std::move(frozen)),
- lines_written_(start.history.size()) {
+      lines_written_(start.history.size()) {
   make_folder(folder_);
   if (!frozen_.empty() && model_.options.data.folds > 0) {
     constexpr const char* shared = "encoder.safetensors";
@@ -84,7 +84,8 @@ void ModelWriter::publish(const Checkpoint& checkpoint) {
 }
 
 void ModelWriter::publish_kept(const Checkpoint& checkpoint) {
-  if (checkpoint.kept_weights.empty() || std::exchange(published_epoch_, checkpoint.kept_epoch) == checkpoint.kept_epoch)
+  if (checkpoint.kept_weights.empty() ||
+      std::exchange(published_epoch_, checkpoint.kept_epoch) == checkpoint.kept_epoch)
     return;
   write("best.safetensors", checkpoint.kept_weights, checkpoint.kept_epoch, checkpoint.kept_rows);
   write_file(folder_ / "predictions.csv", {task_.table(checkpoint.kept_rows, origin_.notes)});

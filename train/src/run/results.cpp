@@ -76,7 +76,8 @@ Predictions read_results(const fs::path& file, const std::vector<std::string>& b
   predictions.from_validation = true;
   set_rules(predictions, options.thresholds);
   if (fs::canonical(file).filename() == "predictions.csv")
-    complete_caveats(*run, options, rows_by_fold(predictions).size() > 1, predictions.exams, predictions.notes, predictions.caveats);
+    complete_caveats(*run, options, rows_by_fold(predictions).size() > 1, predictions.exams, predictions.notes,
+                     predictions.caveats);
   return predictions;
 }
 

@@ -42,7 +42,8 @@ RunTables score_run(const fs::path& run, const FitOptions& options, FitResult& r
   if (names.of_exams != nullptr)
     result.caveats = tables.exams.emplace(read_results(run / names.of_exams, options.data.by)).caveats;
   if (names.of_masks != nullptr) {
-    Segmentations& own = tables.masks.emplace(read_segmentations(run / names.of_masks, with_groups ? options.data.by : Cells()));
+    Segmentations& own =
+        tables.masks.emplace(read_segmentations(run / names.of_masks, with_groups ? options.data.by : Cells()));
     complete_caveats(run, options, true, own.exams, own.notes, own.caveats);
     for (const std::string& caveat : own.caveats) {
       if (std::ranges::count(result.caveats, caveat) == 0) result.caveats.push_back(caveat);

@@ -1,7 +1,7 @@
 #include "train/internal/statistics/figure_columns.h"
 
-#include "train/internal/statistics/predictions.h"
 #include "mri/train/target_kinds.h"
+#include "train/internal/statistics/predictions.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {

@@ -186,7 +186,7 @@ TargetKind number_kind() {
       .loss = OutputLoss::huber,
       .loss_name = "Huber's loss on numbers that were scaled by the training exams",
       .decode = number::decode,
-.linear = number::linear,
+      .linear = number::linear,
       .figures = number::figures,
       .headline = [](const number::Exams& cases) { return number::Agreement(cases).of(&number::Sums::mae, true); },
       .metric = "MAE",

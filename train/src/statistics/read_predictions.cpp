@@ -6,8 +6,8 @@
 #include <unordered_set>
 
 #include "mri/base/error.h"
-#include "train/internal/statistics/predictions.h"
 #include "mri/train/target_kinds.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/src/statistics/caveats.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/disguises.h"

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "train/src/statistics/calibration.h"
 #include "base/internal/distributions.h"
+#include "train/src/statistics/calibration.h"
 #include "train/src/statistics/intervals.h"
 #include "train/src/statistics/paired.h"
 #include "train/src/statistics/survival.h"
@@ -173,7 +173,7 @@ TargetKind survival_kind() {
       .loss = OutputLoss::logistic,
       .loss_name = "the negative log-likelihood of discrete-time hazards",
       .decode = survival::decode,
-.linear = survival::linear,
+      .linear = survival::linear,
       .figures = survival::figures,
       .headline = concordance,
       .metric = "Concordance",

@@ -7,8 +7,8 @@
 
 #include "base/internal/files.h"
 #include "mri/base/error.h"
-#include "train/internal/statistics/predictions.h"
 #include "mri/train/target_kinds.h"
+#include "train/internal/statistics/predictions.h"
 #include "train/src/statistics/class_labels.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/csv.h"

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "models/internal/files/weights.h"
-#include "mri/models/pretrained.h"
 #include "mri/models/classifier.h"
+#include "mri/models/pretrained.h"
 
 namespace mri {
 

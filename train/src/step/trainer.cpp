@@ -16,7 +16,8 @@
 namespace mri {
 namespace {
 
-std::shared_ptr<Model> place_model(const Dataset& dataset, const ModelPlan& plan, at::Device device, const Start& start, Log& log) {
+std::shared_ptr<Model> place_model(const Dataset& dataset, const ModelPlan& plan, at::Device device, const Start& start,
+                                   Log& log) {
   const bool resumes = start.state != nullptr;
   std::shared_ptr<Model> model =
       resumes && !plan.options.model.freeze_encoder ? make_model(plan.model, plan.build()) : first_model(plan, log);
@@ -35,12 +36,14 @@ std::shared_ptr<Model> place_model(const Dataset& dataset, const ModelPlan& plan
 
 OutputsLoss loss_for(const Extensions& extensions, const Task& task) {
   if (!extensions.loss) return std::bind_front(&Task::loss, &task);
-  return
-      [own = extensions.loss](const Outputs& outputs, const Batch& batch) { return own(outputs.logits, batch); };
+  return [own = extensions.loss](const Outputs& outputs, const Batch& batch) { return own(outputs.logits, batch); };
 }
 
-Trainer::Trainer(const Dataset& dataset, ModelPlan plan, Hardware hardware, Log& log, Extensions extensions, const Start& start)
-    : plan_(std::move(plan)), hardware_(std::move(hardware)), extensions_(std::move(extensions)),
+Trainer::Trainer(const Dataset& dataset, ModelPlan plan, Hardware hardware, Log& log, Extensions extensions,
+                 const Start& start)
+    : plan_(std::move(plan)),
+      hardware_(std::move(hardware)),
+      extensions_(std::move(extensions)),
       task_(make_task(dataset, plan_.options, hardware_.device)),
       setting_{dataset, *task_, hardware_, extensions_, log},
       model_(place_model(dataset, plan_, hardware_.device, start, log)),
@@ -70,7 +73,8 @@ Trainer::Trainer(const Dataset& dataset, ModelPlan plan, Hardware hardware, Log&
   // Another's encoder may have live statistics of its own.
   loading.few_shapes = loading.few_shapes && !plan_.on_features && planner.batching() == Batching::packed &&
                        !options.model.custom_encoder && ignores_filler(learner_, shape, hardware_, log);
-  if (const std::optional<double> filler = traits_of(options).most_filler; filler && loading.fixed_shape && planner.batching() == Batching::packed) {
+  if (const std::optional<double> filler = traits_of(options).most_filler;
+      filler && loading.fixed_shape && planner.batching() == Batching::packed) {
     loading.most_filler = *filler;
     log.note(fmt::format("Steps of one shape: {:.0f}%",
                          100 * planner.share_at_budget(planner.plan(options.learning.seed, 1), loading.most_filler)));

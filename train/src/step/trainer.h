@@ -1,8 +1,8 @@
 #pragma once
 
+#include "train/src/step/model_plan.h"
 #include "train/src/step/pass.h"
 #include "train/src/step/replay.h"
-#include "train/src/step/model_plan.h"
 #include "train/src/step/schedule.h"
 
 namespace mri {
@@ -11,8 +11,8 @@ namespace mri {
 struct Start {
   int epoch = 1;
   int pack = 0;
-  const NamedTensors* state = nullptr;   ///< a Learner's; null: the first weights
-  at::Tensor features = {};              ///< as LoaderOptions::features, on any device
+  const NamedTensors* state = nullptr;  ///< a Learner's; null: the first weights
+  at::Tensor features = {};             ///< as LoaderOptions::features, on any device
 };
 
 /// A program's own loss, or else the task's.
@@ -22,7 +22,8 @@ OutputsLoss loss_for(const Extensions& extensions, const Task& task);
 class Trainer {
  public:
   /// Says what it will do. `dataset` has one fold's splits; it and `log` must outlive the trainer.
-  Trainer(const Dataset& dataset, ModelPlan plan, Hardware hardware, Log& log, Extensions extensions = {}, const Start& start = {});
+  Trainer(const Dataset& dataset, ModelPlan plan, Hardware hardware, Log& log, Extensions extensions = {},
+          const Start& start = {});
 
   /// Starts the next pass over the training exams.
   Pass begin_training(std::string activity);

@@ -104,8 +104,10 @@ Json fold_table(const ScoredTable& table, const std::vector<ModelResult>& models
                            format_figure(one.sensitivity.value), format_figure(one.specificity.value)});
     }
   }
-  return table_of("folds", "Folds",
-                  fold_head(models.front()) + Cells{"Label", "Positive / all", "AUC", "Threshold", "Sensitivity", "Specificity"}, rows);
+  return table_of(
+      "folds", "Folds",
+      fold_head(models.front()) + Cells{"Label", "Positive / all", "AUC", "Threshold", "Sensitivity", "Specificity"},
+      rows);
 }
 
 std::vector<Plot> label_plots(const ScoredTable& table) {
@@ -202,23 +204,26 @@ class LabelTargets : public Targets {
 
   [[nodiscard]] std::string statistics(const FitOptions& options, const RunTables& tables) const override {
     if (tables.exams.value().labels.empty()) return "";
-  const bool in_folds = options.data.folds > 0;
-  const std::string fitted_on =
-      in_folds ? "For each fold, calibration and any thresholds used the other folds' exams only, and the AUC compares "
-                 "exams within folds."
-               : fmt::format(
-                     "For these figures, calibration and any thresholds were cross-fitted: each of {} blocks of "
-                     "the validation patients took them from the others.",
-                     patient_block_count);
-  return (options.data.ordinal.empty() ? "" : "Kappa has quadratic weights for grades. ") +
-         fmt::format(
-             "Probabilities were calibrated by logistic regression on the logits, shrunk towards the model's own. {}{} "
-             "The AUC's 95% interval is from DeLong's variance on the logit scale, or a jackknife over patients where "
-             "they have several exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted for "
-             "repeated patients. ",
-             on_thresholds(*tables.exams), fitted_on, in_folds ? " and for the dependence between folds" : "");
-}
-
+    const bool in_folds = options.data.folds > 0;
+    const std::string fitted_on =
+        in_folds
+            ? "For each fold, calibration and any thresholds used the other folds' exams only, and the AUC compares "
+              "exams within folds."
+            : fmt::format(
+                  "For these figures, calibration and any thresholds were cross-fitted: each of {} blocks of "
+                  "the validation patients took them from the others.",
+                  patient_block_count);
+    return (options.data.ordinal.empty() ? "" : "Kappa has quadratic weights for grades. ") +
+           fmt::format(
+               "Probabilities were calibrated by logistic regression on the logits, shrunk towards the model's own. "
+               "{}{} "
+               "The AUC's 95% interval is from DeLong's variance on the logit scale, or a jackknife over patients "
+               "where "
+               "they have several exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted "
+               "for "
+               "repeated patients. ",
+               on_thresholds(*tables.exams), fitted_on, in_folds ? " and for the dependence between folds" : "");
+  }
 };
 
 }  // namespace

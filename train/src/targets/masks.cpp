@@ -16,7 +16,8 @@ namespace mri {
 namespace {
 
 // `prefix` begins the names of their files.
-Json mask_tables(const Segmentations& segmentations, const std::vector<ModelResult>& models, const std::string& prefix) {
+Json mask_tables(const Segmentations& segmentations, const std::vector<ModelResult>& models,
+                 const std::string& prefix) {
   Cells head = {"Class", "Exams with it", "Mean Dice"};
   for (const MaskFigure& figure : std::span(mask_figures()).subspan(1)) head.emplace_back(figure.title);
   const auto add_rows = [](const Cells& start, const Segmentations& some, std::vector<Cells>& rows) {
@@ -35,7 +36,8 @@ Json mask_tables(const Segmentations& segmentations, const std::vector<ModelResu
     }
     add_rows(fold_cells(model, segmentations.exams), rows_of(segmentations, rows), by_fold);
   }
-  if (models.size() > 1) tables.push_back(table_of(prefix + "folds", "Folds", fold_head(models.front()) + head, by_fold));
+  if (models.size() > 1)
+    tables.push_back(table_of(prefix + "folds", "Folds", fold_head(models.front()) + head, by_fold));
   for (size_t group = 0; group < segmentations.groups.size(); ++group) {
     const std::string& name = segmentations.groups[group];
     std::vector<Cells> rows;

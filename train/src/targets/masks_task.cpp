@@ -8,8 +8,8 @@
 #include <set>
 
 #include "batching/internal/slice_store.h"
-#include "mri/models/pooling.h"
 #include "mri/base/error.h"
+#include "mri/models/pooling.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/targets/components.h"
 #include "volumes/internal/tables/cells.h"

@@ -16,8 +16,10 @@ std::string on_masks(const FitOptions& options) {
   std::string text = "A 2D U-Net with random initial weights segmented each slice. ";
   if (measures_masks(options)) {
     text = fmt::format(
-        "Three small decoders segmented the maps of a frozen {} ({} weights), and their logits were averaged. Each learned "
-        "for {} steps by Muon, with cross-entropy plus Dice loss, and without a third of the training patients, whose masks "
+        "Three small decoders segmented the maps of a frozen {} ({} weights), and their logits were averaged. Each "
+        "learned "
+        "for {} steps by Muon, with cross-entropy plus Dice loss, and without a third of the training patients, whose "
+        "masks "
         "it predicted for the head. ",
         encoder, options.weights == "none" ? "random" : "pretrained", 100 * options.learning.epochs);
   } else if (encoder != "unet") {
@@ -54,9 +56,10 @@ std::string describe_network(const FitOptions& options) {
   for (const Outcome& outcome : outcomes_in(options.data)) learned.push_back(outcome.name());
   if (measures_masks(options)) {
     return on_masks(options) +
-           fmt::format("A head predicted {} from {}the volumes, shapes and places of the predicted masks, and the encoder's "
-                       "features within them, around them and over whole slices. ",
-                       listed(learned), options.data.covariates.empty() ? "" : listed(options.data.covariates) + ", ");
+           fmt::format(
+               "A head predicted {} from {}the volumes, shapes and places of the predicted masks, and the encoder's "
+               "features within them, around them and over whole slices. ",
+               listed(learned), options.data.covariates.empty() ? "" : listed(options.data.covariates) + ", ");
   }
   if (options.data.with_masks) {
     return on_masks(options) +
@@ -66,18 +69,17 @@ std::string describe_network(const FitOptions& options) {
                listed(learned), options.data.covariates.empty() ? "" : ", " + listed(options.data.covariates) + ",");
   }
   const std::filesystem::path weights = options.weights;
-  return
-         fmt::format(
-             "An encoder ({}, {} {}) saw each slice{}. Its features were pooled within slices ({}) and over "
-             "slices ({}), and a head predicted {}{}. ",
-             word_for("encoder", options), options.model.freeze_encoder ? "frozen at" : "trained from",
-             weights == "none" ? "random weights"
-                               : "the weights " + (weights.is_absolute() ? weights.filename() : weights).string(),
-             neighbours, word_for("spatial-pooling", options), word_for("pooling", options), listed(learned),
-             options.data.covariates.empty() ? ""
-                                             : fmt::format(" from them and from {}, which were scaled on the training "
-                                                           "exams; a missing value was marked, and stood at the mean",
-                                                           listed(options.data.covariates)));
+  return fmt::format(
+      "An encoder ({}, {} {}) saw each slice{}. Its features were pooled within slices ({}) and over "
+      "slices ({}), and a head predicted {}{}. ",
+      word_for("encoder", options), options.model.freeze_encoder ? "frozen at" : "trained from",
+      weights == "none" ? "random weights"
+                        : "the weights " + (weights.is_absolute() ? weights.filename() : weights).string(),
+      neighbours, word_for("spatial-pooling", options), word_for("pooling", options), listed(learned),
+      options.data.covariates.empty() ? ""
+                                      : fmt::format(" from them and from {}, which were scaled on the training "
+                                                    "exams; a missing value was marked, and stood at the mean",
+                                                    listed(options.data.covariates)));
 }
 
 }  // namespace mri

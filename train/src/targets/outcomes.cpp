@@ -42,7 +42,8 @@ Json outcome_fold_table(const Predictions& table, const std::vector<ModelResult>
       rows.push_back(fold_cells(model, table.exams) +
                      Cells{one.name, one.figures.at(0).key, format_amounts(one.figures[0].estimate)});
   }
-  return table_of("outcome-folds", "Outcomes by fold", fold_head(models.front()) + Cells{"Outcome", "Figure", "Value"}, rows);
+  return table_of("outcome-folds", "Outcomes by fold", fold_head(models.front()) + Cells{"Outcome", "Figure", "Value"},
+                  rows);
 }
 
 class OutcomeTargets : public Targets {
@@ -54,7 +55,8 @@ class OutcomeTargets : public Targets {
 
   [[nodiscard]] Scores scores(const RunTables& tables) const override {
     Scores headlines;
-    for (const OutcomeScore& one : score_outcomes(tables.exams.value())) headlines.push_back(one.figures.at(0).estimate.value);
+    for (const OutcomeScore& one : score_outcomes(tables.exams.value()))
+      headlines.push_back(one.figures.at(0).estimate.value);
     return headlines;
   }
 
@@ -64,14 +66,14 @@ class OutcomeTargets : public Targets {
     findings.tables.push_back(outcome_table(given, all_rows_of(given)));
     if (models.size() > 1) findings.tables.push_back(outcome_fold_table(given, models));
     for (const Breakdown& by : breakdowns_of(given)) findings.tables.push_back(outcome_table(given, by));
-  for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
-    const TargetKind& kind = target_kinds().at(given.outcomes[outcome].kind);
-    for (Plot& plot : kind.plots(outcome_cases(given, outcome, every_row(given)))) {
-      plot.file += "-" + file_name_for(given.outcomes[outcome].name());
-      plot.title += ": " + given.outcomes[outcome].name();
-      findings.plots.push_back(plot);
+    for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
+      const TargetKind& kind = target_kinds().at(given.outcomes[outcome].kind);
+      for (Plot& plot : kind.plots(outcome_cases(given, outcome, every_row(given)))) {
+        plot.file += "-" + file_name_for(given.outcomes[outcome].name());
+        plot.title += ": " + given.outcomes[outcome].name();
+        findings.plots.push_back(plot);
+      }
     }
-  }
   }
 
   [[nodiscard]] Cells losses(const FitOptions& options) const override {

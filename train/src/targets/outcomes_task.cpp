@@ -3,10 +3,10 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
+#include "train/internal/targets/outcome_metadata.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/conformal.h"
 #include "train/src/targets/labels_task.h"
-#include "train/internal/targets/outcome_metadata.h"
 #include "volumes/internal/layouts/folds.h"
 
 namespace mri {

@@ -49,8 +49,8 @@ struct Findings {
 
 /// What a planner must know of the targets.
 struct TrainingTraits {
-  int most_epochs = 40;           ///< beyond these, a model gains nothing more, or learns its exams by heart
-  bool may_take_slabs = false;    ///< some neighbouring slices serve as well as their whole scan
+  int most_epochs = 40;               ///< beyond these, a model gains nothing more, or learns its exams by heart
+  bool may_take_slabs = false;        ///< some neighbouring slices serve as well as their whole scan
   bool may_average_networks = false;  ///< ModelOptions::members train side by side
   /// If set, steps have so few exams that none can close a gap, and are filled up to one shape with this much filler.
   std::optional<double> most_filler = {};

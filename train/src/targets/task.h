@@ -36,7 +36,9 @@ class Task {
   /// What a weight file records of its validation.
   [[nodiscard]] virtual std::map<std::string, std::string> metadata(const ExamRows& /*validation*/) const { return {}; }
   /// Why some cells of table() are empty.
-  [[nodiscard]] virtual std::vector<std::string> explain_empty_cells(const ExamRows& /*validation*/) const { return {}; }
+  [[nodiscard]] virtual std::vector<std::string> explain_empty_cells(const ExamRows& /*validation*/) const {
+    return {};
+  }
   /// predictions.csv, from the validation of one fold or of all.
   [[nodiscard]] virtual std::string table(const ExamRows& validation, const ExamNotes& notes) const = 0;
 };

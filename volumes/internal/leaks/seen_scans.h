@@ -43,8 +43,8 @@ enum class Exposure { validated, patient_trained, trained };
 
 /// By id, those exams of the data that `history` holds. The data is opened again for each preparation in it, except
 /// that of `request` if `opened` gives that one.
-std::map<std::string, Exposure> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
-                                            const Dataset* opened, Log& log);
+std::map<std::string, Exposure> find_seen_exams(const ScanHistory& history, const OpenDataset& open,
+                                                DatasetRequest request, const Dataset* opened, Log& log);
 
 /// What to tell the user about the exams that first weights have seen, and that `fit` would hold out.
 std::vector<std::string> describe_leaks(const std::map<std::string, Exposure>& seen, const std::vector<Exam>& exams,

@@ -10,7 +10,6 @@ namespace mri {
 
 inline constexpr int64_t max_prepared_voxels = int64_t{1} << 30;
 
-
 /// In the patient, as Affine gives them.
 using Point = std::array<double, 3>;
 

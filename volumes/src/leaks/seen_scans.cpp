@@ -10,9 +10,9 @@
 #include <span>
 #include <sstream>
 
-#include "mri/base/config.h"
 #include "base/internal/hash.h"
 #include "base/internal/safetensors.h"
+#include "mri/base/config.h"
 #include "mri/base/error.h"
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/tables/cells.h"
@@ -186,8 +186,8 @@ ScanHistory inherited(ScanHistory history) {
   return history;
 }
 
-std::map<std::string, Exposure> find_seen_exams(const ScanHistory& history, const OpenDataset& open, DatasetRequest request,
-                                            const Dataset* opened, Log& log) {
+std::map<std::string, Exposure> find_seen_exams(const ScanHistory& history, const OpenDataset& open,
+                                                DatasetRequest request, const Dataset* opened, Log& log) {
   if (opened != nullptr) request.prepare = opened->prepare;
   const std::string at_hand = format_config(describe(request.prepare));
   request.purpose = Purpose::predict;

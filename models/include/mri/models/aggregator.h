@@ -1,8 +1,8 @@
 #pragma once
 
+#include "mri/batching/batch.h"
 #include "mri/models/aggregators.h"
 #include "mri/models/linear.h"
-#include "mri/batching/batch.h"
 
 namespace mri {
 

@@ -41,8 +41,10 @@ class Classifier : public Model {
   struct Encoding {
     at::Tensor maps, features;
   };
-  /// maps_of() and pool_within_slices() at once, which the spatial pooling "layout" needs. Any `gains` are the Encoder's.
-  [[nodiscard]] Encoding encode_slices(const at::Tensor& slices, const at::Tensor& owners, const at::Tensor& gains) const;
+  /// maps_of() and pool_within_slices() at once, which the spatial pooling "layout" needs. Any `gains` are the
+  /// Encoder's.
+  [[nodiscard]] Encoding encode_slices(const at::Tensor& slices, const at::Tensor& owners,
+                                       const at::Tensor& gains) const;
   /// What the head makes of the features, before covariates and slice labels have their say.
   [[nodiscard]] at::Tensor scores_of(const at::Tensor& features, const Batch& batch) const;
 

@@ -52,8 +52,8 @@ struct ModelDescription {
   int64_t mask_classes = 0;
   std::vector<int> widths = {}, reach = {};
   int64_t members = 1;
-  bool normalises_by_stack = false;          ///< and not by BatchNorm
-  int64_t measurements = 0;                  ///< of its masks, which the OutputLayer sees after the covariates
+  bool normalises_by_stack = false;  ///< and not by BatchNorm
+  int64_t measurements = 0;          ///< of its masks, which the OutputLayer sees after the covariates
   /// If there are any, the model is a weighted sum of their scores, and has no encoder or head of its own.
   std::vector<ModelDescription> blended = {};
   bool pools_centre = false;          ///< the spatial pooling "layout" also pools the middle of each slice
@@ -112,8 +112,12 @@ inline ModelDescription as_member_of_blend(ModelDescription model) {
 
 /// Of `members` that were trained for the outputs and covariates of `like`.
 inline ModelDescription describe_blend(const ModelDescription& like, const std::vector<ModelDescription>& members) {
-  ModelDescription blend{.encoder = {}, .encoder_sizes = {}, .channels = like.channels, .series = like.series,
-                         .outputs = like.outputs, .covariates = like.covariates};
+  ModelDescription blend{.encoder = {},
+                         .encoder_sizes = {},
+                         .channels = like.channels,
+                         .series = like.series,
+                         .outputs = like.outputs,
+                         .covariates = like.covariates};
   for (const ModelDescription& member : members) blend.blended.push_back(as_member_of_blend(member));
   return blend;
 }

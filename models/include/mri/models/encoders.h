@@ -37,8 +37,8 @@ struct EncoderSpec {
   std::optional<double> pretrained_rate = {};
   std::string hub_name = {};  ///< of the usual ones, if they can be downloaded
   bool has_batch_norm = true;
-  bool mixes_slices = false;  ///< as Encoder::mixes_slices()
-  bool has_blocks = false;    ///< Encoder::blocks() names some
+  bool mixes_slices = false;          ///< as Encoder::mixes_slices()
+  bool has_blocks = false;            ///< Encoder::blocks() names some
   int least_size = 1, size_step = 1;  ///< it takes slices from so many pixels a side up, in multiples of the step
 };
 

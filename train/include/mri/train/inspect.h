@@ -10,10 +10,10 @@ struct InspectOptions {
   DataOptions data = {};
   PrepareOptions prepare = {};
   PlanOptions plan = {};
-  std::filesystem::path cache = {};  ///< as DatasetRequest's
-  int threads = 0;                   ///< likewise
-  std::string weights = {};          ///< first weights: the held-out exams that they have seen are named
-  int folds = 0;                     ///< above 0, all exams count as held out
+  std::filesystem::path cache = {};          ///< as DatasetRequest's
+  int threads = 0;                           ///< likewise
+  std::string weights = {};                  ///< first weights: the held-out exams that they have seen are named
+  int folds = 0;                             ///< above 0, all exams count as held out
   std::filesystem::path manifest = {};       ///< for bare scans: a table to write
   std::filesystem::path contact_sheet = {};  ///< a PNG file to write
 };

@@ -7,10 +7,10 @@
 #include <string_view>
 
 #include "mri/base/registry.h"
-#include "mri/train/score.h"
-#include "mri/volumes/dataset.h"
 #include "mri/train/config.h"
 #include "mri/train/plot.h"
+#include "mri/train/score.h"
+#include "mri/volumes/dataset.h"
 
 namespace mri {
 

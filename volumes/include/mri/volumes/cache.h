@@ -22,9 +22,9 @@ struct CachedStack {
   float scale = 1;
   float offset = 0;
   Plane plane = Plane::unknown;
-  uint64_t fingerprint = 0;  ///< a hash of the voxels
-  float pixel_mm = 0;        ///< the width of its pixels; 0 where the file gives no sizes
-  float slice_mm = 0;        ///< likewise, from one slice to the next
+  uint64_t fingerprint = 0;                    ///< a hash of the voxels
+  float pixel_mm = 0;                          ///< the width of its pixels; 0 where the file gives no sizes
+  float slice_mm = 0;                          ///< likewise, from one slice to the next
   std::shared_ptr<const HeldStack> held = {};  ///< in place of `file`, under DatasetRequest::in_memory
 
   [[nodiscard]] int64_t voxel_count() const { return int64_t{depth} * size * size; }

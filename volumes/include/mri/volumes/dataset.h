@@ -39,13 +39,14 @@ struct Dataset {
   Manifest manifest;
   std::vector<std::vector<CachedStack>> stacks;  ///< by exam, then by series
   std::vector<SkippedExam> skipped;              ///< left out under DataOptions::skip_bad
-  std::vector<int> mask_values = {};         ///< of the classes, in order; 0 is the background
-  std::vector<std::string> mask_names = {};  ///< likewise, each empty where the class has only its value
+  std::vector<int> mask_values = {};             ///< of the classes, in order; 0 is the background
+  std::vector<std::string> mask_names = {};      ///< likewise, each empty where the class has only its value
   /// As DataOptions::classes, a word for each that gives the same classes in other masks, however those number them.
   std::vector<std::string> mask_declaration = {};
   SliceLabels slice_labels = {};
-  std::vector<std::vector<StackMask>> stack_masks = {};  ///< by exam, then by series; empty unless DataOptions::has_masks()
-  std::vector<std::string> mask_series = {};             ///< as DataOptions::mask_series
+  std::vector<std::vector<StackMask>> stack_masks =
+      {};                                     ///< by exam, then by series; empty unless DataOptions::has_masks()
+  std::vector<std::string> mask_series = {};  ///< as DataOptions::mask_series
   /// Each exam's stacks all lie on its first one's grid, and a batch has them as the channels of one stack.
   bool series_are_channels = false;
   /// The request's, with what it left to the data settled. Give these to prepare other exams for the same model.
