@@ -87,11 +87,17 @@ int score_masks(ScoreArguments arguments, Log& log, std::ostream& out) {
 int run_score(const ScoreArguments& arguments, Log& log, std::ostream& out) {
   if (!arguments.classes.empty() && arguments.truth.empty())
     throw Error("--classes is for two folders of masks, as in `score PREDICTED TRUE`.");
-  if (!arguments.truth.empty() || fs::is_directory(arguments.file) || is_table_of_masks(arguments.file))
-    return score_masks(arguments, log, out);
+  if (!arguments.truth.empty() || fs::is_directory(arguments.file)) return score_masks(arguments, log, out);
+  Predictions predictions;
+  // In this order, since these tables can be the long ones.
+  try {
+    predictions = read_results(arguments.file, arguments.by);
+  } catch (const Error&) {
+    if (is_table_of_masks(arguments.file)) return score_masks(arguments, log, out);
+    throw;
+  }
   if (!arguments.out.empty() || arguments.surface_tolerance)
     throw Error("--out and --surface-tolerance are for masks, and not for labels.");
-  Predictions predictions = read_results(arguments.file, arguments.by);
   for (const std::string& name : arguments.ordinal) {
     const auto target =
         std::ranges::find(predictions.targets, name_key(name), [](const Target& one) { return name_key(one.name); });

@@ -42,7 +42,7 @@ def encoded(encoder: Layers, batch: Batch, model: Description) -> tuple[list[Ten
 
 def decoded(decoder: Layers, maps: list[Tensor], owners: Tensor) -> Tensor:
     widths = [int(own.shape[1]) for own in maps]
-    means, gains = (decoder.tensor(name)[:, None, None].split(widths) for name in ("mean", "gain"))
+    means, gains = (torch.split(decoder.tensor(name)[:, None, None], widths) for name in ("mean", "gain"))
     layers = zip(decoder.numbered("lateral"), maps, means, gains, strict=True)
     *finer, total = (lateral.convolve((own - mean) * gain) for lateral, own, mean, gain in layers)
     for own in reversed(finer):

@@ -176,7 +176,7 @@ EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardw
     return time_decoders({plan, dataset, hardware, extensions, {}}, part, models);
   const CandidatePlan& network = *std::ranges::find(plan.candidates, network_name, &CandidatePlan::name);
   ProgressLog quiet(log);
-  const at::Tensor features = plan.candidates.front().on_features
+  at::Tensor features = plan.candidates.front().on_features
                                   ? cached_features(dataset, plan.candidates.front(), hardware, quiet)
                                   : at::Tensor();
   EpochTime time;

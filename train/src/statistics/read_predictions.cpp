@@ -47,14 +47,20 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
   std::map<std::string, int> fold_words;
   std::vector<Exam> exams;
   exams.reserve(table.rows().size());
-  std::unordered_set<std::string_view> seen(table.rows().size());
+  // Sorting hashes takes a fraction of the time that a set of a million ids does, which is then needed only to name one.
+  std::vector<size_t> hashes;
+  hashes.reserve(table.rows().size());
+  for (const CsvRow& row : table.rows()) hashes.push_back(std::hash<std::string_view>()(cell_at(row, id)));
+  std::sort(hashes.begin(), hashes.end());
+  const bool may_repeat = std::ranges::adjacent_find(hashes) != hashes.end();
+  std::unordered_set<std::string_view> seen;
   for (const CsvRow& row : table.rows()) {
     Exam& exam = exams.emplace_back();
     exam.id = cell_at(row, id);
     std::string fault = table.shape_fault(row);
-    if (!seen.insert(cell_at(row, id)).second) fault = "has the id of an earlier row. Give each exam one row.";
+    if (may_repeat && !seen.insert(cell_at(row, id)).second) fault = "has the id of an earlier row. Give each exam one row.";
     if (!fault.empty()) throw Error(fmt::format("{}: exam {} {}", table.where(row), shown(exam.id), fault));
-    exam.patient = is_unknown(cell_at(row, patient)) ? exam.id : cell_at(row, patient);
+    exam.patient = !patient || is_unknown(cell_at(row, patient)) ? exam.id : cell_at(row, patient);
     exam.fold = read_fold(cell_at(row, fold), fold_words);
     for (const size_t column : groups) exam.groups.emplace_back(cell_at(row, column));
   }

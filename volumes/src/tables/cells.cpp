@@ -33,6 +33,8 @@ std::string with_plain_minus(std::string_view text) {
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
+  const auto is_plain = [](unsigned char byte) { return byte > ' ' && byte < 128; };
+  if (text.empty() || (is_plain(text.front()) && is_plain(text.back()))) return text;
   constexpr std::array<std::string_view, 5> spaces{" ", "\t", "\r", "\n", "\xC2\xA0"};
   for (size_t before = 0; before != text.size();) {
     before = text.size();
@@ -78,6 +80,7 @@ std::string shown(std::string_view text) {
 }
 
 bool is_utf8(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 128; })) return true;
   try {
     return std::filesystem::path(std::u8string(text.begin(), text.end())).u32string().empty() == text.empty();
   } catch (const std::filesystem::filesystem_error&) {

@@ -25,6 +25,7 @@ class RowReader {
   std::optional<CsvRow> next() {
     while (!rest_.empty()) {
       CsvRow row{++number_, {}};
+      row.cells.reserve(width_);
       do {
         if (row.cells.size() == max_table_columns) {
           throw Error(fmt::format("row {}: more than {} columns.", number_, max_table_columns));
@@ -33,6 +34,7 @@ class RowReader {
           throw Error(fmt::format("row {}: more than {} cells in all.", number_, max_table_cells));
         row.cells.push_back(cell());
       } while (take(separator_));
+      width_ = row.cells.size();
       take('\r');
       take('\n');
       if (std::ranges::any_of(row.cells, [](const std::string& cell) { return !trimmed(cell).empty(); })) return row;
@@ -75,6 +77,7 @@ class RowReader {
   char separator_;
   int number_ = 0;
   size_t cells_ = 0;
+  size_t width_ = 0;  // of the last row
 };
 
 }  // namespace
