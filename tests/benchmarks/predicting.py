@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import PROGRAM, measured
 
-VOLUMES, COMMANDS = 100, 10
+VOLUMES, COMMANDS = 100, 5
 
 
 def main():

@@ -11,6 +11,8 @@ class Blend : public Model {
   Blend(const ModelDescription& description, const BuildOptions& options);
 
   at::Tensor forward(const Batch& batch) override;
+  /// The shared encoder is the first member's.
+  Outputs outputs_sharing(const Batch& batch, std::any& shared) override;
   /// As forward(), from what each member gives.
   [[nodiscard]] at::Tensor combine(const std::vector<at::Tensor>& scores, const Batch& batch) const;
 

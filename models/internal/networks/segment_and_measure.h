@@ -14,7 +14,11 @@ class SegmentAndMeasure : public Model {
   SegmentAndMeasure(const ModelDescription& description, const BuildOptions& options);
 
   at::Tensor forward(const Batch& batch) override { return outputs(batch).logits; }
-  Outputs outputs(const Batch& batch) override;
+  Outputs outputs(const Batch& batch) override {
+    std::any unshared;
+    return outputs_sharing(batch, unshared);
+  }
+  Outputs outputs_sharing(const Batch& batch, std::any& shared) override;
   /// The encoder stays in evaluation, and nothing else has a mode.
   void train(bool /*on*/ = true) override { Model::train(false); }
   [[nodiscard]] int64_t slices_in_view() const override { return std::ssize(description_.widths); }

@@ -17,17 +17,18 @@ at::Tensor Blend::combine(const std::vector<at::Tensor>& scores, const Batch& ba
   return (*output_layer_)((at::stack(scores) * weight.unsqueeze(1)).sum(0) + bias, batch.covariates);
 }
 
-at::Tensor Blend::forward(const Batch& batch) {
-  std::vector<at::Tensor> scores;
-  scores.reserve(members.size());
+Outputs Blend::outputs_sharing(const Batch& batch, std::any& shared) {
   // A candidate that was dropped after its trial costs no time.
   const at::Tensor counts = weight.any(1).cpu();
-  for (const std::shared_ptr<Model>& member : members) {
-    scores.push_back(counts[std::ssize(scores)].item<bool>()
-                         ? member->forward(batch)
-                         : at::zeros({batch.weights.size(0), weight.size(1)}, weight.options()));
-  }
-  return combine(scores, batch);
+  std::vector<at::Tensor> scores = {members.front()->outputs_sharing(batch, shared).logits};
+  for (int64_t member = 1; member < std::ssize(members); ++member)
+    scores.push_back(counts[member].item<bool>() ? members[member]->forward(batch) : at::zeros_like(scores.front()));
+  return {combine(scores, batch)};
+}
+
+at::Tensor Blend::forward(const Batch& batch) {
+  std::any unshared;
+  return outputs_sharing(batch, unshared).logits;
 }
 
 }  // namespace mri

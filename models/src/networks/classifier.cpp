@@ -117,6 +117,12 @@ Outputs Classifier::outputs(const Batch& batch) {
   return outputs_from(features, real);
 }
 
+Outputs Classifier::outputs_sharing(const Batch& batch, std::any& shared) {
+  const Batch real = without_blanks(batch);
+  if (!shared.has_value()) shared = encode(real);
+  return outputs_from(std::any_cast<at::Tensor>(shared), real);
+}
+
 at::Tensor Classifier::forward(const Batch& batch) { return outputs(batch).logits; }
 
 }  // namespace mri

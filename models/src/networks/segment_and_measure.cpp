@@ -147,10 +147,11 @@ SegmentAndMeasure::Places SegmentAndMeasure::places() const {
   return all;
 }
 
-Outputs SegmentAndMeasure::outputs(const Batch& batch) {
+Outputs SegmentAndMeasure::outputs_sharing(const Batch& batch, std::any& shared) {
   const Batch real = without_blanks(batch);
   const int64_t size = real.slices.size(2);
-  const Encoded encoded = encode(real);
+  if (!shared.has_value()) shared = encode(real);
+  const auto& encoded = std::any_cast<const Encoded&>(shared);
   const at::Tensor logits = mask_logits(encoded.maps, real.owners);
   const at::Tensor scores = (*head)(design_of(stack_features(encoded, logits, real, size)));
   return {.logits = (*output_layer_)(scores, real.covariates), .mask_logits = {resized(logits, size)}};

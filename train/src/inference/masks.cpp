@@ -56,14 +56,13 @@ at::Tensor mean_shares(const std::vector<SavedModel>& models, const Batch& batch
   at::Tensor sum;
   for (int pass = 0; pass < passes; ++pass) {
     if (pass > 0) mirror(batch.slices, stacks, options.augment.flip);
-    for (size_t model = 0; model < models.size(); ++model) {
-      const Outputs outputs = models[model].model->outputs(batch);
+    for_each_output(models, batch, [&](size_t model, const Outputs& outputs) {
       if (see && pass == 0) see(model, outputs);
       const at::Tensor shares = outputs.mask_logits.at(0);
       for (const at::Tensor& piece : shares.split(slices_to_handle(shares))) piece.copy_(piece.softmax(1));
       if (pass > 0) mirror(shares, stacks, options.augment.flip);
       sum = sum.defined() ? sum.add_(shares) : shares;
-    }
+    });
   }
   if (!sum.sum().isfinite().item<bool>()) throw Error("The model's logits are not finite. Try --precision fp32.");
   return sum.div_(passes * std::ssize(models));

@@ -24,10 +24,9 @@ struct MaskJob {
 void fit_in_memory(const MaskJob& job, std::optional<double> limit_gb);
 
 using MaskVisit = std::function<void(int exam, int64_t series, PredictedMask)>;
-/// Is shown each model's outputs, before the masks are made of them.
-using OutputsVisit = std::function<void(size_t model, const Outputs&)>;
 
-/// For each stack of masked_series() in a batch, without the pieces that the options remove. It may change the batch.
+/// `see` is shown each model's outputs first. For each stack of masked_series() in a batch, without the pieces that the
+/// options remove. It may change the batch.
 void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit, const OutputsVisit& see = {});
 /// Likewise for all of the job's exams.
 void for_each_mask(const MaskJob& job, Log& log, const MaskVisit& visit);

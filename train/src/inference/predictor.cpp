@@ -72,7 +72,7 @@ class PredictingPass {
       };
       visit_masks(job_, batch, keep, see);
     } else {
-      for (size_t model = 0; model < run_.models.size(); ++model) see(model, run_.models[model].model->outputs(batch));
+      for_each_output(run_.models, batch, see);
     }
     if (slices_) slices_->add(batch, at::stack(of_slices));
     if (with_scores) logits_.push_back(at::stack(logits));

@@ -177,8 +177,8 @@ EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardw
   const CandidatePlan& network = *std::ranges::find(plan.candidates, network_name, &CandidatePlan::name);
   ProgressLog quiet(log);
   at::Tensor features = plan.candidates.front().on_features
-                                  ? cached_features(dataset, plan.candidates.front(), hardware, quiet)
-                                  : at::Tensor();
+                            ? cached_features(dataset, plan.candidates.front(), hardware, quiet)
+                            : at::Tensor();
   EpochTime time;
   if (plan.candidates.size() > 1)
     time.ridge =

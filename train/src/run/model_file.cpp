@@ -15,14 +15,28 @@ void save_model(const std::filesystem::path& file, const NamedTensors& weights, 
 std::vector<SavedModel> load_models(const std::filesystem::path& run, const EncoderFactory& custom_encoder,
                                     at::Device device) {
   std::vector<SavedModel> models;
-  for (const StoredModel& stored : read_models(run)) {
+  const std::vector<StoredModel> all = read_models(run);
+  const auto encoder_in_file = [](const StoredModel& stored) {
+    return under((stored.model.blended.empty() ? "" : member_prefix(0)) + "encoder.", stored.tensors);
+  };
+  const StoredTensors first = encoder_in_file(all.front());
+  for (const StoredModel& stored : all) {
     const std::shared_ptr<Model> model = make_model(stored.model, {.custom_encoder = custom_encoder});
     load_state(*model, to_torch(stored.tensors), run);
     model->eval();
     model->to(device);
-    models.push_back({stored.options, stored.metadata, model, stored.model});
+    models.push_back(
+        {stored.options, stored.metadata, model, stored.model, !first.empty() && encoder_in_file(stored) == first});
   }
   return models;
+}
+
+void for_each_output(const std::vector<SavedModel>& models, const Batch& batch, const OutputsVisit& visit) {
+  std::any shared;
+  for (size_t place = 0; place < models.size(); ++place) {
+    Model& model = *models[place].model;
+    visit(place, models[place].has_first_encoder ? model.outputs_sharing(batch, shared) : model.outputs(batch));
+  }
 }
 
 }  // namespace mri

@@ -12,6 +12,7 @@ struct SavedModel {
   Metadata metadata;
   std::shared_ptr<Model> model;
   ModelDescription description;
+  bool has_first_encoder = false;  ///< the very weights of the first model's
 };
 
 /// With all that predicting needs.
@@ -21,5 +22,9 @@ void save_model(const std::filesystem::path& file, const NamedTensors& weights, 
 /// As read_models().
 std::vector<SavedModel> load_models(const std::filesystem::path& run, const EncoderFactory& custom_encoder,
                                     at::Device device);
+
+using OutputsVisit = std::function<void(size_t model, const Outputs&)>;
+/// An encoder that the models share runs once.
+void for_each_output(const std::vector<SavedModel>& models, const Batch& batch, const OutputsVisit& visit);
 
 }  // namespace mri

@@ -47,7 +47,8 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
   std::map<std::string, int> fold_words;
   std::vector<Exam> exams;
   exams.reserve(table.rows().size());
-  // Sorting hashes takes a fraction of the time that a set of a million ids does, which is then needed only to name one.
+  // Sorting hashes takes a fraction of the time that a set of a million ids does, which is then needed only to name
+  // one.
   std::vector<size_t> hashes;
   hashes.reserve(table.rows().size());
   for (const CsvRow& row : table.rows()) hashes.push_back(std::hash<std::string_view>()(cell_at(row, id)));
@@ -58,7 +59,8 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
     Exam& exam = exams.emplace_back();
     exam.id = cell_at(row, id);
     std::string fault = table.shape_fault(row);
-    if (may_repeat && !seen.insert(cell_at(row, id)).second) fault = "has the id of an earlier row. Give each exam one row.";
+    if (may_repeat && !seen.insert(cell_at(row, id)).second)
+      fault = "has the id of an earlier row. Give each exam one row.";
     if (!fault.empty()) throw Error(fmt::format("{}: exam {} {}", table.where(row), shown(exam.id), fault));
     exam.patient = !patient || is_unknown(cell_at(row, patient)) ? exam.id : cell_at(row, patient);
     exam.fold = read_fold(cell_at(row, fold), fold_words);

@@ -27,6 +27,7 @@ class Classifier : public Model {
   /// so its sigmoid is its probability.
   at::Tensor forward(const Batch& batch) override;
   Outputs outputs(const Batch& batch) override;
+  Outputs outputs_sharing(const Batch& batch, std::any& shared) override;
   void train(bool on = true) override;
 
   /// The stages of forward(), for a batch without blanks: [slices, width] features, and logits from them.

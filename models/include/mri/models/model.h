@@ -1,6 +1,7 @@
 #pragma once
 
 #include <torch/nn/module.h>
+#include <any>
 #include <limits>
 
 #include "mri/batching/batch.h"
@@ -23,6 +24,9 @@ class Model : public torch::nn::Module {
  public:
   virtual at::Tensor forward(const Batch& batch) = 0;
   virtual Outputs outputs(const Batch& batch) { return {forward(batch)}; }
+  /// Likewise in evaluation, for models with one frozen encoder, as a run's folds may have. The first to be called on a
+  /// batch leaves its encoding in `shared`.
+  virtual Outputs outputs_sharing(const Batch& batch, std::any& /*shared*/) { return outputs(batch); }
 
   /// How many slices to each side a slice's mask depends on, unless it normalises by stack.
   [[nodiscard]] virtual int64_t slices_in_view() const { return 1; }
