@@ -40,7 +40,8 @@ def start_up(scratch):
     for attempt in ("cold", "cached", "cached again"):
         out, start = scratch / attempt, time.perf_counter()
         with subprocess.Popen(
-            [PROGRAM, "fit", data, "--cache", scratch / "cache", "--out", out], stderr=subprocess.DEVNULL
+            [PROGRAM, "fit", data, "--epochs", "30", "--cache", scratch / "cache", "--out", out],
+            stderr=subprocess.DEVNULL,
         ) as process:
             # The last thing written before the first step.
             while process.poll() is None and not (out / "splits.csv").exists():

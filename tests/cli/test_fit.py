@@ -207,7 +207,7 @@ def test_an_absent_class_is_undefined_and_patience_stops(mri, tmp_path):
         (["--device", "cuda:99"], "Cannot use --device cuda:99"),
         (["--encoder", "alexnet"], "--size 63 or more"),
         (["--encoder", "dinov2", "--weights", "none"], "multiple of 14"),
-        (["--segment", "--freeze-encoder"], "--freeze-encoder needs --with-masks"),
+        (["--segment", "--freeze-encoder"], "cannot be used with --segment"),
         (["--encoder", "resunet"], "needs --segment"),
         (["--preset", "mrnet"], "No pretrained weights"),
         (["--weights", "absent.safetensors"], "absent.safetensors"),

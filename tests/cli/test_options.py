@@ -131,7 +131,7 @@ OF_FIT = OF_LAYOUT | {
 COMMON = ["--size=16", "--epochs=2", "--batch-size=4", "--precision=fp32", "--threads=1", "--report=0"]
 BASE = [*COMMON, "--task", "tear"]
 LABELS = [*BASE, "--encoder", "small"]
-BLEND = [*LABELS, "--ridge-encoder", "same", "--members", "1"]
+BLEND = [*LABELS, "--ridge-encoder", "same", "--members", "2"]
 MASKS = [*COMMON, "--segment", "--series", "a", "--lr", "0.02"]
 
 
@@ -217,7 +217,7 @@ def ignored_in_silence(mri, command, values, folder):
         pytest.param([*LABELS, "--freeze-encoder", "--augment", "0"], marks=pytest.mark.slow),
         pytest.param([*BLEND, "--head", "blend"], marks=pytest.mark.slow),
         pytest.param([*BLEND, "--preset", "auto"], marks=pytest.mark.slow),
-        pytest.param([*BASE, "--with-masks", "--series", "a", "--widths", "4,8"], marks=pytest.mark.slow),
+        pytest.param([*BASE, "--with-masks", "--series", "a", "--lr", "0.02"], marks=pytest.mark.slow),
     ],
     ids=["labels", "masks", "features", "blend", "auto", "with masks"],
 )
@@ -233,8 +233,10 @@ def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_pa
         for flag, words in values.items()
         if flag not in base or flag not in ("--segment", "--with-masks", "--freeze-encoder", "--augment")
     }
+    if "auto" in base:
+        values |= {"--adjacent": ["0"], "--move-share": ["0.2"]}
     if "--ridge-encoder" in base:
-        values["--ridge-encoder"] = ["resnet3d"]
+        values |= {"--ridge-encoder": ["resnet3d"], "--members": ["3"]}
     if "--segment" in base or "--with-masks" in base:
         values["--optimizer"] = ["adamw"]
     if "--freeze-encoder" in base:

@@ -13,7 +13,7 @@ from steps import ROUNDED, Job, parse_arguments, require
 class DefaultNetwork(Job):
     def __init__(self, args):
         super().__init__(args, rehearses_on_few=False)
-        self.fit += ["--size", 32, "--epochs", 3] if args.small else []
+        self.fit += ["--size", 32, "--epochs", 3] if args.small else ["--epochs", 30]
 
     def resume(self):
         figures = super().resume()

@@ -77,6 +77,7 @@ void resolve_steps(FitOptions& options, Log& log, int processes) {
 
 void check_combination(const FitOptions& options, const EncoderSpec& encoder) {
   const ModelOptions& model = options.model;
+  if (options.data.segment && model.freeze_encoder) throw Error("--freeze-encoder cannot be used with --segment.");
   const bool may_measure = measures_masks(options) && model.pooling == "layout" && model.spatial_pooling == "layout" &&
                            !options.augment.enabled && !encoder.mixes_slices;
   if (options.data.has_masks() && model.freeze_encoder && !may_measure) {

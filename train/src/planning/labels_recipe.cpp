@@ -159,7 +159,9 @@ void choose_head_for_labels(Deciding& run) {
   draft.choose("a target may be an amount", [](FitOptions& options) {
     options.model.pooling = "mean-max";
     options.plan.batch_size = 4;
-    options.model.adjacent = options.model.adjacent || !encoder_spec(options).mixes_slices;
+    const FitOptions frozen = options.learning.head == Head::blend ? ridge_head_of(options) : options;
+    options.model.adjacent =
+        options.model.adjacent || !(encoder_spec(options).mixes_slices || encoder_spec(frozen).mixes_slices);
     if (!options.augment.enabled) return;
     options.augment.scale = 0;
     options.augment.move_share = 0.5;

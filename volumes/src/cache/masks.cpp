@@ -159,8 +159,10 @@ void find_mask_classes(Dataset& dataset, const DatasetRequest& request, Log& log
     for (const int value : held[place]) {
       if (declared.empty()) values.insert(value);
       if (values.contains(value)) continue;
-      throw Error(fmt::format("The mask of exam {} holds {}, and the classes are {}.",
-                              shown(dataset.manifest.exams[place / each].id), value, fmt::join(values, ", ")));
+      throw Error(
+          fmt::format("The mask of exam {} holds {}, and the classes are {}. In training, {} must name them all.",
+                      shown(dataset.manifest.exams[place / each].id), value, fmt::join(values, ", "),
+                      request.data.segment ? "--classes" : "--mask-classes"));
     }
   }
   // Only --crop-to asks for masks that new exams may all lack, and says so itself.
