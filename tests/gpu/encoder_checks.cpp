@@ -78,7 +78,7 @@ void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_lab
     FitOptions options;
     options.data.segment = true;
     options.prepare.size = check_size;
-    const ModelPlan plan = plan_as_given(masked, with_defaults(options, log), machine.hardware, log);
+    const ModelPlan plan = plan_as_given(masked, with_defaults(options, log), machine.hardware);
     Trainer trainer(masked, plan, machine.hardware, log);
     if (!trainer.replays_steps()) throw Error("no graph was captured");
     int steps = 0, replayed = 0;

@@ -13,7 +13,7 @@ inline FitOptions with_defaults(FitOptions options, Log& log) {
 }
 
 /// For exactly these resolved options: as for a run that resumes, which chooses nothing anew.
-inline ModelPlan plan_as_given(const Dataset& dataset, FitOptions options, const Hardware& hardware, Log& log,
+inline ModelPlan plan_as_given(const Dataset& dataset, FitOptions options, const Hardware& hardware,
                                const Extensions& extensions = {}) {
   struct Given : DataSource {
     Dataset open(DatasetRequest /*request*/, Log& /*log*/) override { return dataset; }
@@ -25,13 +25,14 @@ inline ModelPlan plan_as_given(const Dataset& dataset, FitOptions options, const
   if (!options.model.widths.empty() && options.model.unet_norm == UNetNorm::automatic)
     options.model.unet_norm = options.sampling.slices ? UNetNorm::batch : UNetNorm::stack;
   const ModelDescription model = describe_model(options, dataset.slice_labels.names);
-  const RunPlan plan = Planning(options, model, extensions, hardware, source, log).finish();
+  Log quiet;  // with_defaults() has said what there is to say of them
+  const RunPlan plan = Planning(options, model, extensions, hardware, source, quiet).finish();
   return static_cast<const ModelPlan&>(plan.candidates.front());
 }
 
 inline Trainer trainer_for(const Dataset& dataset, const FitOptions& options, const Hardware& hardware, Log& log,
                            const Extensions& extensions = {}) {
-  return {dataset, plan_as_given(dataset, options, hardware, log, extensions), hardware, log, extensions};
+  return {dataset, plan_as_given(dataset, options, hardware, extensions), hardware, log, extensions};
 }
 
 }  // namespace mri::testing

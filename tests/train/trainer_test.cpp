@@ -159,7 +159,7 @@ TEST_F(TrainerTest, OnAGpuNineInTenStepsOfSegmentationHaveOneShape) {
     const Scratch own;
     dataset = with_masks(noise_exams(own.path(), {.train = 60, .size = 8, .min_depth = least, .max_depth = most}),
                          own.path());
-    const ModelPlan plan = plan_as_given(dataset, options, {.capture = capture_on_host}, log);
+    const ModelPlan plan = plan_as_given(dataset, options, {.capture = capture_on_host});
     Trainer trainer(dataset, plan, {.capture = capture_on_host}, log);
     ASSERT_TRUE(trainer.replays_steps());
     double steps = 0, of_one_shape = 0;
