@@ -198,7 +198,7 @@ TEST(Plan, TheBareCommandGoesByTheTable) {
   for (const auto& [table, named, expected] : cases) {
     FitOptions options;
     options.given = GivenOptions{named};
-    Rehearsal rehearsal(laptop, {.exams = 100, .depth = 30, .table = table});
+    Rehearsal rehearsal(laptop, {.exams = 100, .depth = 30, .pixels = 144, .table = table});
     const RunPlan plan = rehearsal.plan_for(options);
     EXPECT_EQ(fmt::format("{}, in {} folds", encoders_of(plan), plan.options.data.folds), expected) << rehearsal.said;
   }
