@@ -138,10 +138,11 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<RidgeBlock>& bl
 // Least squares with no weight below 0, by coordinate descent. Where nothing helps, all count the same.
 at::Tensor blending_weights(const at::Tensor& predictions, const at::Tensor& target) {
   // Few exams cannot tell good candidates apart, and this penalty spreads the weight over them, unless one hardly errs.
-  const at::Tensor penalty =
-      25 * (predictions - target).square().mean(1).min() * at::eye(predictions.size(0), at::kDouble);
+  const at::Tensor errors = (predictions - target).square().mean(1);
+  const at::Tensor penalty = 25 * errors.min() * at::eye(predictions.size(0), at::kDouble);
   const at::Tensor products = predictions.mm(predictions.t()) + penalty, pulls = predictions.mv(target);
-  at::Tensor weights = at::zeros_like(pulls);
+  // Among candidates that are much alike the descent is slow, so it starts at the best.
+  at::Tensor weights = at::zeros_like(pulls).index_fill_(0, errors.argmin(), 1) * (predictions.square().sum(1) > 1e-12);
   const auto product = products.accessor<double, 2>();
   auto weight = weights.accessor<double, 1>();
   for (int round = 0; round < 200; ++round) {

@@ -44,14 +44,18 @@ void CovariateModel::fit(const Batch& batch, std::vector<at::Tensor> more, const
 at::Tensor CovariateModel::residuals() const {
   const at::AutoGradMode with_gradients(true);
   const Batch train = batch_of(Split::train);
-  const auto slope_at = [&](double place) {
-    const at::Tensor scores =
-        (place * at::arange(1, scores_ + 1, at::kFloat) / scores_).repeat({train.weights.size(0), 1}).requires_grad_();
+  const auto slope_at = [&](const at::Tensor& place) {
+    const at::Tensor scores = place.repeat({train.weights.size(0), 1}).requires_grad_();
     return torch::autograd::grad({task_->loss({layer_(scores, train.covariates)}, train)}, {scores})[0];
   };
+  const at::Tensor ones = at::ones({scores_}), slope = slope_at(0 * ones);
+  const at::Tensor nearby = slope_at(0.37 * at::arange(1, scores_ + 1, at::kFloat) / scores_);
+  // Huber's pull stops growing at one deviation, which would bend a straight line. With those from two deviations to
+  // each side, it grows up to three.
+  const at::Tensor is_capped = ((slope == nearby) & (slope != 0)).any(0);
+  const at::Tensor pull = at::where(is_capped, slope + slope_at(-2 * ones) + slope_at(2 * ones), slope);
   // A truth that is met exactly pulls nowhere either, but does from a little way off.
-  const at::Tensor slope = slope_at(0);
-  return (-slope).masked_fill((slope == 0) & (slope_at(0.37) == 0), NAN).to(at::kDouble);
+  return (-pull).masked_fill((slope == 0) & (nearby == 0), NAN).to(at::kDouble);
 }
 
 std::pair<at::Tensor, at::Tensor> CovariateModel::weigh(const at::Tensor& held_out) {
