@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <ostream>
+#include <set>
 
 #include "apps/command.h"
 #include "mri/train/config.h"
@@ -17,6 +18,7 @@ struct PredictArguments {
   std::filesystem::path out;
   std::filesystem::path explain;
   std::filesystem::path slice_scores;
+  std::filesystem::path features;
   std::filesystem::path masks;
   PredictOptions options;
 };
@@ -27,17 +29,21 @@ int run_predict(const PredictArguments& arguments, Log& log, std::ostream& out) 
   const bool has_table = predictor.gives_scores();
   if (!has_table && !arguments.masks.empty()) throw Error("This run writes its masks to --out. Leave out --masks.");
   if (has_table) check_may_write_predictions(arguments.out);
-  if (!arguments.slice_scores.empty() &&
-      weakly_canonical(absolute(arguments.slice_scores)) == weakly_canonical(absolute(arguments.out)))
-    throw Error("--slice-scores and --out must be two files.");
+  std::set<std::filesystem::path> tables;
+  for (const std::filesystem::path& table : {arguments.out, arguments.slice_scores, arguments.features}) {
+    if (!table.empty() && !tables.insert(weakly_canonical(absolute(table))).second)
+      throw Error("--out, --slice-scores and --features must be different files.");
+  }
   const Predicted predicted =
       predictor.predict(arguments.data, {.mask_folder = has_table ? arguments.masks : arguments.out,
                                          .explanation_folder = arguments.explain,
-                                         .slice_scores_file = arguments.slice_scores});
+                                         .slice_scores_file = arguments.slice_scores,
+                                         .features_file = arguments.features});
   if (has_table) write_predictions(arguments.out, predicted.scores);
   for (const std::string& caveat : has_table ? predicted.scores.caveats : predicted.mask_figures.caveats)
     log.warn(caveat);
-  for (const std::filesystem::path& written : {arguments.explain, arguments.slice_scores, arguments.masks}) {
+  for (const std::filesystem::path& written :
+       {arguments.explain, arguments.slice_scores, arguments.features, arguments.masks}) {
     if (!written.empty()) out << fmt::format("Wrote {}\n", written.string());
   }
   const size_t exams = (has_table ? predicted.scores.exams : predicted.mask_figures.exams).size();
@@ -48,13 +54,15 @@ int run_predict(const PredictArguments& arguments, Log& log, std::ostream& out) 
 const RegisterCommand predict_registered([] {
   const auto arguments = std::make_shared<PredictArguments>();
   std::vector<OptionGroup> groups = describe(arguments->options);
-  groups.push_back({"Output",
-                    {path_option("explain", arguments->explain, "DIR",
-                                 "Also write each slice's share, key slices and heat maps there"),
-                     path_option("slice-scores", arguments->slice_scores, "FILE.csv",
-                                 "Also write a score for each slice, if the run had --slice-labels"),
-                     path_option("masks", arguments->masks, "DIR",
-                                 "Also write masks and their volumes, if the run had --with-masks")}});
+  groups.push_back(
+      {"Output",
+       {path_option("explain", arguments->explain, "DIR",
+                    "Also write each slice's share, key slices and heat maps there"),
+        path_option("slice-scores", arguments->slice_scores, "FILE.csv",
+                    "Also write a score for each slice, if the run had --slice-labels"),
+        path_option("features", arguments->features, "FILE.csv", "Also write what the head sees of each exam"),
+        path_option("masks", arguments->masks, "DIR",
+                    "Also write masks and their volumes, if the run had --with-masks")}});
   return Command{
       .name = "predict",
       .help = "Write a model's predictions as a table, or its masks",

@@ -14,6 +14,7 @@ mri_unit(mri_volumes scans arranges FILES src/scans/*.cpp src/masks/*.cpp src/pr
   EXCEPT ${over_voxels} src/scans/itk_formats.cpp)
 set(scans_unit "${unit}")
 mri_unit(mri_volumes tables arranges FILES src/tables/*.cpp src/cache/*.cpp src/inspect/shortcut*.cpp)
+mri_unit(mri_volumes radiomics arranges FILES src/radiomics/*.cpp)
 if(NOT MRI_WITH_ZIP)
   set(MRI_WITH_XLSX OFF)
   set(MRI_WITH_XLSX OFF PARENT_SCOPE)

@@ -50,13 +50,14 @@ def test_an_export_predicts_what_was_validated_from_a_table_without_masks(mri, h
         hearts.with_name("new.csv"), [{name: row[name] for name in ("id", "path_ed", "path_es")} for row in rows]
     )
     mri("export", run, "--out", tmp_path / "model.safetensors")
-    outputs = ["--out", tmp_path / "new.csv", "--masks", tmp_path / "masks"]
+    outputs = ["--out", tmp_path / "new.csv", "--masks", tmp_path / "masks", "--features", tmp_path / "features.csv"]
     mri("predict", tmp_path / "model.safetensors", new, "--precision", "fp32", *outputs)
     for name in ("weak_logit", "emptied_value"):
         assert column(tmp_path / "new.csv", name) == pytest.approx(column(run / "predictions.csv", name), abs=1e-3)
     written = [voxels(tmp_path / f"masks/ed/{row['id']}.nii.gz") == 3 for row in rows]
     overlaps = [dice(own, voxels(hearts.parent / row["mask_ed"]) == 3) for own, row in zip(written, rows, strict=True)]
     assert overlaps == pytest.approx(column(run / "masks.csv", "ed_3_dice"), abs=1e-3)
+    assert column(tmp_path / "features.csv", "ed_3_ml") == pytest.approx(column(run / "masks.csv", "ed_3_ml"), rel=0.1)
 
 
 def test_validation_masks_and_targets_reach_no_weight_and_a_stopped_run_ends_alike(mri, hearts, run, tmp_path):

@@ -20,6 +20,7 @@ LAYERS = {
         "dataset",
         "leaks",
         "inspect",
+        "radiomics",
         "phantoms",
     ],
     "device": ["cuda"],

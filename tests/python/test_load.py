@@ -98,6 +98,22 @@ def test_every_registered_aggregator_and_candidate_has_its_twin(mri, exams, tmp_
         check_outputs(fitted(exams, tmp_path / head, task="tear", head=head, **needs[head]), exams)
 
 
+@pytest.mark.parametrize("size", [32, 42])
+def test_focal_pooling_has_its_twin(tmp_path, size):
+    """On two series of the same slices, which are thin in some exams and thick in others."""
+    generator, rows = np.random.default_rng(0), []
+    for exam in range(12):
+        rows.append({"id": exam, "tear": exam % 2, "path_a": f"{exam}a.nii", "path_b": f"{exam}b.nii" * (exam != 3)})
+        for series in "ab":
+            scan = generator.uniform(0, 100, (size, size, 5 + 2 * exam)).astype(np.float32)
+            scan[10:18, 12:19, 2:5] += 100 * (exam % 2)
+            nibabel.Nifti1Image(scan, np.diag([1, 1, 1 + exam % 3, 1])).to_filename(tmp_path / f"{exam}{series}.nii")
+    exams = write_table(tmp_path / "exams.csv", rows)
+    run = fitted(exams, tmp_path, size=size, spatial_pooling="focal", **RIDGE)
+    assert mt.load(run).description["compares_series"]
+    check_outputs(run, exams, tmp_path)
+
+
 def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 

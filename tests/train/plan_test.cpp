@@ -124,6 +124,9 @@ class Rehearsal {
             4608};
         break;
       }
+      case Question::About::first_result:
+        facts_.has_first_result = true;
+        break;
       case Question::About::epoch: {
         const double training = pixels / cost.pixels_a_second / machine_.speed;
         facts_.epoch = {training, training / 12, 1, 20};

@@ -5,6 +5,7 @@
 
 #include "base/internal/files.h"
 #include "base/internal/hash.h"
+#include "mri/train/format.h"
 #include "mri/train/target_kinds.h"
 #include "train/src/candidates/context.h"
 #include "train/src/candidates/features.h"
@@ -100,7 +101,8 @@ class Run {
                                                                          : " A higher --epochs would extend it."));
       return group_.leads() ? *result : FitResult{};
     }
-    const RunPlan plan = planning.finish();
+    const RunPlan plan =
+        planning.finish([&](const FitOptions& options) { fit_first_result(options, uncentred, data); });
     check_first_weights(plan);
     if (group_.leads()) {
       const DatasetRequest request = request_for(plan.options);
@@ -131,8 +133,28 @@ class Run {
       folder_.check_first_weights(options.weights, hash_of(read_stored(first_weights(options, early_)).tensors));
   }
 
-  at::Tensor features_for(const Dataset& dataset, const ModelPlan& plan) {
-    if (features_.defined()) return features_;
+  void fit_first_result(const FitOptions& options, const OpenDataset& uncentred, const fs::path& data) {
+    folder_.claim();
+    clock_.enter(stage::first_result);
+    const fs::path folder = out_ / first_result_folder;
+    fs::remove_all(folder);  // of a run that was stopped while it planned
+    ProgressLog quiet(log_);
+    try {
+      const FitResult result = Run(folder, options, group_, quiet, extensions_).train(uncentred, data);
+      log_.note(fmt::format("First result, by a ridge head alone: {}. `predict` and `evaluate` can use {} now.",
+                            format_by_label(result.labels, result.scores, result.metrics), folder.string()));
+    } catch (const Stopped&) {
+      fs::remove_all(folder);
+      throw;
+    } catch (const Error& error) {
+      fs::remove_all(folder);
+      log_.warn(fmt::format("The run goes on without a first result. {}", error.what()));
+    }
+    clock_.enter(stage::planning);
+  }
+
+  FrozenFeatures features_for(const Dataset& dataset, const ModelPlan& plan) {
+    if (features_.by_slice.defined()) return features_;
     const char* before = clock_.current();
     clock_.enter(stage::features);
     features_ = cached_features(dataset, plan, hardware_, early_);
@@ -186,7 +208,8 @@ class Run {
     }
     if (plan.options.report && tables.of_exams != nullptr) {
       clock_.enter(stage::simple_models);
-      write_simple_models(out_, dataset, first, *task, first.on_features ? features_for(dataset, first) : at::Tensor());
+      write_simple_models(out_, dataset, first, *task,
+                          first.on_features ? features_for(dataset, first).by_slice : at::Tensor());
     }
     clock_.stop();
     if (plan.options.report)
@@ -205,7 +228,7 @@ class Run {
   StageClock clock_{stage::data};
   Hardware hardware_;
   std::optional<RunOrigin> origin_;  // only in the process that leads
-  at::Tensor features_;
+  FrozenFeatures features_;
 };
 
 FitResult fit_in_group(const OpenDataset& open, const fs::path& data, const fs::path& out, FitOptions options, Log& log,

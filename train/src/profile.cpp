@@ -83,7 +83,7 @@ std::string profile(const std::filesystem::path& data, const FitOptions& options
     const Dataset part = with_fold_held_out(dataset, folds_to_train(dataset.manifest).front());
     Trainer trainer(
         part, *network, hardware, log, none,
-        {.features = network->on_features ? cached_features(dataset, *network, hardware, log) : at::Tensor()});
+        {.features = network->on_features ? cached_features(dataset, *network, hardware, log).by_slice : at::Tensor()});
     return profile_steps(trainer, hardware);
   });
 }

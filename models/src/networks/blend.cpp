@@ -20,10 +20,12 @@ at::Tensor Blend::combine(const std::vector<at::Tensor>& scores, const Batch& ba
 Outputs Blend::outputs_sharing(const Batch& batch, std::any& shared) {
   // A candidate that was dropped after its trial costs no time.
   const at::Tensor counts = weight.any(1).cpu();
-  std::vector<at::Tensor> scores = {members.front()->outputs_sharing(batch, shared).logits};
+  members.front()->gives_features = gives_features;
+  const Outputs first = members.front()->outputs_sharing(batch, shared);
+  std::vector<at::Tensor> scores = {first.logits};
   for (int64_t member = 1; member < std::ssize(members); ++member)
     scores.push_back(counts[member].item<bool>() ? members[member]->forward(batch) : at::zeros_like(scores.front()));
-  return {combine(scores, batch)};
+  return {.logits = combine(scores, batch), .features = first.features};
 }
 
 at::Tensor Blend::forward(const Batch& batch) {

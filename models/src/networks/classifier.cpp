@@ -1,15 +1,24 @@
 #include "mri/models/classifier.h"
 
 #include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Parallel.h>
 
+#include "models/internal/fusion/side_by_side.h"
 #include "models/internal/layers/dropping.h"
 #include "models/internal/layers/slice_features.h"
+#include "models/internal/networks/focal_pooling.h"
 #include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
 #include "mri/models/aggregator.h"
 #include "mri/models/pooling.h"
 
 namespace mri {
+namespace {
+
+bool is_focal(const ModelDescription& model) { return model.spatial_pooling == "focal"; }
+bool has_layout(const ModelDescription& model) { return model.spatial_pooling == "layout" || is_focal(model); }
+
+}  // namespace
 
 Classifier::Classifier(const ModelOptions& options, int64_t series, const std::vector<Target>& targets, uint64_t seed)
     : Classifier(describe_classifier(options, series, outputs_for(targets)), build_options(options, seed)) {}
@@ -21,11 +30,16 @@ Classifier::Classifier(const ModelDescription& description, const BuildOptions& 
       drop_path_(options.drop_path) {
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
-  kinds_ = description.spatial_pooling == "layout" ? layout_ranges(*encoder_, description.pools_centre)
-                                                   : std::vector<FeatureRange>{{0, encoder_->width(), Sidedness::none}};
-  const AggregatorShape shape{description.series, feature_count(), description.score_count(),
+  kinds_ = has_layout(description) ? layout_ranges(*encoder_, description.pools_centre)
+                                   : std::vector<FeatureRange>{{0, encoder_->width(), Sidedness::none}};
+  const AggregatorShape shape{description.series, head_feature_count(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));
+  if (is_focal(description)) {
+    for (const at::Tensor& kind : focal_kinds(*encoder_, description)) focal_count_ += kind.numel();
+    focal_weight_ =
+        register_buffer("focal_weight", at::zeros({description.score_count(), description.series * focal_count_}));
+  }
   if (description.fills_missing_series)
     missing_scores_ = register_buffer("missing_scores", at::zeros({description.series, description.score_count()}));
   if (!description.slice_outputs.empty()) {
@@ -51,9 +65,21 @@ at::Tensor Classifier::pool_within_slices(const at::Tensor& maps) const {
   return pooled_maps(description_->spatial_pooling, maps);
 }
 
-Classifier::Encoding Classifier::encode_slices(const at::Tensor& slices, const at::Tensor& owners,
-                                               const at::Tensor& gains) const {
-  const bool layout = description_->spatial_pooling == "layout";
+Classifier::Focus Classifier::Focus::of_slices(int64_t first, int64_t end) const {
+  return weights.defined() ? Focus{weights.slice(0, first, end), measures.slice(0, first, end)} : Focus{};
+}
+
+Classifier::Focus Classifier::focus(const Batch& batch) const {
+  return is_focal(*description_) ? find_focus(batch, *description_) : Focus{};
+}
+
+Classifier::Encoding Classifier::encode_slices(const at::Tensor& given, const at::Tensor& owners,
+                                               const at::Tensor& gains, const Focus& focus) const {
+  // In a blend, the networks may take adjacent slices where the ridge head does not.
+  const at::Tensor slices = description_->channels == 1 && given.size(1) == 3
+                                ? given.select(1, 1).contiguous().unsqueeze(3).permute({0, 3, 1, 2})
+                                : given;
+  const bool layout = has_layout(*description_);
   const std::vector<at::Tensor> stages =
       layout || gains.defined() ? encoder_->stages_with_gains(rescaled(slices, description_->scaling), owners, gains)
                                 : std::vector{maps_of(slices, owners)};
@@ -61,6 +87,7 @@ Classifier::Encoding Classifier::encode_slices(const at::Tensor& slices, const a
   std::vector<at::Tensor> features;
   for (const FeatureKind& kind : layout_features(stages, slices, description_->pools_centre))
     features.push_back(kind.values);
+  if (is_focal(*description_)) features.push_back(focal_features(focus, stages, slices));
   return {stages.back(), at::cat(features, 1)};
 }
 
@@ -72,18 +99,32 @@ at::Tensor Classifier::encode(const Batch& batch) {
     const at::TensorOptions numbers = slices.options().dtype(at::kFloat);
     gains = draw_gains(batch, at::linspace(0, drop_path_, std::ssize(encoder_->blocks()), numbers), Dropped::blocks);
   }
+  const Focus spots = focus(batch);
   if (!slices.is_cpu() || encoder_->is_training() || encoder_->mixes_slices())
-    return encode_slices(slices, batch.owners, gains).features;
-  const int64_t piece = slices_a_piece(slices);
-  std::vector<at::Tensor> features;
-  for (int64_t first = 0; first < slices.size(0); first += piece)
-    features.push_back(
-        encode_slices(slices.slice(0, first, first + piece), batch.owners.slice(0, first, first + piece), {}).features);
+    return encode_slices(slices, batch.owners, gains, spots).features;
+  const auto encode_piece = [&](int64_t first, int64_t end) {
+    return encode_slices(slices.slice(0, first, end), batch.owners.slice(0, first, end), {},
+                         spots.of_slices(first, end))
+        .features;
+  };
+  // A program's own encoder need not be safe on several threads.
+  const int64_t threads = at::get_num_threads(), for_all = slices_a_piece(slices);
+  const bool shares_out = description_->encoder != "custom" && slices.size(0) >= 2 * for_all;
+  const int64_t piece = shares_out ? for_all / threads : for_all;
+  std::vector<at::Tensor> features((slices.size(0) + piece - 1) / piece);
+  const auto job = [&](int64_t one) { features[one] = encode_piece(one * piece, (one + 1) * piece); };
+  if (shares_out) side_by_side(std::ssize(features), slices.device(), job);
+  for (int64_t one = 0; one < std::ssize(features) && !shares_out; ++one) job(one);
   return at::cat(features);
 }
 
 at::Tensor Classifier::scores_of(const at::Tensor& features, const Batch& batch) const {
-  at::Tensor scores = head_->forward(features, batch);
+  const bool focal = focal_weight_.defined();
+  at::Tensor scores = head_->forward(focal ? features.slice(1, 0, head_feature_count()) : features, batch);
+  if (focal) {
+    const at::Tensor sums = sum_by_stack(features.slice(1, head_feature_count()), batch.owners, batch.depths);
+    scores = scores + at::linear(sums.reshape({scores.size(0), -1}), focal_weight_);
+  }
   if (!missing_scores_.defined()) return scores;
   return scores + (batch.depths == 0).view({-1, description_->series}).to(at::kFloat).matmul(missing_scores_);
 }
@@ -120,7 +161,17 @@ Outputs Classifier::outputs(const Batch& batch) {
 Outputs Classifier::outputs_sharing(const Batch& batch, std::any& shared) {
   const Batch real = without_blanks(batch);
   if (!shared.has_value()) shared = encode(real);
-  return outputs_from(std::any_cast<at::Tensor>(shared), real);
+  const auto& features = std::any_cast<const at::Tensor&>(shared);
+  Outputs outputs = outputs_from(features, real);
+  if (!gives_features) return outputs;
+  const at::Tensor own = features.slice(1, 0, head_feature_count()), pooled = head_->pooled(own, real);
+  const auto by_stack = [&](auto reduce, const at::Tensor& values) { return reduce(values, real.owners, real.depths); };
+  outputs.features =
+      at::cat({pooled.defined() ? pooled : at::cat({by_stack(mean_by_stack, own), by_stack(max_by_stack, own)}, 1),
+               by_stack(sum_by_stack, features.slice(1, head_feature_count()))},
+              1)
+          .unflatten(0, {-1, description_->series});
+  return outputs;
 }
 
 at::Tensor Classifier::forward(const Batch& batch) { return outputs(batch).logits; }

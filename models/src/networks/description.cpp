@@ -10,8 +10,10 @@
 namespace mri {
 
 ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs) {
-  if (const std::string& within = options.spatial_pooling; within != "max" && within != "mean" && within != "layout")
-    throw Error("--spatial-pooling takes max, mean or layout, not \"" + within + "\".");
+  const std::string& within = options.spatial_pooling;
+  const bool has_layout = within == "layout" || within == "focal";
+  if (within != "max" && within != "mean" && !has_layout)
+    throw Error("--spatial-pooling takes max, mean, layout or focal, not \"" + within + "\".");
   const std::string name = encoder_of(options);
   if (name == "unet") throw Error("--encoder unet needs --segment.");
   const EncoderSpec encoder = name == "custom" || name == "resunet"
@@ -27,7 +29,7 @@ ModelDescription describe_classifier(const ModelOptions& options, int64_t series
           .aggregator_sizes = aggregator.sizes,
           .series = series,
           .outputs = std::move(outputs),
-          .pools_centre = options.spatial_pooling == "layout"};
+          .pools_centre = has_layout};
 }
 
 ModelDescription with_mask_decoders(ModelDescription model, int64_t classes) {

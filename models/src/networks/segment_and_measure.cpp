@@ -153,8 +153,10 @@ Outputs SegmentAndMeasure::outputs_sharing(const Batch& batch, std::any& shared)
   if (!shared.has_value()) shared = encode(real);
   const auto& encoded = std::any_cast<const Encoded&>(shared);
   const at::Tensor logits = mask_logits(encoded.maps, real.owners);
-  const at::Tensor scores = (*head)(design_of(stack_features(encoded, logits, real, size)));
-  return {.logits = (*output_layer_)(scores, real.covariates), .mask_logits = {resized(logits, size)}};
+  const at::Tensor features = stack_features(encoded, logits, real, size);
+  return {.logits = (*output_layer_)((*head)(design_of(features)), real.covariates),
+          .mask_logits = {resized(logits, size)},
+          .features = gives_features ? features.roll(-layout_width_, 2) : at::Tensor()};
 }
 
 }  // namespace mri

@@ -24,6 +24,10 @@ def shrunk(greys: Tensor, side: int) -> Tensor:
     return weights @ greys @ weights.t()
 
 
+def places_along(side: int, like: Tensor) -> Tensor:
+    return (torch.arange(side).to(like) * 2 + 1) / side - 1
+
+
 def gaussian_blur(greys: Tensor, deviation: float) -> Tensor:
     place = torch.arange(WORKING_SIDE).to(greys)
     kernel = (-0.5 * ((place[:, None] - place) / deviation) ** 2).clamp(min=-30).softmax(1)
@@ -79,10 +83,10 @@ def middle_of(maps: Tensor) -> Tensor:
 
 
 def slice_features(model: Description, stages: list[Tensor], slices: Tensor) -> Tensor:
-    if model["spatial_pooling"] != "layout":
+    if model["spatial_pooling"] not in ("layout", "focal"):
         return pooled_maps(model["spatial_pooling"], stages[-1])
     side = int(stages[-1].shape[2])
-    lean = (torch.arange(side).to(slices) * 2 + 1) / side - 1
+    lean = places_along(side, slices)
     kinds = [
         *(pooled_maps(own, stages[-1]) for own in ("mean", "max")),
         *((stages[-1].mean(axis) * lean).mean(2) for axis in (2, 3)),

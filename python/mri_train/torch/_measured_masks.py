@@ -6,7 +6,7 @@ from torch import Tensor
 
 from mri_train.torch._batch import Batch
 from mri_train.torch._encoders import encode
-from mri_train.torch._features import shrunk, slice_features
+from mri_train.torch._features import places_along, shrunk, slice_features
 from mri_train.torch._heads import layout_of_stacks
 from mri_train.torch._layers import Description, Layers, rescaled
 from mri_train.torch._pooling import cosines_along_stacks, max_by_stack, sum_by_stack, with_adjacent_slices
@@ -17,10 +17,6 @@ CELL, SHAPE_MEASURES, MOST_CLASSES_APART = 4, 10, 6
 
 def resized(maps: Tensor, side: int) -> Tensor:
     return maps if int(maps.shape[2]) == side else F.interpolate(maps, (side, side), mode="bilinear")
-
-
-def places_along(side: int, like: Tensor) -> Tensor:
-    return (torch.arange(side).to(like) * 2 + 1) / side - 1
 
 
 def encoded(encoder: Layers, batch: Batch, model: Description) -> tuple[list[Tensor], Tensor]:

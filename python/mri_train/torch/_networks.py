@@ -1,5 +1,6 @@
 """One fold's whole network, put together as its description says."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from mri_train._core import Error
 from mri_train.torch._batch import Batch
 from mri_train.torch._encoders import ENCODERS, encode
 from mri_train.torch._features import pooled_maps, slice_features
+from mri_train.torch._focal import focal_features
 from mri_train.torch._heads import AGGREGATORS, aggregate, by_exam, outputs_of
 from mri_train.torch._layers import Description, Layers, rescaled
 from mri_train.torch._measured_masks import coarse_mask_logits, encoded, measured_scores, resized
@@ -33,9 +35,13 @@ def check_known(whole: Description) -> None:
                 raise Error(f'The model has the {what} "{name}", which only the program that defines it can run.')
 
 
-def features_of(encoder: Layers, batch: Batch, model: Description) -> Tensor:
+def features_of(encoder: Layers, batch: Batch, model: Description) -> tuple[Tensor, Tensor | None]:
+    """Those of each slice, and any focal ones of each stack."""
+    if model["channels"] == 1 and int(batch.slices.shape[1]) == 3:
+        batch = replace(batch, slices=batch.slices[:, 1:2])
     stages = encode(encoder, rescaled(batch.slices, **model["scaling"]), batch.owners, model)
-    return slice_features(model, stages, batch.slices)
+    focal = focal_features(model, stages, batch) if model["spatial_pooling"] == "focal" else None
+    return slice_features(model, stages, batch.slices), focal
 
 
 def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Any]) -> Tensor:
@@ -45,8 +51,12 @@ def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Lay
         return (each * net.tensor("weight")[:, None]).sum(0) + net.tensor("bias")
     if net["encoder"] not in encodings:
         encodings[net["encoder"]] = features_of(net["encoder"], batch, model)
-    features = encodings[net["encoder"]]
+    features, focal = encodings[net["encoder"]]
     scores = aggregate(net, features, batch, model)
+    if focal is not None:
+        scores = scores + F.linear(
+            focal.reshape(-1, int(net.tensor("focal_weight").shape[1])), net.tensor("focal_weight")
+        )
     if model["fills_missing_series"]:
         scores = scores + (batch.depths == 0).reshape(-1, batch.series).float() @ net.tensor("missing_scores")
     if model["slice_outputs"]:

@@ -21,6 +21,9 @@ inline constexpr const char* features_table = "baselines/ridge-on-features.csv";
 /// The figures of the masks of a run that learns labels too.
 inline constexpr const char* masks_table = "masks.csv";
 
+/// A whole run of a ridge head alone, within a run that takes much longer.
+inline constexpr const char* first_result_folder = "first-result";
+
 /// From a run's config.toml.
 FitOptions read_run_options(const std::filesystem::path& run);
 

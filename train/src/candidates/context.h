@@ -2,6 +2,7 @@
 
 #include "mri/train/candidate.h"
 #include "train/src/candidates/candidate_plan.h"
+#include "train/src/candidates/features.h"
 #include "train/src/run/checkpoint.h"
 #include "train/src/run/origin.h"
 #include "train/src/step/hardware.h"
@@ -16,7 +17,7 @@ struct RunContext {
   const Extensions& extensions;
   std::filesystem::path folder;
   /// cached_features(), once a run.
-  std::function<at::Tensor(const ModelPlan&)> features = {};
+  std::function<FrozenFeatures(const ModelPlan&)> features = {};
   /// To be called by all processes before a model's first file is written, with the checkpoint that it starts from. Not
   /// sooner, so that a run that cannot start leaves nothing.
   std::function<ModelOrigin(const Dataset& part, const Checkpoint& start)> begin = {};

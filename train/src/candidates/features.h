@@ -5,8 +5,13 @@
 
 namespace mri {
 
-/// As LoaderOptions::features, on the host, for a plan that is on features. They are computed once, and kept in the
-/// cache. Test exams get zeros.
-at::Tensor cached_features(const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware, Log& log);
+/// On the host. Test exams get zeros.
+struct FrozenFeatures {
+  at::Tensor by_slice;  ///< as LoaderOptions::features
+  at::Tensor focal;     ///< [exams, series, any], each summed over its stack
+};
+
+/// For a plan that is on features. They are computed once, and kept in the cache.
+FrozenFeatures cached_features(const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware, Log& log);
 
 }  // namespace mri

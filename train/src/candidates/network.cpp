@@ -30,7 +30,8 @@ ModelPlan for_member(ModelPlan plan, int member, Flip flip) {
 Fitted Network::train(const Dataset& part, const ModelPlan& plan, const std::filesystem::path& run,
                       const Fold& fold) const {
   TrainingLoop loop(part, plan, run_.hardware, run_.extensions,
-                    {.features = plan.on_features ? run_.features(plan) : at::Tensor()}, run, fold.number, fold.log);
+                    {.features = plan.on_features ? run_.features(plan).by_slice : at::Tensor()}, run, fold.number,
+                    fold.log);
   const ModelResult epochs = loop.run(run_.begin(part, loop.progress()));
   const Checkpoint& last = loop.progress();
   return {.weights = loop.weights(),

@@ -7,6 +7,7 @@
 
 #include "models/internal/files/weights.h"
 #include "models/internal/layers/slice_features.h"
+#include "models/internal/networks/focal_pooling.h"
 #include "mri/batching/loader.h"
 #include "mri/models/aggregator.h"
 #include "train/src/candidates/ridge_regression.h"
@@ -18,7 +19,22 @@ namespace mri {
 namespace {
 
 at::Tensor places_of(const Classifier& model, int64_t series) {
-  return at::arange(model.head().weight.size(1)).view({series, -1, model.feature_count()});
+  return at::arange(model.head().weight.size(1)).view({series, -1, model.head_feature_count()});
+}
+
+// They follow all that the head sees.
+std::vector<RidgeBlock> focal_blocks(const Classifier& model, const ModelDescription& description) {
+  const int64_t series = description.series, width = model.feature_count() - model.head_feature_count();
+  if (width == 0) return {};
+  const at::Tensor places = at::arange(series * width).view({series, width}) + model.head().weight.size(1);
+  std::vector<RidgeBlock> blocks;
+  for (const at::Tensor& kind : focal_kinds(model.encoder(), description)) {
+    const at::Tensor own = places.index_select(1, kind);
+    blocks.push_back({own.flatten()});
+    if (series > 1) blocks.push_back({own});
+    if (description.compares_series) blocks.push_back({own.slice(0, 1).flatten(), own.slice(0, 0, -1).flatten()});
+  }
+  return blocks;
 }
 
 // Of a layout, only what a horizontal flip negates. A maximum over slices is not negated with its feature.
@@ -93,11 +109,13 @@ at::Tensor Ridge::design_of(const std::vector<int>& exams) {
     std::vector<int> all(run_.dataset.stacks.size());
     std::iota(all.begin(), all.end(), 0);
     Log quiet;
-    Loader loader(run_.dataset, all, {.training = false, .features = run_.features(plan_)}, quiet);
+    const FrozenFeatures features = run_.features(plan_);
+    Loader loader(run_.dataset, all, {.training = false, .features = features.by_slice}, quiet);
     const auto walk = [&](const BatchVisit& visit) {
       while (const std::optional<Batch> batch = loader.next()) visit(*batch);
     };
     design_ = rows_by_exam(all, walk, [&](const Batch& batch) { return model().head().pooled(batch.slices, batch); });
+    design_ = at::cat({design_, features.focal.flatten(1)}, 1);
   }
   return design_.index_select(0, at::tensor(exams));
 }
@@ -108,26 +126,30 @@ Fitted Ridge::fit(const Fold& fold) {
   const at::NoGradGuard no_grad;
   const Stopwatch stopwatch;
   const int64_t series = plan_.model.series;
+  const int64_t of_head = model().head().weight.size(1);
   // A missing series is taken for an average one.
-  const at::Tensor average = design_of(fold.train).sum(0).view({series, -1}) /
-                             (1 - missing_series(fold.dataset, fold.train)).sum(0).clamp_min(1).unsqueeze(1) *
-                             (plan_.model.fills_missing_series ? 1 : 0);
-  const auto filled = [&](const std::vector<int>& exams) {
-    return design_of(exams)
-        .unflatten(1, {series, -1})
-        .addcmul_(missing_series(fold.dataset, exams).unsqueeze(2), average)
-        .flatten(1);
+  const at::Tensor series_of =
+      at::cat({at::arange(series).repeat_interleave(of_head / series),
+               at::arange(series).repeat_interleave(model().feature_count() - model().head_feature_count())});
+  const auto missing = [&](const std::vector<int>& exams) {
+    return missing_series(fold.dataset, exams).index_select(1, series_of);
   };
+  const at::Tensor average = design_of(fold.train).sum(0) / (1 - missing(fold.train)).sum(0).clamp_min(1) *
+                             (plan_.model.fills_missing_series ? 1 : 0);
+  const auto filled = [&](const std::vector<int>& exams) { return design_of(exams).addcmul_(missing(exams), average); };
   const at::Tensor design = filled(fold.train);
-  const std::vector<RidgeBlock> blocks = blocks_of(places_of(model(), series), model().feature_kinds());
+  std::vector<RidgeBlock> blocks = blocks_of(places_of(model(), series), model().feature_kinds());
+  std::ranges::copy(focal_blocks(model(), plan_.model), std::back_inserter(blocks));
   CovariateModel layer(fold.dataset, plan_.options, plan_.model);
   const at::Tensor targets = layer.residuals();
   const FittedHead head = fit_head(design, blocks, fold, layer);
 
   Fitted fitted{layer.weights()};
-  fitted.weights.insert({{"head.weight", head.weight}, {"head.bias", head.bias}});
+  fitted.weights.insert({{"head.weight", head.weight.slice(1, 0, of_head).contiguous()}, {"head.bias", head.bias}});
+  if (design.size(1) > of_head) fitted.weights["focal_weight"] = head.weight.slice(1, of_head).contiguous();
   if (plan_.model.fills_missing_series)
-    fitted.weights["missing_scores"] = (head.weight.unflatten(1, {series, -1}) * average).sum(2).t().contiguous();
+    fitted.weights["missing_scores"] =
+        at::zeros({series, head.bias.size(0)}).index_add_(0, series_of, (head.weight * average).t());
   fitted.validation = at::linear(filled(exams_in(fold.dataset.manifest, Split::valid)), head.weight, head.bias);
   if (fold.withheld.empty()) {
     fitted.outputs = layer.rows(Split::valid, fitted.validation);

@@ -4,6 +4,8 @@
 
 #include <map>
 
+#include "models/internal/fusion/side_by_side.h"
+
 namespace mri {
 namespace {
 
@@ -51,17 +53,20 @@ std::vector<at::Tensor> places_by_patient(const std::vector<int>& patients) {
 at::Tensor predictions_without_patient(const at::Tensor& values, const at::Tensor& targets,
                                        const std::vector<at::Tensor>& groups) {
   const auto [sizes, directions] = at::linalg_eigh(values.mm(values.t()).to(at::kDouble) + intercept);
-  std::vector<at::Tensor> all;
-  for (const at::Tensor& strength : strengths().unbind()) {
-    const at::Tensor shrunk = directions / (sizes.clamp_min(0) + strength);
-    const at::Tensor dual = shrunk.mm(directions.t().mm(targets));
-    const at::Tensor predicted = all.emplace_back(targets.clone());
-    for (const at::Tensor& places : groups) {
-      const at::Tensor own = shrunk.index({places}).bmm(directions.index({places}).transpose(1, 2));
-      predicted.index_add_(0, places.flatten(), -at::linalg_solve(own, dual.index({places})).flatten(0, 1));
-    }
+  const at::Tensor shrinking = 1 / (sizes.clamp_min(0) + strengths().unsqueeze(1));
+  const at::Tensor dual = directions.matmul(shrinking.unsqueeze(2) * directions.t().mm(targets));
+  const at::Tensor predicted = targets.repeat({shrinking.size(0), 1, 1});
+  for (const at::Tensor& places : groups) {
+    const at::Tensor rows = directions.index({places});
+    // [strengths, patients, count, count] and [strengths, patients, count, targets]
+    const at::Tensor own = places.size(1) <= shrinking.size(0)
+                               ? (rows.unsqueeze(1) * rows.unsqueeze(2)).matmul(shrinking.t()).movedim(3, 0)
+                               : (rows * shrinking.view({shrinking.size(0), 1, 1, -1})).matmul(rows.transpose(1, 2));
+    const at::Tensor pulls = dual.index_select(1, places.flatten()).unflatten(1, places.sizes());
+    predicted.index_add_(1, places.flatten(),
+                         -(places.size(1) == 1 ? pulls / own : at::linalg_solve(own, pulls)).flatten(1, 2));
   }
-  return at::stack(all);
+  return predicted;
 }
 
 // Of the exams of all other patients.
@@ -94,14 +99,14 @@ RidgeBlend fit_known(const at::Tensor& design, const std::vector<RidgeBlock>& bl
   const at::Tensor rows = at::tensor(chosen), truth = targets.index_select(0, rows),
                    level = mean_without_patient(truth, groups);
 
-  std::vector<at::Tensor> predictions, best;
-  for (const RidgeBlock& block : blocks) {
+  std::vector<at::Tensor> predictions(blocks.size()), best(blocks.size());
+  side_by_side(std::ssize(blocks), at::kCPU, [&](int64_t block) {
     const at::Tensor all = predictions_without_patient(
-        standardised(columns_of(design, block)).values.index_select(0, rows), truth, groups);
-    const at::Tensor place = best.emplace_back((all - truth).square().sum(1).argmin(0));
+        standardised(columns_of(design, blocks[block])).values.index_select(0, rows), truth, groups);
+    best[block] = (all - truth).square().sum(1).argmin(0);
     // Leaving a high target out lowers the level, which says nothing of the scan.
-    predictions.push_back(all.gather(0, place.expand({1, all.size(1), -1}))[0] - level);
-  }
+    predictions[block] = all.gather(0, best[block].expand({1, all.size(1), -1}))[0] - level;
+  });
   const at::Tensor by_block = at::stack(predictions);
   std::vector<at::Tensor> by_target;
   by_target.reserve(targets.size(1));

@@ -86,6 +86,8 @@ void TrainingLoop::run_epoch() {
   if (due) save();
   if (!due && writer_) writer_->record(progress_.history);
   log_.note(epoch_line(figures, title, names));
+  // The first epoch warms up.
+  if (figures.epoch == std::min(2, trainer_.plan().options.learning.epochs)) log_.note(speed_note(figures));
   if (group_.max(should_stop_() ? stop_now : go_on) == go_on) return;
   if (!due) save();
   stop();

@@ -40,6 +40,7 @@ struct SliceRange {
   int64_t first, count;
 
   [[nodiscard]] at::Tensor of(const at::Tensor& all) const { return all.narrow(0, first, count); }
+  [[nodiscard]] Classifier::Focus of(const Classifier::Focus& all) const { return all.of_slices(first, first + count); }
 };
 
 // A backward pass needs every map of the forward one, so a network sees a few slices at a time, or one whole stack if
@@ -95,8 +96,10 @@ std::pair<at::Tensor, at::Tensor> features_and_mean_cell(const Model& model, con
   std::vector<at::Tensor> by_network, cells;
   for (const Classifier* network : networks_of(model)) {
     std::vector<at::Tensor> features;
+    const Classifier::Focus focus = network->focus(batch);
     for (const SliceRange& piece : pieces_for(*network, batch, slices_in_a_piece(batch))) {
-      const Classifier::Encoding encoded = network->encode_slices(piece.of(batch.slices), piece.of(batch.owners), {});
+      const Classifier::Encoding encoded =
+          network->encode_slices(piece.of(batch.slices), piece.of(batch.owners), {}, piece.of(focus));
       features.push_back(encoded.features);
       if (by_network.empty()) cells.push_back(encoded.maps.mean({2, 3}, /*keepdim=*/true));
     }
@@ -131,13 +134,15 @@ std::vector<Attribution> attribute_to_slices(Model& model, const Batch& batch, c
 }
 
 // Adds one network's part in one piece, by the chain rule. With a `mean_cell`, also that of its last maps.
-void attribute_to_places(const Classifier& network, int64_t first_feature, const Batch& batch, const SliceRange& piece,
-                         const at::Tensor& mean_cell, const std::vector<Attribution>& attributions) {
+void attribute_to_places(const Classifier& network, const Classifier::Focus& focus, int64_t first_feature,
+                         const Batch& batch, const SliceRange& piece, const at::Tensor& mean_cell,
+                         const std::vector<Attribution>& attributions) {
   const at::Tensor plain = piece.of(batch.slices);
   const int64_t size = plain.size(2);
   const at::Tensor unusual_pixels = plain - blurred(plain, size / 12 + 1);
   std::vector inputs = {plain.detach().requires_grad_()};
-  const Classifier::Encoding encoded = network.encode_slices(inputs.front(), piece.of(batch.owners), {});
+  const Classifier::Encoding encoded =
+      network.encode_slices(inputs.front(), piece.of(batch.owners), {}, piece.of(focus));
   if (mean_cell.defined()) inputs.push_back(encoded.maps);
   for (const Attribution& own : attributions) {
     const at::Tensor from_logit = piece.of(own.feature_gradient).narrow(1, first_feature, encoded.features.size(1));
@@ -162,9 +167,11 @@ void add_evidence(Model& model, const Batch& batch, const std::vector<int64_t>& 
   const bool trusts_maps = networks_of(model).size() == 1 && networks_of(model).front()->feature_kinds().size() == 1;
   int64_t first_feature = 0;
   for (const Classifier* network : networks_of(model)) {
+    const Classifier::Focus focus = network->focus(batch);
     for (const SliceRange& piece : pieces_for(*network, batch, key_slice_only ? 1 : slices_in_a_piece(batch))) {
       if (!piece.of(wanted).any().item<bool>()) continue;
-      attribute_to_places(*network, first_feature, batch, piece, trusts_maps ? mean_cell : at::Tensor(), attributions);
+      attribute_to_places(*network, focus, first_feature, batch, piece, trusts_maps ? mean_cell : at::Tensor(),
+                          attributions);
     }
     first_feature += network->feature_count();
   }

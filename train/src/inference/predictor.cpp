@@ -6,6 +6,7 @@
 #include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
 #include "train/src/inference/explain.h"
+#include "train/src/inference/feature_table.h"
 #include "train/src/inference/scores.h"
 #include "train/src/inference/slice_scores.h"
 #include "train/src/targets/targets.h"
@@ -31,6 +32,8 @@ class PredictingPass {
     if (wants_explanations(wanted)) explainer_.emplace(run.models, exams.dataset, wanted.explanation_folder, log);
     if (!wanted.slice_scores_file.empty())
       slices_.emplace(run.models.front().description, exams.dataset, wanted.slice_scores_file);
+    if (!wanted.features_file.empty()) features_.emplace(run.models, exams.dataset, wanted.features_file);
+    for (const SavedModel& saved : run.models) saved.model->gives_features = features_.has_value();
   }
 
   Predicted run(const Scorer* scorer) {
@@ -45,6 +48,7 @@ class PredictingPass {
     if (masks_) result_.mask_figures = masks_->finish(log_);
     if (explainer_) explainer_->finish();
     if (slices_) slices_->finish();
+    if (features_) features_->finish();
     if (scorer != nullptr) result_.scores = scorer->decode(exams_, at::cat(logits_, 1), order_, log_);
     std::ranges::stable_sort(result_.masks, {}, &StackSegmentation::exam);
     std::ranges::stable_sort(result_.explanations, {}, &Explanation::exam);
@@ -58,12 +62,13 @@ class PredictingPass {
       if (wanted_.explanations) std::ranges::move(found, std::back_inserter(result_.explanations));
       batch.slices = batch.slices.to(run_.evaluation.hardware.precision);
     }
-    if (!with_scores && !masks_ && !slices_) return;
+    if (!with_scores && !masks_ && !slices_ && !features_) return;
     const at::NoGradGuard no_grad;
-    std::vector<at::Tensor> logits, of_slices;
+    std::vector<at::Tensor> logits, of_slices, features;
     const OutputsVisit see = [&](size_t /*model*/, const Outputs& outputs) {
       if (with_scores) logits.push_back(outputs.logits.narrow(0, 0, std::ssize(batch.exams)));
       if (slices_) of_slices.push_back(outputs.slice_logits);
+      if (features_) features.push_back(outputs.features);
     };
     if (masks_) {
       const MaskVisit keep = [&](int exam, int64_t series, PredictedMask mask) {
@@ -75,6 +80,7 @@ class PredictingPass {
       for_each_output(run_.models, batch, see);
     }
     if (slices_) slices_->add(batch, at::stack(of_slices));
+    if (features_) features_->add(batch, features);
     if (with_scores) logits_.push_back(at::stack(logits));
     order_.insert(order_.end(), batch.exams.begin(), batch.exams.end());
   }
@@ -87,6 +93,7 @@ class PredictingPass {
   std::optional<MaskMeter> masks_;
   std::optional<Explainer> explainer_;
   std::optional<SliceScores> slices_;
+  std::optional<FeatureTable> features_;
   std::vector<at::Tensor> logits_;
   std::vector<int> order_;
   Predicted result_;
@@ -111,6 +118,7 @@ struct Predictor::State {
       check_new_folder(wanted.mask_folder, tables.of_exams == nullptr ? "--out" : "--masks");
     if (!wanted.explanation_folder.empty()) check_new_folder(wanted.explanation_folder, "--explain");
     if (!wanted.slice_scores_file.empty()) check_slice_scores(run.models.front().description, wanted.slice_scores_file);
+    if (!wanted.features_file.empty()) check_feature_table(run.models.front().description, wanted.features_file);
     if (gives_masks && run.options.probabilities && !wanted.masks && wanted.mask_folder.empty())
       log.warn("--probabilities has no effect, since no masks are written.");
   }

@@ -101,6 +101,8 @@ void check_combination(const FitOptions& options, const EncoderSpec& encoder) {
     throw Error("--with-masks measures whole scans, so it cannot take --train-slices. Lower --size instead.");
   if (options.data.with_masks && model.spatial_pooling == "layout" && !may_measure)
     throw Error("--with-masks cannot take --spatial-pooling layout. Use max or mean.");
+  if (model.spatial_pooling == "focal" && (takes_steps(options.learning) || options.data.has_masks()))
+    throw Error("--spatial-pooling focal needs --head ridge, as --preset quick has it, and no masks.");
   if (options.prepare.mirror_left && options.data.has_masks()) throw Error("--mirror-left cannot be used with masks.");
   if (options.model.widths.size() == 1) throw Error("--widths needs two levels or more.");
 }

@@ -75,8 +75,9 @@ Options describe(ModelOptions& options, const Choices& choices) {
       encoder,
       flag_option("adjacent", options.adjacent, "Give each slice its two neighbours as channels"),
       registered_option("pooling", choices.aggregators, options.pooling, "Over a stack's slices"),
-      registered_option("spatial-pooling", {"max", "mean", "layout"}, options.spatial_pooling,
-                        "Within a slice; layout: both, with where features lie and with measures of the greys"),
+      registered_option("spatial-pooling", {"max", "mean", "layout", "focal"}, options.spatial_pooling,
+                        "Within a slice; layout: both, with where features lie and with measures of the greys; focal: "
+                        "also at round spots, for --head ridge"),
       levels_option("widths", options.widths, {1, 2048}, "The U-Net's channels at each level; default: by --size"),
       choice_option(
           "unet-norm", options.unet_norm, {"auto", "stack", "batch"},

@@ -24,9 +24,10 @@ RunPlan plan_blend(Deciding& run) {
   const CandidatePlan network = plan_network(
       run, stored ? std::optional(as_trained(stored->blended.at(1).blended.at(0), *stored)) : std::nullopt);
   const FitOptions& options = run.draft.options;
-  const CandidatePlan ridge =
-      plan_ridge(run, run.resolved(ridge_head_of(options)),
-                 stored ? std::optional(as_trained(stored->blended.at(0), *stored)) : std::nullopt);
+  FitOptions of_ridge = ridge_head_of(options);
+  of_ridge.model.adjacent = stored && stored->blended.at(0).channels > 1;
+  const CandidatePlan ridge = plan_ridge(
+      run, run.resolved(of_ridge), stored ? std::optional(as_trained(stored->blended.at(0), *stored)) : std::nullopt);
   RunPlan plan{options, {ridge, network}};
   plan.candidates.back().options.learning.head = Head::trained;
   plan.candidates.back().options.learning.keep = Keep::last;
@@ -52,8 +53,7 @@ FitOptions ridge_head_of(FitOptions options) {
   options.learning.seed = blend.seed;
   options.model = {.encoder = blend.ridge_encoder == same_encoder ? encoder : blend.ridge_encoder,
                    .pooling = "layout",
-                   .spatial_pooling = "layout",
-                   .adjacent = options.model.adjacent,
+                   .spatial_pooling = "focal",
                    .freeze_encoder = true};
   if (blend.ridge_encoder != same_encoder) options.weights = "auto";
   options.norm = NormMode::automatic;
@@ -82,6 +82,8 @@ void meet_limit_of_ridge(Deciding& run, int exams) {
                             most_exams_for_ridge, exams));
   }
   options.learning.head = Head::trained;
+  if (options.model.spatial_pooling == "focal" && run.draft.is_open("spatial-pooling"))
+    options.model.spatial_pooling = "layout";
   if (run.draft.is_open("ridge-encoder")) options.learning.ridge_encoder = LearningOptions().ridge_encoder;
   run.draft.note("Chose --head trained: a ridge head cannot take so many exams");
 }

@@ -86,6 +86,9 @@ CandidatePlan plan_ridge(const Deciding& run, const FitOptions& options, const s
 int networks_that_fit(const Deciding& run, const CandidatePlan& network);
 inline constexpr int most_averaged_networks = 4;
 
+// first_result.cpp
+void ask_for_first_result(const Deciding& run, const RunPlan& plan);
+
 // length.cpp
 /// For --preset auto: the epochs that end the run in time, and any further networks that they leave room for.
 void choose_length(Deciding& run, const RunPlan& plan);

@@ -60,13 +60,14 @@ struct Facts {
   std::map<std::string, NetworkCost> costs = {};  ///< by encoder, with " frozen" after it if it is
   const Dataset* dataset = nullptr;               ///< prepared as planned. Only its description is read.
   std::map<std::string, ModelFacts> models = {};  ///< by candidate, with " on features" after it if it is
+  bool has_first_result = false;                  ///< whether a run of a ridge head alone has had its turn
   std::optional<EpochTime> epoch = {};
   std::optional<int64_t> slices_at_once = {};  ///< as Model's, for masks
 };
 
 /// A fact that the planner lacks. Measuring may take minutes, so it asks only for what it needs.
 struct Question {
-  enum class About { weights, table, organ, scans, cost, dataset, model, epoch, evaluation };
+  enum class About { weights, table, organ, scans, cost, dataset, model, first_result, epoch, evaluation };
   About about;
   RunPlan subject;          ///< as far as it is decided. For one model, that is its only candidate.
   std::string key = {};     ///< of the answer, where Facts has a map

@@ -149,7 +149,8 @@ void choose_head_for_labels(Deciding& run) {
     return draft.choose("a ridge head needs these", [](FitOptions& options) {
       options.model.freeze_encoder = true;
       options.augment.enabled = false;
-      options.model.spatial_pooling = options.model.pooling = "layout";
+      options.model.pooling = "layout";
+      options.model.spatial_pooling = options.data.with_masks ? "layout" : "focal";
     });
   }
   if (!run.asked.has_own_loss && !run.asked.has_own_augmentation && may_blend(draft.options)) {
@@ -159,9 +160,7 @@ void choose_head_for_labels(Deciding& run) {
   draft.choose("a target may be an amount", [](FitOptions& options) {
     options.model.pooling = "mean-max";
     options.plan.batch_size = 4;
-    const FitOptions frozen = options.learning.head == Head::blend ? ridge_head_of(options) : options;
-    options.model.adjacent =
-        options.model.adjacent || !(encoder_spec(options).mixes_slices || encoder_spec(frozen).mixes_slices);
+    options.model.adjacent = options.model.adjacent || !encoder_spec(options).mixes_slices;
     if (!options.augment.enabled) return;
     options.augment.scale = 0;
     options.augment.move_share = 0.5;
@@ -177,7 +176,8 @@ void choose_for_labels(Deciding& run) {
   static_cast<void>(run.resolved());
   choose_frozen_encoder(run);
   require_weights(run, /*of_network=*/!chooses_encoder);
-  choose_plane(run);
+  // Less padding saves a decoder time, but a frozen encoder sees more in wide slices.
+  if (options.data.with_masks) choose_plane(run);
   const Field field = field_for_labels(run);
   const double side = choose_networks(run, size_to_hold(field.side / run.scans().pixel), chooses_encoder);
   drop_ignored(draft.options, target_choices(), draft);

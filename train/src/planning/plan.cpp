@@ -57,6 +57,7 @@ void take_preparation(Draft& draft, const PrepareOptions& settled) {
 void choose_schedule(Deciding& run) {
   Draft& draft = run.draft;
   const RunPlan first = plan_candidates(run);
+  if (draft.options.preset == "auto" && draft.is_open("epochs")) ask_for_first_result(run, first);
   const bool has_decoders = measures_masks(draft.options);
   if (!takes_steps(draft.options.learning) && !has_decoders) return;
   if (has_decoders && draft.options.preset != "auto")

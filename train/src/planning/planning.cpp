@@ -67,9 +67,13 @@ Dataset& Planning::open_data() {
   return dataset_;
 }
 
-RunPlan Planning::finish() {
+RunPlan Planning::finish(const std::function<void(const FitOptions&)>& fit_first_result) {
   Planned planned = next();
-  for (; planned.question; planned = next()) answer(*planned.question);
+  for (; planned.question; planned = next()) {
+    if (planned.question->about == Question::About::first_result && fit_first_result)
+      fit_first_result(planned.question->subject.options);
+    answer(*planned.question);
+  }
   return planned.plan;
 }
 
@@ -127,6 +131,9 @@ void Planning::answer(const Question& question) {
     case Question::About::model:
       facts_.models[question.key] =
           measure_model(dataset_, candidates.front(), question.slices, hardware_, extensions_);
+      break;
+    case Question::About::first_result:
+      facts_.has_first_result = true;
       break;
     case Question::About::epoch:
       facts_.epoch = time_an_epoch(dataset_, question.subject, hardware_, extensions_, log_);

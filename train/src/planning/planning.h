@@ -32,7 +32,8 @@ class Planning {
   Dataset& open_data();
   /// Those that the data was opened with.
   [[nodiscard]] const FitOptions& options_so_far() const { return opened_with_; }
-  RunPlan finish();
+  /// A run that will take long has a quick one fitted on the way, with the options that the function gets.
+  RunPlan finish(const std::function<void(const FitOptions&)>& fit_first_result = {});
 
  private:
   Planned next();

@@ -75,6 +75,24 @@ CandidatePlan begin_plan(const Deciding& run, const char* name, const FitOptions
   return plan;
 }
 
+// Series of one plane and depth are taken to show the same slices. Where they do not, a ridge finds no use in it.
+void describe_focus(const Dataset& dataset, ModelDescription& model) {
+  std::vector<float> pixels;
+  size_t alike = 0, unlike = 0;
+  for (const int exam : exams_in(dataset.manifest, Split::train)) {
+    const CachedStack* before = nullptr;
+    for (const CachedStack& stack : dataset.stacks[exam]) {
+      if (stack.depth == 0) continue;
+      pixels.push_back(stack.pixel_mm > 0 ? stack.pixel_mm : 1);
+      if (before != nullptr) ++(before->depth == stack.depth && before->plane == stack.plane ? alike : unlike);
+      before = &stack;
+    }
+  }
+  std::ranges::sort(pixels);
+  model.pixel_mm = pixels.empty() ? 1 : pixels[pixels.size() / 2];
+  model.compares_series = alike > unlike;
+}
+
 // Whole scans where they fit, and else slabs that leave some room.
 void choose_slabs(const Dataset& dataset, int64_t most, Draft& draft) {
   const int deepest =
@@ -203,6 +221,7 @@ CandidatePlan plan_ridge(const Deciding& run, const FitOptions& options,
                          const std::optional<ModelDescription>& stored) {
   const Dataset& dataset = *run.facts.dataset;
   CandidatePlan plan = begin_plan(run, measures_masks(options) ? masks_name : ridge_name, options, stored);
+  if (!stored && plan.model.spatial_pooling == "focal") describe_focus(dataset, plan.model);
   const ModelFacts& model = facts_of(run, plan);
   // All is on the host: the features, three copies of what the head sees, and three of the products of exams.
   const double exams = static_cast<double>(dataset.stacks.size()), inputs = static_cast<double>(model.exam_features);

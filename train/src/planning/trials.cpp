@@ -104,6 +104,7 @@ NetworkCost measure_cost(Dataset dataset, FitOptions options, const Hardware& ha
   constexpr int size_for_every_encoder = 112, tries = 4;
   options.prepare.size = size_for_every_encoder;
   options.model.reach = {1};
+  if (options.model.spatial_pooling == "focal") options.model.spatial_pooling = "layout";  // a trial has no real stacks
   if (measures_masks(options)) {  // then it is the cost of the encoder alone
     options.data.with_masks = false;
     dataset = {dataset.manifest, dataset.stacks, {}};
@@ -152,8 +153,9 @@ ModelFacts measure_model(const Dataset& dataset, const ModelPlan& plan, int64_t 
   }
   if (plan.on_features) {
     const auto& classifier = dynamic_cast<const Classifier&>(*model);
-    facts.slice_features = classifier.feature_count();
-    facts.exam_features = classifier.head().weight.size(1);
+    facts.slice_features = classifier.head_feature_count();
+    facts.exam_features =
+        classifier.head().weight.size(1) + plan.model.series * (classifier.feature_count() - facts.slice_features);
     return facts;
   }
   model->to(hardware.device);
@@ -176,9 +178,9 @@ EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardw
     return time_decoders({plan, dataset, hardware, extensions, {}}, part, models);
   const CandidatePlan& network = *std::ranges::find(plan.candidates, network_name, &CandidatePlan::name);
   ProgressLog quiet(log);
-  at::Tensor features = plan.candidates.front().on_features
-                            ? cached_features(dataset, plan.candidates.front(), hardware, quiet)
-                            : at::Tensor();
+  FrozenFeatures features = plan.candidates.front().on_features
+                                ? cached_features(dataset, plan.candidates.front(), hardware, quiet)
+                                : FrozenFeatures();
   EpochTime time;
   if (plan.candidates.size() > 1)
     time.ridge =
@@ -187,7 +189,7 @@ EpochTime time_an_epoch(const Dataset& dataset, const RunPlan& plan, const Hardw
 
   Log silent;
   Trainer trainer(part, network, hardware, silent, extensions,
-                  {.features = network.on_features ? features : at::Tensor()});
+                  {.features = network.on_features ? features.by_slice : at::Tensor()});
   const double seconds = 60 * plan.options.minutes.value_or(default_minutes);
   const double training = models * seconds_of_training(trainer, std::min(0.02 * seconds, 15.0), hardware, log);
   const auto slices_in = [&](Split split, const SamplingOptions& sampling) {

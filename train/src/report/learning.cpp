@@ -68,6 +68,7 @@ Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epoch
   std::vector<std::pair<const char*, double>> parts = {
       {"Reading and preparing the scans", stages[stage::data]},
       {"Planning, and checks for leaks", stages[stage::planning]},
+      {"A first result", stages[stage::first_result]},
       {"Frozen features", stages[stage::features]},
       {"Training", training},
       {"Validation", validation},

@@ -35,7 +35,8 @@ void for_each_output(const std::vector<SavedModel>& models, const Batch& batch, 
   std::any shared;
   for (size_t place = 0; place < models.size(); ++place) {
     Model& model = *models[place].model;
-    visit(place, models[place].has_first_encoder ? model.outputs_sharing(batch, shared) : model.outputs(batch));
+    std::any unshared;
+    visit(place, model.outputs_sharing(batch, models[place].has_first_encoder ? shared : unshared));
   }
 }
 

@@ -44,16 +44,19 @@ RunFolder::RunFolder(fs::path folder, const FitOptions& asked, bool writes, Log&
 }
 
 void RunFolder::check_unused() const {
-  const auto is_leftover = [](const fs::directory_entry& entry) {
+  const auto is_leftover = [&](const fs::directory_entry& entry) {
+    if (options_.resume && entry.path().filename() == first_result_folder) return true;
     // No run writes exams.csv. Python keeps a table there that came from memory.
     return entry.path().filename() == lock_name || entry.path().filename() == "exams.csv" || is_partial(entry);
   };
   if (!fs::exists(folder_) ||
       (fs::is_directory(folder_) && std::all_of(fs::directory_iterator(folder_), {}, is_leftover)))
     return;
-  throw Error(
-      fmt::format("{} already exists and is not an empty folder. A run never overwrites: choose another --out{}.",
-                  folder_.string(), fs::exists(folder_ / "run.json") ? ", or go on with that run with --resume" : ""));
+  throw Error(fmt::format(
+      "{} already exists and is not an empty folder. A run never overwrites: choose another --out{}.", folder_.string(),
+      fs::exists(folder_ / "run.json") || fs::exists(folder_ / first_result_folder)
+          ? ", or go on with that run with --resume"
+          : ""));
 }
 
 // The system lets go of it when the process ends, however it ends.
@@ -94,14 +97,17 @@ std::optional<FitResult> RunFolder::finished(const FitOptions& options) const {
   return result;
 }
 
+void RunFolder::claim() {
+  if (!writes_ || lock_) return;
+  make_folder(folder_);
+  lock();
+  check_unused();
+}
+
 void RunFolder::begin(const fs::path& data, const FitOptions& options, const ModelDescription& model,
                       const Dataset& dataset) {
   if (!writes_) return;
-  if (!lock_) {
-    make_folder(folder_);
-    lock();
-    check_unused();
-  }
+  claim();
   std::vector<fs::path> stale = {folder_ / "report.html", folder_ / "report.json"};
   std::copy_if(fs::recursive_directory_iterator(folder_), {}, std::back_inserter(stale), is_partial);
   for (const fs::path& file : stale) fs::remove(file);

@@ -30,6 +30,8 @@ class RunFolder {
   /// The result, if nothing is left to do.
   [[nodiscard]] std::optional<FitResult> finished(const FitOptions& options) const;
 
+  /// Makes the folder and locks it.
+  void claim();
   /// Claims the folder, and records the resolved options and which exams went where.
   void begin(const std::filesystem::path& data, const FitOptions& options, const ModelDescription& model,
              const Dataset& dataset);

@@ -13,6 +13,7 @@ namespace mri {
 namespace stage {
 inline constexpr const char* data = "data";
 inline constexpr const char* planning = "planning";
+inline constexpr const char* first_result = "first_result";
 inline constexpr const char* features = "features";
 inline constexpr const char* models = "models";  ///< with their epochs
 inline constexpr const char* scoring = "scoring";

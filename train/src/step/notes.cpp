@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "mri/train/format.h"
-
 namespace mri {
 
 std::string model_note(const FitOptions& options, int64_t parameters) {
@@ -32,16 +30,24 @@ std::string batching_note(const Planner& planner, const FitOptions& options, boo
                      resident ? "resident on the device" : "streamed from the cache");
 }
 
+// One figure, so that the line fits a terminal. metrics.jsonl has each target's.
 std::string epoch_line(const EpochFigures& figures, const std::string& title, const ScoreNames& names) {
-  const auto of = [&](const PassFigures& pass) {
-    std::string text =
-        fmt::format("loss {:.3f}, {}", pass.loss, format_by_label(names.labels, pass.scores, names.metrics));
-    for (const auto& [name, value] : pass.custom) text += fmt::format(", {} {:.3f}", name, value);
-    return text;
-  };
+  const PassFigures& valid = figures.valid;
+  double sum = 0, count = 0;
+  for (size_t target = 0; target < valid.scores.size(); ++target) {
+    if (names.metrics[target] != names.metrics.front() || !valid.scores[target]) continue;
+    sum += *valid.scores[target];
+    ++count;
+  }
+  std::string text = fmt::format("{}: loss {:.3f} | valid loss {:.3f}", title, figures.train.loss, valid.loss);
+  if (count > 0) text += fmt::format(", {}{} {:.3f}", count > 1 ? "mean " : "", names.metrics.front(), sum / count);
+  for (const auto& [name, value] : valid.custom) text += fmt::format(", {} {:.3f}", name, value);
+  return fmt::format("{} | {:.1f} s", text, figures.seconds);
+}
+
+std::string speed_note(const EpochFigures& figures) {
   const PassFigures& train = figures.train;
-  return fmt::format("{}: train {} | valid {} | {:.1f} s, {:.0f} slices/s, {:.1f}% waiting for data", title, of(train),
-                     of(figures.valid), figures.seconds, train.real_slices / train.seconds,
+  return fmt::format("Speed: {:.0f} slices/s, {:.1f}% waiting for data", train.real_slices / train.seconds,
                      100 * (train.seconds_waited + figures.valid.seconds_waited) / figures.seconds);
 }
 

@@ -39,13 +39,22 @@ class Classifier : public Model {
   [[nodiscard]] Encoder& encoder() const { return *encoder_; }
   [[nodiscard]] Aggregator& head() const { return *head_; }
 
+  /// Where the spatial pooling "focal" looks in each slice, which depends on its whole exam. Both are undefined for
+  /// any other pooling.
+  struct Focus {
+    at::Tensor weights, measures;
+
+    [[nodiscard]] Focus of_slices(int64_t first, int64_t end) const;
+  };
+  [[nodiscard]] Focus focus(const Batch& batch) const;
+
   struct Encoding {
     at::Tensor maps, features;
   };
   /// maps_of() and pool_within_slices() at once, which the spatial pooling "layout" needs. Any `gains` are the
   /// Encoder's.
-  [[nodiscard]] Encoding encode_slices(const at::Tensor& slices, const at::Tensor& owners,
-                                       const at::Tensor& gains) const;
+  [[nodiscard]] Encoding encode_slices(const at::Tensor& slices, const at::Tensor& owners, const at::Tensor& gains,
+                                       const Focus& focus = {}) const;
   /// What the head makes of the features, before covariates and slice labels have their say.
   [[nodiscard]] at::Tensor scores_of(const at::Tensor& features, const Batch& batch) const;
 
@@ -53,9 +62,10 @@ class Classifier : public Model {
     int64_t first, count;
     Sidedness sidedness;
   };
-  /// The features that the head sees, kind by kind.
+  /// The features that head() sees, kind by kind. Any focal ones follow those, and have a linear layer of their own.
   [[nodiscard]] const std::vector<FeatureRange>& feature_kinds() const { return kinds_; }
-  [[nodiscard]] int64_t feature_count() const { return kinds_.back().first + kinds_.back().count; }
+  [[nodiscard]] int64_t head_feature_count() const { return kinds_.back().first + kinds_.back().count; }
+  [[nodiscard]] int64_t feature_count() const { return head_feature_count() + focal_count_; }
 
  private:
   [[nodiscard]] Outputs outputs_from(const at::Tensor& features, const Batch& batch) const;
@@ -66,6 +76,8 @@ class Classifier : public Model {
   std::vector<FeatureRange> kinds_;
   std::shared_ptr<Encoder> encoder_;
   std::shared_ptr<Aggregator> head_;
+  int64_t focal_count_ = 0;
+  at::Tensor focal_weight_;    // [scores, series * focal features]
   at::Tensor missing_scores_;  // [series, scores]
   std::shared_ptr<Linear> slice_head_;
   std::shared_ptr<OutputLayer> output_layer_;

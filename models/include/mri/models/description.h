@@ -60,6 +60,9 @@ struct ModelDescription {
   bool fills_missing_series = false;  ///< such a series counts as an average one, and not as zeros
   /// If above 0, the encoder is frozen, so many decoders with `widths` segment its maps, and the head sees their masks.
   int64_t decoders = 0;
+  /// For the spatial pooling "focal": the usual width of a pixel, and whether an exam's series show the same slices.
+  double pixel_mm = 1;
+  bool compares_series = false;
   std::string kind = {};  ///< if not empty, one of model_kinds(), which reads what it likes of the rest
 
   [[nodiscard]] int64_t score_count() const {

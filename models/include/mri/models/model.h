@@ -17,6 +17,8 @@ struct Outputs {
   at::Tensor penalty = {};  ///< [slots], to be added to the loss; may be undefined
   /// In training, those of the networks that these are the mean of. Each has its own loss.
   std::vector<Outputs> members = {};
+  /// With Model::gives_features: [slots, series, any], what the head sees of each stack. Not every model has them.
+  at::Tensor features = {};
 };
 
 /// A network from batches to float32 logits. In evaluation, an exam's logits depend on that exam alone.
@@ -34,6 +36,7 @@ class Model : public torch::nn::Module {
   /// In evaluation, a residual U-Net with BatchNorm takes a larger batch in overlapping slabs of so many slices, with
   /// the same result.
   int64_t slices_at_once = std::numeric_limits<int64_t>::max();
+  bool gives_features = false;
 };
 
 }  // namespace mri

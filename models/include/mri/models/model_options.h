@@ -25,7 +25,7 @@ struct ModelOptions {
   /// another.
   std::string encoder = "auto";
   std::string pooling = "max";          ///< over a stack's slices: one of aggregators()
-  std::string spatial_pooling = "max";  ///< within a slice: "max", "mean" or "layout"
+  std::string spatial_pooling = "max";  ///< within a slice: "max", "mean", "layout" or "focal"
   /// BatchNorm keeps its stored statistics in training too. Its scale and shift still learn.
   bool freeze_norm = false;
   bool adjacent = false;               ///< as LoaderOptions::adjacent

@@ -19,6 +19,7 @@ struct Wanted {
   std::filesystem::path mask_folder = {};         ///< as `predict --masks` writes it
   std::filesystem::path explanation_folder = {};  ///< as `predict --explain`
   std::filesystem::path slice_scores_file = {};   ///< as `predict --slice-scores`
+  std::filesystem::path features_file = {};       ///< as `predict --features`
 };
 
 /// Of one stack, on its scan's own grid.
