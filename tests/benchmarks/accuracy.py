@@ -24,8 +24,7 @@ def fitted(data, targets, options):
         measured([PROGRAM, "fit", data, *named, *options, "--cache", Path(scratch, "cache"), "--out", run])
         seconds = time.monotonic() - start
         scores = json.loads(measured([PROGRAM, "score", run / "predictions.csv", "--json"])[0])
-    figures = {name: own.get("auc", own.get("pearson")) for name, own in scores["labels"].items()}
-    figures |= {name: own["accuracy"] for name, own in scores.get("classes", {}).items()}
+    figures = {name: own.get("accuracy", own.get("auc", own.get("pearson"))) for name, own in scores["labels"].items()}
     return [figures[name] for name in targets], seconds
 
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 sys.path.insert(0, str(Path(__file__).parents[1] / "cli"))
 from runs import table, write_table
 
-__all__ = ["STUDIES", "WITH_MASKS", "tumours", "write_table"]
+__all__ = ["STUDIES", "WITH_MASKS", "table", "write_table"]
 
 
 def rows_of(file, with_test=False):

@@ -14,17 +14,13 @@ FOCAL = [*RIDGE, "--spatial-pooling", "focal"]
 
 
 def head_with_spot(generator, label):
-    """A bright rim of varying thickness around a cloudy inside, and one spot, which is larger in a positive."""
+    """Fat of varying thickness, twice as bright as the brain, and one spot, which is wider in a positive."""
     across, down, deep = np.indices((64, 64, 3))
-    radius = np.hypot(across - 32, down - 32)
-    scan = np.where(radius < 27, 100.0, 0) + np.where(abs(radius - 28) < generator.uniform(1, 3), 250, 0)
-    for _ in range(6):
-        angle = generator.uniform(0, 2 * np.pi)
-        scan += 150 * (
-            np.hypot(across - 32 - 27 * np.cos(angle), down - 32 - 27 * np.sin(angle)) < generator.uniform(2, 6)
-        )
+    radius, angle = np.hypot(across - 32, down - 32), np.arctan2(across - 32, down - 32)
+    fat = abs(radius - 28) < 2 + np.sin(5 * angle + generator.uniform(0, 7))
     x, y, z = *generator.uniform(22, 42, 2), generator.integers(3)
-    scan += 60 * (np.hypot(across - x, down - y) < 2.5 + 1.5 * label + generator.uniform(0, 1)) * (deep == z)
+    spot = (np.hypot(across - x, down - y) < 2.5 + 1.5 * label + generator.uniform(0, 1)) & (deep == z)
+    scan = np.where(fat, 200, 100 * (radius < 28) + 60 * spot)
     return (scan + generator.normal(0, 12, scan.shape) * (scan > 0)).astype(np.float32), z
 
 
@@ -67,7 +63,7 @@ def test_the_key_slice_is_that_of_the_spot(mri, spots, run, tmp_path):
     rows = table(spots)[41::4]
     wide = write_table(spots.with_name("wide.csv"), rows)
     mri("predict", run, wide, "--explain", tmp_path / "why", "--out", tmp_path / "new.csv")
-    heats = [nibabel.load(next((tmp_path / "why" / row["id"]).rglob("*.nii.gz"))).get_fdata() for row in rows]
+    heats = [nibabel.load(next((tmp_path / "why/exams" / row["id"]).rglob("*.nii.gz"))).get_fdata() for row in rows]
     assert sum(heat.max((0, 1)).argmax() == int(row["where"]) for heat, row in zip(heats, rows, strict=True)) >= 9
 
 

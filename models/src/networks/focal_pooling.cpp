@@ -76,7 +76,8 @@ at::Tensor difference_of(const at::Tensor& greys, const at::Tensor& other_stack)
   const int64_t depth = greys.size(0), cells = greys.size(1) / 2;
   const at::Tensor pairs =
       ((at::arange(depth, greys.options().dtype(at::kLong)) * 2 + 1) * other_stack.size(0)).div(2 * depth, "floor");
-  const at::Tensor paired = other_stack.index_select(0, pairs), own = greys - greys.mean(), other = paired - paired.mean();
+  const at::Tensor paired = other_stack.index_select(0, pairs), own = greys - greys.mean(),
+                   other = paired - paired.mean();
   const at::Tensor rest = own - other * ((own * other).mean() / (other.square().mean() + 1e-8));
   const at::Tensor blur = line_filters(cells, static_cast<double>(cells) / 12, greys).blur;
   return blur.matmul(at_side(rest.square().unsqueeze(1), cells)).matmul(blur.t());
@@ -89,7 +90,8 @@ at::Tensor priors_for(const at::Tensor& greys, const at::Tensor& other_stack) {
   const at::Tensor line = from_middle(cells, greys);
   const at::Tensor middle = ((line.square() + line.square().unsqueeze(1)) / -0.72).exp();
   // What lies beyond the field counts as air.
-  const at::Tensor near = (-32 * (line.unsqueeze(1) - line).square()).clamp_min(-25).exp(), blur = near / near.sum(1).max();
+  const at::Tensor near = (-32 * (line.unsqueeze(1) - line).square()).clamp_min(-25).exp(),
+                   blur = near / near.sum(1).max();
   const at::Tensor body = (10 * at_side(greys.unsqueeze(1), cells) - 0.5).clamp(0, 1);
   const at::Tensor inner = blur.matmul(body).matmul(blur.t()).clamp_min(1e-2).pow(3);
   std::vector priors = {inner * middle, inner.square()};
@@ -106,11 +108,11 @@ Classifier::Focus focus_of_stack(const at::Tensor& spots, const at::Tensor& prio
   const at::Tensor weights = to_sum_of_one(strong), sharp = to_sum_of_one(strong.square());
   const at::Tensor line = from_middle(spots.size(2), spots), squares = believed.square();
   const at::Tensor along_stack = ((from_middle(depth, spots) + 1) * (std::numbers::pi / 2)).cos().view({-1, 1, 1, 1});
-  const at::Tensor measures =
-      at::stack({believed.amax({0, 2, 3}), total(sharp * spots.repeat({1, priors.size(1), 1, 1})),
-                 (total(squares.square()) * slice_mm).pow(0.25), (total(squares) * slice_mm).sqrt(), total(sharp * line),
-                 total(sharp * line.unsqueeze(1)), total(sharp * line.abs()), total(sharp * along_stack)},
-                1);
+  const at::Tensor measures = at::stack(
+      {believed.amax({0, 2, 3}), total(sharp * spots.repeat({1, priors.size(1), 1, 1})),
+       (total(squares.square()) * slice_mm).pow(0.25), (total(squares) * slice_mm).sqrt(), total(sharp * line),
+       total(sharp * line.unsqueeze(1)), total(sharp * line.abs()), total(sharp * along_stack)},
+      1);
   return {weights, measures.expand({depth, -1, -1}) / depth};
 }
 
@@ -133,7 +135,8 @@ Classifier::Focus find_focus(const Batch& batch, const ModelDescription& model) 
   const int64_t maps = count_priors(model) * std::ssize(spot_deviations) * spot_signs;
   const Classifier::Focus focus{at::zeros({middle.size(0), maps, cells, cells}, middle.options()),
                                 at::zeros({middle.size(0), maps, spot_sizes + spot_places}, middle.options())};
-  const std::vector<at::Tensor> weights = focus.weights.split_with_sizes(counts), measures = focus.measures.split_with_sizes(counts);
+  const std::vector<at::Tensor> weights = focus.weights.split_with_sizes(counts),
+                                measures = focus.measures.split_with_sizes(counts);
   side_by_side(depths.size(0), middle.device(), [&](int64_t stack) {
     if (counts[stack] == 0) return;
     const int64_t next = stack - stack % model.series + (stack + 1) % model.series;
@@ -170,7 +173,8 @@ std::vector<at::Tensor> focal_kinds(const Encoder& encoder, const ModelDescripti
   std::vector widths = {spot_sizes, spot_places, focal_cell * focal_cell};
   std::ranges::copy(early_stages(stages), std::back_inserter(widths));
   const int64_t scales = std::ssize(spot_deviations), width = std::reduce(widths.begin(), widths.end());
-  const at::Tensor places = at::arange(count_priors(model) * scales * spot_signs * width).view({-1, scales, spot_signs, width});
+  const at::Tensor places =
+      at::arange(count_priors(model) * scales * spot_signs * width).view({-1, scales, spot_signs, width});
   std::vector<at::Tensor> kinds;
   for (const at::Tensor& spots : places.transpose(1, 2).flatten(0, 1).unbind()) {
     for (const at::Tensor& kind : spots.split_with_sizes(widths, 1)) kinds.push_back(kind.flatten());

@@ -51,6 +51,10 @@ std::string on_learning(const FitOptions& options, const FitResult& result) {
           : "The last epoch was kept");
 }
 
+constexpr const char* on_focus =
+    "The frozen features were also pooled at each stack's bright and dark blobs, which were found without labels, from "
+    "the Hessian at five scales. ";
+
 std::string on_blend(const FitOptions& options) {
   if (options.learning.head != Head::blend) return "";
   const int members = options.model.members;
@@ -69,8 +73,8 @@ std::string on_blend(const FitOptions& options) {
 
 }  // namespace
 
-std::string describe_learning(const FitOptions& options, const FitResult& result) {
-  std::string text = on_learning(options, result) + on_blend(options);
+std::string describe_learning(const FitOptions& options, const FitResult& result, bool is_focal) {
+  std::string text = on_learning(options, result) + on_blend(options) + (is_focal ? on_focus : "");
   for (const CandidateResult& candidate : result.candidates) {
     if (candidate.name != ridge_name && candidate.name != network_name && candidate.name != masks_name)
       text += fmt::format("The blend also weighed the candidate \"{}\". ", candidate.name);

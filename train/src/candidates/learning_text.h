@@ -5,6 +5,6 @@
 namespace mri {
 
 /// For the paragraph of methods: how the run's candidates learned.
-std::string describe_learning(const FitOptions& options, const FitResult& result);
+std::string describe_learning(const FitOptions& options, const FitResult& result, bool is_focal);
 
 }  // namespace mri

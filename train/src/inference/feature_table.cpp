@@ -30,7 +30,8 @@ std::string FeatureTable::header(int64_t folds, int64_t width) const {
   const SavedModel& first = models_.front();
   std::vector<std::string> names;
   if (first.description.decoders > 0) {
-    const std::vector<MaskClass> classes = one_for_each_value(parse_mask_classes(first.options.data.classes_of_masks()));
+    const std::vector<MaskClass> classes =
+        one_for_each_value(parse_mask_classes(first.options.data.classes_of_masks()));
     for (const char* measure : mask_measure_names) {
       for (const MaskClass& one : classes) names.push_back(fmt::format("{}_{}", one.label(), measure));
     }

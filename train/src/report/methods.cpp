@@ -96,10 +96,12 @@ std::string on_augmentation(const FitOptions& options) {
 
 }  // namespace
 
-std::string describe_methods(const FitOptions& options, const FitResult& result, const std::vector<Exam>& exams,
-                             const RunTables& tables, const std::string& versions) {
-  std::string text = on_exams(options, exams) + on_preparation(options) + describe_network(options) +
-                     on_augmentation(options) + describe_learning(options, result);
+std::string describe_methods(const FitOptions& options, const ModelDescription& model, const FitResult& result,
+                             const std::vector<Exam>& exams, const RunTables& tables, const std::string& versions) {
+  std::string text =
+      on_exams(options, exams) + on_preparation(options) + describe_network(options) + on_augmentation(options) +
+      describe_learning(options, result,
+                        (model.blended.empty() ? model : model.blended.front()).spatial_pooling == "focal");
   for (const Targets* targets : targets_of(options)) text += targets->statistics(options, tables);
   return text + fmt::format("The software was {}.", versions);
 }

@@ -112,27 +112,27 @@ Json compose(const fs::path& run, const RunRecord& record, const FitOptions& opt
   Cells kept;
   for (const ModelResult& model : result.models)
     kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));
-  page.update(
-      {{"name", fs::canonical(run).filename().string()},
-       {"segments", findings.has_masks},
-       {"classifies", findings.has_labels},
-       {"exams", findings.exams},
-       {"results", findings.tables},
-       {"result_plots", plots},
-       {"caveats", findings.caveats},
-       {"methods", describe_methods(options, result, read_exam_list(run / "splits.csv"), tables, page.at("versions"))},
-       {"candidates", candidate_tables(result)},
-       {"folds", options.data.folds},
-       {"blends", blends},
-       {"uses_grad_cam",
-        !blends && options.model.spatial_pooling != "layout" && options.model.spatial_pooling != "focal"},
-       {"simple_models", simple_model_tables(run)},
-       {"kept", kept},
-       {"learning_plots", learning_plots(epochs, result)},
-       {"time", time_spent(run, epochs)},
-       {"source", record.data.string()},
-       {"fingerprint", fmt::format("{:016x}", hash_of(read_file(run / "splits.csv")))},
-       {"config", read_file(run / "config.toml")}});
+  page.update({{"name", fs::canonical(run).filename().string()},
+               {"segments", findings.has_masks},
+               {"classifies", findings.has_labels},
+               {"exams", findings.exams},
+               {"results", findings.tables},
+               {"result_plots", plots},
+               {"caveats", findings.caveats},
+               {"methods", describe_methods(options, read_description(record.model, run / "run.json"), result,
+                                            read_exam_list(run / "splits.csv"), tables, page.at("versions"))},
+               {"candidates", candidate_tables(result)},
+               {"folds", options.data.folds},
+               {"blends", blends},
+               {"uses_grad_cam",
+                !blends && options.model.spatial_pooling != "layout" && options.model.spatial_pooling != "focal"},
+               {"simple_models", simple_model_tables(run)},
+               {"kept", kept},
+               {"learning_plots", learning_plots(epochs, result)},
+               {"time", time_spent(run, epochs)},
+               {"source", record.data.string()},
+               {"fingerprint", fmt::format("{:016x}", hash_of(read_file(run / "splits.csv")))},
+               {"config", read_file(run / "config.toml")}});
   return page;
 }
 

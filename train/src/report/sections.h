@@ -20,8 +20,8 @@ Json simple_model_tables(const std::filesystem::path& run);
 Json candidate_tables(const FitResult& result);
 
 /// `exams` are all that the run listed.
-std::string describe_methods(const FitOptions& options, const FitResult& result, const std::vector<Exam>& exams,
-                             const RunTables& tables, const std::string& versions);
+std::string describe_methods(const FitOptions& options, const ModelDescription& model, const FitResult& result,
+                             const std::vector<Exam>& exams, const RunTables& tables, const std::string& versions);
 
 /// From the lines of metrics.jsonl.
 Json learning_plots(const std::vector<Json>& epochs, const FitResult& result);

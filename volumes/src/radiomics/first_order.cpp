@@ -19,10 +19,12 @@ Measures intensity_measures_of(const Region& region) {
   };
   const double mean = values.mean(), variance = (values - mean).square().mean();
   const bool is_flat = sorted.front() == sorted.back();
-  const auto first = std::ranges::lower_bound(sorted, percentile(10)), end = std::ranges::upper_bound(sorted, percentile(90));
+  const auto first = std::ranges::lower_bound(sorted, percentile(10)),
+             end = std::ranges::upper_bound(sorted, percentile(90));
   const Eigen::ArrayXd middle = values.segment(first - sorted.begin(), end - first);
   Eigen::ArrayXd shares = Eigen::ArrayXd::Zero(region.bins);
-  for (const int64_t place : region.voxels) shares[region.levels[place] - 1] += 1.0 / static_cast<double>(sorted.size());
+  for (const int64_t place : region.voxels)
+    shares[region.levels[place] - 1] += 1.0 / static_cast<double>(sorted.size());
   return {{"stat_mean", mean},
           {"stat_var", variance},
           {"stat_skew", is_flat ? 0 : (values - mean).cube().mean() / std::pow(variance, 1.5)},

@@ -25,7 +25,8 @@ namespace {
 
 constexpr std::string_view first_columns = "id,series,class,morph_volume,";
 
-Region region_of(const LabelMap& mask, int value, const Box& box, const Volume& scan, const std::vector<float>& values, int bins) {
+Region region_of(const LabelMap& mask, int value, const Box& box, const Volume& scan, const std::vector<float>& values,
+                 int bins) {
   Region region{{box[1][0] - box[0][0] + 3, box[1][1] - box[0][1] + 3, box[1][2] - box[0][2] + 3}, mask.grid.spacing()};
   const std::array<int64_t, 3> strides = scan.strides(), shape = mask.grid.shape;
   region.levels.resize(region.shape[0] * region.shape[1] * region.shape[2]);
@@ -59,8 +60,8 @@ Measures measures_of(const Region& region, std::optional<int> fixed_axis) {
       steps.push_back(moves[0] * strides[0] + moves[1] * strides[1] + moves[2] * strides[2]);
   }
   Measures all = shape_measures_of(region);
-  for (const Measures& more : {intensity_measures_of(region), cooccurrence_measures_of(region, steps),
-                               run_length_measures_of(region, steps)})
+  for (const Measures& more :
+       {intensity_measures_of(region), cooccurrence_measures_of(region, steps), run_length_measures_of(region, steps)})
     all.insert(all.end(), more.begin(), more.end());
   return all;
 }
@@ -105,7 +106,8 @@ MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const Meas
       const std::optional<Box> box = box_around(map, value);
       if (!box || (!given.empty() && std::ranges::count(given, value, &MaskClass::value) == 0)) continue;
       const std::string label = exam.classes.insert(class_of(value, mask, given)).first->label();
-      const std::optional<int> axis = options.within_slices ? std::optional(map.grid.likely_slice_axis()) : std::nullopt;
+      const std::optional<int> axis =
+          options.within_slices ? std::optional(map.grid.likely_slice_axis()) : std::nullopt;
       for (const auto& [name, number] : measures_of(region_of(map, value, *box, scan, values, options.bins), axis))
         by_class[label].push_back(number);
     }
@@ -210,7 +212,8 @@ std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const Mea
 }
 
 void check_may_write_measures(const std::filesystem::path& file) {
-  if (std::string first; exists(file) && !(std::getline(std::ifstream(file), first) && first.starts_with(first_columns)))
+  if (std::string first;
+      exists(file) && !(std::getline(std::ifstream(file), first) && first.starts_with(first_columns)))
     throw Error(fmt::format("{} exists and is not a table of measures. Choose another --out.", file.string()));
 }
 

@@ -2,8 +2,8 @@
 
 #include <Eigen/Core>
 #include <array>
-#include <numbers>
 #include <cstdint>
+#include <numbers>
 #include <string_view>
 #include <utility>
 #include <vector>

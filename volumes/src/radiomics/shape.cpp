@@ -16,7 +16,9 @@ namespace {
 using Eigen::Vector3d;
 using Triangle = std::array<Vector3d, 3>;
 
-Vector3d corner_of_cube(int corner) { return Eigen::Vector3i(corner & 1, (corner >> 1) & 1, corner >> 2).cast<double>(); }
+Vector3d corner_of_cube(int corner) {
+  return Eigen::Vector3i(corner & 1, (corner >> 1) & 1, corner >> 2).cast<double>();
+}
 
 Vector3d area_vector(const Triangle& corners) { return (corners[1] - corners[0]).cross(corners[2] - corners[0]) / 2; }
 
@@ -28,7 +30,9 @@ std::map<std::pair<int, int>, std::pair<int, int>> cuts_of_cube(int inside) {
     const int first = 1 << ((axis + 1 + face % 2) % 3), second = 1 << ((axis + 2 - face % 2) % 3);
     const std::array ring = {base, base + first, base + first + second, base + second};
     const auto is_in = [&](int place) { return ((inside >> ring[place % 4]) & 1) != 0; };
-    const auto edge = [&](int place) -> std::pair<int, int> { return std::minmax(ring[place % 4], ring[(place + 1) % 4]); };
+    const auto edge = [&](int place) -> std::pair<int, int> {
+      return std::minmax(ring[place % 4], ring[(place + 1) % 4]);
+    };
     for (int enters = 0; enters < 4; ++enters) {
       if (is_in(enters) || !is_in(enters + 1)) continue;
       int leaves = enters + 1;
@@ -138,7 +142,8 @@ Measures shape_measures_of(const Region& region) {
     const Vector3d off = in_mm(region, place) - centre;
     covariance += off * off.transpose() / std::max(1.0, count - 1);
   }
-  const Vector3d axes = 4 * Eigen::SelfAdjointEigenSolver<Eigen::Matrix3d>(covariance).eigenvalues().cwiseMax(0).cwiseSqrt();
+  const Vector3d axes =
+      4 * Eigen::SelfAdjointEigenSolver<Eigen::Matrix3d>(covariance).eigenvalues().cwiseMax(0).cwiseSqrt();
   const auto [volume, area] = volume_and_area(region);
   const double sphericity = std::cbrt(36 * std::numbers::pi * volume * volume) / area;
   return {{"morph_volume", volume},
