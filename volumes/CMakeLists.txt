@@ -14,7 +14,6 @@ mri_unit(mri_volumes scans arranges FILES src/scans/*.cpp src/masks/*.cpp src/pr
   EXCEPT ${over_voxels} src/scans/itk_formats.cpp)
 set(scans_unit "${unit}")
 mri_unit(mri_volumes tables arranges FILES src/tables/*.cpp src/cache/*.cpp src/inspect/shortcut*.cpp)
-mri_unit(mri_volumes radiomics arranges FILES src/radiomics/*.cpp)
 if(NOT MRI_WITH_ZIP)
   set(MRI_WITH_XLSX OFF)
   set(MRI_WITH_XLSX OFF PARENT_SCOPE)
@@ -22,6 +21,8 @@ endif()
 mri_use_if_found(mri_volumes MRI_WITH_XLSX expat expat.h)
 mri_unit(mri_volumes datasets waits FILES src/layouts/*.cpp src/dataset/*.cpp src/inspect/*.cpp src/leaks/*.cpp
   src/options/*.cpp EXCEPT src/inspect/shortcut*.cpp)
+
+mri_unit(mri_volumes radiomics arranges FILES src/radiomics/*.cpp)
 
 if(MRI_WITH_ITK)
   find_package(ITK 5.4 REQUIRED COMPONENTS ITKIOMeta ITKIONRRD)

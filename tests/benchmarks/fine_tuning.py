@@ -2,8 +2,8 @@
 
     fine_tuning.py DATA [--epochs 6]
 
-DATA is the folder with tumours/. Both learn from `train` and are scored on the other exams. The peer gets credit for its
-best epoch, and its clock starts once the scans are in memory.
+DATA is the folder with tumours/. Both learn from `train` and are scored on the other exams. The peer gets credit for
+its best epoch, and its clock starts once the scans are in memory.
 """
 
 import argparse

@@ -19,7 +19,7 @@ CHANGE_NO_RESULT = {
     *("--fuse-layers", "--fuse-pooling", "--round-packs", "--cuda-graph"),
 }
 # Tests of their own show what these do.
-COMMANDS = {"--out", "--config", "--resume", "--profile", "--explain", "--slice-scores", "--masks"}
+COMMANDS = {"--out", "--config", "--resume", "--profile", "--explain", "--slice-scores", "--features", "--masks"}
 # For each option, a value, and after it any other options that the run with and the run without both get.
 OF_LAYOUT = {
     "--skip-bad": ["1", "--path-column", "broken"],
@@ -225,6 +225,7 @@ def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_pa
     assert options_of(mri, "fit") == {*OF_FIT, *CHANGE_NO_RESULT, *COMMANDS} - {
         "--explain",
         "--slice-scores",
+        "--features",
         "--masks",
     }
     values = OF_FIT | {flag: [OF_FIT[flag][0], "--task", "word"] for flag in ("--positive", "--negative", "--unknown")}

@@ -40,7 +40,8 @@ class Checkpointed : public Candidate {
     saved.state = as_state(saved.kept_weights);
     ModelOrigin origin = run_.begin(fold.dataset, saved);
     if (run_.hardware.group.leads()) {
-      const FitOptions& options = run_.plan.candidates.front().options;
+      FitOptions options = run_.plan.candidates.front().options;
+      options.model.adjacent = run_.plan.options.model.adjacent;  // a batch must serve every candidate
       const std::unique_ptr<Task> task = make_task(fold.dataset, options, at::kCPU);
       ModelWriter writer(folder, files, *task, {options, run_.plan.model}, std::move(origin),
                          is_new ? Checkpoint{} : saved, candidate_->shared_weights());
