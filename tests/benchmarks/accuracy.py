@@ -7,6 +7,7 @@ DATA is the folder with hippocampus/ and tumours/. The figures are AUCs, the acc
 
 import argparse
 import json
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -25,6 +26,7 @@ def fitted(data, targets, options):
         seconds = time.monotonic() - start
         scores = json.loads(measured([PROGRAM, "score", run / "predictions.csv", "--json"])[0])
     figures = {name: own.get("accuracy", own.get("auc", own.get("pearson"))) for name, own in scores["labels"].items()}
+    print(*options, {name: round(figures[name], 3) for name in targets}, f"{seconds:.0f} s", file=sys.stderr)
     return [figures[name] for name in targets], seconds
 
 

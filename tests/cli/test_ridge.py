@@ -186,6 +186,15 @@ def test_a_blend_predicts_from_its_export_what_it_validated(mri, data, blend, tm
     assert nibabel.load(tmp_path / "why/exams/exam66/side.nii.gz").get_fdata().max() > 0.5
 
 
+def test_a_blend_has_a_report_where_only_some_folds_trained_all_networks(mri, data, tmp_path):
+    run = tmp_path / "run"
+    mri("fit", data, *AUTO, "--task", "side", "--epochs", 2, "--members", 2, "--folds", 2, "--report", 0, "--out", run)
+    shutil.rmtree(run / "network-2", ignore_errors=True)
+    shutil.copytree(run / "network-1/fold-0", run / "network-2/fold-0")
+    mri("report", run)
+    assert "2 such networks" in (run / "report.html").read_text()
+
+
 def test_nothing_in_a_blend_depends_on_the_validation_exams_targets(mri, data, blend, tmp_path):
     rows = table(data)
     rows[66:] = [

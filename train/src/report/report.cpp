@@ -84,7 +84,9 @@ std::vector<Json> read_epochs(const fs::path& run, const FitOptions& options, co
   for (int member = 0; fs::exists(network_folder(run, member)); ++member) {
     for (const ModelResult& model : result.models) {
       const std::optional<int> fold = options.data.folds > 0 ? std::optional(model.fold) : std::nullopt;
-      text += read_file(model_folder(network_folder(run, member), fold) / "metrics.jsonl");
+      // A fold whose first network added nothing has no further ones.
+      const fs::path folder = model_folder(network_folder(run, member), fold);
+      if (fs::exists(folder)) text += read_file(folder / "metrics.jsonl");
     }
   }
   std::vector<Json> epochs;
