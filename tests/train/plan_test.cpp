@@ -178,6 +178,15 @@ TEST(Plan, AutoChoosesWhatTimeMemoryAndWeightsAllow) {
   }
 }
 
+TEST(Plan, AFirstResultComesOnlyBeforeSomethingLonger) {
+  for (const auto& [exams, preset, expected] :
+       {std::tuple(100, "auto", true), {20, "auto", false}, {100, "quick", false}}) {
+    Rehearsal rehearsal(laptop, {.exams = exams, .depth = 4});
+    rehearsal.plan_for(with_preset(preset));
+    EXPECT_EQ(rehearsal.was_asked(Question::About::first_result), expected) << rehearsal.said;
+  }
+}
+
 TEST(Plan, TheBareCommandGoesByTheTable) {
   const Outline small{.names_validation = false, .exams = 100, .patients = 100};
   const auto changed = [&](const std::function<void(Outline&)>& change) {

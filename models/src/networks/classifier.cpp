@@ -73,12 +73,11 @@ Classifier::Focus Classifier::focus(const Batch& batch) const {
   return is_focal(*description_) ? find_focus(batch, *description_) : Focus{};
 }
 
-Classifier::Encoding Classifier::encode_slices(const at::Tensor& given, const at::Tensor& owners,
+Classifier::Encoding Classifier::encode_slices(const at::Tensor& slices, const at::Tensor& owners,
                                                const at::Tensor& gains, const Focus& focus) const {
   // In a blend, the networks may take adjacent slices where the ridge head does not.
-  const at::Tensor slices = description_->channels == 1 && given.size(1) == 3
-                                ? given.select(1, 1).contiguous().unsqueeze(3).permute({0, 3, 1, 2})
-                                : given;
+  if (description_->channels == 1 && slices.size(1) == 3)
+    return encode_slices(slices.select(1, 1).contiguous().unsqueeze(3).permute({0, 3, 1, 2}), owners, gains, focus);
   const bool layout = has_layout(*description_);
   const std::vector<at::Tensor> stages =
       layout || gains.defined() ? encoder_->stages_with_gains(rescaled(slices, description_->scaling), owners, gains)

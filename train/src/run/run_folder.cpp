@@ -45,7 +45,8 @@ RunFolder::RunFolder(fs::path folder, const FitOptions& asked, bool writes, Log&
 
 void RunFolder::check_unused() const {
   const auto is_leftover = [&](const fs::directory_entry& entry) {
-    if (options_.resume && entry.path().filename() == first_result_folder) return true;
+    if (options_.resume && entry.path().filename() == first_result_folder && fs::exists(entry.path() / lock_name))
+      return true;
     // No run writes exams.csv. Python keeps a table there that came from memory.
     return entry.path().filename() == lock_name || entry.path().filename() == "exams.csv" || is_partial(entry);
   };
