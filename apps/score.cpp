@@ -26,7 +26,7 @@ struct ScoreArguments {
   std::optional<double> surface_tolerance;
   fs::path validation;
   ThresholdOptions thresholds;
-  std::vector<std::string> by, ordinal, classes;
+  std::vector<std::string> by, ordinal, classes, regions, unknown;
   bool json = false;
 };
 
@@ -44,7 +44,7 @@ Segmentations read_masks(const fs::path& path, const ScoreArguments& arguments, 
   if (is_folder && !arguments.truth.empty()) {
     if (!by.empty()) throw Error("--by needs a table. Write one with --out, add the columns, and score that.");
     return measure_folders(path, arguments.truth, arguments.surface_tolerance.value_or(default_surface_tolerance), log,
-                           arguments.classes);
+                           arguments.classes, arguments.regions, arguments.unknown);
   }
   if (is_folder && !fs::exists(path / "masks.csv"))
     throw Error(fmt::format("{} has no masks.csv. To measure its masks, give the folder of the true ones after it.",
@@ -85,8 +85,8 @@ int score_masks(ScoreArguments arguments, Log& log, std::ostream& out) {
 }
 
 int run_score(const ScoreArguments& arguments, Log& log, std::ostream& out) {
-  if (!arguments.classes.empty() && arguments.truth.empty())
-    throw Error("--classes is for two folders of masks, as in `score PREDICTED TRUE`.");
+  if (!(arguments.classes.empty() && arguments.regions.empty() && arguments.unknown.empty()) && arguments.truth.empty())
+    throw Error("--classes, --regions and --unknown are for two folders of masks, as in `score PREDICTED TRUE`.");
   if (!arguments.truth.empty() || fs::is_directory(arguments.file)) return score_masks(arguments, log, out);
   Predictions predictions;
   // In this order, since these tables can be the long ones.
@@ -141,6 +141,8 @@ const RegisterCommand score_registered([] {
       path_option("validation", arguments->validation, "VALID.csv", "Choose the thresholds on that table"),
       list_option("classes", arguments->classes, "A,B",
                   "For folders: the values or names of the classes, as for fit; default: those that the masks have"),
+      list_option("regions", arguments->regions, "NAME=A|B,...", "For folders: unions of classes, which may overlap"),
+      list_option("unknown", arguments->unknown, "A,B", "For folders: the values of voxels that were not annotated"),
       real_option("surface-tolerance", arguments->surface_tolerance, {0, 1000},
                   "For folders: of surface Dice, in mm; default: 1"),
       path_option("out", arguments->out, "FILE.csv", "For masks: also write each exam's figures"),

@@ -20,7 +20,8 @@ std::vector<ExamDepth> deepest_samples(const Dataset& dataset, const std::vector
 
 /// `count` of the slices 0 to depth - 1, in order.
 std::vector<int> sample_slices(int depth, int count, uint64_t key);
-/// Likewise, but neighbours. Half of the time they lie around one of the `marked` slices, as in StackMask.
-std::vector<int> sample_slab(int depth, int count, std::array<int, 2> marked, uint64_t key);
+/// Likewise, but neighbours. They lie around a known slice of the mask, and half of the time around one of its
+/// classes, each as often.
+std::vector<int> sample_slab(int depth, int count, const StackMask& mask, uint64_t key);
 
 }  // namespace mri

@@ -79,7 +79,7 @@ void Collator::add_stack(Collated& host, int exam, int64_t series, int epoch, co
                       static_cast<uint64_t>(series)};
   const uint64_t key = Random(random).bits();
   const std::vector<int> chosen = dataset_.stack_masks.empty() ? sample_slices(stack.depth, depth, key)
-                                                               : sample_slab(stack.depth, depth, mask.slices, key);
+                                                               : sample_slab(stack.depth, depth, mask, key);
   host.stacks.push_back({first_slice, depth, key, stack.pixel_mm > 0 ? stack.slice_mm / stack.pixel_mm : 1});
   batch.has_mask.data_ptr<float>()[owner] = mask.stack.depth > 0 ? 1 : 0;
   batch.draws.data_ptr<int64_t>()[owner] = static_cast<int64_t>(Random{key}.bits() >> 32U);

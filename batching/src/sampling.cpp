@@ -44,11 +44,16 @@ std::vector<ExamDepth> deepest_samples(const Dataset& dataset, const std::vector
   return depths;
 }
 
-std::vector<int> sample_slab(int depth, int count, std::array<int, 2> marked, uint64_t key) {
+std::vector<int> sample_slab(int depth, int count, const StackMask& mask, uint64_t key) {
   Random random{key};
+  std::vector<const std::vector<int>*> classes;
+  for (const ClassExtent& extent : mask.classes) {
+    if (!extent.slices.empty()) classes.push_back(&extent.slices);
+  }
   // Every slice is as likely a middle, so that a stack's ends are seen often enough.
-  if (marked[1] == 0 || random.uniform() < 0.5) marked = {0, depth};
-  const auto middle = static_cast<int>(marked[0] + random.below(marked[1] - marked[0]));
+  const std::vector<int>& middles =
+      classes.empty() || random.uniform() < 0.5 ? mask.known_slices : *classes[random.below(std::ssize(classes))];
+  const int middle = middles.empty() ? static_cast<int>(random.below(depth)) : middles[random.below(std::ssize(middles))];
   std::vector<int> slices(count);
   std::iota(slices.begin(), slices.end(), std::clamp(middle - count / 2, 0, depth - count));
   return slices;

@@ -64,8 +64,9 @@ def watched(call: Callable[[_core.Channel], Result]) -> Result:
         except Exception as failure:
             outcome.set_exception(failure)
 
-    threading.Thread(target=work, name="mri_train").start()
     try:
+        # Ctrl-C may come while this waits for the thread to start.
+        threading.Thread(target=work, name="mri_train").start()
         while True:
             ended = wait([outcome], timeout=0.1).done
             messages, progress = channel.collect()

@@ -13,6 +13,7 @@ from mri_train._options import PathLike, as_typed
 from mri_train._tables import Table, as_file
 
 SPLITS = ("train", "valid", "test", "all")
+UNKNOWN = 255
 NO_AUGMENTATION = {"augment": "0"}
 
 
@@ -44,6 +45,8 @@ class Record:
     covariates: list[float]
     stacks: list[_core.Stack] = field(repr=False)
     masks: list[_core.Stack] = field(repr=False)
+    annotated: list[bool]
+    """By class: whether its masks say anything of it."""
     slice_labels: list[list[float]] = field(repr=False)
     layout: Layout = field(repr=False)
 
@@ -62,7 +65,7 @@ class Record:
         if not self.masks or self.masks[series].depth == 0:
             return None
         stored = self.masks[series].read()
-        classes = np.zeros(stored.shape, np.uint8)
+        classes = np.where(stored < 0, UNKNOWN, 0).astype(np.uint8)
         for number, value in enumerate(self.layout.mask_values, 1):
             classes[stored == value] = number
         return classes
@@ -75,7 +78,7 @@ class Exam:
     stacks: list[NDArray[np.float32]]
     """By series: [depth, size, size], normalised as ImageNet's networks expect. Depth 0 where the exam lacks one."""
     masks: list[NDArray[np.uint8] | None]
-    """Likewise: 0, or 1 + the place in Dataset.mask_values. None where there is no mask."""
+    """Likewise: 0, 1 + the place in Dataset.mask_values, or 255 for not annotated. None where there is no mask."""
     record: Record
 
     @property

@@ -37,8 +37,12 @@ nb::dict exam_at(const Dataset& dataset, size_t index) {
   constexpr std::array split_names = {"", "train", "valid", "test"};
   const Exam& exam = dataset.manifest.exams[index];
   std::vector<CachedStack> masks;
+  std::vector<bool> annotated(dataset.mask_values.size(), true);
   if (!dataset.stack_masks.empty()) {
-    for (const StackMask& mask : dataset.stack_masks[index]) masks.push_back(mask.stack);
+    for (const StackMask& mask : dataset.stack_masks[index]) {
+      masks.push_back(mask.stack);
+      for (size_t number = 0; number < annotated.size(); ++number) annotated[number] = annotated[number] && mask.annotates(number);
+    }
   }
   nb::dict own;
   own["id"] = text_of(exam.id);
@@ -50,6 +54,7 @@ nb::dict exam_at(const Dataset& dataset, size_t index) {
   own["covariates"] = covariate_inputs(dataset.manifest.covariates, exam);
   own["stacks"] = dataset.stacks[index];
   own["masks"] = masks;
+  own["annotated"] = annotated;
   own["slice_labels"] =
       dataset.slice_labels.names.empty() ? std::vector<std::vector<float>>() : dataset.slice_labels.values[index];
   return own;

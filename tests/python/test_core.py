@@ -142,11 +142,11 @@ def test_ctrl_c_stops_a_long_call(tmp_path):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt).start()
     with pytest.raises(KeyboardInterrupt):
-        mri_train.synth(tmp_path / "many", train=3000, format="npy")
+        mri_train.synth(tmp_path / "many", train=100_000, format="npy")
     for thread in threading.enumerate():
         if thread.name == "mri_train":
             thread.join()
-    assert len(list(tmp_path.rglob("*.npy"))) < 3000
+    assert len(list(tmp_path.rglob("*.npy"))) < 100_000
 
 
 def test_fit_predict_and_evaluate_give_what_the_program_does(mri, study, tmp_path, monkeypatch, capsys):

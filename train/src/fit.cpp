@@ -11,7 +11,7 @@
 #include "train/src/candidates/features.h"
 #include "train/src/candidates/simple_models.h"
 #include "train/src/inference/centring.h"
-#include "train/src/inference/masks.h"
+#include "train/src/inference/mask_validation.h"
 #include "train/src/options/applicability.h"
 #include "train/src/report/report.h"
 #include "train/src/run/added_value.h"

@@ -11,10 +11,22 @@ namespace mri {
 std::vector<EncoderSpec> small_encoders(), alexnet_encoders(), resnet_encoders(), dinov2_encoders(),
     convnext_encoders(), efficientnet_encoders();
 
+namespace {
+
+Registry<EncoderSpec> built_in_encoders() {
+  return Registry<EncoderSpec>("encoder", {small_encoders(), alexnet_encoders(), resnet_encoders(), dinov2_encoders(), convnext_encoders(), efficientnet_encoders()});
+}
+
+}  // namespace
+
 Registry<EncoderSpec>& encoders() {
-  static Registry<EncoderSpec> all("encoder", {small_encoders(), alexnet_encoders(), resnet_encoders(),
-                                               dinov2_encoders(), convnext_encoders(), efficientnet_encoders()});
+  static Registry<EncoderSpec> all = built_in_encoders();
   return all;
+}
+
+bool is_built_in_encoder(const std::string& name) {
+  static const Registry<EncoderSpec> ours = built_in_encoders();
+  return std::ranges::count(ours.all(), name, &EncoderSpec::name) > 0;
 }
 
 void check_hub_name(const std::string& name, const std::string& encoder) {

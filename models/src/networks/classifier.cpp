@@ -10,13 +10,13 @@
 #include "models/internal/networks/output_layer.h"
 #include "mri/base/error.h"
 #include "mri/models/aggregator.h"
+#include "mri/models/encoders.h"
 #include "mri/models/pooling.h"
 
 namespace mri {
 namespace {
 
 bool is_focal(const ModelDescription& model) { return model.spatial_pooling == "focal"; }
-bool has_layout(const ModelDescription& model) { return model.spatial_pooling == "layout" || is_focal(model); }
 
 }  // namespace
 
@@ -30,7 +30,7 @@ Classifier::Classifier(const ModelDescription& description, const BuildOptions& 
       drop_path_(options.drop_path) {
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
-  kinds_ = has_layout(description) ? layout_ranges(*encoder_, description.pools_centre)
+  kinds_ = has_layout(description.spatial_pooling) ? layout_ranges(*encoder_, description.pools_centre)
                                    : std::vector<FeatureRange>{{0, encoder_->width(), Sidedness::none}};
   const AggregatorShape shape{description.series, head_feature_count(), description.score_count(),
                               description.aggregator_sizes};
@@ -78,7 +78,7 @@ Classifier::Encoding Classifier::encode_slices(const at::Tensor& slices, const a
   // In a blend, the networks may take adjacent slices where the ridge head does not.
   if (description_->channels == 1 && slices.size(1) == 3)
     return encode_slices(slices.select(1, 1).contiguous().unsqueeze(3).permute({0, 3, 1, 2}), owners, gains, focus);
-  const bool layout = has_layout(*description_);
+  const bool layout = has_layout(description_->spatial_pooling);
   const std::vector<at::Tensor> stages =
       layout || gains.defined() ? encoder_->stages_with_gains(rescaled(slices, description_->scaling), owners, gains)
                                 : std::vector{maps_of(slices, owners)};
@@ -108,7 +108,7 @@ at::Tensor Classifier::encode(const Batch& batch) {
   };
   // A program's own encoder need not be safe on several threads.
   const int64_t threads = at::get_num_threads(), for_all = slices_a_piece(slices);
-  const bool shares_out = description_->encoder != "custom" && slices.size(0) >= 2 * for_all;
+  const bool shares_out = is_built_in_encoder(description_->encoder) && slices.size(0) >= 2 * for_all;
   const int64_t piece = shares_out ? for_all / threads : for_all;
   std::vector<at::Tensor> features((slices.size(0) + piece - 1) / piece);
   const auto job = [&](int64_t one) { features[one] = encode_piece(one * piece, (one + 1) * piece); };

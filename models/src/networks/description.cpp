@@ -11,8 +11,7 @@ namespace mri {
 
 ModelDescription describe_classifier(const ModelOptions& options, int64_t series, std::vector<OutputGroup> outputs) {
   const std::string& within = options.spatial_pooling;
-  const bool has_layout = within == "layout" || within == "focal";
-  if (within != "max" && within != "mean" && !has_layout)
+  if (within != "max" && within != "mean" && !has_layout(within))
     throw Error("--spatial-pooling takes max, mean, layout or focal, not \"" + within + "\".");
   const std::string name = encoder_of(options);
   if (name == "unet") throw Error("--encoder unet needs --segment.");
@@ -29,7 +28,7 @@ ModelDescription describe_classifier(const ModelOptions& options, int64_t series
           .aggregator_sizes = aggregator.sizes,
           .series = series,
           .outputs = std::move(outputs),
-          .pools_centre = has_layout};
+          .pools_centre = has_layout(within)};
 }
 
 ModelDescription with_mask_decoders(ModelDescription model, int64_t classes) {
@@ -69,7 +68,7 @@ std::shared_ptr<Model> make_model(const ModelDescription& description, const Bui
   if (description.decoders > 0) return std::make_shared<SegmentAndMeasure>(description, options);
   if (description.encoder == "unet") return make_unet(description, options);
   if (description.members > 1) return make_ensemble(description, options);
-  if (description.mask_classes > 0) return make_residual_unet(description, options);
+  if (description.mask_classes > 0) return make_cascade(description, options);
   return std::make_shared<Classifier>(description, options);
 }
 

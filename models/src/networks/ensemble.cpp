@@ -16,7 +16,7 @@ class Ensemble : public Model {
     for (uint64_t member = 0; member < static_cast<uint64_t>(description.members); ++member) {
       BuildOptions own = options;
       own.seed = Random{options.seed, member}.bits();
-      members_.push_back(register_module(fmt::format("member{}", member), make_residual_unet(description, own)));
+      members_.push_back(register_module(fmt::format("member{}", member), make_cascade(description, own)));
     }
   }
 

@@ -256,6 +256,7 @@ ModelDescription with_residual_unet(ModelDescription model, const ModelOptions& 
   model.widths = options.widths;
   model.reach = options.reach;
   model.members = options.members;
+  model.cascade = options.cascade;
   model.normalises_by_stack = options.unet_norm != UNetNorm::batch;
   if (!model.outputs.empty()) model.measurements = measurements_of(at::zeros({1, model.series, classes})).size(1);
   return model;

@@ -39,7 +39,7 @@ class Batch:
     indices: list[int] = field(default_factory=list)
     """Of the exams, in their Dataset."""
     masks: Tensor | None = None
-    """[slices, size, size]: 0, or 1 + the place in Dataset.mask_values."""
+    """[slices, size, size]: 0, 1 + the place in Dataset.mask_values, or 255 for not annotated."""
     has_mask: Tensor | None = None
     """[exams * series]"""
     slice_labels: Tensor | None = None
@@ -47,6 +47,8 @@ class Batch:
     unpadded: Tensor | None = None
     """The places of the slices that are not blank. None if none is, as in every packed batch."""
     layout: Layout | None = field(default=None, repr=False)
+    annotated: Tensor | None = None
+    """[exams, classes]: whether the masks say anything of the class."""
 
     def __len__(self) -> int:
         return len(self.depths) // self.series
@@ -111,6 +113,7 @@ def lay_out(records: Sequence[Record], padded: bool) -> tuple[Batch, list[tuple[
     )
     if layout.mask_values:
         batch.has_mask = torch.tensor([mask.depth > 0 for record in records for mask in record.masks[:series]])
+        batch.annotated = by_exam("annotated").bool()
     return batch, places
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from mri_train._core import Error
 from mri_train.torch._batch import Batch
+from mri_train.torch._cascade import cascade
 from mri_train.torch._encoders import ENCODERS, encode
 from mri_train.torch._features import pooled_maps, slice_features
 from mri_train.torch._focal import focal_features
@@ -73,7 +74,7 @@ def mask_logits_of(net: Layers, batch: Batch, model: Description) -> Tensor:
     if model["decoders"]:
         maps, _ = encoded(net["encoder"], batch, model)
         return resized(coarse_mask_logits(net, maps, batch), int(batch.slices.shape[2]))
-    return torch.stack([residual_unet(own, batch, model)[0] for own in net.numbered("member") or [net]]).mean(0)
+    return torch.stack([cascade(own, batch, model) for own in net.numbered("member") or [net]]).mean(0)
 
 
 def target_outputs_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Any]) -> list[Tensor]:

@@ -8,6 +8,7 @@
 namespace mri {
 
 inline constexpr const char* outside_column = "outside_training";
+inline constexpr const char* confidence_column = "confidence";
 inline constexpr const char* caveats_column = "caveats";
 /// Follows a target's name in the column of expected grades, which marks its classes as ordered.
 inline constexpr const char* grade_suffix = "_grade";
@@ -18,12 +19,12 @@ using MaskFiles = std::map<std::string, std::vector<std::string>>;
 std::string format_table(const Segmentations& table, const MaskFiles& files = {});
 
 /// What follows a class's name in the column of each of its MaskFigures.
-inline constexpr std::array<std::pair<const char*, std::optional<double> MaskFigures::*>, 5> mask_figure_columns = {
+inline constexpr std::array<std::pair<const char*, std::optional<double> MaskFigures::*>, 8> mask_figure_columns = {
     {{"_hd95", &MaskFigures::hd95},
      {"_surface_dice", &MaskFigures::surface_dice},
      {"_ml", &MaskFigures::ml},
      {"_true_ml", &MaskFigures::true_ml},
-     {"_removed_ml", &MaskFigures::removed_ml}}};
+     {"_removed_ml", &MaskFigures::removed_ml}, {"_lesions", &MaskFigures::lesions}, {"_true_lesions", &MaskFigures::true_lesions}, {"_found_lesions", &MaskFigures::found_lesions}}};
 
 /// Throws if a group has the name of a column with calls or notes.
 void check_group_names(const Manifest& manifest);

@@ -11,6 +11,7 @@
 
 #include "base/internal/random.h"
 #include "train/src/step/optimizer.h"
+#include "train/src/targets/mask_classes.h"
 
 namespace mri {
 namespace {
@@ -22,7 +23,7 @@ struct SliceOfExam {
 
 struct DecoderBatch {
   FrozenMaps maps;
-  at::Tensor masks, owners;
+  at::Tensor masks, owners, undrawn;
 };
 
 // Half of the slabs lie around a class, and each class gets as many. Large slices are cut to a window, so that little
@@ -33,12 +34,10 @@ class SlabSampler {
     for (const EncodedExam* exam : exams) {
       const auto holds = exam->classes.accessor<bool, 2>();
       for (int64_t slice = 0; slice < holds.size(0); ++slice) {
-        bool is_known = holds[slice][0];
+        if (holds[slice][0]) all_.push_back({exam, slice});
         for (int64_t number = 1; number < holds.size(1); ++number) {
           if (holds[slice][number]) by_class_[number].push_back({exam, slice});
-          is_known = is_known || holds[slice][number];
         }
-        if (is_known) all_.push_back({exam, slice});
       }
     }
     const FrozenMaps& maps = exams.front()->encoded.maps;
@@ -55,7 +54,7 @@ class SlabSampler {
 
   DecoderBatch draw(int64_t slices, int64_t depth, bool anywhere = false) {
     std::vector<std::vector<at::Tensor>> maps(all_.front().exam->encoded.maps.size());
-    std::vector<at::Tensor> masks, owners;
+    std::vector<at::Tensor> masks, owners, undrawn;
     for (int64_t slab = 0; slices > 0; ++slab) {
       const auto [slice, row, column] =
           anywhere || by_class_.empty() || random_.below(2) == 0 ? draw_anywhere() : draw_on_class();
@@ -73,9 +72,10 @@ class SlabSampler {
       };
       for (size_t level = 0; level < maps.size(); ++level) maps[level].push_back(cut(slice.exam->encoded.maps[level]));
       masks.push_back(cut(slice.exam->batch.masks));
+      undrawn.push_back(slice.exam->undrawn.narrow(0, first, count));
       owners.push_back(at::full({count}, slab, at::kLong));
     }
-    DecoderBatch batch{{}, at::cat(masks), at::cat(owners)};
+    DecoderBatch batch{{}, at::cat(masks), at::cat(owners), at::cat(undrawn).unsqueeze(2).unsqueeze(3)};
     for (const std::vector<at::Tensor>& level : maps) batch.maps.push_back(at::cat(level));
     return batch;
   }
@@ -111,10 +111,11 @@ at::Tensor decoder_loss(const at::Tensor& logits, const at::Tensor& masks) {
   const at::Tensor classes = at::arange(logits.size(1), masks.options()).view({1, -1, 1, 1});
   const at::Tensor truth =
       at::adaptive_avg_pool2d((masks.unsqueeze(1) == classes).to(at::kFloat), {logits.size(2), logits.size(3)});
-  const at::Tensor logs = logits.log_softmax(1), found = logs.slice(1, 1).exp(), wanted = truth.slice(1, 1);
+  const at::Tensor known = truth.sum(1, /*keepdim=*/true);
+  const at::Tensor logs = logits.log_softmax(1), found = logs.slice(1, 1).exp() * known, wanted = truth.slice(1, 1);
   const at::Tensor dice =
       (2 * (found * wanted).sum({0, 2, 3}) + 1) / ((found.square() + wanted.square()).sum({0, 2, 3}) + 1);
-  return 1 - dice.mean() - (logs * truth).sum(1).mean();
+  return 1 - dice.mean() - (logs * truth).sum() / known.sum().clamp_min(1);
 }
 
 void train_decoder(MaskDecoder& decoder, const std::vector<const EncodedExam*>& exams, int64_t steps, uint64_t seed,
@@ -138,7 +139,7 @@ void train_decoder(MaskDecoder& decoder, const std::vector<const EncodedExam*>& 
     const at::Tensor logits = decoder.forward(on_device(batch.maps, device), batch.owners.to(device), gains.to(device));
     const double done = (static_cast<double>(step) + 0.5) / static_cast<double>(steps);
     optimizer.set_rate(std::min(done / warm_up, (1 - done) / (1 - warm_up)));
-    optimizer.add_gradient(decoder_loss(logits, batch.masks.to(device)));
+    optimizer.add_gradient(decoder_loss(logits + batch.undrawn.to(device), batch.masks.to(device)));
     optimizer.update();
   };
   for (int64_t step = 0; step < steps; ++step) take_turn([&] { update(step); });
@@ -152,16 +153,24 @@ FrozenMaps on_device(FrozenMaps maps, at::Device device) {
   return maps;
 }
 
-EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, int64_t classes) {
+EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, const Dataset& dataset) {
   const at::NoGradGuard no_grad;
   const auto kept = [](const at::Tensor& own) { return own.to(at::kCPU, own.scalar_type(), false, /*copy=*/true); };
   const SegmentAndMeasure::Encoded encoded = model.encode(batch);
   EncodedExam exam{{}, {on_device(encoded.maps, at::kCPU), encoded.layout.cpu()}};
   for (at::Tensor Batch::* field : {&Batch::owners, &Batch::depths, &Batch::masks, &Batch::slice_mm, &Batch::pixel_mm2})
     exam.batch.*field = kept(batch.*field);
-  exam.classes = at::zeros({batch.owners.size(0), 1 + classes}, at::kBool)
-                     .scatter_(1, exam.batch.masks.flatten(1).to(at::kLong), true) &
-                 (kept(batch.has_mask).take(exam.batch.owners) > 0).unsqueeze(1);
+  const int own = batch.exams.front();
+  exam.undrawn = offsets_for_undrawn(dataset, own).index_select(0, exam.batch.owners);
+  exam.classes = at::zeros_like(exam.undrawn, at::kBool);
+  auto holds = exam.classes.accessor<bool, 2>();
+  for (int64_t series = 0, first = 0; series < exam.batch.depths.size(0); first += dataset.stacks[own][series++].depth) {
+    const StackMask& mask = dataset.stack_masks[own][series];
+    for (const int slice : mask.known_slices) holds[first + slice][0] = true;
+    for (int64_t number = 0; number < std::ssize(mask.classes); ++number) {
+      for (const int slice : mask.classes[number].slices) holds[first + slice][1 + number] = true;
+    }
+  }
   return exam;
 }
 

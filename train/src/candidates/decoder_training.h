@@ -9,13 +9,14 @@ namespace mri {
 struct EncodedExam {
   Batch batch;  ///< of it alone, without its slices
   SegmentAndMeasure::Encoded encoded;
-  at::Tensor classes = {};  ///< [slices, 1 + classes] bool: which the slice holds. All false where no mask is known.
+  at::Tensor classes = {};  ///< [slices, 1 + classes] bool: whether the slice is known, and which classes it holds
+  at::Tensor undrawn = {};  ///< likewise, as offsets_for_undrawn()
 
   [[nodiscard]] bool has_masks() const { return classes.any().item<bool>(); }
 };
 
 /// `batch` has one exam and no blanks.
-EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, int64_t classes);
+EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, const Dataset& dataset);
 
 FrozenMaps on_device(FrozenMaps maps, at::Device device);
 

@@ -52,7 +52,7 @@ void MeasuredMasks::encode(const SegmentAndMeasure& model, std::vector<int> exam
   Evaluation alone = by_this_process(run_.hardware, plan_.options);
   alone.plan = {Batching::padded, 1};
   for_each_batch(run_.dataset, exams, alone, "Computing features", log, [&](const Batch& batch) {
-    exams_[batch.exams.front()] = encode_exam(model, batch, plan_.model.mask_classes);
+    exams_[batch.exams.front()] = encode_exam(model, batch, run_.dataset);
   });
 }
 

@@ -9,10 +9,13 @@
 #include "train/internal/run/layout.h"
 #include "train/internal/statistics/mask_figures.h"
 #include "train/internal/statistics/predictions.h"
+#include "train/src/inference/confidence.h"
 #include "train/src/statistics/caveats.h"
 #include "train/src/step/memory.h"
 #include "train/src/targets/masks_task.h"
 #include "volumes/internal/dataset/given_masks.h"
+#include "volumes/internal/masks/classes.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -74,6 +77,17 @@ fs::path mask_file(const Dataset& dataset, int exam, int64_t series) {
   return dataset.mask_series.size() > 1 ? file_name_for(dataset.manifest.series[series]) / name : name;
 }
 
+std::string name_least_sure(const Segmentations& table) {
+  std::vector<size_t> rows(table.exams.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  std::ranges::stable_sort(rows, {}, [&](size_t row) { return table.confidence[row]; });
+  rows.resize(std::clamp<size_t>(rows.size() / 3, 1, 5));
+  std::string text = "Look first at the least sure masks:";
+  for (const size_t row : rows)
+    text += fmt::format("{} {} ({:.2f})", row == rows.front() ? "" : ",", shown(table.exams[row].id), table.confidence[row].value_or(0));
+  return text + ". Each exam's confidence is in masks.csv.";
+}
+
 void write_mask(const fs::path& out, const fs::path& file, const Dataset& dataset, const StackSegmentation& volumes) {
   const auto write = [&](const fs::path& path, const Volume& volume) {
     make_folder(path.parent_path());
@@ -105,13 +119,17 @@ void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit,
   const at::NoGradGuard no_grad;
   const std::vector<StackPlace> stacks = stacks_of(batch, dataset);
   const at::Tensor shares = mean_shares(job.models, batch, stacks, see);
-  const at::Tensor whole = is_small ? choose_classes(shares, batch.owners, 0) : at::Tensor();
+  const at::Tensor whole = is_small ? choose_classes(shares, batch.owners) : at::Tensor();
   const at::Tensor chosen =
-      is_small && options.min_component > 0 ? choose_classes(shares, batch.owners, options.min_component) : whole;
+      is_small && options.min_component > 0 ? choose_classes(shares, batch.owners, at::full({1}, *options.min_component, batch.owners.options())) : whole;
+  const at::Tensor regions = members_of(parse_regions(options.data.regions, parse_mask_classes(dataset.mask_declaration)), dataset);
   for (const auto& [exam, series, first, stack] : stacks) {
     if (std::ranges::count(wanted, series) == 0) continue;
     PredictedMask mask =
-        on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values, job.with_probabilities);
+        on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values, job.with_probabilities, regions);
+    mask.confidence = confidence_of(shares.narrow(0, first, stack->depth), job.models.front());
+    PieceRule rule = job.piece_rule ? job.piece_rule(exam) : stored_piece_rule(job.models.front());
+    rule.resize(dataset.mask_values.size());
     const auto map_of = [&](const at::Tensor& classes) {
       return nearest_on_own_grid(classes.narrow(0, first, stack->depth), *stack, dataset.mask_values);
     };
@@ -120,7 +138,7 @@ void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit,
     if (is_small && options.min_component > 0) mask.map = map_of(chosen);
     for (size_t number = 0; number < mask.removed.size(); ++number) {
       const int value = dataset.mask_values[number];
-      remove_pieces(mask.map, value, is_small ? 0 : options.min_component, std::ranges::count(in_one_piece, value) > 0);
+      remove_pieces(mask.map, value, is_small ? 0 : options.min_component.value_or(voxels_of_size(rule[number], mask.map.grid)), std::ranges::count(in_one_piece, value) > 0);
       mask.removed[number] -= std::ranges::count(mask.map.values, value);
     }
     visit(exam, series, std::move(mask));
@@ -147,34 +165,42 @@ MaskMeter::MaskMeter(const MaskJob& job, ExamNotes notes, fs::path out)
   for (const int exam : job.exams) {
     row_of_[exam] = table_.exams.size();
     table_.exams.push_back(job.dataset.manifest.exams[exam]);
+    table_.confidence.emplace_back();
     table_.dice.emplace_back(table_.classes.size());
     table_.figures.emplace_back(table_.classes.size());
   }
 }
 
-void MaskMeter::add(int exam, int64_t series, PredictedMask mask) {
+std::optional<LabelMap> MaskMeter::add(int exam, int64_t series, const PredictedMask& mask) {
   const Dataset& dataset = job_.dataset;
   const double tolerance = job_.models.front().options.masks.surface_tolerance.value_or(default_surface_tolerance);
   const std::vector<int64_t> all_series = masked_series(dataset);
   const size_t row = row_of_.at(exam);
   has_sizes_ = has_sizes_ && mask.map.grid.has_spacing;
-  const std::optional<LabelMap> truth = given_mask(dataset, exam, series);
-  size_t column = (std::ranges::find(all_series, series) - all_series.begin()) * dataset.mask_values.size();
-  for (size_t number = 0; number < dataset.mask_values.size(); ++number, ++column) {
+  std::optional<LabelMap> truth = given_mask(dataset, exam, series);
+  const std::vector<MaskRegion> regions = scored_regions(dataset);
+  size_t column = (std::ranges::find(all_series, series) - all_series.begin()) * regions.size();
+  for (const MaskRegion& region : regions) {
+    const std::optional<LabelMap> none;
     MaskFigures& figures = table_.figures[row][column];
-    std::tie(table_.dice[row][column], figures) =
-        measure_class(mask.map, truth, dataset.mask_values[number], tolerance);
-    figures.removed_ml = volume_in_ml(mask.map.grid, mask.removed[number]);
+    std::tie(table_.dice[row][column++], figures) =
+        measure_region(mask.map, is_annotated(region, mask_of(dataset, exam, series), dataset) ? std::as_const(truth) : none, region.values, tolerance);
+    int64_t removed = 0;
+    for (size_t number = 0; number < mask.removed.size(); ++number)
+      removed += mask.removed[number] * std::ranges::count(region.values, dataset.mask_values[number]);
+    figures.removed_ml = volume_in_ml(mask.map.grid, removed);
   }
+  table_.confidence[row] = std::lerp(table_.confidence[row].value_or(0), mask.confidence, 1.0 / ++stacks_seen_[exam]);
   if (mask.reaches_edge) {
     std::string& note = table_.notes[table_.exams[row].id].outside_training;
     note += (note.empty() ? "" : ", ") + std::string("a mask that is cut off by the edge of the network's field");
   }
-  if (out_.empty()) return;
+  if (out_.empty()) return truth;
   const fs::path file = mask_file(dataset, exam, series);
   const std::string name = all_series.size() > 1 ? "mask_" + dataset.manifest.series[series] : "mask";
   files_.try_emplace(name, table_.exams.size()).first->second[row] = file;
-  write_mask(out_, file, dataset, as_volumes(exam, series, std::move(mask)));
+  write_mask(out_, file, dataset, as_volumes(exam, series, mask));
+  return truth;
 }
 
 Segmentations MaskMeter::finish(Log& log) {
@@ -182,40 +208,10 @@ Segmentations MaskMeter::finish(Log& log) {
   table_.caveats = explain_notes(table_.exams, table_.notes);
   for (Exam& exam : table_.exams) exam.fold = job_.models.size() == 1 ? std::optional(0) : std::nullopt;
   if (out_.empty()) return table_;
+  if (table_.exams.size() > 1) log.note(name_least_sure(table_));
   make_folder(out_);
   write_file(out_ / masks_table, {format_table(table_, files_)});
   return table_;
-}
-
-void measure_validation(const fs::path& run, const char* table, const Dataset& dataset, const ModelPlan& plan,
-                        const Hardware& hardware, ExamNotes notes, Log& log) {
-  const FitOptions& options = plan.options;
-  for (auto& [id, note] : notes) std::erase(note.caveats, caveat::fitted_calibration);
-  Evaluation evaluation{hardware, options.runtime, options.plan, options.model.adjacent};
-  evaluation.hardware.group = {};
-  evaluation.runtime.storage = Storage::streamed;
-  std::map<int, Segmentations> by_exam;
-  for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
-    const std::vector models =
-        load_models(model_folder(run, fold) / "best.safetensors", options.model.custom_encoder, hardware.device);
-    models[0].model->slices_at_once = plan.slices_at_once;
-    const std::vector<int> exams = exams_in(with_fold_held_out(dataset, fold).manifest, Split::valid);
-    const MaskJob job{models, dataset, exams, evaluation};
-    MaskMeter meter(job, notes);
-    for_each_mask(job, log, std::bind_front(&MaskMeter::add, &meter));
-    Segmentations own = meter.finish(log);
-    for (Exam& exam : own.exams) exam.fold = fold.value_or(0);
-    if (fold) write_file(model_folder(run, fold) / table, {format_table(own)});
-    for (size_t row = 0; row < exams.size(); ++row) by_exam[exams[row]] = rows_of(own, {row});
-  }
-  Segmentations all{.classes = mask_columns(dataset), .groups = dataset.manifest.groups};
-  for (auto& [exam, own] : by_exam) {
-    all.exams.push_back(own.exams[0]);
-    all.dice.push_back(own.dice[0]);
-    all.figures.push_back(own.figures[0]);
-    all.notes.merge(own.notes);
-  }
-  write_file(run / table, {format_table(all)});
 }
 
 }  // namespace mri

@@ -5,6 +5,7 @@
 #include "mri/train/predictor.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/inference/own_grid.h"
+#include "train/src/inference/piece_rule.h"
 #include "train/src/run/model_file.h"
 #include "train/src/step/evaluation.h"
 #include "train/src/step/model_plan.h"
@@ -18,6 +19,7 @@ struct MaskJob {
   const std::vector<int>& exams;
   const Evaluation& evaluation;
   bool with_probabilities = false;
+  std::function<PieceRule(int exam)> piece_rule = {};  ///< in place of the one that the models store
 };
 
 /// Sets the models' slices_at_once, or throws what would help.
@@ -38,7 +40,8 @@ class MaskMeter {
   /// masks.csv.
   MaskMeter(const MaskJob& job, ExamNotes notes, std::filesystem::path out = {});
 
-  void add(int exam, int64_t series, PredictedMask mask);
+  /// Returns the true mask, if there is one.
+  std::optional<LabelMap> add(int exam, int64_t series, const PredictedMask& mask);
   Segmentations finish(Log& log);
 
  private:
@@ -46,15 +49,11 @@ class MaskMeter {
   std::filesystem::path out_;
   Segmentations table_;
   std::map<int, size_t> row_of_;
+  std::map<int, int> stacks_seen_;
   MaskFiles files_;
   bool has_sizes_ = true;
 };
 
 StackSegmentation as_volumes(int exam, int64_t series, PredictedMask mask);
-
-/// Measures each validation exam of a trained run by its own fold's model, and writes that `table` of the run and its
-/// folds.
-void measure_validation(const std::filesystem::path& run, const char* table, const Dataset& dataset,
-                        const ModelPlan& plan, const Hardware& hardware, ExamNotes notes, Log& log);
 
 }  // namespace mri

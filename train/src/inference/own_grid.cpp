@@ -42,6 +42,13 @@ class ScanAxis {
   at::Tensor lower_, upper_, share_, seen_;
 };
 
+// A region that is likelier than not may be so through several classes, none of which beats the background alone.
+at::Tensor likeliest_class(const at::Tensor& shares, const at::Tensor& regions) {
+  if (regions.numel() == 0) return std::get<1>(shares.max(1));
+  const at::Tensor agreement = regions.t().matmul(regions - 0.5).to(shares.device());
+  return std::get<1>((shares + 1000 * agreement.matmul(shares.flatten(2)).view_as(shares)).max(1));
+}
+
 bool has_class(const at::Tensor& shares) {
   return (shares.slice(1, 1).amax(1) > shares.select(1, 0)).any().item<bool>();
 }
@@ -49,7 +56,7 @@ bool has_class(const at::Tensor& shares) {
 }  // namespace
 
 PredictedMask on_own_grid(const at::Tensor& shares, const CachedStack& stack, const std::vector<int>& values,
-                          bool with_probabilities) {
+                          bool with_probabilities, const at::Tensor& regions) {
   const Provenance from = entry_of(stack).provenance;
   const Grid& grid = from.source;
   const ScanAxis columns(from, 0, stack.size, shares.device()), rows(from, 1, stack.size, shares.device());
@@ -70,7 +77,7 @@ PredictedMask on_own_grid(const at::Tensor& shares, const CachedStack& stack, co
     const auto put = [&](void* voxels, at::ScalarType type, const at::Tensor& slices) {
       by_slice(voxels, type).narrow(0, reversed ? stack.depth - first - own.size(0) : first, own.size(0)).copy_(slices);
     };
-    put(mask.map.values.data(), at::kShort, value_of.take(std::get<1>(own.max(1))));
+    put(mask.map.values.data(), at::kShort, value_of.take(likeliest_class(own, regions)));
     for (int64_t number = 0; number < std::ssize(mask.probabilities); ++number)
       put(mask.probabilities[number].data(), at::kFloat, own.select(1, number + 1));
   }

@@ -71,9 +71,9 @@ class PredictingPass {
       if (features_) features.push_back(outputs.features);
     };
     if (masks_) {
-      const MaskVisit keep = [&](int exam, int64_t series, PredictedMask mask) {
+      const MaskVisit keep = [&](int exam, int64_t series, const PredictedMask& mask) {
         if (wanted_.masks) result_.masks.push_back(as_volumes(exam, series, mask));
-        masks_->add(exam, series, std::move(mask));
+        masks_->add(exam, series, mask);
       };
       visit_masks(job_, batch, keep, see);
     } else {

@@ -85,7 +85,7 @@ void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
       all.end(),
       {
           {segment,
-           {"task", "positive", "negative", "unknown", "pooling", "spatial-pooling", "balance-classes", "drop-series"},
+           {"task", "positive", "negative", "pooling", "spatial-pooling", "balance-classes", "drop-series"},
            "has no effect with --segment"},
           {is_whole_unet(encoder.name),
            {"encoder-lr"},
@@ -94,6 +94,7 @@ void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
           {!blends && (!segment || encoder.name != "resunet"),
            {"members"},
            "has no effect unless --segment trains resunet, or with --head blend"},
+          {!segment || encoder.name != "resunet", {"cascade"}, "has no effect unless --segment trains resunet"},
           {asks_blend && !blends,
            {"head"},
            "cannot blend with masks, slice labels, or an encoder that is frozen, custom or mixes slices"},
@@ -121,7 +122,7 @@ void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
           {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
           {!has_times(options.data, choices), {"times"}, "has no effect without --survival"},
           {!options.data.has_masks(),
-           {"mask-series", "min-component", "largest-piece", "mirror", "surface-tolerance"},
+           {"mask-series", "regions", "min-component", "largest-piece", "mirror", "surface-tolerance"},
            "has no effect without --segment or --with-masks"},
           {!encoder.has_batch_norm,
            {"norm"},
@@ -151,6 +152,8 @@ void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
                        encoder.name),
            false},
       });
+  // The configs of earlier runs without masks hold this.
+  if (!options.data.has_masks() && options.min_component == 0) options.min_component.reset();
   // A run's config holds a spacing that was chosen for its own size.
   if (const auto& given = options.given; options.prepare.fit == Fit::common && given &&
                                          given->in_file.contains("fit") && !given->as_flags.contains("spacing") &&
@@ -194,19 +197,19 @@ void override_for_predicting(PredictOptions& options, FitOptions& trained) {
   if (!largest_piece.empty()) trained.masks.largest_piece = largest_piece;
   if (mirror) trained.masks.mirror = mirror;
   if (surface_tolerance) trained.masks.surface_tolerance = surface_tolerance;
-  trained.min_component = options.min_component.value_or(trained.min_component);
+  if (options.min_component) trained.min_component = options.min_component;
   if (!options.plan.batch_size) options.plan.batch_size = 1;
 }
 
 void warn_of_ignored(PredictOptions options, const FitOptions& trained, const Choices& choices, Log& log) {
   const bool segment = trained.data.segment;
   std::vector<Exclusion> all = of_batching(options.plan, options.given);
-  all.push_back({segment, {"positive", "negative", "unknown"}, "has no effect, since this run gives masks", false});
+  all.push_back({segment, {"positive", "negative"}, "has no effect, since this run gives masks", false});
   all.push_back(
       {!has_times(trained.data, choices), {"times"}, "has no effect, since this run has no --survival", false});
   const bool masks = trained.data.has_masks();
   const std::string no_masks = "has no effect, since this run gives no masks";
-  all.push_back({!masks, {"largest-piece", "mirror", "surface-tolerance", "probabilities"}, no_masks, false});
+  all.push_back({!masks, {"largest-piece", "mirror", "surface-tolerance", "probabilities", "regions"}, no_masks, false});
   // A classifier's config may hold these two.
   all.push_back({!masks && options.min_component > 0, {"min-component"}, no_masks, false});
   all.push_back(

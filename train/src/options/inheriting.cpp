@@ -24,6 +24,7 @@ void inherit_targets(DataOptions& options, const DataOptions& learned) {
   options.with_masks = learned.with_masks;
   options.mask_series = learned.mask_series;
   options.mask_classes = learned.mask_classes;
+  if (options.regions.empty()) options.regions = learned.regions;
   options.ordinal = learned.ordinal;
   options.covariates = learned.covariates;
   options.categories = learned.categories;

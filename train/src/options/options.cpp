@@ -84,6 +84,7 @@ Options describe(ModelOptions& options, const Choices& choices) {
           "Whose statistics normalise the U-Net; auto: each stack's own, but BatchNorm's with --train-slices"),
       integer_option("members", options.members, {1, 16},
                      "Networks that are averaged: U-Nets, or those of --head blend"),
+      integer_option("cascade", options.cascade, {1, 8}, "Find the masks on slices shrunk so many times, and segment them in windows at full resolution"),
       levels_option("reach", options.reach, {0, 64},
                     "How many slices off each level's neighbours are, or 0 for none; default: by the spacing"),
   };
@@ -103,10 +104,9 @@ Options describe_first_weights(FitOptions& options) {
   };
 }
 
-template <class Field>
-Option min_component_option(Field& field) {
+Option min_component_option(std::optional<int>& field) {
   return integer_option("min-component", field, {0, 1 << 30},
-                        "Remove connected pieces of fewer voxels from predicted masks");
+                        "Remove connected components of fewer voxels from predicted masks; default: by held-out predictions");
 }
 
 Option preset_option(FitOptions& options) {
@@ -283,7 +283,7 @@ std::vector<OptionGroup> describe(PredictOptions& options) {
                    describe_layout(options.data)},
       {"Thresholds", describe(options.thresholds)},
       {"Masks",
-       Options{min_component_option(options.min_component)} + describe(options.masks) +
+       Options{min_component_option(options.min_component), describe_regions(options.data.regions)} + describe(options.masks) +
            Options{flag_option("probabilities", options.probabilities, "Also write a map of each class's probability"),
                    real_option("memory", options.memory_gb, {0.001, 1e6},
                                "GB of the device's memory to use; default: what is free")}},

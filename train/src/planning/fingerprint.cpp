@@ -16,12 +16,10 @@ namespace {
 constexpr double most_of_them = 0.95;
 
 // As a share of the slice's side.
-std::optional<double> centred_square_around(const CachedStack& mask) {
-  const std::optional<Box> box = box_around(prepared_mask(mask));
-  if (!box) return std::nullopt;
-  const auto& [first, last] = *box;
-  const int64_t margin = std::min({first[0], first[1], mask.size - 1 - last[0], mask.size - 1 - last[1]});
-  return 1 - 2 * static_cast<double>(margin) / mask.size;
+double centred_square_around(const Box& box, int size) {
+  const auto& [first, last] = box;
+  const int64_t margin = std::min({first[0], first[1], size - 1 - last[0], size - 1 - last[1]});
+  return 1 - 2 * static_cast<double>(margin) / size;
 }
 
 // Likewise, for the rows and columns that are more than noise in some slice.
@@ -66,6 +64,7 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
   Fingerprint found;
   std::vector<Provenance> scans;
   std::vector<double> pixels, sides, lengths, of_masks, of_bodies, depths;
+  std::multimap<std::optional<int>, double> organs;  // by fold
   for (const int exam : train) {
     depths.push_back(depths_of(dataset, {exam}).front().slices);
     for (int64_t one = 0; one < series; ++one) {
@@ -80,8 +79,11 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
       lengths.push_back(static_cast<double>(shape[2]) * spacing[2]);
       of_bodies.push_back(centred_square_around_body(dataset.stacks[exam][one]) * sides.back());
       const CachedStack mask = mask_of(dataset, exam, one).stack;
-      if (const std::optional<double> share = mask.depth > 0 ? centred_square_around(mask) : std::nullopt)
-        of_masks.push_back(*share * sides.back());
+      const std::optional<Box> box = mask.depth > 0 ? box_around(prepared_mask(mask)) : std::nullopt;
+      if (!box) continue;
+      of_masks.push_back(centred_square_around(*box, mask.size) * sides.back());
+      const auto extent = static_cast<double>(std::max((*box)[1][0] - (*box)[0][0], (*box)[1][1] - (*box)[0][1]) + 1);
+      organs.emplace(dataset.manifest.exams[exam].fold, extent / mask.size * sides.back());
     }
   }
   found.pixel = quantile_of(pixels, 0.5);
@@ -99,6 +101,13 @@ Fingerprint fingerprint_of(const Dataset& dataset) {
   if (!of_masks.empty()) found.widest_mask = std::ranges::max(of_masks);
   if (of_masks.size() >= least_masks) found.field_of_masks = std::ranges::max(of_masks);
 
+  for (auto held_out = organs.begin(); held_out != organs.end(); held_out = organs.upper_bound(held_out->first)) {
+    std::vector<double> others;
+    for (const auto& [fold, side] : organs) {
+      if (!fold || fold != held_out->first) others.push_back(side);
+    }
+    if (!others.empty()) found.organ = std::min(found.organ.value_or(HUGE_VAL), quantile_of(others, 0.9));
+  }
   double least = 0.85 * found.field * found.field * length;
   for (const Plane plane : {Plane::axial, Plane::coronal, Plane::sagittal}) {
     const std::optional<double> volume = series == 1 ? volume_when_cut_in(plane, scans) : std::nullopt;

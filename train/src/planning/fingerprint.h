@@ -17,6 +17,8 @@ struct Fingerprint {
   double widest_mask = 0;
   /// Likewise, for all of every mask, if there are enough of those to go by.
   std::optional<double> field_of_masks = {};
+  /// The side of a square around a mask, wherever that lies, for 9 masks in 10. In folds, the least of any fold's.
+  std::optional<double> organ = {};
   bool has_thin_slices = false;  ///< about as thick as a pixel is wide, and a quarter as many as a slice has rows
   int depth = 1;                 ///< the median of an exam's slices
   int deepest = 1;

@@ -20,7 +20,7 @@ double to_digits(double value, int digits) {
 int size_for_encoders(int size, const FitOptions& options) {
   const EncoderSpec own = encoder_spec(options);
   const EncoderSpec other = options.learning.head == Head::blend ? encoder_spec(ridge_head_of(options)) : own;
-  while (size_for(own, size) != size || size_for(other, size) != size) size += 2;
+  while (size % options.model.cascade != 0 || size_for(own, size) != size || size_for(other, size) != size) size += 2;
   return size;
 }
 

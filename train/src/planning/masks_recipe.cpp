@@ -1,3 +1,5 @@
+#include <numbers>
+
 #include <fmt/format.h>
 
 #include <cmath>
@@ -20,6 +22,24 @@ Field field_for_masks(const Deciding& run) {
   if (found.has_sizes && found.field_of_masks && 1.25 * *found.field_of_masks < found.field)
     return {1.25 * *found.field_of_masks, "every training mask, with a margin"};
   return {std::max(found.field, found.widest_mask), "nearly every slice"};
+}
+
+// Both stages see so many pixels a side, and together take the time of one at `wanted`.
+int window_for(int own_size, int wanted, int cascade) {
+  return std::min(size_to_hold(1.0 * own_size / cascade), static_cast<int>(wanted / std::numbers::sqrt2) / 8 * 8);
+}
+
+void choose_cascade(Deciding& run, const Field& field, int own_size, int wanted) {
+  constexpr double margin = 1.2, least_gain = 1.4;
+  constexpr int most = 4;
+  Draft& draft = run.draft;
+  const std::optional<double> organ = run.scans().organ;
+  if (!organ || own_size < least_gain * wanted || organ_of(run) || !draft.is_open("size") || !draft.is_open("spacing") || !draft.is_open("fit"))
+    return;
+  const int window = window_for(own_size, wanted, 1);
+  const int cascade = std::min({most, static_cast<int>(field.side / (margin * *organ)), (own_size + window - 1) / window});
+  if (cascade < 2) return;
+  draft.choose("the masks fill a small part of the slices, so the time goes to windows around them", [&](FitOptions& options) { options.model.cascade = cascade; });
 }
 
 void choose_augmentation(Draft& draft, double epochs, bool has_thin_slices) {
@@ -67,14 +87,17 @@ void choose_for_masks(Deciding& run) {
   const double exams_seen = wanted_updates * *so_far.plan.batch_size * *so_far.learning.accumulate;
   const double affordable_side = std::sqrt(pixels / exams_seen / slices);
   const Field field = field_for_masks(run);
-  choose_grid(run, field,
-              std::min(size_to_hold(field.side / found.pixel),
-                       std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to, greatest_size)));
+  const int own_size = size_to_hold(field.side / found.pixel);
+  const int wanted = std::clamp(static_cast<int>(affordable_side) / 8 * 8, least_size_to_shrink_to, greatest_size);
+  if (so_far.data.segment && resolved_encoder(so_far) == "resunet") choose_cascade(run, field, own_size, wanted);
+  const int cascade = draft.options.model.cascade;
+  choose_grid(run, field, cascade > 1 ? cascade * window_for(own_size, wanted, cascade) : std::min(own_size, wanted));
   if (resolved_encoder(so_far) == "unet") return;
 
   // Twice the width takes three times as long.
-  const int size = draft.options.prepare.size;
-  const double to_spare = std::pow(affordable_side / size, 2);
+  const int size = draft.options.prepare.size / cascade;
+  const double pixels_a_slice = (cascade > 1 ? 2 : 1) * std::pow(size, 2);
+  const double to_spare = std::pow(affordable_side, 2) / pixels_a_slice;
   draft.choose(
       to_spare >= 12 ? "there is time for a wide network" : "a narrow network on single exams gets the most updates",
       [&](FitOptions& options) {
@@ -83,7 +106,7 @@ void choose_for_masks(Deciding& run) {
         options.plan.batch_size = to_spare >= 24 ? 2 : 1;
       });
   if (so_far.augment.enabled)
-    choose_augmentation(draft, pixels / (std::pow(size, 2) * slices * found.exams), found.has_thin_slices);
+    choose_augmentation(draft, pixels / (pixels_a_slice * slices * found.exams), found.has_thin_slices);
 }
 
 }  // namespace mri

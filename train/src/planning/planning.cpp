@@ -9,6 +9,7 @@
 #include "train/internal/run/model_metadata.h"
 #include "train/src/planning/trials.h"
 #include "train/src/run/logs.h"
+#include "train/src/step/earlier_unet.h"
 #include "train/src/step/first_model.h"
 #include "train/src/targets/introduction.h"
 #include "train/src/targets/mask_rules.h"
@@ -25,9 +26,23 @@ void take_weights_of_run(FitOptions& options) {
   }
   options.weights = files.front();
   const std::string earlier = read_model_header(files.front()).options.model.encoder;
-  if (is_whole_unet(earlier))
-    throw Error(fmt::format("--weights {} is a U-Net, which has no encoder to start from.", options.weights));
+  if (earlier == "unet") throw Error(fmt::format("--weights {} is the small U-Net, which no run can start from.", options.weights));
   if (encoder_of(options.model) == "auto") options.model.encoder = earlier;
+}
+
+// An earlier U-Net brings its levels.
+void take_levels_of_weights(FitOptions& options) {
+  const std::optional<FitOptions> earlier = earlier_unet_in(options.weights);
+  ModelOptions& model = options.model;
+  if (earlier && model.encoder == "auto") model.encoder = earlier->model.encoder;
+  const bool is_whole = earlier && earlier->model.encoder == "resunet";
+  if (is_whole && encoder_of(model) != "resunet")
+    throw Error(fmt::format("--weights {} is a U-Net, which has no encoder to start from.", options.weights));
+  if (!is_whole && model.encoder == "resunet" && std::filesystem::is_regular_file(options.weights))
+    throw Error(fmt::format("--weights {} is not of --encoder resunet. Name the encoder that it is for.", options.weights));
+  if (!earlier || !(is_whole || options.data.has_masks()) || options.model.freeze_encoder) return;
+  if (model.widths.empty()) model.widths = earlier->model.widths;
+  if (model.unet_norm == UNetNorm::automatic) model.unet_norm = earlier->model.unet_norm;
 }
 
 }  // namespace
@@ -36,6 +51,7 @@ Hardware set_up(FitOptions& options, const ProcessGroup& group, Log& log) {
   if (std::string& weights = options.weights; std::ranges::count(weights_keywords, weights) == 0) {
     if (std::filesystem::is_directory(weights) && run_around(weights)) take_weights_of_run(options);
     if (names_a_file(weights) || !is_hub_name(weights)) weights = std::filesystem::absolute(weights).lexically_normal();
+    take_levels_of_weights(options);
   }
   // Its layers would need casts of their own.
   if (options.model.custom_encoder && options.runtime.precision == Precision::automatic)

@@ -15,7 +15,7 @@ bool leaves_recipe_open(const Deciding& run) {
                                     "widths",          "reach",       "unet-norm",   "members",        "pooling",
                                     "spatial-pooling", "adjacent",    "mirror",      "mirror-left",    "slice-labels",
                                     "encoder-lr",      "layer-decay", "drop-path",   "ridge-encoder",  "test-flip",
-                                    "batching",        "batch-size",  "slice-budget"};
+                                    "cascade", "batching",        "batch-size",  "slice-budget"};
   std::ranges::remove_copy(options_of_steps, std::back_inserter(names), "keep");  // which the preset sets
   AugmentOptions augment;
   for (const Option& option : describe(augment)) names.push_back(option.name);

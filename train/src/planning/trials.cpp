@@ -104,6 +104,7 @@ NetworkCost measure_cost(Dataset dataset, FitOptions options, const Hardware& ha
   constexpr int size_for_every_encoder = 112, tries = 4;
   options.prepare.size = size_for_every_encoder;
   options.model.reach = {1};
+  options.model.cascade = 1;
   if (options.model.spatial_pooling == "focal") options.model.spatial_pooling = "layout";  // a trial has no real stacks
   if (measures_masks(options)) {  // then it is the cost of the encoder alone
     options.data.with_masks = false;

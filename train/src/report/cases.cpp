@@ -24,7 +24,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t most_cases = 6;
+constexpr size_t most_cases = 6, typical_cases = 3;
 
 struct Case {
   double error;
@@ -32,6 +32,7 @@ struct Case {
   int64_t label;
   std::string verdict;
   std::string detail;
+  bool is_typical = false;
 };
 
 // What Case's exam looks like: a slice of one stack, twice.
@@ -114,7 +115,7 @@ int64_t slice_that_differs_most(const LabelMap& first, const LabelMap& second, c
   const int64_t stride = axis == 0 ? 1 : axis == 1 ? shape[0] : shape[0] * shape[1];
   std::vector<int64_t> counts(shape.at(axis));
   for (int64_t voxel = 0; voxel < std::ssize(first.values); ++voxel) {
-    if (first.values[voxel] != second.values[voxel]) ++counts[voxel / stride % shape[axis]];
+    if (first.values[voxel] != unknown_voxel && first.values[voxel] != second.values[voxel]) ++counts[voxel / stride % shape[axis]];
   }
   if (index_in_scan(from, 0) > 0) std::ranges::reverse(counts);
   return std::ranges::max_element(counts) - counts.begin();
@@ -123,7 +124,7 @@ int64_t slice_that_differs_most(const LabelMap& first, const LabelMap& second, c
 // The very masks that were scored. `column` is among mask_columns().
 View view_masks(const MaskJob& job, int64_t column, Log& log) {
   const Dataset& dataset = job.dataset;
-  const auto wanted = masked_series(dataset).at(column / dataset.mask_values.size());
+  const auto wanted = masked_series(dataset).at(column / scored_regions(dataset).size());
   View view{.series = static_cast<size_t>(wanted)};
   for_each_mask(job, log, [&](int exam, int64_t series, const PredictedMask& predicted) {
     if (series != wanted) return;
@@ -172,7 +173,11 @@ Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& 
   if (!can_encode_png()) return shown;
   auto [cases, view_of, precision] = gallery_for(run, options);
   std::ranges::stable_sort(cases, std::greater{}, &Case::error);
+  std::vector<Case> typical;
+  if (options.data.has_masks() && cases.size() >= most_cases + typical_cases)
+    std::copy_n(cases.begin() + std::max<int64_t>(most_cases, std::ssize(cases) / 2 - 1), typical_cases, std::back_inserter(typical));
   if (cases.size() > most_cases) cases.resize(most_cases);
+  for (Case& one : typical) cases.emplace_back(std::move(one)).is_typical = true;
 
   std::vector<SavedModel> models;
   fs::path loaded;
@@ -193,7 +198,7 @@ Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& 
     const CachedStack& stack = stacks[view.series];
     shown.push_back(
         {{"id", one.id},
-         {"verdict", one.verdict},
+         {"verdict", (one.is_typical ? "Typical: " : "") + one.verdict},
          {"detail", one.detail},
          {"place", fmt::format("{}slice {} of {}", stacks.size() > 1 ? dataset.manifest.series[view.series] + ", " : "",
                                index_in_scan(entry_of(stack).provenance, view.slice) + 1, stack.depth)},

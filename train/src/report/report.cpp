@@ -127,7 +127,7 @@ Json compose(const fs::path& run, const RunRecord& record, const FitOptions& opt
                {"folds", options.data.folds},
                {"blends", blends},
                {"uses_grad_cam",
-                !blends && options.model.spatial_pooling != "layout" && options.model.spatial_pooling != "focal"},
+                !blends && !has_layout(options.model.spatial_pooling)},
                {"simple_models", simple_model_tables(run)},
                {"kept", kept},
                {"learning_plots", learning_plots(epochs, result)},

@@ -31,6 +31,11 @@ Row row_of(const Dataset& dataset, size_t index) {
   std::string truths = fmt::format("{} {}", exam.labels, mask);
   for (size_t series = 1; !dataset.mask_series.empty() && series < dataset.stacks[index].size(); ++series)
     truths += fmt::format(" {}", dataset.stack_masks[index][series].stack.fingerprint);
+  for (size_t series = 0; !dataset.stack_masks.empty() && series < dataset.stacks[index].size(); ++series) {
+    for (size_t number = 0; number < dataset.mask_values.size(); ++number) {
+      if (!dataset.stack_masks[index][series].annotates(number)) truths += fmt::format(" without {}", number);
+    }
+  }
   if (!exam.values.empty()) truths += fmt::to_string(exam.values);
   if (!exam.covariates.empty()) truths += fmt::format("{}", exam.covariates);
   if (!dataset.slice_labels.names.empty()) truths += fmt::format("{}", dataset.slice_labels.values[index]);

@@ -8,7 +8,7 @@ namespace mri {
 namespace {
 
 std::vector<std::string> figure_names_of_masks(const Table& table) {
-  std::vector<std::string> names;
+  std::vector<std::string> names = {confidence_column};
   for (const std::string& name : read_segmentations(table.file()).classes) {
     names.push_back(name + "_dice");
     for (const auto& [suffix, figure] : mask_figure_columns) names.push_back(name + suffix);

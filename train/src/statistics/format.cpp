@@ -234,6 +234,10 @@ std::string format_scores(const Segmentations& segmentations, const MaskComparis
   std::string text;
   OrderedJson result = {{"exams", segmentations.exams.size()},
                         {"labels", add_mask_figures(segmentations, "", comparison, text)}};
+  if (const std::optional<double> correlation = confidence_correlation(segmentations)) {
+    result["confidence_correlation"] = *correlation;
+    text += fmt::format("Rank correlation of confidence with Dice: {}\n", format_figure(correlation));
+  }
   for (size_t group = 0; group < segmentations.groups.size(); ++group) {
     const std::string& name = segmentations.groups[group];
     for (const auto& [value, part] : split_by_group(segmentations, group))

@@ -58,7 +58,7 @@ std::string names_left_out(const auto& files, const auto& others, const std::fil
 }  // namespace
 
 Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
-                              double tolerance, Log& log, const std::vector<std::string>& classes) {
+                              double tolerance, Log& log, const std::vector<std::string>& classes, const std::vector<std::string>& regions, const std::vector<std::string>& unknown) {
   const auto ours = masks_in(predicted), theirs = masks_in(truth);
   Segmentations table;
   for (const auto& [name, file] : ours) {
@@ -75,9 +75,15 @@ Segmentations measure_folders(const std::filesystem::path& predicted, const std:
   std::vector<MaskPairFiles> files;
   files.reserve(pairs.size());
   for (const Exam& exam : table.exams) files.push_back({ours.at(exam.id), theirs.at(exam.id)});
-  const std::vector<MaskClass> found =
-      read_mask_pairs(files, parse_mask_classes(classes), log,
-                      [&](size_t exam, MaskPair masks) { pairs[exam] = measure_pair(std::move(masks), tolerance); });
+  std::vector<double> unknown_values;
+  for (const std::string& word : unknown) {
+    if (!parse_number(word)) throw Error(fmt::format("For masks, --unknown takes numbers, not {}.", shown(word)));
+    unknown_values.push_back(*parse_number(word));
+  }
+  const auto read_all = [&](Log& told, const std::function<void(size_t, MaskPair)>& visit) {
+    return read_mask_pairs(files, parse_mask_classes(classes), unknown_values, told, visit);
+  };
+  const std::vector<MaskClass> found = read_all(log, [&](size_t exam, MaskPair masks) { pairs[exam] = measure_pair(std::move(masks), tolerance); });
   if (!std::ranges::all_of(pairs, &MeasuredPair::has_sizes)) table.caveats.emplace_back(no_sizes_warning);
 
   for (const MaskClass& one : found) table.classes.push_back(one.label());
@@ -87,11 +93,23 @@ Segmentations measure_folders(const std::filesystem::path& predicted, const std:
     for (const MaskClass& one : found) {
       const std::optional<double> none = has_sizes ? std::optional(0.0) : std::nullopt;
       const auto& [dice, figures] =
-          own.try_emplace(one.value, std::nullopt, MaskFigures{.ml = none, .true_ml = none}).first->second;
+          own.try_emplace(one.value, std::nullopt, MaskFigures{.ml = none, .true_ml = none, .lesions = 0, .true_lesions = 0, .found_lesions = 0}).first->second;
       table.dice.back().push_back(dice);
       table.figures.back().push_back(figures);
     }
   }
+  if (regions.empty()) return table;
+  // Their classes are known only once all masks have been read.
+  const std::vector<MaskRegion> unions = parse_regions(regions, found);
+  std::ranges::transform(unions, std::back_inserter(table.classes), &MaskRegion::name);
+  Log quiet;
+  read_all(quiet, [&](size_t exam, MaskPair masks) {
+    const std::optional<LabelMap> true_map = std::move(masks.truth);
+    table.dice[exam].resize(table.classes.size());
+    table.figures[exam].resize(table.classes.size());
+    for (size_t place = 0; place < unions.size(); ++place)
+      std::tie(table.dice[exam][found.size() + place], table.figures[exam][found.size() + place]) = measure_region(masks.predicted, true_map, unions[place].values, tolerance);
+  });
   return table;
 }
 

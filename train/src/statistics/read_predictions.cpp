@@ -298,6 +298,9 @@ Segmentations read_segmentations(const fs::path& file, const std::vector<std::st
       for (size_t row = 0; row < rows; ++row) result.figures[row][place].*figure = if_finite(own[row]);
     }
   }
+  // Another tool's column of that name may hold words.
+  for (size_t row = 0; row < rows && table.find(confidence_column); ++row)
+    result.confidence.push_back(parse_number(cell_at(table.rows()[row], table.find(confidence_column))));
   read_notes(table, result);
   return result;
 }

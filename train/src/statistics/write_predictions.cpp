@@ -156,6 +156,8 @@ std::string format_table(const Segmentations& table, const MaskFiles& files) {
                          }});
     }
   }
+  if (!table.confidence.empty())
+    columns.push_back({confidence_column, [&table](size_t row) { return number_cell(table.confidence[row]); }});
   add_group_columns(columns, table.exams, table.groups);
   add_note_columns(columns, table.exams, table.notes, !files.empty());
   return as_csv(columns, table.exams.size());

@@ -5,6 +5,7 @@
 #include "models/internal/files/weights.h"
 #include "mri/models/classifier.h"
 #include "mri/models/pretrained.h"
+#include "train/src/step/earlier_unet.h"
 
 namespace mri {
 
@@ -22,8 +23,13 @@ std::filesystem::path first_weights(const FitOptions& options, Log& log) {
 
 std::shared_ptr<Model> first_model(const ModelPlan& plan, Log& log) {
   std::shared_ptr<Model> model = make_model(plan.model, plan.build());
-  if (const std::filesystem::path file = first_weights(plan.options, log); !file.empty())
-    load_encoder(*encoder_in(*model), file);
+  const std::filesystem::path file = first_weights(plan.options, log);
+  if (file.empty()) return model;
+  Encoder* encoder = encoder_in(*model);
+  if (encoder != nullptr) load_encoder(*encoder, file);
+  const std::optional<FitOptions> earlier = earlier_unet_in(file);
+  if (encoder == nullptr && !earlier) throw Error(fmt::format("--weights {} holds no U-Net.", file.string()));
+  if (encoder == nullptr || (earlier && earlier->model.widths == plan.options.model.widths)) load_earlier_unet(*model, plan.options, file);
   return model;
 }
 

@@ -23,7 +23,7 @@ at::Tensor find_roots(int64_t count, const at::Tensor& from, const at::Tensor& t
 
 }  // namespace
 
-at::Tensor remove_small_components(const at::Tensor& classes, const at::Tensor& owners, int64_t least) {
+at::Tensor remove_small_components(const at::Tensor& classes, const at::Tensor& owners, const at::Tensor& least) {
   const at::Tensor marked = classes != 0;
   // From 1; the background shares the number 0.
   const at::Tensor numbers = marked.flatten().cumsum(0).view_as(classes) * marked;
@@ -37,7 +37,7 @@ at::Tensor remove_small_components(const at::Tensor& classes, const at::Tensor& 
   }
   const at::Tensor roots = find_roots(numbers.max().item<int64_t>() + 1, at::cat(from), at::cat(to));
   const at::Tensor sizes = at::zeros_like(roots).index_add(0, roots, at::ones_like(roots)).index_select(0, roots);
-  return classes * (sizes >= least).index_select(0, numbers.flatten()).view_as(classes);
+  return classes * (sizes.take(numbers) >= least.view({-1, 1, 1}));
 }
 
 }  // namespace mri

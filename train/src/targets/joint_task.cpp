@@ -45,7 +45,9 @@ class Joint : public Task {
   [[nodiscard]] Scores to_maximise(Scores scores) const override { return exams_->to_maximise(std::move(scores)); }
 
   [[nodiscard]] std::map<std::string, std::string> metadata(const ExamRows& validation) const override {
-    return exams_->metadata(validation);
+    auto all = exams_->metadata(validation);
+    all.merge(masks_->metadata(validation));
+    return all;
   }
   [[nodiscard]] std::vector<std::string> explain_empty_cells(const ExamRows& validation) const override {
     return exams_->explain_empty_cells(validation);

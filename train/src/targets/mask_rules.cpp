@@ -67,7 +67,7 @@ std::vector<int> widths_for(int size) {
 }
 
 void choose_levels(const Dataset& dataset, int size, ModelOptions& options) {
-  if (options.widths.empty()) options.widths = widths_for(size);
+  if (options.widths.empty()) options.widths = widths_for(size / options.cascade);
   if (options.reach.size() > options.widths.size())
     throw Error("--reach has more numbers than the U-Net has levels. Give --widths as many.");
   std::vector<double> shapes;  // a pixel's width over a slice's thickness
@@ -104,12 +104,14 @@ void check_mask_options(const Dataset& dataset, const FitOptions& options, Log& 
 std::vector<float> given_amounts(const Dataset& dataset, int exam, int64_t series) {
   std::vector<float> amounts;
   for (int64_t one = 0; one < series; ++one) {
-    const CachedStack mask = mask_of(dataset, exam, one).stack;
+    const StackMask mask = mask_of(dataset, exam, one);
     const CachedStack& stack = dataset.stacks[exam][one];
     const float voxel_ml = (stack.slice_mm > 0 ? stack.pixel_mm * stack.pixel_mm * stack.slice_mm : 1) / 1000;
-    const std::vector<int16_t> voxels = mask.depth > 0 ? prepared_mask(mask).values : std::vector<int16_t>();
-    for (const int value : dataset.mask_values)
-      amounts.push_back(voxels.empty() ? NAN : voxel_ml * static_cast<float>(std::ranges::count(voxels, value)));
+    const std::vector<int16_t> voxels = mask.stack.depth > 0 ? prepared_mask(mask.stack).values : std::vector<int16_t>();
+    const bool is_whole = !voxels.empty() && std::ranges::count(voxels, unknown_voxel) == 0;
+    for (size_t number = 0; number < dataset.mask_values.size(); ++number) {
+      amounts.push_back(is_whole && mask.annotates(number) ? voxel_ml * static_cast<float>(std::ranges::count(voxels, dataset.mask_values[number])) : NAN);
+    }
   }
   return amounts;
 }

@@ -42,9 +42,7 @@ ModelDescription describe_head(const FitOptions& options, int64_t series,
 
 std::unique_ptr<Task> make_task(const Dataset& dataset, const FitOptions& options, at::Device device) {
   if (!options.data.has_masks()) return make_task_of_exams(dataset, options, device);
-  // A residual U-Net's pieces are counted on the scan's own grid, which no epoch sees.
-  std::unique_ptr<Task> masks =
-      make_segmentation(dataset, encoder_of(options.model) == "unet" ? options.min_component : 0);
+  std::unique_ptr<Task> masks = make_segmentation(dataset, options, device);
   if (options.data.segment) return masks;
   return join_tasks(make_task_of_exams(dataset, options, device), std::move(masks));
 }

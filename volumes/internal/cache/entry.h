@@ -11,7 +11,7 @@
 namespace mri {
 
 /// Rises whenever the layout of an entry, or the way a stack is prepared, changes.
-inline constexpr uint32_t cache_version = 3;
+inline constexpr uint32_t cache_version = 4;
 
 /// What the reader had to say of a stack, kept so that a second run hears it too.
 struct Remarks {
@@ -23,6 +23,7 @@ struct Remarks {
   std::vector<MaskClass> segments = {};  ///< of a mask, as in Mask
   bool goes_by_name = false;
   std::vector<int> values = {};
+  std::vector<std::string> structure_files = {};
 };
 
 /// All that one file of the cache holds, apart from its voxels.

@@ -40,6 +40,7 @@ struct RosterEntry {
   std::vector<Problem> problems = {};
   std::vector<std::filesystem::path> masks = {};  ///< by series, each empty for none; may end early
   std::vector<std::string> covariate_cells = {};  ///< they become numbers once the training exams are known
+  std::string annotated = {};                     ///< its cell in that column
 
   /// Adds a problem. `predicate` follows "labels.csv, row 14: exam 0013".
   void report(Problem::Kind kind, std::string_view predicate);
@@ -56,6 +57,7 @@ struct Roster {
   std::vector<Outcome> outcomes = {};
   std::vector<Covariate> covariates = {};
   std::vector<std::string> mask_series = {};
+  std::vector<double> unknown_in_masks = {};
 };
 
 /// As Dataset::series_are_channels.

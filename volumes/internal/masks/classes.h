@@ -1,7 +1,10 @@
 #pragma once
 
 #include <string>
+#include <set>
 #include <vector>
+
+#include "mri/volumes/dataset.h"
 
 namespace mri {
 
@@ -21,7 +24,7 @@ struct MaskClass {
 std::u32string segment_key(const std::string& name);
 
 /// From the words of --classes: each a value, a name, or VALUE=NAME. A name alone takes the next value, and
-/// NAME|NAME gives two the same.
+/// NAME|NAME gives two the same. A name that is a number, or *, also takes such values of masks without names.
 std::vector<MaskClass> parse_mask_classes(const std::vector<std::string>& words);
 
 /// The reverse, with one word for each value, in order.
@@ -37,6 +40,11 @@ int sole_value(const std::vector<MaskClass>& classes);
 
 /// The value that a file's segment gets, or 0 if it is left out. Unless `classes` has names, that is its own.
 int value_for(const MaskClass& segment, const std::vector<MaskClass>& classes);
+
+/// From the words of --regions. Throws an Error.
+std::vector<MaskRegion> parse_regions(const std::vector<std::string>& words, const std::vector<MaskClass>& classes);
+/// The classes that a cell of the column `annotated` names. The text of an Error follows "exam 0013".
+std::set<int> annotated_values(std::string_view cell, const std::vector<MaskClass>& classes);
 
 /// Such as: 1 = "liver", 2 = "tumour"
 std::string describe(const std::vector<MaskClass>& classes);

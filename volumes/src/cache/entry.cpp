@@ -66,6 +66,7 @@ std::string encoded(const Remarks& remarks) {
   if (remarks.goes_by_name) add('g', "");
   for (const auto& [value, name] : remarks.segments) add('c', fmt::format("{}={}", value, name));
   for (const int value : remarks.values) add('v', std::to_string(value));
+  for (const std::string& name : remarks.structure_files) add('l', name);
   for (const std::string& warning : remarks.warnings) add('w', warning);
   for (const std::string& note : remarks.notes) add('n', note);
   return bytes;
@@ -82,6 +83,7 @@ Remarks decoded(std::string_view bytes) {
     if (kind == 'g') remarks.goes_by_name = true;
     if (kind == 'c') remarks.segments.push_back({std::stoi(text), text.substr(text.find('=') + 1)});
     if (kind == 'v') remarks.values.push_back(std::stoi(text));
+    if (kind == 'l') remarks.structure_files.push_back(text);
     if (kind == 'w') remarks.warnings.push_back(text);
     if (kind == 'n') remarks.notes.push_back(text);
     bytes.remove_prefix(end + 1);

@@ -98,6 +98,7 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
   }
   dataset.prepare = found.prepare;
   dataset.mask_series = found.roster.mask_series;
+  dataset.unknown_in_masks = found.roster.unknown_in_masks;
   dataset.series_are_channels = has_series_as_channels(found.roster, request.data);
   if (request.data.has_masks()) find_mask_classes(dataset, request, log);
   if (request.data.folds > 0 && request.purpose == Purpose::fit)

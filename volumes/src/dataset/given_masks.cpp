@@ -14,7 +14,7 @@ std::optional<LabelMap> given_mask(const Dataset& dataset, size_t exam, size_t s
   const Grid grid = entry_of(given.stack).provenance.source;
   const std::vector<MaskClass> classes = parse_mask_classes(dataset.mask_declaration);
   try {
-    Mask mask = read_mask(given.file, grid, classes);
+    Mask mask = read_mask(given.file, grid, {classes, dataset.unknown_in_masks});
     respell_binary(mask, sole_value(classes));
     return LabelMap{grid, mask_on_image(mask, grid)};
   } catch (const Error& error) {

@@ -92,13 +92,13 @@ struct PairedNames {
   }
 };
 
-PairedNames visit_pairs(const std::vector<MaskPairFiles>& files, const std::vector<MaskClass>& classes,
+PairedNames visit_pairs(const std::vector<MaskPairFiles>& files, const MaskReading& reading,
                         int binary_value, Log& log, const std::function<void(size_t, MaskPair)>& visit) {
   PairedNames names{std::vector<MaskNames>(files.size()), std::vector<MaskNames>(files.size()),
                     std::vector<std::string>(files.size())};
   run_jobs(files.size(), 0, {"Measuring", "masks"}, log, [&](size_t pair) {
     const auto read = [&](const std::filesystem::path& file, MaskNames& own) {
-      Mask mask = naming_the_mask(file, [&] { return read_mask(file, {}, classes); });
+      Mask mask = naming_the_mask(file, [&] { return read_mask(file, {}, reading); });
       respell_binary(mask, binary_value);
       own = {mask.segments, mask.goes_by_name, mask.values};
       if (!mask.segments.empty() && !mask.labels.warnings.empty())
@@ -128,15 +128,15 @@ void require_a_shared_class(const PairedNames& names, const std::vector<MaskClas
 }  // namespace
 
 std::vector<MaskClass> read_mask_pairs(const std::vector<MaskPairFiles>& files, const std::vector<MaskClass>& given,
-                                       Log& log, const std::function<void(size_t, MaskPair)>& visit) {
-  PairedNames names = visit_pairs(files, given, 0, log, visit);
+ const std::vector<double>& unknown, Log& log, const std::function<void(size_t, MaskPair)>& visit) {
+  PairedNames names = visit_pairs(files, {given, unknown}, 0, log, visit);
   const std::vector<MaskClass> renumbered = agree_on_numbers(names.all(), given, Purpose::fit, log);
   const std::vector<MaskClass>& agreed = renumbered.empty() ? given : renumbered;
   const int binary_value = agree_on_binary_value(names.all(), agreed, "--classes");
   const bool respells = std::ranges::any_of(
       names.all(), [&](const MaskNames& mask) { return is_other_binary(mask.values, mask.segments, binary_value); });
   if (respells) log.note(fmt::format("The masks are binary, and {} is read as {}.", 256 - binary_value, binary_value));
-  if (respells || !renumbered.empty()) names = visit_pairs(files, agreed, binary_value, log, visit);
+  if (respells || !renumbered.empty()) names = visit_pairs(files, {agreed, unknown}, binary_value, log, visit);
 
   std::erase(names.warnings, "");
   if (const size_t count = names.warnings.size(); count > 0)

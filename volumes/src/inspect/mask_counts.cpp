@@ -1,5 +1,6 @@
 #include "volumes/src/inspect/mask_counts.h"
 
+#include "mri/base/error.h"
 #include <algorithm>
 
 #include "volumes/internal/tables/cells.h"
@@ -26,6 +27,15 @@ void count_mask_classes(Inspection& inspection, const DataOptions& options) {
     for (const StackMask& mask : exam) masks.push_back(mask.stack.depth > 0 ? entry_of(mask.stack) : CacheEntry());
   }
   const std::vector<MaskClass> classes = classes_to_count(masks, options);
+  std::vector<std::set<int>> annotated;
+  for (RosterEntry& entry : inspection.survey.roster.entries) {
+    try {
+      annotated.push_back(annotated_values(entry.annotated, classes));
+    } catch (const Error& error) {
+      annotated.emplace_back();
+      entry.report(Problem::Kind::table, error.what());
+    }
+  }
   for (size_t series = 0; series < roster.series.size(); ++series) {
     if (roster.mask_series.empty() ? series > 0 : !find_name(roster.mask_series, roster.series[series])) continue;
     for (const MaskClass& one : classes) {
@@ -36,7 +46,7 @@ void count_mask_classes(Inspection& inspection, const DataOptions& options) {
         const CacheEntry& mask = masks[exam * roster.series.size() + series];
         LabelCounts& counts = inspection.splits[roster.entries[exam].exam.split].labels.back();
         const bool holds_it = std::ranges::binary_search(mask.remarks.values, one.value);
-        ++(mask.stack.depth == 0 ? counts.unknown : holds_it ? counts.positive : counts.negative);
+        ++(holds_it ? counts.positive : mask.stack.depth > 0 && annotated[exam].contains(one.value) ? counts.negative : counts.unknown);
       }
     }
   }

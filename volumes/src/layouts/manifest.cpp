@@ -15,6 +15,7 @@
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/locator.h"
 #include "volumes/src/layouts/number_cells.h"
+#include "volumes/src/layouts/mask_columns.h"
 #include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/patient_column.h"
 
@@ -30,6 +31,8 @@ std::set<size_t> reserved_columns(const Table& table, const DataOptions& options
   std::vector<std::string> names{options.id_column, options.patient_column, options.split_column, "fold"};
   names.insert(names.end(), options.by.begin(), options.by.end());
   names.insert(names.end(), options.covariates.begin(), options.covariates.end());
+  if (std::ranges::any_of(table.columns(), [](const std::string& name) { return name_key(name).starts_with("mask"); }))
+    names.emplace_back(annotated_column);
   const std::vector<std::string> families{name_key(options.path_column), "select", "mask"};
   for (size_t column = 0; column < table.columns().size(); ++column) {
     const std::string key = name_key(table.columns()[column]);
@@ -94,33 +97,6 @@ std::vector<std::string> targets_that_lose_zeros(const Roster& roster, const Dat
   return names;
 }
 
-// By series. It also sets Roster::mask_series.
-std::vector<std::optional<size_t>> find_mask_columns(const Table& table, const DatasetRequest& request,
-                                                     Roster& roster) {
-  const DataOptions& options = request.data;
-  if (!options.has_masks() || !request.reads_masks) return {};
-  const bool fit = request.purpose == Purpose::fit;
-  const auto has_own = [&](const std::string& series) { return table.find("mask_" + series).has_value(); };
-  // For --segment, a mask of the first series alone is one of them all.
-  const bool of_all =
-      options.segment && (table.find("mask") || std::none_of(roster.series.begin() + 1, roster.series.end(), has_own));
-  const bool finds = (fit || request.finds_mask_series) && !of_all;
-  std::vector<std::optional<size_t>> columns;
-  for (const std::string& series : roster.series) {
-    const bool wanted = options.mask_series.empty() ? finds : find_name(options.mask_series, series).has_value();
-    columns.push_back(wanted ? table.find("mask_" + series) : std::nullopt);
-    if (columns.back() && (fit || options.mask_series.empty())) roster.mask_series.push_back(series);
-  }
-  if (fit && !options.mask_series.empty() && roster.mask_series.size() != options.mask_series.size())
-    throw Error("--mask-series must name series that are used, and that each have a column mask_<series>.");
-  if (!roster.mask_series.empty() && table.find("mask"))
-    throw Error("The table has a column mask, and columns mask_<series> too. Keep one kind.");
-  if (!roster.mask_series.empty() || !options.mask_series.empty()) return columns;
-  const std::optional<size_t> of_first = table.find("mask_" + roster.series.front());
-  if (of_first && !table.find("mask")) return {of_first};
-  return {fit ? table.require("mask", options.segment ? "--segment" : "--with-masks") : table.find("mask")};
-}
-
 }  // namespace
 
 Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& asked, Log& log) {
@@ -162,6 +138,8 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& as
   if (fit) check_groups_repeat_ours(options);
   if (fit) refuse_shared_zero(table, targets_that_lose_zeros(roster, request), options);
   const std::vector<std::optional<size_t>> mask_columns = find_mask_columns(table, request, roster);
+  roster.unknown_in_masks = unknown_in_masks(table, request, roster, log);
+  const std::optional<size_t> annotated = find_name(roster.labels, annotated_column) ? std::nullopt : table.find(annotated_column);
   const std::optional<size_t> fold_column = table.find("fold");
   if (fit && fold_column && options.folds == 0) log.note("The column \"fold\" is used only with --folds.");
   refuse_formulas(table, patient_column);
@@ -201,6 +179,7 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& as
     if (!std::ranges::all_of(exam.groups, is_utf8))
       entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Give --encoding.");
     if (exam.split != Split::test) fold_cells[place] = cell_at(row, fold_column);
+    entry.annotated = cell_at(row, annotated);
     for (const std::optional<size_t> column : mask_columns)
       entry.masks.push_back(locator.from_cell(cell_at(row, column), table, entry));
   }

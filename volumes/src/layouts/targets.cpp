@@ -31,7 +31,6 @@ std::vector<std::string> labels_of(const std::vector<Target>& targets) {
 
 std::vector<Target> declared_targets(const DataOptions& options) {
   refuse_double_meanings(options);
-  if (options.segment && !options.unknown.empty()) throw Error("--unknown is for labels, and not for --segment.");
   if (options.segment) return {};
   std::vector<std::string> names = options.labels;
   for (const std::string& name : options.ordinal) {

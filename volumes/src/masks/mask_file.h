@@ -17,12 +17,18 @@ struct Mask {
   /// Whether its grid is just the box around what was drawn, so that its size says nothing.
   bool is_box = false;
   std::string frame_of_reference = {};
-  std::vector<int> values = {};  ///< all that it holds but 0, from the least up
+  std::vector<int> values = {};  ///< of its classes, from the least up
+  std::vector<std::string> structure_files = {};  ///< if it is a folder of binary masks, their names
 };
 
-/// From a file of whole numbers, a segmentation of 3D Slicer's, a DICOM SEG or an RTSTRUCT, or from a folder with one
-/// such. `classes` chooses and numbers named segments. Where they overlap, the smaller wins. Throws an Error.
-Mask read_mask(const std::filesystem::path& path, const Grid& scan, const std::vector<MaskClass>& classes);
+struct MaskReading {
+  std::vector<MaskClass> classes = {};  ///< they choose, number and join segments and values
+  std::vector<double> unknown = {};     ///< the values that become unknown_voxel
+};
+
+/// From a file of whole numbers, a segmentation of 3D Slicer's, a DICOM SEG or an RTSTRUCT, from a folder with one
+/// such, or from a binary volume for each class. Where segments overlap, the smaller wins. Throws an Error.
+Mask read_mask(const std::filesystem::path& path, const Grid& scan, const MaskReading& reading);
 
 /// Whether a mask without names holds just 255 where the one class is `value` 1, or the reverse.
 bool is_other_binary(const std::vector<int>& values, const std::vector<MaskClass>& segments, int value);

@@ -22,7 +22,10 @@ using NameUses = std::map<std::u32string, NameUse>;
 
 NameUses uses_of(const std::vector<MaskNames>& masks) {
   NameUses uses;
-  for (const MaskNames& mask : masks) {
+  const bool files_are_names = std::ranges::any_of(masks, [](const MaskNames& mask) { return mask.structure_files.size() > 1; });
+  for (MaskNames mask : masks) {
+    if (files_are_names && mask.structure_files.size() == 1 && mask.segments.empty())
+      mask.segments = {{mask.values.at(0), mask.structure_files.front()}};
     for (const auto& [value, name] : mask.segments) {
       NameUse& use = uses.try_emplace(segment_key(name), name).first->second;
       use.spelling = std::min(use.spelling, name);
@@ -43,7 +46,7 @@ std::string listed(const NameUses& uses) {
 void check_given_names(const NameUses& uses, const std::vector<MaskClass>& given) {
   for (const MaskClass& wanted : given) {
     const auto has_it = [&](const auto& named) { return named.second.values.contains(wanted.value); };
-    if (wanted.name.empty() || std::ranges::any_of(uses, has_it)) continue;
+    if (wanted.name.empty() || is_digits(wanted.name) || std::ranges::any_of(uses, has_it)) continue;
     throw Error(fmt::format("--classes names {}, and no mask has such a segment. They have: {}.", shown(wanted.name),
                             listed(uses)));
   }
@@ -54,8 +57,10 @@ void check_given_names(const NameUses& uses, const std::vector<MaskClass>& given
 std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
                                         Purpose purpose, Log& log) {
   const NameUses uses = uses_of(masks);
-  const bool all_named = std::ranges::all_of(
-      masks, [](const MaskNames& mask) { return mask.goes_by_name || !mask.segments.empty() || mask.values.empty(); });
+  const bool all_named = std::ranges::all_of(masks, [&](const MaskNames& mask) {
+    return mask.goes_by_name || !mask.segments.empty() || mask.values.empty() ||
+           (!mask.structure_files.empty() && uses.contains(segment_key(mask.structure_files.front())));
+  });
   if (has_names(given)) {
     if (purpose == Purpose::fit && all_named && !uses.empty()) check_given_names(uses, given);
     return {};

@@ -14,6 +14,7 @@ struct MaskNames {
   std::vector<MaskClass> segments;
   bool goes_by_name;
   std::vector<int> values;
+  std::vector<std::string> structure_files = {};
 };
 
 /// If the masks disagree on which value a name has, and `given` is empty: a value for each name, in alphabetical order,

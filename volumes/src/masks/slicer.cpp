@@ -55,7 +55,7 @@ std::optional<scans::Annotation> read_slicer_segmentation(const Listing& listing
   if (listing.stacks.size() > most_layers)
     scans::refuse(annotation.file, fmt::format("is over the limit of {} layers.", most_layers));
   for (int layer = 0; layer < layers; ++layer) {
-    const Volume volume = with_whole_values(read_stack(listing.stacks[layer]));
+    const Volume volume = with_whole_values(read_stack(listing.stacks[layer]), {});
     const auto& values = std::get<std::vector<int16_t>>(volume.voxels);
     for (int64_t voxel = 0; voxel < std::ssize(values); ++voxel) {
       if (values[voxel] == 0) continue;

@@ -13,6 +13,7 @@ std::vector<int64_t> surface_of(const LabelMap& map, int value, const Box& box) 
   const Extent& shape = map.grid.shape;
   const Extent strides = {1, shape[0], shape[0] * shape[1]};
   std::vector<int64_t> surface;
+  const auto is_outside = [value](int16_t other) { return other != value && other >= 0; };
   int64_t place = 0;
   for (int64_t k = box[0][2]; k <= box[1][2]; ++k) {
     for (int64_t j = box[0][1]; j <= box[1][1]; ++j) {
@@ -24,8 +25,7 @@ std::vector<int64_t> surface_of(const LabelMap& map, int value, const Box& box) 
         for (size_t axis = 0; axis < 3 && !exposed; ++axis) {
           // A single slice is a picture in two dimensions, whose surface is an outline.
           if (shape[axis] == 1) continue;
-          exposed = index[axis] == 0 || index[axis] + 1 == shape[axis] || voxel[-strides[axis]] != value ||
-                    voxel[strides[axis]] != value;
+          exposed = index[axis] == 0 || index[axis] + 1 == shape[axis] || is_outside(voxel[-strides[axis]]) || is_outside(voxel[strides[axis]]);
         }
         if (exposed) surface.push_back(place);
       }
@@ -98,6 +98,7 @@ SurfaceMatch match_surfaces(const LabelMap& first, const LabelMap& second, int v
     shape[axis] = both[1][axis] - both[0][axis] + 1;
   }
   const std::array surfaces = {surface_of(first, value, both), surface_of(second, value, both)};
+  if (surfaces[0].empty() || surfaces[1].empty()) return {};
   double hd95 = 0, within = 0;
   for (const size_t side : {0, 1}) {
     const std::vector<double> gaps = distances(surfaces[side], surfaces[1 - side], shape, first.grid.spacing());

@@ -4,7 +4,8 @@
 
 namespace mri {
 
-/// Its real values as int16_t. Throws an Error unless each is within a tenth of a whole number from 0 to 32,767.
-Volume with_whole_values(Volume mask);
+/// Its real values as int16_t. Throws an Error unless each is within a tenth of a whole number from 0 to 32,767,
+/// or of one of `unknown`, which become unknown_voxel.
+Volume with_whole_values(Volume mask, const std::vector<double>& unknown);
 
 }  // namespace mri

@@ -75,6 +75,10 @@ Option intensity_option(Intensity& intensity) {
 
 }  // namespace
 
+Option describe_regions(std::vector<std::string>& regions) {
+  return list_option("regions", regions, "NAME=A|B,...", "Unions of the masks' classes, which may overlap, each with its own figures");
+}
+
 Options describe_targets(DataOptions& options) {
   return {
       list_option("task", options.labels, "A,B", "The labels to learn; default: all").also({"-t"}),
@@ -88,6 +92,7 @@ Options describe_targets(DataOptions& options) {
       list_option("mask-series", options.mask_series, "A,B",
                   "The series whose own column mask_<series> is learned; default: all that have one"),
       list_option("mask-classes", options.mask_classes, "A,B", "With --with-masks: as --classes is with --segment"),
+      describe_regions(options.regions),
       list_option("covariates", options.covariates, "A,B",
                   "Columns of numbers or words that the head sees beside the scans"),
       list_option("categories", options.categories, "COVARIATE:A,B,C",
@@ -108,7 +113,7 @@ Options describe_layout(DataOptions& options) {
       list_option("positive", options.positive, "[COLUMN:]A,B", "Values of a label or an event that count as 1"),
       list_option("negative", options.negative, "[COLUMN:]A,B", "Values of a label or an event that count as 0"),
       list_option("unknown", options.unknown, "[COLUMN:]A,B",
-                  "Values of a target or covariate, such as -1, that count as an empty cell"),
+                  "Values of a target or covariate that count as an empty cell, or of masks as not annotated"),
       list_option("by", options.by, "A,B", "Columns, such as site or sex, to break the results down by"),
       text_option("encoding", options.encoding, "NAME",
                   "Of tables without a byte-order mark, such as windows-1252; default: UTF-8"),

@@ -12,7 +12,7 @@ void for_each_labelled(const Volume& labels, const Eigen::Matrix4d& to_new, Visi
   const auto& values = std::get<std::vector<int16_t>>(labels.voxels);
   const Shape strides = labels.strides();
   for (int64_t voxel = 0; voxel < std::ssize(values); ++voxel) {
-    if (values[voxel] == 0) continue;
+    if (values[voxel] <= 0) continue;
     Eigen::Vector4d index(0, 0, 0, 1);
     for (int axis = 0; axis < 3; ++axis)
       index[axis] = static_cast<double>(voxel / strides.at(axis) % labels.grid.shape.at(axis));
@@ -74,7 +74,7 @@ CarriedLabels carry_labels(const Volume& labels, const Shape& shape, const Eigen
     carried.furthest = std::max(carried.furthest, (to_lengths * (place - place.cwiseMax(0).cwiseMin(last))).norm());
   });
   for (int64_t voxel = 0; voxel < std::ssize(values); ++voxel) {
-    if (values[voxel] != 0) ++classes[values[voxel]].by_slice[slice_of(voxel)].kept;
+    if (values[voxel] > 0) ++classes[values[voxel]].by_slice[slice_of(voxel)].kept;
   }
   for (auto& [value, own] : classes) {
     if (mark_thin_shares(own, std::abs(to_labels.determinant()))) carried.thickened.push_back(value);
@@ -84,10 +84,10 @@ CarriedLabels carry_labels(const Volume& labels, const Shape& shape, const Eigen
   for_each_labelled(labels, to_new, [&](int16_t value, const Eigen::Vector3d& place) {
     const int64_t voxel = voxel_at(place);
     if (voxel < 0 || !classes[value].by_slice[slice_of(voxel)].thin) return;
-    if (values[voxel] == 0 || classes[values[voxel]].given > classes[value].given) values[voxel] = value;
+    if (values[voxel] <= 0 || classes[values[voxel]].given > classes[value].given) values[voxel] = value;
   });
   std::vector<bool> present(INT16_MAX + 1);
-  for (const int16_t value : values) present[value] = true;
+  for (const int16_t value : values) present[std::max<int>(0, value)] = true;
   for (const auto& [value, own] : classes) {
     if (!present[value]) carried.lost.push_back(value);
   }

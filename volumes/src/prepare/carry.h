@@ -15,7 +15,7 @@ struct CarriedLabels {
 };
 
 /// By nearest values, except for classes that would mostly vanish. With `slice_by_slice`, the slices of both grids are
-/// the same, and a class must survive on each. `labels` holds int16_t from 0 up.
+/// the same, and a class must survive on each. `labels` holds int16_t, of which those above 0 are classes.
 CarriedLabels carry_labels(const Volume& labels, const Shape& shape, const Eigen::Matrix4d& to_labels,
                            bool slice_by_slice);
 

@@ -147,7 +147,7 @@ PreparedStack prepare_mask(const Mask& mask, const Provenance& image, int size) 
   warn_of_thin_classes(carried, "the network's pixels", " Raise --size or lower --spacing.", warnings);
   if (carried.outside > 0)
     warnings.emplace_back("Part of it is cropped away, so the network cannot find that part. Raise --size.");
-  const bool bytes = std::ranges::max(carried.values) <= UINT8_MAX;
+  const bool bytes = std::ranges::all_of(carried.values, [](int16_t value) { return std::in_range<uint8_t>(value); });
   return {.voxels = bytes ? stored_as<uint8_t>(carried.values) : stored_as<int16_t>(carried.values),
           .depth = static_cast<int>(image.shape[2]),
           .size = size,

@@ -79,7 +79,7 @@ MaskClass class_of(int value, const Mask& mask, const std::vector<MaskClass>& gi
   return found == named.end() ? MaskClass{value} : *found;
 }
 
-MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const MeasureOptions& options) {
+MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const std::vector<double>& unknown, const MeasureOptions& options) {
   const std::vector<MaskClass> given = parse_mask_classes(options.data.classes);
   MeasuredExam exam;
   Mask mask;
@@ -91,7 +91,7 @@ MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const Meas
     if (shares_mask && !map.values.empty()) {
       scan = on_grid(std::move(scan), map.grid);
     } else {
-      mask = read_mask(entry.masks[owner], scan.grid, given);
+      mask = read_mask(entry.masks[owner], scan.grid, {given, unknown});
       respell_binary(mask, given.empty() ? 1 : sole_value(given));
       map = {scan.grid, mask_on_image(mask, scan.grid)};
       std::ranges::copy(mask.labels.warnings, std::back_inserter(exam.warnings));
@@ -151,7 +151,7 @@ std::vector<OptionGroup> describe(MeasureOptions& options) {
   Options data = {list_option("series", options.data.series, "A,B", "The series to measure; default: all"),
                   list_option("classes", options.data.classes, "A,B", "The values or names to measure; default: all")};
   for (const Option& option : describe_layout(options.data)) {
-    if (!std::set<std::string>{"positive", "negative", "unknown", "by"}.contains(option.name)) data.push_back(option);
+    if (!std::set<std::string>{"positive", "negative", "by"}.contains(option.name)) data.push_back(option);
   }
   return {{"Measures",
            {integer_option("bins", options.bins, {2, 256}, "Grey levels for texture, over each region's own range"),
@@ -182,7 +182,7 @@ std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const Mea
     RosterEntry& entry = roster.entries[exam];
     try {
       if (entry.problems.empty())
-        exams[exam] = measure_exam(entry, has_series_as_channels(roster, request.data), options);
+        exams[exam] = measure_exam(entry, has_series_as_channels(roster, request.data), roster.unknown_in_masks, options);
     } catch (const Error& error) {
       entry.report(Problem::Kind::scan, fmt::format("cannot be measured. {}", error.what()));
     }

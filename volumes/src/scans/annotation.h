@@ -24,6 +24,12 @@ struct Segment {
   int number = 0;  ///< the file's own
   std::string name = {};
   std::vector<Run> runs = {};
+
+  [[nodiscard]] int64_t voxel_count() const {
+    int64_t count = 0;
+    for (const Run& run : runs) count += run.count;
+    return count;
+  }
 };
 
 struct Annotation {

@@ -7,6 +7,9 @@
 
 namespace mri {
 
+/// In Batch::masks: a voxel that was not annotated.
+inline constexpr uint8_t unknown_class = 255;
+
 /// One step's exams on the device: slice -> stack -> exam.
 ///
 /// A batch has a fixed number of exam slots; the first `exams.size()` are in use. Stack `slot * series + s` is series
@@ -23,7 +26,7 @@ struct Batch {
   at::Tensor unpadded;
   at::Tensor labels;   ///< [slots, labels] float32; NaN where unknown
   at::Tensor weights;  ///< [slots] float32: 1 for an exam, 0 for an empty slot
-  /// [slices, size, size] uint8: 0, or 1 + an index of Dataset::mask_values. Undefined without masks.
+  /// [slices, size, size] uint8: 0, 1 + an index of Dataset::mask_values, or unknown_class. Undefined without masks.
   at::Tensor masks = {};
 
   std::vector<int> exams;   ///< on the host: indices into the Dataset, by slot

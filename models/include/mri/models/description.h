@@ -64,6 +64,7 @@ struct ModelDescription {
   double pixel_mm = 1;
   bool compares_series = false;
   std::string kind = {};  ///< if not empty, one of model_kinds(), which reads what it likes of the rest
+  int64_t cascade = 1;    ///< as in ModelOptions
 
   [[nodiscard]] int64_t score_count() const {
     int64_t count = 0;

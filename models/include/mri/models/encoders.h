@@ -51,6 +51,8 @@ inline constexpr const char* default_encoder = "resnet18";
 
 /// Add to it from a constant at namespace scope, and ModelOptions::encoder takes the name.
 Registry<EncoderSpec>& encoders();
+/// And not one that a program has registered.
+bool is_built_in_encoder(const std::string& name);
 
 /// Throws if a Hugging Face name says that it holds another network than `encoder`, which may be "auto". Only the large
 /// publishers' names tell.

@@ -19,6 +19,7 @@ struct Outputs {
   std::vector<Outputs> members = {};
   /// With Model::gives_features: [slots, series, any], what the head sees of each stack. Not every model has them.
   at::Tensor features = {};
+  at::Tensor masks = {};  ///< of a member that saw only windows: those of Batch::masks
 };
 
 /// A network from batches to float32 logits. In evaluation, an exam's logits depend on that exam alone.

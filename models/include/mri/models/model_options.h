@@ -39,12 +39,18 @@ struct ModelOptions {
   int members = 1;       ///< networks whose scores are averaged: residual U-Nets, or those of a blend
   double dropout = 0;    ///< the chance that training hides a feature from the head, in all slices of a stack
   double drop_path = 0;  ///< the chance that a stack skips the encoder's last block; it falls to 0 at the first
+  /// Above 1: one U-Net sees the slices shrunk so many times, and a second one unshrunk windows of that size around
+  /// what the first has found.
+  int cascade = 1;
 };
 
 /// The one that is used, which is "custom" with a factory.
 inline std::string encoder_of(const ModelOptions& options) {
   return options.custom_encoder ? "custom" : options.encoder;
 }
+
+/// Whether such a spatial pooling also says where features lie.
+inline bool has_layout(std::string_view spatial_pooling) { return spatial_pooling == "layout" || spatial_pooling == "focal"; }
 
 /// These two stand for a whole network, and no registry holds them.
 inline bool is_whole_unet(std::string_view encoder) { return encoder == "unet" || encoder == "resunet"; }

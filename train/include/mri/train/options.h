@@ -99,7 +99,8 @@ struct FitOptions {
   /// "pretrained" for the encoder's usual ones, or "auto" for those where there are any.
   std::string weights = "auto";
   NormMode norm = NormMode::automatic;  ///< automatic: frozen with weights, else live
-  int min_component = 0;                ///< in predicted masks, connected pieces of fewer voxels are removed
+  /// In predicted masks, connected pieces of fewer voxels are removed. Default: as held-out predictions suggest.
+  std::optional<int> min_component = {};
   /// If a step does not fit in memory, lower the slice budget and accumulate, instead of stopping.
   bool shrink_to_fit = false;
   std::optional<double> memory_gb;  ///< default: what is free on the device

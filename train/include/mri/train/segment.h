@@ -22,6 +22,9 @@ struct MaskFigures {
   std::optional<double> ml = {};            ///< as predicted
   std::optional<double> true_ml = {};
   std::optional<double> removed_ml = {};  ///< what the options for pieces took from the prediction
+  /// Connected components, also through corners: the predicted ones, the true ones, and the pairs whose intersection is
+  /// at least half of their union. The last two, and `true_ml`, are empty for a mask with unknown voxels.
+  std::optional<double> lesions = {}, true_lesions = {}, found_lesions = {};
 };
 
 struct Segmentations {
@@ -34,6 +37,8 @@ struct Segmentations {
   ExamNotes notes = {};
   std::vector<std::vector<MaskFigures>> figures = {};  ///< as `dice`; empty in a table that has only that
   std::vector<std::string> groups = {};                ///< the names of Exam::groups
+  /// By exam, from 0 to 1: the Dice that the model's own probabilities expect. Empty in a table without it.
+  std::vector<std::optional<double>> confidence = {};
 };
 
 /// Whether a run, or a weight file, was trained with DataOptions::segment.
@@ -53,14 +58,17 @@ struct ClassScore {
   Estimate volume_error = {};  ///< in ml, whichever way
   Estimate volume_bias = {};   ///< in ml, predicted less true
   int one_sided = 0;  ///< exams in which only the mask or only the prediction has the class, and HD95 is undefined
+  Estimate lesion_recall = {}, lesion_precision = {}, lesion_f1 = {};  ///< over the lesions of all exams together
 };
 
 std::vector<ClassScore> score(const Segmentations& segmentations);
+/// Spearman's, between the exams' confidence and their mean Dice. Nothing with under three, or if either is constant.
+std::optional<double> confidence_correlation(const Segmentations& segmentations);
 
 /// Measures the masks in the folder `predicted` against those of the same names in `truth`, from any tool. `tolerance`
-/// is that of surface Dice, in mm, and `classes` are as DataOptions::classes.
+/// is that of surface Dice, in mm, and the others are as in DataOptions.
 Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
-                              double tolerance, Log& log, const std::vector<std::string>& classes = {});
+                              double tolerance, Log& log, const std::vector<std::string>& classes = {}, const std::vector<std::string>& regions = {}, const std::vector<std::string>& unknown = {});
 
 /// Any table with the columns id and <class>_dice.
 Segmentations read_segmentations(const std::filesystem::path& file, const std::vector<std::string>& by = {});

@@ -27,11 +27,32 @@ struct SliceLabels {
   std::vector<std::vector<std::vector<float>>> values = {};
 };
 
+/// In a mask: a voxel that was not annotated.
+inline constexpr int16_t unknown_voxel = -1;
+
+/// Where one class lies in a prepared mask.
+struct ClassExtent {
+  std::vector<int> slices = {};
+  int64_t voxels = 0;
+  bool is_annotated = true;  ///< if not, the mask says nothing of it
+};
+
 /// The mask of one stack.
 struct StackMask {
-  CachedStack stack = {};           ///< its own values on its stack's grid; depth 0 where there is none
-  std::filesystem::path file = {};  ///< as the user gave it
-  std::array<int, 2> slices = {};   ///< the first that holds a class, and the one after the last
+  CachedStack stack = {};                 ///< its own values on its stack's grid; depth 0 where there is none
+  std::filesystem::path file = {};        ///< as the user gave it
+  std::string annotated = {};             ///< its exam's cell in that column
+  std::vector<ClassExtent> classes = {};  ///< as Dataset::mask_values
+  std::vector<int> known_slices = {};     ///< those with a class, or without any unknown_voxel
+
+  /// By its place in Dataset::mask_values.
+  [[nodiscard]] bool annotates(size_t number) const { return number >= classes.size() || classes[number].is_annotated; }
+};
+
+/// A class, or a union of classes.
+struct MaskRegion {
+  std::string name;
+  std::vector<int> values;
 };
 
 /// Exams whose stacks are all read, prepared and cached.
@@ -51,6 +72,8 @@ struct Dataset {
   bool series_are_channels = false;
   /// The request's, with what it left to the data settled. Give these to prepare other exams for the same model.
   PrepareOptions prepare = {};
+  std::vector<MaskRegion> mask_regions = {};  ///< as DataOptions::regions
+  std::vector<double> unknown_in_masks = {};  ///< the values that become unknown_voxel
 };
 
 enum class Purpose {

@@ -98,7 +98,7 @@ struct DataOptions {
   std::string series_column = "series";
   RepeatedSeries repeated_series = RepeatedSeries::refuse;
 
-  std::vector<std::string> unknown = {};  ///< values of a label that count as an empty cell
+  std::vector<std::string> unknown = {};  ///< values that count as an empty cell, or in masks as not annotated
   std::string encoding = {};              ///< of tables without a byte-order mark, as iconv names it; empty: UTF-8
   std::string sheet = {};                 ///< of a workbook; empty: the first with the column of ids
 
@@ -116,6 +116,7 @@ struct DataOptions {
   /// and its series become channels on the first one's grid.
   std::vector<std::string> mask_series = {};
   std::vector<std::string> mask_classes = {};  ///< with `with_masks`, what `classes` is with `segment`
+  std::vector<std::string> regions = {};       ///< unions of the masks' classes, each such as "core=1|4"
 
   [[nodiscard]] const std::vector<std::string>& classes_of_masks() const { return segment ? classes : mask_classes; }
   [[nodiscard]] bool has_masks() const { return segment || with_masks; }
