@@ -7,7 +7,7 @@ foreach(package "DCMTK 3.7" "ITK 5.4" Eigen3 fmt nlohmann_json OpenJPEG tomlplus
   if((name MATCHES "DCMTK|OpenJPEG" AND NOT MRI_WITH_DCMTK) OR (name STREQUAL "ITK" AND NOT MRI_WITH_ITK))
     continue()
   elseif(name STREQUAL "ITK")
-    list(APPEND words COMPONENTS ITKIOMeta ITKIONRRD)
+    list(APPEND words COMPONENTS ITKIOMeta ITKIONRRD ITKIOPNG ITKIOTIFF ITKIOJPEG ITKBiasCorrection ITKThresholding ITKMetricsv4 ITKOptimizersv4 ITKSmoothing)
   elseif(name STREQUAL "DCMTK")
     list(APPEND words CONFIG)
   endif()

@@ -11,31 +11,35 @@ set(over_voxels src/scans/array_file.cpp src/scans/scalars.cpp src/scans/volume.
   src/prepare/resample.cpp src/prepare/robust_greys.cpp)
 mri_unit(mri_volumes voxels computes FILES ${over_voxels})
 mri_unit(mri_volumes scans arranges FILES src/scans/*.cpp src/masks/*.cpp src/prepare/*.cpp src/phantoms/*.cpp
-  EXCEPT ${over_voxels} src/scans/itk_formats.cpp)
+  EXCEPT ${over_voxels} src/scans/itk_formats.cpp src/prepare/itk_*.cpp)
 set(scans_unit "${unit}")
-mri_unit(mri_volumes tables arranges FILES src/tables/*.cpp src/cache/*.cpp src/inspect/shortcut*.cpp)
+mri_unit(mri_volumes tables arranges FILES src/tables/*.cpp src/cache/*.cpp src/inspect/shortcut*.cpp
+  src/inspect/alignment.cpp)
 if(NOT MRI_WITH_ZIP)
   set(MRI_WITH_XLSX OFF)
   set(MRI_WITH_XLSX OFF PARENT_SCOPE)
 endif()
 mri_use_if_found(mri_volumes MRI_WITH_XLSX expat expat.h)
 mri_unit(mri_volumes datasets waits FILES src/layouts/*.cpp src/dataset/*.cpp src/inspect/*.cpp src/leaks/*.cpp
-  src/options/*.cpp EXCEPT src/inspect/shortcut*.cpp)
+  src/options/*.cpp EXCEPT src/inspect/shortcut*.cpp src/inspect/alignment.cpp)
 
-mri_unit(mri_volumes radiomics arranges FILES src/radiomics/*.cpp)
+mri_unit(mri_volumes radiomics arranges FILES src/radiomics/*.cpp src/gather/*.cpp)
 
 if(MRI_WITH_ITK)
-  find_package(ITK 5.4 REQUIRED COMPONENTS ITKIOMeta ITKIONRRD)
+  find_package(ITK 5.4 REQUIRED COMPONENTS ITKIOMeta ITKIONRRD ITKIOPNG ITKIOTIFF ITKIOJPEG ITKBiasCorrection ITKThresholding ITKMetricsv4 ITKOptimizersv4 ITKSmoothing)
   set_property(SOURCE "${scans_unit}" APPEND PROPERTY COMPILE_DEFINITIONS MRI_WITH_ITK)
   # A target of its own, since ITK's include folder would shadow other libraries' headers, such as openjpeg.h.
   add_library(mri_itk_formats OBJECT)
   mri_share_header(mri_itk_formats)
   mri_unit(mri_itk_formats itk_formats waits FILES src/scans/itk_formats.cpp)
+  mri_unit(mri_itk_formats itk_corrections arranges FILES src/prepare/itk_*.cpp)
   target_include_directories(mri_itk_formats PRIVATE include)
   target_include_directories(mri_itk_formats SYSTEM PRIVATE ${ITK_INCLUDE_DIRS})
   target_link_libraries(mri_itk_formats PRIVATE mri::base mri_internal ${ITK_LIBRARIES})
   target_sources(mri_volumes PRIVATE $<TARGET_OBJECTS:mri_itk_formats>)
-  target_link_libraries(mri_volumes PRIVATE $<LINK_ONLY:ITKIOMeta> $<LINK_ONLY:ITKIONRRD>)
+  foreach(library ITKIOMeta ITKIONRRD ITKIOPNG ITKIOTIFF ITKIOJPEG ITKOptimizersv4 ITKSmoothing ITKStatistics ITKTransform)
+    target_link_libraries(mri_volumes PRIVATE $<LINK_ONLY:${library}>)
+  endforeach()
 endif()
 
 if(MRI_WITH_DCMTK)

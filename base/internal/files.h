@@ -15,6 +15,9 @@ std::string read_file(const std::filesystem::path& file);
 void write_file(const std::filesystem::path& file, const std::vector<std::string_view>& parts,
                 const std::filesystem::path& backup = {});
 
+/// Likewise, so that at no moment anyone but its owner may read it.
+void write_private_file(const std::filesystem::path& file, std::string_view text);
+
 /// Adds to the end of a file: all of `text`, or nothing and an Error that names the file.
 void append_file(const std::filesystem::path& file, std::string_view text);
 

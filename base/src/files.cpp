@@ -41,6 +41,25 @@ void write_file(const fs::path& file, const std::vector<std::string_view>& parts
   }
 }
 
+void write_private_file(const fs::path& file, std::string_view text) {
+  // The folder hides the file until it has its own permissions.
+  std::string folder = file.parent_path() / ".private-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr)
+    throw Error(fmt::format("Cannot write {}: {}.", file.string(), std::generic_category().message(errno)));
+  const fs::path hidden = fs::path(folder) / file.filename();
+  std::error_code failure, ignored;
+  try {
+    write_file(hidden, {text});
+  } catch (const Error&) {
+    fs::remove_all(folder, ignored);
+    throw;
+  }
+  fs::permissions(hidden, fs::perms::owner_read | fs::perms::owner_write, failure);
+  if (!failure) fs::rename(hidden, file, failure);
+  fs::remove_all(folder, ignored);
+  if (failure) throw Error(fmt::format("Cannot write {}: {}.", file.string(), failure.message()));
+}
+
 void append_file(const fs::path& file, std::string_view text) {
   std::error_code ignored;
   const uintmax_t before = fs::file_size(file, ignored);

@@ -53,7 +53,8 @@ std::vector<int> sample_slab(int depth, int count, const StackMask& mask, uint64
   // Every slice is as likely a middle, so that a stack's ends are seen often enough.
   const std::vector<int>& middles =
       classes.empty() || random.uniform() < 0.5 ? mask.known_slices : *classes[random.below(std::ssize(classes))];
-  const int middle = middles.empty() ? static_cast<int>(random.below(depth)) : middles[random.below(std::ssize(middles))];
+  const int middle =
+      middles.empty() ? static_cast<int>(random.below(depth)) : middles[random.below(std::ssize(middles))];
   std::vector<int> slices(count);
   std::iota(slices.begin(), slices.end(), std::clamp(middle - count / 2, 0, depth - count));
   return slices;

@@ -36,7 +36,9 @@ void copy_classes(const CachedStack& mask, const std::vector<int>& values, uint8
   const MappedStack mapped(mask);
   for (int64_t voxel = 0; voxel < mask.voxel_count(); ++voxel) {
     if (const int value = mapped.stored(voxel); value != 0)
-      classes[voxel] = value == unknown_voxel ? unknown_class : static_cast<uint8_t>(std::ranges::upper_bound(values, value) - values.begin());
+      classes[voxel] = value == unknown_voxel
+                           ? unknown_class
+                           : static_cast<uint8_t>(std::ranges::upper_bound(values, value) - values.begin());
   }
 }
 

@@ -41,7 +41,8 @@ nb::dict exam_at(const Dataset& dataset, size_t index) {
   if (!dataset.stack_masks.empty()) {
     for (const StackMask& mask : dataset.stack_masks[index]) {
       masks.push_back(mask.stack);
-      for (size_t number = 0; number < annotated.size(); ++number) annotated[number] = annotated[number] && mask.annotates(number);
+      for (size_t number = 0; number < annotated.size(); ++number)
+        annotated[number] = annotated[number] && mask.annotates(number);
     }
   }
   nb::dict own;

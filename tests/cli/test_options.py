@@ -47,6 +47,9 @@ OF_LAYOUT = {
     "--mirror": ["1"],
     "--surface-tolerance": ["5"],
     "--crop-to": ["nowhere"],
+    "--regions": ["all=1"],
+    "--labels": ["nowhere.csv"],
+    "--join": ["id=accession"],
 }
 OF_FIT = OF_LAYOUT | {
     "--preset": ["strong"],
@@ -58,6 +61,9 @@ OF_FIT = OF_LAYOUT | {
     "--intensity": ["zscore"],
     "--widths": ["8,8"],
     "--reach": ["2"],
+    "--cascade": ["2"],
+    "--register": ["1"],
+    "--n4": ["1"],
     "--unet-norm": ["batch"],
     "--optimizer": ["muon"],
     "--head": ["ridge"],
@@ -254,7 +260,7 @@ def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_pa
 def test_each_option_of_predict_changes_a_result_or_is_named(mri, data, base, tmp_path):
     mri("fit", data, *base, "--out", tmp_path / "run")
     values = OF_LAYOUT | {"--split": ["valid"], "--precision": ["bf16"], "--unknown": ["1"]}
-    values |= {"--probabilities": ["1"], "--memory": ["0.001", "--batch-size", "99"]}
+    values |= {"--covariate-values": ["age=1"], "--probabilities": ["1"], "--memory": ["0.001", "--batch-size", "99"]}
     values["--split-column"] = ["later", "--split", "valid"]
     # An exam's prediction does not depend on its batch.
     batching = {"--batching", "--batch-size", "--slice-budget"}

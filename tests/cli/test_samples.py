@@ -40,9 +40,8 @@ def test_decathlon(sample, tmp_path, contrasts):
             (task / exam[key]).parent.mkdir(parents=True, exist_ok=True)
             nib.save(nib.Nifti1Image(values.astype(np.float32), np.eye(4)), task / exam[key])
     (task / "imagesTr/._p_0.nii.gz").write_bytes(b"\0\5\x16\7")
-    (task / "dataset.json").write_text(
-        json.dumps({"labels": {"0": "background", "1": "PZ", "2": "TZ"}, "training": training})
-    )
+    labels, modality = {"0": "background", "1": "PZ", "2": "TZ"}, dict(enumerate(["T2", "ADC"][: 1 + len(contrasts)]))
+    (task / "dataset.json").write_text(json.dumps({"labels": labels, "modality": modality, "training": training}))
     assert [line.split()[:2] for line in sample("decathlon", task, tmp_path / "out", 16, 1).splitlines()] == [
         ["PZ:", "Dice"],
         ["TZ:", "Dice"],

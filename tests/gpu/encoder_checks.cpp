@@ -89,6 +89,18 @@ void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_lab
     const std::string count = fmt::format("{} of {}", replayed, steps);
     return 10 * replayed >= 9 * steps ? count : throw Error(count);
   });
+  list.check("a cascade with regions and a class that was not drawn, against the CPU", [&] {
+    Dataset partial = masked;
+    partial.mask_regions = {{"all", masked.mask_values}};
+    for (size_t exam = 0; exam < partial.stack_masks.size(); exam += 3)
+      partial.stack_masks[exam][0].classes.back().is_annotated = false;
+    ModelOptions model = model_with("resunet");
+    model.members = 1;
+    model.cascade = 2;
+    const FitOptions options = options_for(model, NormMode::frozen);
+    return compare(with_graph(train(partial, options, machine, log)), train(partial, options, Machine{}, log),
+                   at::kFloat);
+  });
   list.check("masks beside labels, with every artefact, against the CPU", [&] {
     ModelOptions model = model_with("resunet");
     model.pooling = "mean-max";

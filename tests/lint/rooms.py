@@ -21,6 +21,7 @@ LAYERS = {
         "leaks",
         "inspect",
         "radiomics",
+        "gather",
         "phantoms",
     ],
     "device": ["cuda"],

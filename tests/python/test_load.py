@@ -190,6 +190,7 @@ def test_a_number_keeps_its_floor(exams, tmp_path):
     "options",
     [
         {"encoder": "resunet", "mirror": True, "members": 2},
+        {"encoder": "resunet", "cascade": 2},
         slow({"encoder": "unet", "series": "a"}),
         slow({"encoder": "resnet18", "unet_norm": "batch", "folds": 2}),
     ],

@@ -111,6 +111,17 @@ TEST(ScanFuzz, Nifti2) {
   fuzz("a.nii", bytes);
 }
 
+TEST(ScanFuzz, Mgh) {
+  const auto big_endian = [](std::string bytes) {
+    for (auto word = bytes.begin(); word != bytes.end(); word += 4) std::reverse(word, word + 4);
+    return bytes;
+  };
+  std::string bytes = big_endian(bytes_of({1, 2, 2, 2, 1, 4, 0})) + "\0\1"s +
+                      big_endian(bytes_of<float>({1, 1, 2, 1, 0, 0, 0, 1, 0, 0, 0, 1, 5, 6, 7}));
+  bytes.resize(284 + 16);
+  fuzz("a.mgh", bytes);
+}
+
 TEST(ScanFuzz, Nrrd) {
   fuzz("a.nrrd",
        "NRRD0004\ntype: short\ndimension: 3\nspace: LPS\nsizes: 2 2 2\nspace directions: (1,0,0) (0,1,0) (0,0,2)\n"

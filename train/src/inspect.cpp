@@ -5,6 +5,7 @@
 #include "batching/internal/plan_options.h"
 #include "mri/train/target_kinds.h"
 #include "volumes/internal/inspect/inspection.h"
+#include "volumes/internal/layouts/roster.h"
 #include "volumes/internal/options/data_options.h"
 
 namespace mri {
@@ -53,6 +54,7 @@ std::vector<OptionGroup> describe(InspectOptions& options) {
 Inspected inspect(const std::filesystem::path& data, const InspectOptions& options, Log& log) {
   DatasetRequest request{
       options.data, options.prepare, Purpose::fit, {}, options.cache, options.threads, outcome_readers(options.data)};
+  request = with_declared_masks(data, request);
   if (!std::exchange(request.prepare.crop_to, "").empty())
     log.warn("--crop-to has no effect on `inspect`, which shows the middle of each scan.");
   Inspection inspection = inspect(data, request, {options.manifest, options.contact_sheet}, log);

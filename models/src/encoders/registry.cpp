@@ -14,7 +14,8 @@ std::vector<EncoderSpec> small_encoders(), alexnet_encoders(), resnet_encoders()
 namespace {
 
 Registry<EncoderSpec> built_in_encoders() {
-  return Registry<EncoderSpec>("encoder", {small_encoders(), alexnet_encoders(), resnet_encoders(), dinov2_encoders(), convnext_encoders(), efficientnet_encoders()});
+  return Registry<EncoderSpec>("encoder", {small_encoders(), alexnet_encoders(), resnet_encoders(), dinov2_encoders(),
+                                           convnext_encoders(), efficientnet_encoders()});
 }
 
 }  // namespace

@@ -25,7 +25,10 @@ struct Window {
 
 // With the strides that make convolutions choose channels-last, also for one channel.
 at::Tensor as_network_input(const at::Tensor& slices) {
-  return slices.permute({0, 2, 3, 1}).reshape({-1}).view({slices.size(0), slices.size(2), slices.size(3), -1}).permute({0, 3, 1, 2});
+  return slices.permute({0, 2, 3, 1})
+      .reshape({-1})
+      .view({slices.size(0), slices.size(2), slices.size(3), -1})
+      .permute({0, 3, 1, 2});
 }
 
 // `rows` and `columns` are [slices, any].
@@ -36,7 +39,8 @@ at::Tensor pixels_at(const at::Tensor& maps, const at::Tensor& rows, const at::T
 
 // [stacks + 1, side, side], from [slices, side, side].
 at::Tensor summed_over_depth(const at::Tensor& maps, const Batch& batch) {
-  return at::constant_pad_nd(sum_by_stack(maps.flatten(1), batch.owners, batch.depths), {0, 0, 0, 1}).view({-1, maps.size(1), maps.size(2)});
+  return at::constant_pad_nd(sum_by_stack(maps.flatten(1), batch.owners, batch.depths), {0, 0, 0, 1})
+      .view({-1, maps.size(1), maps.size(2)});
 }
 
 class Cascade : public Model {
@@ -69,17 +73,24 @@ class Cascade : public Model {
     at::Tensor left_over = found.squeeze(1), is_fine = at::zeros_like(hint, at::kBool);
     for (int64_t number = 0; number < (is_training() ? 1 : most_windows); ++number) {
       const at::Tensor peak = max_by_stack(left_over.amax({1, 2}).unsqueeze(1), batch.owners, batch.depths).squeeze(1);
-      const at::Tensor is_wanted = at::constant_pad_nd(peak >= (number == 0 ? 0 : worth_a_window), {0, 1}).take(batch.owners);
+      const at::Tensor is_wanted =
+          at::constant_pad_nd(peak >= (number == 0 ? 0 : worth_a_window), {0, 1}).take(batch.owners);
       if (number > 0 && is_wanted.is_cpu() && !is_wanted.any().item<bool>()) break;
-      const Window window = is_training() ? drawn_window(left_over, batch) : window_around(summed_over_depth(left_over.square(), batch));
-      const at::Tensor top = window.top.take(batch.owners).unsqueeze(1), left = window.left.take(batch.owners).unsqueeze(1);
+      const Window window =
+          is_training() ? drawn_window(left_over, batch) : window_around(summed_over_depth(left_over.square(), batch));
+      const at::Tensor top = window.top.take(batch.owners).unsqueeze(1),
+                       left = window.left.take(batch.owners).unsqueeze(1);
       const at::Tensor steps = at::arange(size, top.options());
-      const auto cut = [&](const at::Tensor& maps) { return pixels_at(maps, top + steps.slice(0, 0, side), left + steps.slice(0, 0, side)); };
+      const auto cut = [&](const at::Tensor& maps) {
+        return pixels_at(maps, top + steps.slice(0, 0, side), left + steps.slice(0, 0, side));
+      };
       seen.slices = as_network_input(at::cat({cut(batch.slices), cut(hint)}, 1));
       Outputs fine = fine_->outputs(seen);
 
       const at::Tensor rows = (steps - top).clamp(0, side - 1), columns = (steps - left).clamp(0, side - 1);
-      const at::Tensor inside = (((rows == steps - top) & is_wanted.unsqueeze(1)).unsqueeze(2) & (columns == steps - left).unsqueeze(1)).unsqueeze(1);
+      const at::Tensor inside =
+          (((rows == steps - top) & is_wanted.unsqueeze(1)).unsqueeze(2) & (columns == steps - left).unsqueeze(1))
+              .unsqueeze(1);
       result.logits = at::where(inside & ~is_fine, pixels_at(fine.logits.detach(), rows, columns), result.logits);
       is_fine = is_fine | inside;
       left_over = left_over * ~inside.squeeze(1).slice(1, 0, size, zoom_).slice(2, 0, size, zoom_);
@@ -91,18 +102,22 @@ class Cascade : public Model {
     return result;
   }
 
-  [[nodiscard]] int64_t slices_in_view() const override { return std::max(coarse_->slices_in_view(), fine_->slices_in_view()); }
+  [[nodiscard]] int64_t slices_in_view() const override {
+    return std::max(coarse_->slices_in_view(), fine_->slices_in_view());
+  }
 
  private:
   // Centred where a bump of its own width gathers most of `mass`, and then moved by so many pixels.
-  [[nodiscard]] Window window_around(const at::Tensor& mass, const at::Tensor& down = {}, const at::Tensor& across = {}) const {
+  [[nodiscard]] Window window_around(const at::Tensor& mass, const at::Tensor& down = {},
+                                     const at::Tensor& across = {}) const {
     const int64_t side = mass.size(1);
     const at::Tensor cells = at::arange(side, mass.options().dtype(at::kDouble));
     const at::Tensor bump = (((cells.unsqueeze(1) - cells) * zoom_ / side).clamp(-0.5, 0.5) * std::numbers::pi).cos();
     // In double, which no GPU rounds to fewer bits.
     const at::Tensor best = bump.matmul(mass.to(at::kDouble)).matmul(bump).flatten(1).to(at::kFloat).argmax(1);
     const auto first = [&](const at::Tensor& cell, const at::Tensor& move) {
-      return ((move.defined() ? move + cell * zoom_ : cell * zoom_) + zoom_ / 2 - side / 2).clamp(0, side * (zoom_ - 1));
+      return ((move.defined() ? move + cell * zoom_ : cell * zoom_) + zoom_ / 2 - side / 2)
+          .clamp(0, side * (zoom_ - 1));
     };
     return {first(best.div(side, "floor"), down), first(best.remainder(side), across)};
   }
@@ -112,11 +127,14 @@ class Cascade : public Model {
   [[nodiscard]] Window drawn_window(const at::Tensor& found, const Batch& batch) const {
     const int64_t side = found.size(1);
     const at::Tensor draws = at::constant_pad_nd(batch.draws, {0, 1});
-    const auto uniform = [&](int64_t place) { return (draws.bitwise_right_shift(6 * place).remainder(64) - 31.5) / 32; };
+    const auto uniform = [&](int64_t place) {
+      return (draws.bitwise_right_shift(6 * place).remainder(64) - 31.5) / 32;
+    };
     const at::Tensor cells = at::max_pool2d((batch.masks * (batch.masks <= classes_)).to(at::kFloat), zoom_);
     const at::Tensor ramp = at::linspace(-2, 2, side, found.options());
     // Of several lesions, this slope favours one.
-    const at::Tensor slope = (uniform(0).view({-1, 1, 1}) * ramp + uniform(1).view({-1, 1, 1}) * ramp.unsqueeze(1)).exp();
+    const at::Tensor slope =
+        (uniform(0).view({-1, 1, 1}) * ramp + uniform(1).view({-1, 1, 1}) * ramp.unsqueeze(1)).exp();
     at::Tensor truth = at::zeros_like(slope);
     for (int64_t number = 1; number <= classes_; ++number) {
       const at::Tensor own = summed_over_depth((cells == number).to(at::kFloat), batch);
@@ -134,7 +152,8 @@ class Cascade : public Model {
 }  // namespace
 
 std::shared_ptr<Model> make_cascade(const ModelDescription& description, const BuildOptions& options) {
-  return description.cascade > 1 ? std::make_shared<Cascade>(description, options) : make_residual_unet(description, options);
+  return description.cascade > 1 ? std::make_shared<Cascade>(description, options)
+                                 : make_residual_unet(description, options);
 }
 
 }  // namespace mri

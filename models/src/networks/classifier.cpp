@@ -31,7 +31,7 @@ Classifier::Classifier(const ModelDescription& description, const BuildOptions& 
   at::Generator generator = at::detail::createCPUGenerator(options.seed);
   encoder_ = register_module("encoder", make_described_encoder(description, description.channels, options, generator));
   kinds_ = has_layout(description.spatial_pooling) ? layout_ranges(*encoder_, description.pools_centre)
-                                   : std::vector<FeatureRange>{{0, encoder_->width(), Sidedness::none}};
+                                                   : std::vector<FeatureRange>{{0, encoder_->width(), Sidedness::none}};
   const AggregatorShape shape{description.series, head_feature_count(), description.score_count(),
                               description.aggregator_sizes};
   head_ = register_module("head", aggregators().at(description.aggregator).make(shape, generator));

@@ -28,7 +28,9 @@ def window_around(mass: Tensor, batch: Batch, zoom: int) -> tuple[Tensor, Tensor
     by_stack = sum_by_stack(mass.flatten(1), batch.owners, batch.depths).reshape(-1, side, side)
     best = (bump @ by_stack.double() @ bump).flatten(1).float().argmax(1)[batch.owners][:, None]
     row = best.div(side, rounding_mode="floor")
-    top, left = ((cell * zoom + (zoom // 2 - side // 2)).clamp(0, side * (zoom - 1)) for cell in (row, best - row * side))
+    top, left = (
+        (cell * zoom + (zoom // 2 - side // 2)).clamp(0, side * (zoom - 1)) for cell in (row, best - row * side)
+    )
     return top, left
 
 

@@ -20,7 +20,8 @@ using MeasuredClass = std::pair<std::optional<double>, MaskFigures>;
 MeasuredClass measure_class(const LabelMap& predicted, const std::optional<LabelMap>& truth, int value,
                             double tolerance);
 /// Likewise, for a union of values.
-MeasuredClass measure_region(const LabelMap& predicted, const std::optional<LabelMap>& truth, const std::vector<int>& values, double tolerance);
+MeasuredClass measure_region(const LabelMap& predicted, const std::optional<LabelMap>& truth,
+                             const std::vector<int>& values, double tolerance);
 
 /// By exam, over the classes and regions that have one.
 std::vector<std::optional<double>> mean_dice_of(const Segmentations& table);

@@ -24,7 +24,10 @@ inline constexpr std::array<std::pair<const char*, std::optional<double> MaskFig
      {"_surface_dice", &MaskFigures::surface_dice},
      {"_ml", &MaskFigures::ml},
      {"_true_ml", &MaskFigures::true_ml},
-     {"_removed_ml", &MaskFigures::removed_ml}, {"_lesions", &MaskFigures::lesions}, {"_true_lesions", &MaskFigures::true_lesions}, {"_found_lesions", &MaskFigures::found_lesions}}};
+     {"_removed_ml", &MaskFigures::removed_ml},
+     {"_lesions", &MaskFigures::lesions},
+     {"_true_lesions", &MaskFigures::true_lesions},
+     {"_found_lesions", &MaskFigures::found_lesions}}};
 
 /// Throws if a group has the name of a column with calls or notes.
 void check_group_names(const Manifest& manifest);

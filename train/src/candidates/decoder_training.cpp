@@ -164,7 +164,8 @@ EncodedExam encode_exam(const SegmentAndMeasure& model, const Batch& batch, cons
   exam.undrawn = offsets_for_undrawn(dataset, own).index_select(0, exam.batch.owners);
   exam.classes = at::zeros_like(exam.undrawn, at::kBool);
   auto holds = exam.classes.accessor<bool, 2>();
-  for (int64_t series = 0, first = 0; series < exam.batch.depths.size(0); first += dataset.stacks[own][series++].depth) {
+  for (int64_t series = 0, first = 0; series < exam.batch.depths.size(0);
+       first += dataset.stacks[own][series++].depth) {
     const StackMask& mask = dataset.stack_masks[own][series];
     for (const int slice : mask.known_slices) holds[first + slice][0] = true;
     for (int64_t number = 0; number < std::ssize(mask.classes); ++number) {

@@ -51,9 +51,8 @@ void MeasuredMasks::encode(const SegmentAndMeasure& model, std::vector<int> exam
   if (exams.empty()) return;
   Evaluation alone = by_this_process(run_.hardware, plan_.options);
   alone.plan = {Batching::padded, 1};
-  for_each_batch(run_.dataset, exams, alone, "Computing features", log, [&](const Batch& batch) {
-    exams_[batch.exams.front()] = encode_exam(model, batch, run_.dataset);
-  });
+  for_each_batch(run_.dataset, exams, alone, "Computing features", log,
+                 [&](const Batch& batch) { exams_[batch.exams.front()] = encode_exam(model, batch, run_.dataset); });
 }
 
 std::map<int, size_t> MeasuredMasks::share_out_masks(const Fold& fold) const {

@@ -20,7 +20,8 @@ double confidence_of(const at::Tensor& shares, const SavedModel& model) {
   const at::Tensor found = at::stack({both, sizes, peak}).cpu();
   const auto figures = found.accessor<float, 2>();
   const auto stored = model.metadata.find(may_be_absent_key);
-  const nlohmann::json may_be_absent = nlohmann::json::parse(stored == model.metadata.end() ? "" : stored->second, nullptr, false);
+  const nlohmann::json may_be_absent =
+      nlohmann::json::parse(stored == model.metadata.end() ? "" : stored->second, nullptr, false);
   double sum = 0;
   for (int64_t number = 0; number < classes; ++number) {
     if (figures[0][number] > 0) {

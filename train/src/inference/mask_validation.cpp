@@ -15,8 +15,12 @@ using EvidenceByExam = std::multimap<int, std::vector<PieceEvidence>>;  // for e
 // The validation exams of a run, each measured by its own fold's model.
 class HeldOutMasks {
  public:
-  HeldOutMasks(const std::filesystem::path& run, const Dataset& dataset, const ModelPlan& plan, const Hardware& hardware, ExamNotes notes)
-      : run_(run), dataset_(dataset), plan_(plan), notes_(std::move(notes)),
+  HeldOutMasks(const std::filesystem::path& run, const Dataset& dataset, const ModelPlan& plan,
+               const Hardware& hardware, ExamNotes notes)
+      : run_(run),
+        dataset_(dataset),
+        plan_(plan),
+        notes_(std::move(notes)),
         evaluation_{hardware, plan.options.runtime, plan.options.plan, plan.options.model.adjacent} {
     for (auto& [id, note] : notes_) std::erase(note.caveats, caveat::fitted_calibration);
     evaluation_.hardware.group = {};
@@ -30,7 +34,8 @@ class HeldOutMasks {
       std::vector<int> exams = exams_in(with_fold_held_out(dataset_, fold).manifest, Split::valid);
       std::erase_if(exams, std::not_fn(wanted));
       if (exams.empty()) continue;
-      const std::vector models = load_models(weights_of(fold), plan_.options.model.custom_encoder, evaluation_.hardware.device);
+      const std::vector models =
+          load_models(weights_of(fold), plan_.options.model.custom_encoder, evaluation_.hardware.device);
       models[0].model->slices_at_once = plan_.slices_at_once;
       const MaskJob job{models, dataset_, exams, evaluation_, false, rule};
       MaskMeter meter(job, notes_);
@@ -38,7 +43,8 @@ class HeldOutMasks {
         const std::optional<LabelMap> truth = meter.add(exam, series, mask);
         std::vector<PieceEvidence>& own = evidence.emplace(exam, dataset_.mask_values.size())->second;
         for (size_t number = 0; truth && number < own.size(); ++number) {
-          if (dataset_.stack_masks[exam][series].annotates(number)) own[number] = weigh_pieces(mask.map, *truth, dataset_.mask_values[number]);
+          if (dataset_.stack_masks[exam][series].annotates(number))
+            own[number] = weigh_pieces(mask.map, *truth, dataset_.mask_values[number]);
         }
       });
       Segmentations own = meter.finish(log);
@@ -48,7 +54,9 @@ class HeldOutMasks {
     return evidence;
   }
 
-  [[nodiscard]] std::filesystem::path weights_of(std::optional<int> fold) const { return model_folder(run_, fold) / "best.safetensors"; }
+  [[nodiscard]] std::filesystem::path weights_of(std::optional<int> fold) const {
+    return model_folder(run_, fold) / "best.safetensors";
+  }
 
   // Of one fold, or of all.
   [[nodiscard]] std::string table(std::optional<int> fold) const {
@@ -102,7 +110,8 @@ void choose_piece_rule(HeldOutMasks& masks, const EvidenceByExam& evidence, cons
   std::set<int> changed;
   for (const auto& [exam, own] : evidence) {
     const int block = blocks.at(exam);
-    if (!by_block.contains(block)) by_block[block] = rule_from(evidence, [&](int other) { return blocks.at(other) != block; });
+    if (!by_block.contains(block))
+      by_block[block] = rule_from(evidence, [&](int other) { return blocks.at(other) != block; });
     for (size_t number = 0; number < own.size(); ++number) {
       // The last piece is the smallest. Of a mask that is not whole, none is known.
       const auto& pieces = own[number].pieces;
@@ -110,23 +119,27 @@ void choose_piece_rule(HeldOutMasks& masks, const EvidenceByExam& evidence, cons
     }
   }
   ProgressLog quiet(log);
-  masks.measure([&](int exam) { return changed.contains(exam); }, [&](int exam) { return by_block.at(blocks.at(exam)); }, quiet);
+  masks.measure([&](int exam) { return changed.contains(exam); },
+                [&](int exam) { return by_block.at(blocks.at(exam)); }, quiet);
   const PieceRule rule = rule_from(evidence, [](int /*exam*/) { return true; });
   if (std::ranges::count(rule, 0) == std::ssize(rule)) return;
   for (const std::optional<int> fold : folds_to_train(dataset.manifest)) store_piece_rule(masks.weights_of(fold), rule);
   for (size_t number = 0; number < rule.size(); ++number) {
     if (rule[number] == 0) continue;
-    log.note(fmt::format("Pieces of class {} under {:.3g} mm³ are removed: in held-out exams they were mostly false. --min-component 0 keeps them.",
-                         class_names(dataset)[number], rule[number]));
+    log.note(
+        fmt::format("Pieces of class {} under {:.3g} mm³ are removed: in held-out exams they were mostly false. "
+                    "--min-component 0 keeps them.",
+                    class_names(dataset)[number], rule[number]));
   }
 }
 
 }  // namespace
 
-void measure_validation(const std::filesystem::path& run, const char* table, const Dataset& dataset, const ModelPlan& plan,
-                        const Hardware& hardware, ExamNotes notes, Log& log) {
+void measure_validation(const std::filesystem::path& run, const char* table, const Dataset& dataset,
+                        const ModelPlan& plan, const Hardware& hardware, ExamNotes notes, Log& log) {
   HeldOutMasks masks(run, dataset, plan, hardware, std::move(notes));
-  const EvidenceByExam evidence = masks.measure([](int /*exam*/) { return true; }, [](int /*exam*/) { return PieceRule(); }, log);
+  const EvidenceByExam evidence =
+      masks.measure([](int /*exam*/) { return true; }, [](int /*exam*/) { return PieceRule(); }, log);
   if (!plan.options.min_component && plan.model.encoder != "unet") choose_piece_rule(masks, evidence, dataset, log);
   for (const std::optional<int> fold : folds_to_train(dataset.manifest)) {
     if (fold) write_file(model_folder(run, fold) / table, {masks.table(fold)});

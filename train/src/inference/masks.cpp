@@ -84,7 +84,8 @@ std::string name_least_sure(const Segmentations& table) {
   rows.resize(std::clamp<size_t>(rows.size() / 3, 1, 5));
   std::string text = "Look first at the least sure masks:";
   for (const size_t row : rows)
-    text += fmt::format("{} {} ({:.2f})", row == rows.front() ? "" : ",", shown(table.exams[row].id), table.confidence[row].value_or(0));
+    text += fmt::format("{} {} ({:.2f})", row == rows.front() ? "" : ",", shown(table.exams[row].id),
+                        table.confidence[row].value_or(0));
   return text + ". Each exam's confidence is in masks.csv.";
 }
 
@@ -121,12 +122,15 @@ void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit,
   const at::Tensor shares = mean_shares(job.models, batch, stacks, see);
   const at::Tensor whole = is_small ? choose_classes(shares, batch.owners) : at::Tensor();
   const at::Tensor chosen =
-      is_small && options.min_component > 0 ? choose_classes(shares, batch.owners, at::full({1}, *options.min_component, batch.owners.options())) : whole;
-  const at::Tensor regions = members_of(parse_regions(options.data.regions, parse_mask_classes(dataset.mask_declaration)), dataset);
+      is_small && options.min_component > 0
+          ? choose_classes(shares, batch.owners, at::full({1}, *options.min_component, batch.owners.options()))
+          : whole;
+  const at::Tensor regions =
+      members_of(parse_regions(options.data.regions, parse_mask_classes(dataset.mask_declaration)), dataset);
   for (const auto& [exam, series, first, stack] : stacks) {
     if (std::ranges::count(wanted, series) == 0) continue;
-    PredictedMask mask =
-        on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values, job.with_probabilities, regions);
+    PredictedMask mask = on_own_grid(shares.narrow(0, first, stack->depth), *stack, dataset.mask_values,
+                                     job.with_probabilities, regions);
     mask.confidence = confidence_of(shares.narrow(0, first, stack->depth), job.models.front());
     PieceRule rule = job.piece_rule ? job.piece_rule(exam) : stored_piece_rule(job.models.front());
     rule.resize(dataset.mask_values.size());
@@ -138,7 +142,9 @@ void visit_masks(const MaskJob& job, const Batch& batch, const MaskVisit& visit,
     if (is_small && options.min_component > 0) mask.map = map_of(chosen);
     for (size_t number = 0; number < mask.removed.size(); ++number) {
       const int value = dataset.mask_values[number];
-      remove_pieces(mask.map, value, is_small ? 0 : options.min_component.value_or(voxels_of_size(rule[number], mask.map.grid)), std::ranges::count(in_one_piece, value) > 0);
+      remove_pieces(mask.map, value,
+                    is_small ? 0 : options.min_component.value_or(voxels_of_size(rule[number], mask.map.grid)),
+                    std::ranges::count(in_one_piece, value) > 0);
       mask.removed[number] -= std::ranges::count(mask.map.values, value);
     }
     visit(exam, series, std::move(mask));
@@ -183,8 +189,9 @@ std::optional<LabelMap> MaskMeter::add(int exam, int64_t series, const Predicted
   for (const MaskRegion& region : regions) {
     const std::optional<LabelMap> none;
     MaskFigures& figures = table_.figures[row][column];
-    std::tie(table_.dice[row][column++], figures) =
-        measure_region(mask.map, is_annotated(region, mask_of(dataset, exam, series), dataset) ? std::as_const(truth) : none, region.values, tolerance);
+    std::tie(table_.dice[row][column++], figures) = measure_region(
+        mask.map, is_annotated(region, mask_of(dataset, exam, series), dataset) ? std::as_const(truth) : none,
+        region.values, tolerance);
     int64_t removed = 0;
     for (size_t number = 0; number < mask.removed.size(); ++number)
       removed += mask.removed[number] * std::ranges::count(region.values, dataset.mask_values[number]);

@@ -209,7 +209,8 @@ void warn_of_ignored(PredictOptions options, const FitOptions& trained, const Ch
       {!has_times(trained.data, choices), {"times"}, "has no effect, since this run has no --survival", false});
   const bool masks = trained.data.has_masks();
   const std::string no_masks = "has no effect, since this run gives no masks";
-  all.push_back({!masks, {"largest-piece", "mirror", "surface-tolerance", "probabilities", "regions"}, no_masks, false});
+  all.push_back(
+      {!masks, {"largest-piece", "mirror", "surface-tolerance", "probabilities", "regions"}, no_masks, false});
   // A classifier's config may hold these two.
   all.push_back({!masks && options.min_component > 0, {"min-component"}, no_masks, false});
   all.push_back(

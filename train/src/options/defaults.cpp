@@ -123,7 +123,8 @@ std::string resolved_encoder(const FitOptions& options) {
       if (known.pretrained_rate && file.find(known.name) != std::string::npos) name = known.name;
     }
   }
-  const bool may_be_earlier_unet = name == "resunet" && options.weights != "pretrained" && !is_hub_name(options.weights);
+  const bool may_be_earlier_unet =
+      name == "resunet" && options.weights != "pretrained" && !is_hub_name(options.weights);
   if (is_whole_unet(name) && !from_scratch && !may_be_earlier_unet)
     throw Error(
         fmt::format("--encoder {} starts from random weights. Name another encoder for those of --weights.", name));

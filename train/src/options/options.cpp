@@ -84,7 +84,8 @@ Options describe(ModelOptions& options, const Choices& choices) {
           "Whose statistics normalise the U-Net; auto: each stack's own, but BatchNorm's with --train-slices"),
       integer_option("members", options.members, {1, 16},
                      "Networks that are averaged: U-Nets, or those of --head blend"),
-      integer_option("cascade", options.cascade, {1, 8}, "Find the masks on slices shrunk so many times, and segment them in windows at full resolution"),
+      integer_option("cascade", options.cascade, {1, 8},
+                     "Find the masks on slices shrunk so many times, and segment them in windows at full resolution"),
       levels_option("reach", options.reach, {0, 64},
                     "How many slices off each level's neighbours are, or 0 for none; default: by the spacing"),
   };
@@ -105,8 +106,9 @@ Options describe_first_weights(FitOptions& options) {
 }
 
 Option min_component_option(std::optional<int>& field) {
-  return integer_option("min-component", field, {0, 1 << 30},
-                        "Remove connected components of fewer voxels from predicted masks; default: by held-out predictions");
+  return integer_option(
+      "min-component", field, {0, 1 << 30},
+      "Remove connected components of fewer voxels from predicted masks; default: by held-out predictions");
 }
 
 Option preset_option(FitOptions& options) {
@@ -279,11 +281,15 @@ std::vector<OptionGroup> describe(PredictOptions& options) {
       },
       "Which exams");
   return {
-      {"Data", Options{split, times_option(options.data.times), predict_crop_option(options.crop_to)} +
-                   describe_layout(options.data)},
+      {"Data",
+       Options{split, times_option(options.data.times), predict_crop_option(options.crop_to),
+               list_option("covariate-values", options.data.covariate_values, "NAME=VALUE,...",
+                           "For scans without a table; default: age, sex, site, scanner and field from DICOM")} +
+           describe_layout(options.data)},
       {"Thresholds", describe(options.thresholds)},
       {"Masks",
-       Options{min_component_option(options.min_component), describe_regions(options.data.regions)} + describe(options.masks) +
+       Options{min_component_option(options.min_component), describe_regions(options.data.regions)} +
+           describe(options.masks) +
            Options{flag_option("probabilities", options.probabilities, "Also write a map of each class's probability"),
                    real_option("memory", options.memory_gb, {0.001, 1e6},
                                "GB of the device's memory to use; default: what is free")}},

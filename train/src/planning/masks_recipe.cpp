@@ -34,12 +34,15 @@ void choose_cascade(Deciding& run, const Field& field, int own_size, int wanted)
   constexpr int most = 4;
   Draft& draft = run.draft;
   const std::optional<double> organ = run.scans().organ;
-  if (!organ || own_size < least_gain * wanted || organ_of(run) || !draft.is_open("size") || !draft.is_open("spacing") || !draft.is_open("fit"))
+  if (!organ || own_size < least_gain * wanted || organ_of(run) || !draft.is_open("size") ||
+      !draft.is_open("spacing") || !draft.is_open("fit"))
     return;
   const int window = window_for(own_size, wanted, 1);
-  const int cascade = std::min({most, static_cast<int>(field.side / (margin * *organ)), (own_size + window - 1) / window});
+  const int cascade =
+      std::min({most, static_cast<int>(field.side / (margin * *organ)), (own_size + window - 1) / window});
   if (cascade < 2) return;
-  draft.choose("the masks fill a small part of the slices, so the time goes to windows around them", [&](FitOptions& options) { options.model.cascade = cascade; });
+  draft.choose("the masks fill a small part of the slices, so the time goes to windows around them",
+               [&](FitOptions& options) { options.model.cascade = cascade; });
 }
 
 void choose_augmentation(Draft& draft, double epochs, bool has_thin_slices) {

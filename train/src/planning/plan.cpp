@@ -24,6 +24,10 @@ void choose_before_the_data(Deciding& run) {
     draft.options.preset = "auto";
     if (draft.is_open("keep")) draft.options.learning.keep = Keep::last;
   }
+  if (!draft.options.data.fold_column.empty()) {
+    if (!run.facts.table) ask({Question::About::table, {draft.options}});
+    draft.options.data.folds = std::max(2, run.facts.table->folds);
+  }
   if (automatic) choose_study(run);
   const bool trains_unet = draft.options.data.has_masks() && !measures_masks(draft.options);
   if (automatic && !trains_unet) choose_head_for_labels(run);

@@ -26,7 +26,8 @@ void take_weights_of_run(FitOptions& options) {
   }
   options.weights = files.front();
   const std::string earlier = read_model_header(files.front()).options.model.encoder;
-  if (earlier == "unet") throw Error(fmt::format("--weights {} is the small U-Net, which no run can start from.", options.weights));
+  if (earlier == "unet")
+    throw Error(fmt::format("--weights {} is the small U-Net, which no run can start from.", options.weights));
   if (encoder_of(options.model) == "auto") options.model.encoder = earlier;
 }
 
@@ -39,7 +40,8 @@ void take_levels_of_weights(FitOptions& options) {
   if (is_whole && encoder_of(model) != "resunet")
     throw Error(fmt::format("--weights {} is a U-Net, which has no encoder to start from.", options.weights));
   if (!is_whole && model.encoder == "resunet" && std::filesystem::is_regular_file(options.weights))
-    throw Error(fmt::format("--weights {} is not of --encoder resunet. Name the encoder that it is for.", options.weights));
+    throw Error(
+        fmt::format("--weights {} is not of --encoder resunet. Name the encoder that it is for.", options.weights));
   if (!earlier || !(is_whole || options.data.has_masks()) || options.model.freeze_encoder) return;
   if (model.widths.empty()) model.widths = earlier->model.widths;
   if (model.unet_norm == UNetNorm::automatic) model.unet_norm = earlier->model.unet_norm;

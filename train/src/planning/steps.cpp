@@ -69,7 +69,8 @@ CandidatePlan begin_plan(const Deciding& run, const char* name, const FitOptions
                             encoder.size_step, size_for(encoder, size), size));
   }
   if (const int cascade = options.model.cascade; size % cascade != 0 || (cascade > 1 && size < 8 * cascade))
-    throw Error(fmt::format("--cascade {} needs a --size that is a multiple of it, from {} up, not {}.", cascade, 8 * cascade, size));
+    throw Error(fmt::format("--cascade {} needs a --size that is a multiple of it, from {} up, not {}.", cascade,
+                            8 * cascade, size));
   CandidatePlan plan{{options, stored ? *stored : describe_model(options, run.facts.dataset->slice_labels.names)},
                      name};
   plan.on_features = options.model.freeze_encoder && !options.augment.enabled && !run.asked.has_own_augmentation &&

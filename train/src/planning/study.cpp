@@ -11,11 +11,11 @@ namespace {
 
 // Whether the user has asked for nothing that only a trained network could obey.
 bool leaves_recipe_open(const Deciding& run) {
-  std::vector<std::string> names = {"encoder",         "weights",     "head",        "freeze-encoder", "norm",
-                                    "widths",          "reach",       "unet-norm",   "members",        "pooling",
-                                    "spatial-pooling", "adjacent",    "mirror",      "mirror-left",    "slice-labels",
-                                    "encoder-lr",      "layer-decay", "drop-path",   "ridge-encoder",  "test-flip",
-                                    "cascade", "batching",        "batch-size",  "slice-budget"};
+  std::vector<std::string> names = {"encoder",         "weights",     "head",       "freeze-encoder", "norm",
+                                    "widths",          "reach",       "unet-norm",  "members",        "pooling",
+                                    "spatial-pooling", "adjacent",    "mirror",     "mirror-left",    "slice-labels",
+                                    "encoder-lr",      "layer-decay", "drop-path",  "ridge-encoder",  "test-flip",
+                                    "cascade",         "batching",    "batch-size", "slice-budget"};
   std::ranges::remove_copy(options_of_steps, std::back_inserter(names), "keep");  // which the preset sets
   AugmentOptions augment;
   for (const Option& option : describe(augment)) names.push_back(option.name);

@@ -115,7 +115,8 @@ int64_t slice_that_differs_most(const LabelMap& first, const LabelMap& second, c
   const int64_t stride = axis == 0 ? 1 : axis == 1 ? shape[0] : shape[0] * shape[1];
   std::vector<int64_t> counts(shape.at(axis));
   for (int64_t voxel = 0; voxel < std::ssize(first.values); ++voxel) {
-    if (first.values[voxel] != unknown_voxel && first.values[voxel] != second.values[voxel]) ++counts[voxel / stride % shape[axis]];
+    if (first.values[voxel] != unknown_voxel && first.values[voxel] != second.values[voxel])
+      ++counts[voxel / stride % shape[axis]];
   }
   if (index_in_scan(from, 0) > 0) std::ranges::reverse(counts);
   return std::ranges::max_element(counts) - counts.begin();
@@ -175,7 +176,8 @@ Json worst_cases(const fs::path& run, const Dataset& dataset, const FitOptions& 
   std::ranges::stable_sort(cases, std::greater{}, &Case::error);
   std::vector<Case> typical;
   if (options.data.has_masks() && cases.size() >= most_cases + typical_cases)
-    std::copy_n(cases.begin() + std::max<int64_t>(most_cases, std::ssize(cases) / 2 - 1), typical_cases, std::back_inserter(typical));
+    std::copy_n(cases.begin() + std::max<int64_t>(most_cases, std::ssize(cases) / 2 - 1), typical_cases,
+                std::back_inserter(typical));
   if (cases.size() > most_cases) cases.resize(most_cases);
   for (Case& one : typical) cases.emplace_back(std::move(one)).is_typical = true;
 

@@ -10,6 +10,7 @@
 #include "train/src/report/sections.h"
 #include "train/src/targets/network_text.h"
 #include "train/src/targets/table_parts.h"
+#include "volumes/internal/layouts/folds.h"
 
 namespace mri {
 namespace {
@@ -25,6 +26,13 @@ std::string on_exams(const FitOptions& options, const std::vector<Exam>& exams) 
   if (count(Split::test) > 0)
     text += fmt::format("Of these, {} were set aside as a test set, and are in none of these figures. ",
                         count(Split::test));
+  if (!options.data.fold_column.empty()) {
+    std::set<std::string> names;
+    for (const Exam& exam : exams) names.insert(fold_label(exam));
+    names.erase("");
+    return text + fmt::format("We cross-validated on {} exams, holding out one {} at a time ({}). ",
+                              count(Split::train), options.data.fold_column, fmt::join(names, ", "));
+  }
   if (options.data.folds > 0) {
     return text + fmt::format("We cross-validated on {} exams in {} folds{}. ", count(Split::train), options.data.folds,
                               named ? ", with no patient in two" : "");

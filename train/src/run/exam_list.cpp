@@ -10,6 +10,7 @@
 
 #include "base/internal/hash.h"
 #include "mri/base/error.h"
+#include "volumes/internal/layouts/folds.h"
 #include "volumes/internal/layouts/patients.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/table.h"
@@ -39,12 +40,8 @@ Row row_of(const Dataset& dataset, size_t index) {
   if (!exam.values.empty()) truths += fmt::to_string(exam.values);
   if (!exam.covariates.empty()) truths += fmt::format("{}", exam.covariates);
   if (!dataset.slice_labels.names.empty()) truths += fmt::format("{}", dataset.slice_labels.values[index]);
-  return {exam.id,
-          exam.patient,
-          std::string(name_of(exam.split)),
-          exam.fold ? std::to_string(*exam.fold) : "",
-          fingerprint(truths),
-          fingerprint(scans)};
+  return {exam.id,          exam.patient,        std::string(name_of(exam.split)),
+          fold_label(exam), fingerprint(truths), fingerprint(scans)};
 }
 
 std::vector<Row> read_rows(const std::filesystem::path& file) {
@@ -90,9 +87,13 @@ std::string format_exam_list(const Dataset& dataset) {
 
 std::vector<Exam> read_exam_list(const std::filesystem::path& file) {
   std::vector<Exam> exams;
-  for (const Row& row : read_rows(file)) {
-    Exam& exam = exams.emplace_back(Exam{row[0], row[1], parse_split(row[2]).value_or(Split::unassigned), {}});
-    if (is_digits(row[3]) && row[3].size() < 9) exam.fold = std::stoi(row[3]);
+  const std::vector<Row> rows = read_rows(file);
+  std::vector<std::string_view> cells(rows.size());
+  std::ranges::transform(rows, cells.begin(), [](const Row& row) { return std::string_view(row[3]); });
+  for (const auto& [fold, name] : number_folds(cells)) {
+    const Row& row = rows[exams.size()];
+    exams.emplace_back(Exam{row[0], row[1], parse_split(row[2]).value_or(Split::unassigned), {}, fold}).fold_name =
+        name;
   }
   return exams;
 }

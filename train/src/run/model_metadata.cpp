@@ -19,7 +19,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ModelDescription, encoder, encod
                                                 spatial_pooling, aggregator, aggregator_sizes, series, outputs,
                                                 covariates, slice_outputs, mask_classes, widths, reach, members,
                                                 normalises_by_stack, measurements, blended, pools_centre,
-                                                fills_missing_series, decoders, pixel_mm, compares_series, kind, cascade)
+                                                fills_missing_series, decoders, pixel_mm, compares_series, kind,
+                                                cascade)
 
 namespace {
 

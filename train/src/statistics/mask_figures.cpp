@@ -68,7 +68,8 @@ Eigen::VectorXd centred_ranks(const std::vector<double>& values) {
 }
 
 // By patient, for a figure with MaskFigure::among.
-std::vector<PatientSum> lesions_by_patient(const Segmentations& table, size_t number, const MaskFigure& figure, const std::vector<int>& patient_of) {
+std::vector<PatientSum> lesions_by_patient(const Segmentations& table, size_t number, const MaskFigure& figure,
+                                           const std::vector<int>& patient_of) {
   std::vector<PatientSum> patients(patient_of.size());
   for (size_t row = 0; row < patient_of.size(); ++row) {
     const Maybe found = value_at(table, row, number, figure), among = figure.among(figures_at(table, row, number));
@@ -83,16 +84,19 @@ std::vector<PatientSum> lesions_by_patient(const Segmentations& table, size_t nu
 std::optional<Mean> gap_between_shares(const std::array<std::vector<PatientSum>, 2>& sides) {
   std::array<PatientSum, 2> all;
   for (const size_t side : {0, 1}) {
-    for (const PatientSum& own : sides.at(side)) all.at(side) = {all.at(side).sum + own.sum, all.at(side).exams + own.exams};
+    for (const PatientSum& own : sides.at(side))
+      all.at(side) = {all.at(side).sum + own.sum, all.at(side).exams + own.exams};
   }
   const auto gap_without = [&](const PatientSum& one, const PatientSum& other) {
-    return (all[0].sum - one.sum) / (all[0].exams - one.exams) - (all[1].sum - other.sum) / (all[1].exams - other.exams);
+    return (all[0].sum - one.sum) / (all[0].exams - one.exams) -
+           (all[1].sum - other.sum) / (all[1].exams - other.exams);
   };
   const double gap = gap_without({}, {});
   if (std::isnan(gap)) return std::nullopt;
   std::vector<double> shifts;
   for (size_t patient = 0; patient < sides[0].size(); ++patient) {
-    if (sides[0][patient].exams + sides[1][patient].exams > 0) shifts.push_back(gap_without(sides[0][patient], sides[1][patient]) - gap);
+    if (sides[0][patient].exams + sides[1][patient].exams > 0)
+      shifts.push_back(gap_without(sides[0][patient], sides[1][patient]) - gap);
   }
   return Mean{gap, jackknife_variance(shifts), static_cast<double>(shifts.size()) - 1};
 }
@@ -114,10 +118,14 @@ FigureDifference paired_difference(const Segmentations& ours, size_t number, con
   FigureDifference result{ours.classes[number], figure.key};
   const std::vector<int> patient_of = number_patients(ours.exams);
   std::array<std::vector<PatientSum>, 2> lesions;
-  if (figure.among != nullptr) lesions = {lesions_by_patient(ours, number, figure, patient_of), lesions_by_patient(other, other_number, figure, patient_of)};
-  const std::optional<Mean> gap = figure.among != nullptr ? gap_between_shares(lesions) : mean_of_known(gaps, patient_of);
+  if (figure.among != nullptr)
+    lesions = {lesions_by_patient(ours, number, figure, patient_of),
+               lesions_by_patient(other, other_number, figure, patient_of)};
+  const std::optional<Mean> gap =
+      figure.among != nullptr ? gap_between_shares(lesions) : mean_of_known(gaps, patient_of);
   if (!gap) return result;
-  result.other = figure.among != nullptr ? mean_over_patients(lesions[1]).value : mean_of_known(theirs, patient_of)->value;
+  result.other =
+      figure.among != nullptr ? mean_over_patients(lesions[1]).value : mean_of_known(theirs, patient_of)->value;
   result.ours = *result.other + gap->value;
   result.difference = with_interval(*gap, -INFINITY, INFINITY);
   if (gap->variance > 0) result.p_value = student_p(gap->value / std::sqrt(gap->variance), gap->degrees);
@@ -142,13 +150,15 @@ std::optional<double> volume_in_ml(const Grid& grid, int64_t voxels) {
   return grid.has_spacing ? Maybe(static_cast<double>(voxels) * voxel_ml(grid)) : std::nullopt;
 }
 
-MeasuredClass measure_class(const LabelMap& predicted, const std::optional<LabelMap>& truth, int value, double tolerance) {
+MeasuredClass measure_class(const LabelMap& predicted, const std::optional<LabelMap>& truth, int value,
+                            double tolerance) {
   const auto in_ml = [&](int64_t voxels) { return volume_in_ml(predicted.grid, voxels); };
   MaskFigures figures{.ml = in_ml(std::ranges::count(predicted.values, value))};
   const bool is_whole = truth && std::ranges::count(truth->values, unknown_voxel) == 0;
   if (is_whole) {
     const LesionCounts counts = match_lesions(predicted, *truth, value);
-    std::tie(figures.lesions, figures.true_lesions, figures.found_lesions) = std::tuple(counts.predicted, counts.truth, counts.found);
+    std::tie(figures.lesions, figures.true_lesions, figures.found_lesions) =
+        std::tuple(counts.predicted, counts.truth, counts.found);
   } else {
     figures.lesions = find_pieces(predicted, value, Joined::by_corners).size();
   }
@@ -170,10 +180,12 @@ MeasuredClass measure_class(const LabelMap& predicted, const std::optional<Label
   return {2 * static_cast<double>(both) / static_cast<double>(ours + theirs), figures};
 }
 
-MeasuredClass measure_region(const LabelMap& predicted, const std::optional<LabelMap>& truth, const std::vector<int>& values, double tolerance) {
+MeasuredClass measure_region(const LabelMap& predicted, const std::optional<LabelMap>& truth,
+                             const std::vector<int>& values, double tolerance) {
   if (values.size() == 1) return measure_class(predicted, truth, values.front(), tolerance);
   const auto joined = [&](LabelMap map) {
-    for (int16_t& value : map.values) value = value > 0 ? static_cast<int16_t>(std::ranges::count(values, value)) : value;
+    for (int16_t& value : map.values)
+      value = value > 0 ? static_cast<int16_t>(std::ranges::count(values, value)) : value;
     return map;
   };
   return measure_class(joined(predicted), truth ? std::optional(joined(*truth)) : std::nullopt, 1, tolerance);
@@ -216,9 +228,12 @@ const std::array<MaskFigure, 8>& mask_figures() {
        },
        0, INFINITY},
       {"volume_bias", "Bias of volume in ml", &ClassScore::volume_bias, volume_gap, -INFINITY, INFINITY},
-      {"lesion_recall", "Recall of lesions", &ClassScore::lesion_recall, found_lesions, 0, 1, [](const MaskFigures& own) { return own.true_lesions; }},
-      {"lesion_precision", "Precision of lesions", &ClassScore::lesion_precision, found_lesions, 0, 1, [](const MaskFigures& own) { return own.lesions; }},
-      {"lesion_f1", "F1 of lesions", &ClassScore::lesion_f1, found_lesions, 0, 1, [](const MaskFigures& own) {
+      {"lesion_recall", "Recall of lesions", &ClassScore::lesion_recall, found_lesions, 0, 1,
+       [](const MaskFigures& own) { return own.true_lesions; }},
+      {"lesion_precision", "Precision of lesions", &ClassScore::lesion_precision, found_lesions, 0, 1,
+       [](const MaskFigures& own) { return own.lesions; }},
+      {"lesion_f1", "F1 of lesions", &ClassScore::lesion_f1, found_lesions, 0, 1,
+       [](const MaskFigures& own) {
          return own.lesions && own.true_lesions ? Maybe((*own.lesions + *own.true_lesions) / 2) : std::nullopt;
        }},
   }};

@@ -21,7 +21,7 @@ std::map<std::string, std::filesystem::path> masks_in(const std::filesystem::pat
   for (const std::filesystem::path& file : std::filesystem::directory_iterator(folder)) {
     const std::filesystem::path name = name_key(file.extension().string()) == ".gz" ? file.stem() : file.filename();
     if (name.string().starts_with('.') ||
-        !find_name({".nii", ".nrrd", ".mha", ".mhd", ".npy"}, name.extension().string()))
+        !find_name({".nii", ".nrrd", ".mha", ".mhd", ".mgz", ".npy"}, name.extension().string()))
       continue;
     const std::filesystem::path stem = name.stem();
     const bool is_seg = name_key(stem.extension().string()) == ".seg";
@@ -58,7 +58,8 @@ std::string names_left_out(const auto& files, const auto& others, const std::fil
 }  // namespace
 
 Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
-                              double tolerance, Log& log, const std::vector<std::string>& classes, const std::vector<std::string>& regions, const std::vector<std::string>& unknown) {
+                              double tolerance, Log& log, const std::vector<std::string>& classes,
+                              const std::vector<std::string>& regions, const std::vector<std::string>& unknown) {
   const auto ours = masks_in(predicted), theirs = masks_in(truth);
   Segmentations table;
   for (const auto& [name, file] : ours) {
@@ -83,7 +84,8 @@ Segmentations measure_folders(const std::filesystem::path& predicted, const std:
   const auto read_all = [&](Log& told, const std::function<void(size_t, MaskPair)>& visit) {
     return read_mask_pairs(files, parse_mask_classes(classes), unknown_values, told, visit);
   };
-  const std::vector<MaskClass> found = read_all(log, [&](size_t exam, MaskPair masks) { pairs[exam] = measure_pair(std::move(masks), tolerance); });
+  const std::vector<MaskClass> found =
+      read_all(log, [&](size_t exam, MaskPair masks) { pairs[exam] = measure_pair(std::move(masks), tolerance); });
   if (!std::ranges::all_of(pairs, &MeasuredPair::has_sizes)) table.caveats.emplace_back(no_sizes_warning);
 
   for (const MaskClass& one : found) table.classes.push_back(one.label());
@@ -93,7 +95,9 @@ Segmentations measure_folders(const std::filesystem::path& predicted, const std:
     for (const MaskClass& one : found) {
       const std::optional<double> none = has_sizes ? std::optional(0.0) : std::nullopt;
       const auto& [dice, figures] =
-          own.try_emplace(one.value, std::nullopt, MaskFigures{.ml = none, .true_ml = none, .lesions = 0, .true_lesions = 0, .found_lesions = 0}).first->second;
+          own.try_emplace(one.value, std::nullopt,
+                          MaskFigures{.ml = none, .true_ml = none, .lesions = 0, .true_lesions = 0, .found_lesions = 0})
+              .first->second;
       table.dice.back().push_back(dice);
       table.figures.back().push_back(figures);
     }
@@ -108,7 +112,8 @@ Segmentations measure_folders(const std::filesystem::path& predicted, const std:
     table.dice[exam].resize(table.classes.size());
     table.figures[exam].resize(table.classes.size());
     for (size_t place = 0; place < unions.size(); ++place)
-      std::tie(table.dice[exam][found.size() + place], table.figures[exam][found.size() + place]) = measure_region(masks.predicted, true_map, unions[place].values, tolerance);
+      std::tie(table.dice[exam][found.size() + place], table.figures[exam][found.size() + place]) =
+          measure_region(masks.predicted, true_map, unions[place].values, tolerance);
   });
   return table;
 }

@@ -9,6 +9,7 @@
 #include "mri/train/target_kinds.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/statistics/caveats.h"
+#include "volumes/internal/layouts/folds.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/disguises.h"
 #include "volumes/internal/tables/follow_up.h"
@@ -29,14 +30,6 @@ std::vector<std::string> names_before(const Table& table, std::string_view suffi
 }
 
 // Folds that are words, such as sites, get numbers below 0.
-std::optional<int> read_fold(std::string_view cell, std::map<std::string, int>& words) {
-  if (cell.empty()) return std::nullopt;
-  const std::optional<double> number = parse_number(cell);
-  if (number >= 0.0 && number < 1e9 && *number == std::floor(*number)) return static_cast<int>(*number);
-  if (is_unknown(cell)) return std::nullopt;
-  return words.try_emplace(name_key(cell), -1 - static_cast<int>(words.size())).first->second;
-}
-
 std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>& by) {
   const std::optional<size_t> id = table.find("id");
   const std::optional<size_t> patient = table.find("patient");
@@ -44,7 +37,9 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
   std::vector<size_t> groups;
   groups.reserve(by.size());
   for (const std::string& name : by) groups.push_back(table.require(name, "--by"));
-  std::map<std::string, int> fold_words;
+  std::vector<std::string_view> fold_cells;
+  for (const CsvRow& row : table.rows()) fold_cells.push_back(cell_at(row, fold));
+  const std::vector<NamedFold> folds = number_folds(fold_cells);
   std::vector<Exam> exams;
   exams.reserve(table.rows().size());
   // Sorting hashes takes a fraction of the time that a set of a million ids does, which is then needed only to name
@@ -63,7 +58,8 @@ std::vector<Exam> read_exams(const Table& table, const std::vector<std::string>&
       fault = "has the id of an earlier row. Give each exam one row.";
     if (!fault.empty()) throw Error(fmt::format("{}: exam {} {}", table.where(row), shown(exam.id), fault));
     exam.patient = !patient || is_unknown(cell_at(row, patient)) ? exam.id : cell_at(row, patient);
-    exam.fold = read_fold(cell_at(row, fold), fold_words);
+    exam.fold = folds[exams.size() - 1].number;
+    exam.fold_name = folds[exams.size() - 1].name;
     for (const size_t column : groups) exam.groups.emplace_back(cell_at(row, column));
   }
   return exams;

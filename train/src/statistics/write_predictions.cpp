@@ -10,6 +10,7 @@
 #include "mri/train/target_kinds.h"
 #include "train/internal/statistics/predictions.h"
 #include "train/src/statistics/class_labels.h"
+#include "volumes/internal/layouts/folds.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/internal/tables/csv.h"
 
@@ -30,7 +31,7 @@ std::string number_cell(const auto& number) { return number ? fmt::to_string(*nu
 Columns exam_columns(const std::vector<Exam>& exams) {
   return {{"id", [&](size_t row) { return csv_cell(exams[row].id); }},
           {"patient", [&](size_t row) { return csv_cell(exams[row].patient); }},
-          {"fold", [&](size_t row) { return number_cell(exams[row].fold); }}};
+          {"fold", [&](size_t row) { return csv_cell(fold_label(exams[row])); }}};
 }
 
 void add_group_columns(Columns& columns, const std::vector<Exam>& exams, const std::vector<std::string>& groups) {

@@ -40,7 +40,8 @@ at::Tensor channel_shares(const std::vector<std::string>& ours, const std::vecto
   for (int64_t one = 0; one < same.size(0); ++one) {
     for (int64_t other = 0; other < same.size(1); ++other) {
       any[one][other] = ours[one].empty() == theirs[other].empty();
-      same[one][other] = name_key(ours[one]) == name_key(theirs[other]) && (ours[one] != "?" || (one == other && ours == theirs));
+      same[one][other] =
+          name_key(ours[one]) == name_key(theirs[other]) && (ours[one] != "?" || (one == other && ours == theirs));
     }
   }
   const bool shares_series = same.slice(0, 0, std::ssize(ours) - std::ranges::count(ours, "")).any().item<bool>();
@@ -49,7 +50,8 @@ at::Tensor channel_shares(const std::vector<std::string>& ours, const std::vecto
 
 std::vector<std::string> labels_with_background(const FitOptions& options) {
   std::vector<std::string> labels = {""};
-  for (const MaskClass& one : one_for_each_value(parse_mask_classes(options.data.classes_of_masks()))) labels.push_back(one.label());
+  for (const MaskClass& one : one_for_each_value(parse_mask_classes(options.data.classes_of_masks())))
+    labels.push_back(one.label());
   return labels;
 }
 
@@ -75,24 +77,33 @@ void load_earlier_unet(Model& model, const FitOptions& options, const std::files
     const std::string& source = sources.at(turn++ % sources.size());
     const NamedTensors theirs = under(source, stored);
     for (const auto& [name, target] : under(network, state)) {
-      if (!name.starts_with("stem.") && !name.starts_with("down") && !name.starts_with("up") && !name.starts_with("stage")) continue;
+      if (!name.starts_with("stem.") && !name.starts_with("down") && !name.starts_with("up") &&
+          !name.starts_with("stage"))
+        continue;
       if (!theirs.contains(name) && name.ends_with("num_batches_tracked")) continue;
       at::Tensor own = theirs.contains(name) ? theirs.at(name) : at::Tensor();
-      if (own.defined() && name.find(".head.") != std::string::npos && own.sizes().slice(1) == target.sizes().slice(1)) {
+      if (own.defined() && name.find(".head.") != std::string::npos &&
+          own.sizes().slice(1) == target.sizes().slice(1)) {
         for (int64_t number = 0; number < target.size(0); ++number) {
-          if (const auto place = find_name(earlier_classes, classes.at(number))) target[number].copy_(own[static_cast<int64_t>(*place)]);
+          if (const auto place = find_name(earlier_classes, classes.at(number)))
+            target[number].copy_(own[static_cast<int64_t>(*place)]);
         }
         continue;
       }
       if (own.defined() && own.dim() == 4) {
-        const at::Tensor shares = name == stem_weight ? channel_shares(channel_names(options, network), channel_names(earlier, source)) : at::Tensor();
-        if (shares.defined()) own = at::einsum("ab,onbyx->onayx", {shares, own.unflatten(1, {-1, shares.size(1)})}).flatten(1, 2);
+        const at::Tensor shares = name == stem_weight
+                                      ? channel_shares(channel_names(options, network), channel_names(earlier, source))
+                                      : at::Tensor();
+        if (shares.defined())
+          own = at::einsum("ab,onbyx->onayx", {shares, own.unflatten(1, {-1, shares.size(1)})}).flatten(1, 2);
         // Neighbouring slices come and go with the spacing.
         if (own.size(1) == 3 * target.size(1)) own = own.unflatten(1, {3, -1}).sum(1);
         if (3 * own.size(1) == target.size(1)) own = at::constant_pad_nd(own, {0, 0, 0, 0, own.size(1), own.size(1)});
       }
       if (!own.defined() || own.sizes() != target.sizes()) {
-        throw Error(fmt::format("The U-Net in {} has other levels, as at {}. Leave out --widths and --unet-norm, which it brings.", file.string(), name));
+        throw Error(fmt::format(
+            "The U-Net in {} has other levels, as at {}. Leave out --widths and --unet-norm, which it brings.",
+            file.string(), name));
       }
       target.copy_(own);
     }

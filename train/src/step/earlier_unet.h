@@ -2,8 +2,8 @@
 
 // A residual U-Net that starts from an earlier one.
 
-#include "mri/train/options.h"
 #include "mri/models/model.h"
+#include "mri/train/options.h"
 
 namespace mri {
 

@@ -29,7 +29,8 @@ std::shared_ptr<Model> first_model(const ModelPlan& plan, Log& log) {
   if (encoder != nullptr) load_encoder(*encoder, file);
   const std::optional<FitOptions> earlier = earlier_unet_in(file);
   if (encoder == nullptr && !earlier) throw Error(fmt::format("--weights {} holds no U-Net.", file.string()));
-  if (encoder == nullptr || (earlier && earlier->model.widths == plan.options.model.widths)) load_earlier_unet(*model, plan.options, file);
+  if (encoder == nullptr || (earlier && earlier->model.widths == plan.options.model.widths))
+    load_earlier_unet(*model, plan.options, file);
   return model;
 }
 

@@ -140,7 +140,8 @@ int64_t slices_to_evaluate_at_once(Model& model, const ModelDescription& descrip
 
   // What is held for a whole batch: its slices as stored and as rendered, its masks, its logits and their sum.
   const int64_t per_pixel =
-      10 * shape.channels + 2 + ((description.members > 1 ? 12 : 8) + (description.cascade > 1 ? 8 : 0)) * (1 + description.mask_classes);
+      10 * shape.channels + 2 +
+      ((description.members > 1 ? 12 : 8) + (description.cascade > 1 ? 8 : 0)) * (1 + description.mask_classes);
   // And on the host, for a scan: two masks, the file of one, and the distances between them.
   const int64_t per_voxel = 12 + (budget.keeps_probabilities ? 4 * description.mask_classes : 0);
   const auto held = static_cast<double>(slices * size * size * per_pixel +

@@ -64,14 +64,17 @@ at::Tensor members_of(const std::vector<MaskRegion>& regions, const Dataset& dat
   std::vector<float> members;
   for (const MaskRegion& region : regions) {
     members.push_back(0);
-    for (const int value : dataset.mask_values) members.push_back(static_cast<float>(std::ranges::count(region.values, value)));
+    for (const int value : dataset.mask_values)
+      members.push_back(static_cast<float>(std::ranges::count(region.values, value)));
   }
   return at::tensor(members).view({std::ssize(regions), 1 + std::ssize(dataset.mask_values)});
 }
 
 bool is_annotated(const MaskRegion& region, const StackMask& mask, const Dataset& dataset) {
   const std::vector<int>& values = dataset.mask_values;
-  return mask.stack.depth > 0 && std::ranges::all_of(region.values, [&](int value) { return mask.annotates(std::ranges::find(values, value) - values.begin()); });
+  return mask.stack.depth > 0 && std::ranges::all_of(region.values, [&](int value) {
+           return mask.annotates(std::ranges::find(values, value) - values.begin());
+         });
 }
 
 at::Tensor offsets_for_undrawn(const Dataset& dataset, int exam) {
@@ -80,7 +83,8 @@ at::Tensor offsets_for_undrawn(const Dataset& dataset, int exam) {
   for (int64_t series = 0; series < stacks; ++series) {
     const StackMask mask = mask_of(dataset, exam, series);
     offsets.push_back(0);
-    for (size_t number = 0; number < dataset.mask_values.size(); ++number) offsets.push_back(mask.annotates(number) ? 0 : -1e4F);
+    for (size_t number = 0; number < dataset.mask_values.size(); ++number)
+      offsets.push_back(mask.annotates(number) ? 0 : -1e4F);
   }
   return at::tensor(offsets).view({stacks, -1});
 }

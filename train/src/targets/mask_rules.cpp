@@ -107,10 +107,13 @@ std::vector<float> given_amounts(const Dataset& dataset, int exam, int64_t serie
     const StackMask mask = mask_of(dataset, exam, one);
     const CachedStack& stack = dataset.stacks[exam][one];
     const float voxel_ml = (stack.slice_mm > 0 ? stack.pixel_mm * stack.pixel_mm * stack.slice_mm : 1) / 1000;
-    const std::vector<int16_t> voxels = mask.stack.depth > 0 ? prepared_mask(mask.stack).values : std::vector<int16_t>();
+    const std::vector<int16_t> voxels =
+        mask.stack.depth > 0 ? prepared_mask(mask.stack).values : std::vector<int16_t>();
     const bool is_whole = !voxels.empty() && std::ranges::count(voxels, unknown_voxel) == 0;
     for (size_t number = 0; number < dataset.mask_values.size(); ++number) {
-      amounts.push_back(is_whole && mask.annotates(number) ? voxel_ml * static_cast<float>(std::ranges::count(voxels, dataset.mask_values[number])) : NAN);
+      amounts.push_back(is_whole && mask.annotates(number)
+                            ? voxel_ml * static_cast<float>(std::ranges::count(voxels, dataset.mask_values[number]))
+                            : NAN);
     }
   }
   return amounts;

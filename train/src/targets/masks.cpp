@@ -20,7 +20,8 @@ Json mask_tables(const Segmentations& segmentations, const std::vector<ModelResu
                  const std::string& prefix) {
   Cells head = {"Class", "Exams with it", "Mean Dice"};
   Cells of_lesions = {"Class"};
-  for (const MaskFigure& figure : std::span(mask_figures()).subspan(1)) (figure.among == nullptr ? head : of_lesions).emplace_back(figure.title);
+  for (const MaskFigure& figure : std::span(mask_figures()).subspan(1))
+    (figure.among == nullptr ? head : of_lesions).emplace_back(figure.title);
   const auto add_rows = [](const Cells& start, const Segmentations& some, std::vector<Cells>& rows) {
     for (const ClassScore& one : score(some)) {
       Cells& row = rows.emplace_back(start + Cells{one.name, std::to_string(one.exams)});
@@ -35,7 +36,8 @@ Json mask_tables(const Segmentations& segmentations, const std::vector<ModelResu
   std::vector<Cells> by_lesion;
   for (const ClassScore& one : score(segmentations)) {
     if (one.lesion_f1.value)
-      by_lesion.push_back({one.name, format_estimate(one.lesion_recall), format_estimate(one.lesion_precision), format_estimate(one.lesion_f1)});
+      by_lesion.push_back({one.name, format_estimate(one.lesion_recall), format_estimate(one.lesion_precision),
+                           format_estimate(one.lesion_f1)});
   }
   if (!by_lesion.empty()) tables.push_back(table_of(prefix + "lesions", "Lesions", of_lesions, by_lesion));
   for (const ModelResult& model : models) {
@@ -73,7 +75,9 @@ std::vector<Plot> mask_plots(const Segmentations& table) {
     }
     std::ranges::sort(dice);
     Curve sorted{table.classes[number], {}, number};
-    for (const double own : dice) sorted.points.push_back({(static_cast<double>(sorted.points.size()) + 0.5) / static_cast<double>(dice.size()), own});
+    for (const double own : dice)
+      sorted.points.push_back(
+          {(static_cast<double>(sorted.points.size()) + 0.5) / static_cast<double>(dice.size()), own});
     if (!dice.empty()) spread.curves.push_back(sorted);
     if (!pairs.points.empty()) volumes.curves.push_back(pairs);
   }
@@ -132,7 +136,8 @@ class MaskTargets : public Targets {
   [[nodiscard]] std::string statistics(const FitOptions& options, const RunTables& /*tables*/) const override {
     return fmt::format(
         "Dice, HD95, surface Dice (within {:g} mm) and errors of volume are means over exams, with Student's 95% "
-        "intervals from a jackknife over patients. A lesion is a connected component, and counts as found at an intersection over union of 0.5. ",
+        "intervals from a jackknife over patients. A lesion is a connected component, and counts as found at an "
+        "intersection over union of 0.5. ",
         options.masks.surface_tolerance.value_or(default_surface_tolerance));
   }
 };

@@ -46,15 +46,22 @@ at::Tensor sums_for_loss(const at::Tensor& logits, const at::Tensor& masks, cons
   truth = truth.flatten(2);
   const at::Tensor log_shares = logits.flatten(2).log_softmax(1);
   const at::Tensor ours = with_regions(log_shares.exp(), regions), theirs = with_regions(truth, regions);
-  return at::cat({-(log_shares * truth).sum(2), truth.sum(2), (ours * theirs).sum(2), theirs.sum(2), (ours * truth.sum(1, /*keepdim=*/true)).sum(2)}, 1);
+  return at::cat({-(log_shares * truth).sum(2), truth.sum(2), (ours * theirs).sum(2), theirs.sum(2),
+                  (ours * truth.sum(1, /*keepdim=*/true)).sum(2)},
+                 1);
 }
 
 // For the rows of a Batch's stacks, from a table [exams, stacks of an exam, any].
-at::Tensor of_stacks(const at::Tensor& table, const Batch& batch) { return table.index_select(0, batch.exam_indices).flatten(0, 1); }
+at::Tensor of_stacks(const at::Tensor& table, const Batch& batch) {
+  return table.index_select(0, batch.exam_indices).flatten(0, 1);
+}
 
 // Likewise for its slices. Filler gets zeros.
 at::Tensor of_slices(const at::Tensor& table, const Batch& batch) {
-  return at::constant_pad_nd(of_stacks(table, batch), {0, 0, 0, 1}).index_select(0, batch.owners).unsqueeze(2).unsqueeze(3);
+  return at::constant_pad_nd(of_stacks(table, batch), {0, 0, 0, 1})
+      .index_select(0, batch.owners)
+      .unsqueeze(2)
+      .unsqueeze(3);
 }
 
 // Over the training masks: by class, the mean of its voxels where it has any, and whether any mask lacks it.
@@ -79,7 +86,8 @@ float scan_voxel_of(const CachedStack& stack) {
   if (stack.depth == 0) return 0;
   const Provenance from = entry_of(stack).provenance;
   double area = 1;
-  for (const size_t role : {0, 1}) area *= std::hypot(from.to_source[0][role], from.to_source[1][role], from.to_source[2][role]);
+  for (const size_t role : {0, 1})
+    area *= std::hypot(from.to_source[0][role], from.to_source[1][role], from.to_source[2][role]);
   return static_cast<float>(1 / area);
 }
 
@@ -100,19 +108,24 @@ class Segmentation : public Task {
       for (int64_t series = 0; series < offsets.back().size(0); ++series) {
         const StackMask mask = mask_of(dataset, exam, series);
         // A trial's batch may claim an exam without a mask.
-        for (const MaskRegion& region : scored) annotated.push_back(mask.stack.depth == 0 || is_annotated(region, mask, dataset) ? 1 : 0);
+        for (const MaskRegion& region : scored)
+          annotated.push_back(mask.stack.depth == 0 || is_annotated(region, mask, dataset) ? 1 : 0);
         if (options.min_component <= 1) continue;
         // The small U-Net counts prepared voxels.
-        least.push_back(static_cast<float>(*options.min_component) * (options.model.encoder == "unet" ? 1 : scan_voxel_of(dataset.stacks[exam][series])));
+        least.push_back(static_cast<float>(*options.min_component) *
+                        (options.model.encoder == "unet" ? 1 : scan_voxel_of(dataset.stacks[exam][series])));
       }
     }
     const at::Tensor undrawn = at::stack(offsets);
-    const auto as_table = [&](const std::vector<float>& values) { return at::tensor(values).view({undrawn.size(0), undrawn.size(1), -1}).to(device); };
+    const auto as_table = [&](const std::vector<float>& values) {
+      return at::tensor(values).view({undrawn.size(0), undrawn.size(1), -1}).to(device);
+    };
     if (undrawn.any().item<bool>()) undrawn_ = undrawn.to(device);
     annotated_ = as_table(annotated);
     if (!least.empty()) least_piece_ = as_table(least);
     const auto [sizes, may_be_absent] = survey_classes(dataset);
-    usual_sizes_ = with_regions(at::constant_pad_nd(at::tensor(sizes), {1, 0}).view({1, -1, 1}).to(device), regions_).flatten();
+    usual_sizes_ =
+        with_regions(at::constant_pad_nd(at::tensor(sizes), {1, 0}).view({1, -1, 1}).to(device), regions_).flatten();
     may_be_absent_ = may_be_absent;
   }
 
@@ -145,15 +158,19 @@ class Segmentation : public Task {
   [[nodiscard]] at::Tensor rows(const Outputs& outputs, const Batch& padded, bool training) const override {
     const Batch batch = without_blanks(padded);
     const int64_t classes = std::ssize(dataset_.mask_values);
-    const at::Tensor least = training || !least_piece_.defined() ? at::Tensor() : of_slices(least_piece_, batch).flatten();
+    const at::Tensor least =
+        training || !least_piece_.defined() ? at::Tensor() : of_slices(least_piece_, batch).flatten();
     const at::Tensor by_slice = in_pieces(
-        choose_classes(outputs.mask_logits.at(0), batch.owners, least), batch.masks, [&](const at::Tensor& chosen, const at::Tensor& masks) {
+        choose_classes(outputs.mask_logits.at(0), batch.owners, least), batch.masks,
+        [&](const at::Tensor& chosen, const at::Tensor& masks) {
           const at::Tensor truth = one_hot_of(masks, classes).flatten(2), theirs = with_regions(truth, regions_);
-          const at::Tensor ours = with_regions(one_hot_of(chosen, classes).flatten(2), regions_) * truth.sum(1, /*keepdim=*/true);
+          const at::Tensor ours =
+              with_regions(one_hot_of(chosen, classes).flatten(2), regions_) * truth.sum(1, /*keepdim=*/true);
           return at::cat({(ours * theirs).sum(2), ours.sum(2) + theirs.sum(2)}, 1);
         });
     const at::Tensor known = (of_stacks(annotated_, batch) * batch.has_mask.unsqueeze(1)).repeat({1, 2});
-    const at::Tensor by_stack = (sum_by_stack(by_slice.to(at::kDouble), batch.owners, batch.depths) * known).view({batch.weights.size(0), -1, 2, annotated_.size(2)});
+    const at::Tensor by_stack = (sum_by_stack(by_slice.to(at::kDouble), batch.owners, batch.depths) * known)
+                                    .view({batch.weights.size(0), -1, 2, annotated_.size(2)});
     std::vector<at::Tensor> by_series;
     by_series.reserve(series_.size());
     for (const int64_t series : series_) by_series.push_back(by_stack.select(1, series));
@@ -184,10 +201,11 @@ class Segmentation : public Task {
     // Dice has hardly any gradient for a small class that is not yet found, and the mean over pixels has none.
     constexpr double weight_of_each_class = 0.1;
     const int64_t classes = logits.size(1), regions = annotated_.size(2);
-    const at::Tensor by_slice = in_pieces(undrawn_.defined() ? logits + of_slices(undrawn_, batch) : logits, batch.masks,
-                                          [&](const at::Tensor& own, const at::Tensor& masks) { return sums_for_loss(own, masks, regions_); });
-    const std::vector<at::Tensor> sums =
-        sum_by_stack(by_slice, batch.owners, batch.depths).split_with_sizes({classes, classes, regions, regions, regions}, 1);
+    const at::Tensor by_slice =
+        in_pieces(undrawn_.defined() ? logits + of_slices(undrawn_, batch) : logits, batch.masks,
+                  [&](const at::Tensor& own, const at::Tensor& masks) { return sums_for_loss(own, masks, regions_); });
+    const std::vector<at::Tensor> sums = sum_by_stack(by_slice, batch.owners, batch.depths)
+                                             .split_with_sizes({classes, classes, regions, regions, regions}, 1);
     const at::Tensor &entropy = sums[0], &sizes = sums[1], &both = sums[2], &theirs = sums[3], &ours = sums[4];
     // A false alarm costs as much where a class is absent as beside a usual one, so that a rare class is not unlearned.
     const double scale = std::pow(static_cast<double>(logits.size(2)) / static_cast<double>(batch.masks.size(1)), 2);
@@ -236,8 +254,7 @@ at::Tensor choose_classes(const at::Tensor& logits, const at::Tensor& owners, co
   const at::Tensor classes = in_pieces(logits, owners, [](const at::Tensor& own, const at::Tensor& /*owners*/) {
     return std::get<1>(own.max(1)).to(at::kByte);
   });
-  return least.defined() ? remove_small_components(classes.to(at::kLong), owners, least).to(at::kByte)
-                           : classes;
+  return least.defined() ? remove_small_components(classes.to(at::kLong), owners, least).to(at::kByte) : classes;
 }
 
 }  // namespace mri

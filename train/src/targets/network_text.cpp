@@ -40,11 +40,18 @@ std::string on_masks(const FitOptions& options) {
         "{} such networks learned side by side from different first weights, and their logits were averaged. ",
         model.members);
   if (model.cascade > 1)
-    text += fmt::format("It ran in two stages: one on slices shrunk {} times, and one at full resolution on up to three windows around what the first had found. ", model.cascade);
-  if (options.min_component > 1) text += fmt::format("Pieces of under {} voxels were removed. ", *options.min_component);
+    text += fmt::format(
+        "It ran in two stages: one on slices shrunk {} times, and one at full resolution on up to three windows around "
+        "what the first had found. ",
+        model.cascade);
+  if (options.min_component > 1)
+    text += fmt::format("Pieces of under {} voxels were removed. ", *options.min_component);
   if (!options.min_component && encoder != "unet")
-    text += "Pieces under a tenth of the smallest that had found a lesion were removed, if other patients' held-out predictions showed them to be mostly false. ";
-  if (!options.data.regions.empty()) text += "The Dice loss also covered the regions, which each voxel's class had to agree with first. ";
+    text +=
+        "Pieces under a tenth of the smallest that had found a lesion were removed, if other patients' held-out "
+        "predictions showed them to be mostly false. ";
+  if (!options.data.regions.empty())
+    text += "The Dice loss also covered the regions, which each voxel's class had to agree with first. ";
   if (const Cells& classes = options.masks.largest_piece; !classes.empty() && classes != Cells{"none"})
     text += fmt::format("Only the largest piece was kept of class {}. ", listed(classes));
   if (options.data.series.size() > 1 && options.data.mask_series.empty())

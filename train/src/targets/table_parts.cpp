@@ -7,6 +7,7 @@
 
 #include "base/internal/files.h"
 #include "mri/train/config.h"
+#include "volumes/internal/layouts/folds.h"
 
 namespace mri {
 
@@ -30,13 +31,15 @@ Cells fold_head(const ModelResult& model) {
 
 Cells fold_cells(const ModelResult& model, const std::vector<Exam>& exams) {
   int count = 0;
+  std::string label = std::to_string(model.fold);
   std::set<std::string_view> patients;
   for (const Exam& exam : exams) {
     if (exam.fold != model.fold) continue;
     ++count;
+    label = fold_label(exam);
     patients.insert(exam.patient);
   }
-  return Cells{std::to_string(model.fold), std::to_string(count), std::to_string(patients.size())} +
+  return Cells{label, std::to_string(count), std::to_string(patients.size())} +
          (model.epochs_run > 0 ? Cells{fmt::format("{} of {}", model.kept_epoch, model.epochs_run)} : Cells());
 }
 

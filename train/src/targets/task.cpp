@@ -12,6 +12,7 @@
 #include "train/src/targets/outcomes_task.h"
 #include "train/src/targets/targets.h"
 #include "volumes/internal/layouts/covariates.h"
+#include "volumes/internal/layouts/folds.h"
 #include "volumes/internal/layouts/targets.h"
 
 namespace mri {
@@ -73,7 +74,13 @@ void declare_data(const Dataset& dataset, FitOptions& options) {
   options.data.series = dataset.manifest.series;
   declare_targets(dataset.manifest.targets, options.data);
   declare_covariates(dataset.manifest.covariates, options.data);
+  if (!options.data.fold_column.empty()) options.data.folds = static_cast<int>(folds_of(dataset.manifest).size());
+  if (options.data.select.empty()) options.data.select = dataset.series_rules;
   if (!options.data.has_masks()) return;
+  // An nnU-Net folder brings its own.
+  for (size_t place = options.data.regions.size(); place < dataset.mask_regions.size(); ++place)
+    options.data.regions.push_back(
+        fmt::format("{}={}", dataset.mask_regions[place].name, fmt::join(dataset.mask_regions[place].values, "|")));
   (options.data.segment ? options.data.classes : options.data.mask_classes) =
       dataset.mask_declaration.empty() ? class_names(dataset) : dataset.mask_declaration;
   options.data.mask_series = dataset.mask_series;

@@ -24,7 +24,7 @@ struct MaskPair {
 /// Returns the classes: those `given`, or else all that the masks hold. `visit` gets each pair's place, on several
 /// threads. If the files number their classes in different ways, it gets each again, and the last time counts.
 std::vector<MaskClass> read_mask_pairs(const std::vector<MaskPairFiles>& files, const std::vector<MaskClass>& given,
- const std::vector<double>& unknown,
-                                       Log& log, const std::function<void(size_t, MaskPair)>& visit);
+                                       const std::vector<double>& unknown, Log& log,
+                                       const std::function<void(size_t, MaskPair)>& visit);
 
 }  // namespace mri

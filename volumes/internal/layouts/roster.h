@@ -65,8 +65,12 @@ inline bool has_series_as_channels(const Roster& roster, const DataOptions& opti
   return options.has_masks() && roster.series.size() > 1 && roster.mask_series.empty();
 }
 
-/// Whether `data` is a table, a folder with a manifest.csv, or a folder in MRNet's layout, and not bare scans.
-bool is_data_set(const std::filesystem::path& data);
+/// Whether `data` is a table, a folder with a manifest.csv, or a folder in a known layout, and not bare scans.
+/// A BIDS tree is bare scans to a model that knows none of its series.
+bool is_data_set(const std::filesystem::path& data, const DatasetRequest& request = {});
+
+/// With the classes and regions that the data itself names, where the request names none.
+DatasetRequest with_declared_masks(const std::filesystem::path& data, DatasetRequest request);
 
 /// Checks rows against each other, settles the splits, and keeps those that are asked for.
 void settle(Roster& roster, const DatasetRequest& request, Log& log);

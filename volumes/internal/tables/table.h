@@ -30,6 +30,11 @@ class Table {
  public:
   /// The header is the first row that has `id_column`.
   Table(std::filesystem::path file, const std::string& id_column, const TableFormat& format = {});
+  /// One that a layout implies. `file` is for messages, and paths start beside it.
+  Table(std::filesystem::path file, const std::vector<std::vector<std::pair<std::string, std::string>>>& rows);
+
+  /// `cells` are by row.
+  void add_column(const std::string& name, const std::vector<std::string>& cells);
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
   [[nodiscard]] const std::vector<std::string>& columns() const { return columns_; }

@@ -18,7 +18,10 @@ namespace mri {
 namespace {
 
 Remarks remarks_on(const Mask& mask, const PreparedStack& prepared, const CacheEntry& image) {
-  Remarks remarks{.segments = mask.segments, .goes_by_name = mask.goes_by_name, .values = mask.values, .structure_files = mask.structure_files};
+  Remarks remarks{.segments = mask.segments,
+                  .goes_by_name = mask.goes_by_name,
+                  .values = mask.values,
+                  .structure_files = mask.structure_files};
   std::vector<std::string> warnings = mask.labels.warnings;
   warnings.insert(warnings.end(), prepared.warnings.begin(), prepared.warnings.end());
   const std::string& scan_frame = image.remarks.frame_of_reference;
@@ -103,7 +106,9 @@ void describe_classes(StackMask& mask, std::map<int, ClassExtent> extents, const
 std::vector<MaskNames> names_in(const std::vector<CacheEntry>& masks) {
   std::vector<MaskNames> names;
   for (const CacheEntry& mask : masks) {
-    if (mask.stack.depth > 0) names.push_back({mask.remarks.segments, mask.remarks.goes_by_name, mask.remarks.values, mask.remarks.structure_files});
+    if (mask.stack.depth > 0)
+      names.push_back(
+          {mask.remarks.segments, mask.remarks.goes_by_name, mask.remarks.values, mask.remarks.structure_files});
   }
   return names;
 }
@@ -122,7 +127,8 @@ std::vector<std::vector<StackMask>> cache_masks(Roster& roster, CacheEntries& st
           entry.report(Problem::Kind::table,
                        fmt::format("has a mask for series {}, and no scan.", roster.series[series]));
         } else {
-          masks[exam * each + series] = cache_mask(entry, entry.masks[series], stacks[exam][series], {classes, roster.unknown_in_masks});
+          masks[exam * each + series] =
+              cache_mask(entry, entry.masks[series], stacks[exam][series], {classes, roster.unknown_in_masks});
         }
       }
       const bool needs_one = request.data.segment && request.purpose == Purpose::fit && entry.exam.split != Split::test;
@@ -141,7 +147,8 @@ std::vector<std::vector<StackMask>> cache_masks(Roster& roster, CacheEntries& st
     for (size_t series = 0; series < each; ++series) {
       CacheEntry& mask = masks[exam * each + series];
       if (is_other_binary(mask.remarks.values, mask.remarks.segments, binary_value))
-        mask = cache_mask(entry, entry.masks[series], stacks[exam][series], {{}, roster.unknown_in_masks}, binary_value);
+        mask =
+            cache_mask(entry, entry.masks[series], stacks[exam][series], {{}, roster.unknown_in_masks}, binary_value);
     }
   });
 

@@ -25,6 +25,7 @@ class ScanPath {
     }
     return *listing_;
   }
+  [[nodiscard]] bool is_listed() const { return listing_.has_value(); }
   void release_listing() { listing_.reset(); }
 
  private:

@@ -18,6 +18,7 @@
 #include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/scan_folder.h"
 #include "volumes/src/layouts/skipping.h"
+#include "volumes/src/scans/selector.h"
 
 namespace mri {
 namespace {
@@ -67,6 +68,19 @@ void refuse_bad_exams(const Roster& roster, const DatasetRequest& request) {
                           list, none_left ? "" : "\n" + remedy));
 }
 
+// Unless some series has none, or several, as when two tables of `gather` were put together.
+std::vector<std::string> rules_of(const Roster& roster) {
+  std::vector<std::string> words;
+  for (size_t series = 0; series < roster.series.size(); ++series) {
+    std::set<std::string> rules;
+    for (const RosterEntry& entry : roster.entries) rules.insert(entry.scans[series].selector.rule);
+    rules.erase("");
+    if (rules.size() != 1) return {};
+    std::ranges::copy(scans::split(roster.series[series] + ':' + *rules.begin(), ','), std::back_inserter(words));
+  }
+  return words;
+}
+
 Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
   tell(found.notes, 3, log, &Log::note);
   tell(found.warnings, 20, log, &Log::warn);
@@ -96,13 +110,14 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
     for (CacheEntry& cached : found.stacks[exam]) stacks.push_back(std::move(cached.stack));
     if (request.data.has_masks()) dataset.stack_masks.push_back(found.masks[exam]);
   }
+  dataset.series_rules = rules_of(found.roster);
   dataset.prepare = found.prepare;
   dataset.mask_series = found.roster.mask_series;
   dataset.unknown_in_masks = found.roster.unknown_in_masks;
   dataset.series_are_channels = has_series_as_channels(found.roster, request.data);
   if (request.data.has_masks()) find_mask_classes(dataset, request, log);
   if (request.data.folds > 0 && request.purpose == Purpose::fit)
-    assign_folds(dataset.manifest, request.data.folds, log);
+    assign_folds(dataset.manifest, request.data.folds, log, request.data.fold_column);
   if (!request.data.slice_labels.empty()) dataset.slice_labels = read_slice_labels(dataset, request, log);
   return dataset;
 }
@@ -143,8 +158,9 @@ void check_given_volume(const Volume& volume, const std::string& id) {
 
 }  // namespace
 
-Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
-  const bool may_hold_exams = request.purpose == Purpose::predict && !is_data_set(data) &&
+Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& asked, Log& log) {
+  const DatasetRequest request = with_declared_masks(data, asked);
+  const bool may_hold_exams = request.purpose == Purpose::predict && !is_data_set(data, request) &&
                               (is_directory(data) || (name_key(data.extension().string()) == ".zip" && exists(data)));
   std::optional<Roster> scans = may_hold_exams ? read_scan_folder(data, request, log) : std::nullopt;
   Roster roster = scans ? std::move(*scans) : read_roster(data, request, log);

@@ -92,8 +92,8 @@ struct PairedNames {
   }
 };
 
-PairedNames visit_pairs(const std::vector<MaskPairFiles>& files, const MaskReading& reading,
-                        int binary_value, Log& log, const std::function<void(size_t, MaskPair)>& visit) {
+PairedNames visit_pairs(const std::vector<MaskPairFiles>& files, const MaskReading& reading, int binary_value, Log& log,
+                        const std::function<void(size_t, MaskPair)>& visit) {
   PairedNames names{std::vector<MaskNames>(files.size()), std::vector<MaskNames>(files.size()),
                     std::vector<std::string>(files.size())};
   run_jobs(files.size(), 0, {"Measuring", "masks"}, log, [&](size_t pair) {
@@ -128,7 +128,8 @@ void require_a_shared_class(const PairedNames& names, const std::vector<MaskClas
 }  // namespace
 
 std::vector<MaskClass> read_mask_pairs(const std::vector<MaskPairFiles>& files, const std::vector<MaskClass>& given,
- const std::vector<double>& unknown, Log& log, const std::function<void(size_t, MaskPair)>& visit) {
+                                       const std::vector<double>& unknown, Log& log,
+                                       const std::function<void(size_t, MaskPair)>& visit) {
   PairedNames names = visit_pairs(files, {given, unknown}, 0, log, visit);
   const std::vector<MaskClass> renumbered = agree_on_numbers(names.all(), given, Purpose::fit, log);
   const std::vector<MaskClass>& agreed = renumbered.empty() ? given : renumbered;

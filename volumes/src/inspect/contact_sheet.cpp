@@ -24,14 +24,17 @@ constexpr size_t most_letters = 40;
 
 using Colour = std::array<uint8_t, 3>;
 // Okabe and Ito's, as in the report.
-constexpr std::array<Colour, 6> class_colours = {{{230, 159, 0}, {86, 180, 233}, {0, 158, 115}, {204, 121, 167}, {240, 228, 66}, {213, 94, 0}}};
+constexpr std::array<Colour, 6> class_colours = {
+    {{230, 159, 0}, {86, 180, 233}, {0, 158, 115}, {204, 121, 167}, {240, 228, 66}, {213, 94, 0}}};
 
 struct Picture {
   size_t width;
   size_t height;
   std::vector<uint8_t> bytes = std::vector(3 * width * height, gap_grey);
 
-  void set(size_t column, size_t row, const Colour& colour) { std::ranges::copy(colour, &bytes[3 * (row * width + column)]); }
+  void set(size_t column, size_t row, const Colour& colour) {
+    std::ranges::copy(colour, &bytes[3 * (row * width + column)]);
+  }
 };
 
 // Evenly over the stack, or over the slices that have a class.
@@ -40,14 +43,16 @@ std::vector<size_t> slices_to_show(const CachedStack& stack, const CachedStack& 
   const MappedStack mapped(mask);
   const int64_t pixels = int64_t{mask.size} * mask.size;
   for (int64_t voxel = 0; voxel < mask.voxel_count(); ++voxel) {
-    if (mapped.stored(voxel) > 0 && (all.empty() || std::cmp_not_equal(all.back(), voxel / pixels))) all.push_back(voxel / pixels);
+    if (mapped.stored(voxel) > 0 && (all.empty() || std::cmp_not_equal(all.back(), voxel / pixels)))
+      all.push_back(voxel / pixels);
   }
   if (all.empty() || std::cmp_less_equal(stack.depth, tiles_across)) {
     all.resize(stack.depth);
     std::iota(all.begin(), all.end(), 0);
   }
   std::vector<size_t> shown(std::min(tiles_across, all.size()));
-  for (size_t place = 0; place < shown.size(); ++place) shown[place] = all[(2 * place + 1) * all.size() / (2 * shown.size())];
+  for (size_t place = 0; place < shown.size(); ++place)
+    shown[place] = all[(2 * place + 1) * all.size() / (2 * shown.size())];
   return shown;
 }
 
@@ -59,7 +64,8 @@ void draw_row(Picture& picture, size_t top, const CachedStack& stack, const Cach
   size_t left = 0;
   for (const size_t slice : slices_to_show(stack, mask)) {
     const auto voxel_at = [&](size_t column, size_t row, size_t part) {
-      return static_cast<int64_t>((slice * size + row * shrink + part / shrink) * size + column * shrink + part % shrink);
+      return static_cast<int64_t>((slice * size + row * shrink + part / shrink) * size + column * shrink +
+                                  part % shrink);
     };
     const auto class_at = [&](size_t column, size_t row) {
       int value = 0;
@@ -72,11 +78,13 @@ void draw_row(Picture& picture, size_t top, const CachedStack& stack, const Cach
       float sum = 0;
       for (size_t part = 0; part < shrink * shrink; ++part)
         sum += static_cast<float>(greys.stored(voxel_at(column, row, part))) * stack.scale + stack.offset;
-      const auto grey = static_cast<uint8_t>(255 * std::clamp(sum / static_cast<float>(shrink * shrink) / white, 0.0F, 1.0F));
+      const auto grey =
+          static_cast<uint8_t>(255 * std::clamp(sum / static_cast<float>(shrink * shrink) / white, 0.0F, 1.0F));
       const int value = class_at(column, row);
       const bool is_outline = value > 0 && (class_at(column - 1, row) != value || class_at(column + 1, row) != value ||
                                             class_at(column, row - 1) != value || class_at(column, row + 1) != value);
-      picture.set(left + column, top + row, is_outline ? class_colours.at((value - 1) % class_colours.size()) : Colour{grey, grey, grey});
+      picture.set(left + column, top + row,
+                  is_outline ? class_colours.at((value - 1) % class_colours.size()) : Colour{grey, grey, grey});
     }
     left += tile + gap;
   }
@@ -105,7 +113,8 @@ std::vector<std::string> write_contact_sheet(const std::filesystem::path& file, 
     for (size_t index = 0; index < series.size(); ++index) {
       if (survey.stacks[exam][index].stack.depth == 0) continue;
       stacks.push_back(&survey.stacks[exam][index].stack);
-      masks.push_back(survey.masks.empty() ? CachedStack() : survey.masks[exam][survey.roster.mask_series.empty() ? 0 : index].stack);
+      masks.push_back(survey.masks.empty() ? CachedStack()
+                                           : survey.masks[exam][survey.roster.mask_series.empty() ? 0 : index].stack);
       names.push_back(survey.roster.entries[exam].exam.id + (series.size() > 1 ? " " + series[index] : ""));
     }
   }
@@ -114,7 +123,8 @@ std::vector<std::string> write_contact_sheet(const std::filesystem::path& file, 
 
   const size_t shrink = (stacks[0]->size + largest_tile - 1) / largest_tile;
   const size_t pitch = stacks[0]->size / shrink + gap;
-  const size_t scale = pitch >= 64 ? 2 : 1, letters = std::min(most_letters, std::ranges::max(names, {}, &std::string::size).size());
+  const size_t scale = pitch >= 64 ? 2 : 1,
+               letters = std::min(most_letters, std::ranges::max(names, {}, &std::string::size).size());
   Picture picture{tiles_across * pitch + letters * letter_width * scale, stacks.size() * pitch - gap};
   for (size_t row = 0; row < stacks.size(); ++row) {
     draw_row(picture, row * pitch, *stacks[row], masks[row], shrink);

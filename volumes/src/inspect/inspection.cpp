@@ -11,9 +11,11 @@
 #include "volumes/internal/inspect/shortcuts.h"
 #include "volumes/internal/leaks/seen_scans.h"
 #include "volumes/internal/tables/cells.h"
+#include "volumes/src/inspect/alignment.h"
 #include "volumes/src/inspect/bare_scans.h"
 #include "volumes/src/inspect/contact_sheet.h"
 #include "volumes/src/inspect/mask_counts.h"
+#include "volumes/src/layouts/layouts.h"
 
 namespace mri {
 namespace {
@@ -72,6 +74,8 @@ void add_findings(Inspection& inspection, const std::vector<OutcomeReader>& outc
                                                              lacked, name_of(split))}});
     }
   }
+  for (const auto& [exam, text] : find_misaligned_series(survey))
+    findings.push_back({{Problem::Kind::scan, text}, survey.roster.entries[exam].exam.id});
   for (const Shortcut& shortcut : find_shortcuts(survey, outcomes))
     findings.push_back({{Problem::Kind::shortcut, describe_shortcut(shortcut, survey.roster.series.size())}});
 }
@@ -107,7 +111,7 @@ std::vector<std::vector<CachedStack>> Inspection::training_stacks() const {
 Inspection inspect(const std::filesystem::path& data, const DatasetRequest& request, const InspectOutputs& outputs,
                    Log& log) {
   Inspection inspection;
-  if (!is_data_set(data)) {
+  if (!is_data_set(data) || (!outputs.manifest.empty() && is_bids_layout(data))) {
     survey_bare_scans(inspection, data, request, outputs.manifest, log);
   } else if (outputs.manifest.empty()) {
     inspection.survey = survey(read_roster(data, request, log), request, log);

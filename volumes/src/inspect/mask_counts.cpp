@@ -1,7 +1,7 @@
 #include "volumes/src/inspect/mask_counts.h"
 
-#include "mri/base/error.h"
 #include <algorithm>
+#include "mri/base/error.h"
 
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/cache/masks.h"
@@ -46,7 +46,9 @@ void count_mask_classes(Inspection& inspection, const DataOptions& options) {
         const CacheEntry& mask = masks[exam * roster.series.size() + series];
         LabelCounts& counts = inspection.splits[roster.entries[exam].exam.split].labels.back();
         const bool holds_it = std::ranges::binary_search(mask.remarks.values, one.value);
-        ++(holds_it ? counts.positive : mask.stack.depth > 0 && annotated[exam].contains(one.value) ? counts.negative : counts.unknown);
+        ++(holds_it                                                      ? counts.positive
+           : mask.stack.depth > 0 && annotated[exam].contains(one.value) ? counts.negative
+                                                                         : counts.unknown);
       }
     }
   }

@@ -11,6 +11,7 @@
 #include <tuple>
 
 #include "base/internal/hash.h"
+#include "base/internal/letter_case.h"
 #include "mri/base/error.h"
 #include "volumes/internal/layouts/targets.h"
 #include "volumes/internal/tables/cells.h"
@@ -57,7 +58,8 @@ void deal_patients(const std::vector<Exam*>& exams, const Strata& strata, int fo
   }
 }
 
-void check_given_folds(const std::vector<Exam*>& exams, const std::vector<int>& given, int folds) {
+void check_given_folds(const std::vector<Exam*>& exams, const std::vector<int>& given, int folds,
+                       const std::string& column) {
   std::map<std::string_view, const Exam*> first_of_patient;
   std::string faults;
   for (const Exam* exam : exams) {
@@ -66,11 +68,15 @@ void check_given_folds(const std::vector<Exam*>& exams, const std::vector<int>& 
     } else if (const Exam* first = first_of_patient.emplace(exam->patient, exam).first->second;
                first->fold != exam->fold) {
       faults += fmt::format("\n  patient {} is in fold {} (exam {}) and in fold {} (exam {}).", shown(exam->patient),
-                            *first->fold, shown(first->id), *exam->fold, shown(exam->id));
+                            fold_label(*first), shown(first->id), fold_label(*exam), shown(exam->id));
     }
   }
-  if (!faults.empty()) throw Error(fmt::format("The column \"fold\" must give each patient one fold:{}", faults));
-  if (std::ssize(given) != folds) {
+  if (!faults.empty())
+    throw Error(fmt::format("The column {} must give each patient one fold:{}", shown(column.empty() ? "fold" : column),
+                            faults));
+  if (!column.empty() && given.size() < 2)
+    throw Error(fmt::format("--folds {} needs two values or more in that column.", column));
+  if (column.empty() && std::ssize(given) != folds) {
     throw Error(fmt::format("--folds is {}, but the column \"fold\" has {}: {}. Pass --folds {}, or remove the column.",
                             folds, given.size(), fmt::join(given, ", "), given.size()));
   }
@@ -100,7 +106,59 @@ void check_classes(const std::vector<Exam*>& exams, const Manifest& manifest, co
   }
 }
 
+// A site with one class is still predicted, and teaches the other sites' models.
+void check_held_out_values(const std::vector<Exam*>& exams, const Manifest& manifest, const Strata& strata,
+                           const std::string& column, Log& log) {
+  std::map<std::string, std::vector<Exam*>> by_name;
+  for (Exam* exam : exams) by_name[fold_label(*exam)].push_back(exam);
+  std::vector<std::string> told;
+  for (const auto& [name, members] : by_name) {
+    told.push_back(fmt::format("{} ({} exams)", name, members.size()));
+    for (size_t label = 0; label < manifest.labels.size(); ++label) {
+      const Sides own = strata.count_sides(members, label), all = strata.count_sides(exams, label);
+      if (is_grade(manifest.targets, label)) continue;
+      if (own[0] == all[0] || own[1] == all[1]) {
+        throw Error(
+            fmt::format("Without {} {}, label {} has one class, so nothing could be learned. Join some values of that "
+                        "column, or let --folds N deal the patients without it.",
+                        column, shown(name), shown(manifest.labels[label])));
+      }
+      if (std::ranges::min(own) == 0)
+        log.warn(fmt::format("In {} {}, label {} has one class. Its exams are predicted, but have no AUC of their own.",
+                             column, shown(name), shown(manifest.labels[label])));
+    }
+  }
+  if (column != "fold") log.note(fmt::format("Folds: one {} is held out at a time: {}", column, fmt::join(told, ", ")));
+}
+
 }  // namespace
+
+std::vector<NamedFold> number_folds(const std::vector<std::string_view>& cells) {
+  const auto as_fold = [](std::string_view cell) {
+    const std::optional<double> number = parse_number(cell);
+    const bool fits = number >= 0.0 && number < 1000.0 && *number == std::floor(*number);
+    return fits ? std::optional(static_cast<int>(*number)) : std::nullopt;
+  };
+  const auto key_of = [](std::string_view cell) { return caseless(name_key(cell)); };
+  std::map<std::string_view, NamedFold> by_cell;
+  std::map<std::u32string, NamedFold> named;
+  for (const std::string_view cell : cells) {
+    if (by_cell.try_emplace(cell).second && !is_unknown(cell))
+      named.try_emplace(key_of(cell), as_fold(cell), std::string(trimmed(cell)));
+  }
+  const bool numbers = std::ranges::all_of(named, [](const auto& fold) { return fold.second.number.has_value(); });
+  int next = 0;
+  for (auto& [key, fold] : named) fold = numbers ? NamedFold{fold.number, ""} : NamedFold{next++, fold.name};
+  for (auto& [cell, fold] : by_cell) fold = is_unknown(cell) ? NamedFold() : named.at(key_of(cell));
+  std::vector<NamedFold> folds;
+  folds.reserve(cells.size());
+  for (const std::string_view cell : cells) folds.push_back(by_cell.at(cell));
+  return folds;
+}
+
+std::string fold_label(const Exam& exam) {
+  return !exam.fold ? "" : exam.fold_name.empty() ? std::to_string(*exam.fold) : exam.fold_name;
+}
 
 std::vector<std::vector<Exam*>> line_up_patients(const std::vector<Exam*>& exams, const Strata& strata) {
   const auto classes = rare_classes(exams, strata);
@@ -122,7 +180,7 @@ std::vector<std::vector<Exam*>> line_up_patients(const std::vector<Exam*>& exams
   return line;
 }
 
-void assign_folds(Manifest& manifest, int folds, Log& log) {
+void assign_folds(Manifest& manifest, int folds, Log& log, const std::string& column) {
   if (folds < 2) throw Error("--folds must be at least 2, or 0 for none.");
   std::vector<Exam*> exams;
   for (Exam& exam : manifest.exams) {
@@ -130,12 +188,14 @@ void assign_folds(Manifest& manifest, int folds, Log& log) {
   }
   const std::vector<int> given = folds_of(manifest);
   const Strata strata(exams, manifest.labels, manifest.outcomes);
-  if (given.empty()) {
+  if (given.empty() && column.empty()) {
     deal_patients(exams, strata, folds);
   } else {
-    check_given_folds(exams, given, folds);
+    check_given_folds(exams, given, folds, column);
   }
-  check_classes(exams, manifest, strata, folds);
+  if (given.empty()) check_classes(exams, manifest, strata, folds);
+  if (!given.empty()) check_held_out_values(exams, manifest, strata, column.empty() ? "fold" : column, log);
+  if (!column.empty()) return;
   log.note(fmt::format("Folds: {} of {} exams, {}", folds, exams.size(),
                        given.empty() ? "by patient and stratified by label" : "from the column \"fold\""));
 }

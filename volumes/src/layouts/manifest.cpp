@@ -6,16 +6,19 @@
 #include <map>
 
 #include "base/internal/letter_case.h"
+#include "base/internal/zip.h"
 #include "mri/base/error.h"
 #include "volumes/internal/layouts/covariates.h"
+#include "volumes/internal/layouts/folds.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/layouts/column_codes.h"
 #include "volumes/src/layouts/find_patients.h"
+#include "volumes/src/layouts/label_table.h"
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/locator.h"
-#include "volumes/src/layouts/number_cells.h"
 #include "volumes/src/layouts/mask_columns.h"
+#include "volumes/src/layouts/number_cells.h"
 #include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/patient_column.h"
 
@@ -28,7 +31,8 @@ std::optional<size_t> optional_column(const Table& table, const std::string& nam
 }
 
 std::set<size_t> reserved_columns(const Table& table, const DataOptions& options, std::set<size_t> reserved) {
-  std::vector<std::string> names{options.id_column, options.patient_column, options.split_column, "fold"};
+  std::vector<std::string> names{options.id_column, options.patient_column, options.split_column, "fold",
+                                 options.fold_column};
   names.insert(names.end(), options.by.begin(), options.by.end());
   names.insert(names.end(), options.covariates.begin(), options.covariates.end());
   if (std::ranges::any_of(table.columns(), [](const std::string& name) { return name_key(name).starts_with("mask"); }))
@@ -54,29 +58,38 @@ void warn_of_lookalikes(const Table& table, std::string_view role, const std::ve
   }
 }
 
-// Whole numbers stay as they are. A column of anything else, such as sites, is numbered in alphabetical order.
-void read_folds(const std::vector<std::string_view>& cells, Roster& roster, Log& log) {
-  const auto as_fold = [](std::string_view cell) {
-    const std::optional<double> number = parse_number(cell);
-    const bool fits = number >= 0.0 && number < 1000.0 && *number == std::floor(*number);
-    return fits ? std::optional(static_cast<int>(*number)) : std::nullopt;
-  };
-  const auto key_of = [](std::string_view cell) { return caseless(name_key(cell)); };
-  std::map<std::u32string, std::pair<int, std::string_view>> named;
-  for (const std::string_view cell : cells) {
-    if (!is_unknown(cell)) named.try_emplace(key_of(cell), 0, trimmed(cell));
-  }
-  const bool numbers =
-      std::ranges::all_of(named, [&](const auto& fold) { return as_fold(fold.second.second).has_value(); });
-  std::vector<std::string> told;
-  for (auto& [key, fold] : named) {
-    fold.first = numbers ? *as_fold(fold.second) : static_cast<int>(told.size());
-    told.push_back(fmt::format("{} is {}", shown(fold.second), fold.first));
-  }
+void read_folds(const std::vector<std::string_view>& cells, bool keeps_names, Roster& roster, Log& log) {
+  std::map<int, std::string> told;
+  const std::vector<NamedFold> folds = number_folds(cells);
   for (size_t exam = 0; exam < cells.size(); ++exam) {
-    if (!is_unknown(cells[exam])) roster.entries[exam].exam.fold = named.at(key_of(cells[exam])).first;
+    const auto& [number, name] = folds[exam];
+    roster.entries[exam].exam.fold = number;
+    if (keeps_names) roster.entries[exam].exam.fold_name = name;
+    if (!name.empty()) told[*number] = fmt::format("{} is {}", shown(name), *number);
   }
-  if (!numbers) log.note(fmt::format("The column \"fold\" holds names. In results, {}.", fmt::join(told, ", ")));
+  if (!told.empty() && !keeps_names)
+    log.note(
+        fmt::format("The column \"fold\" holds names. In results, {}.", fmt::join(std::views::values(told), ", ")));
+}
+
+// A series that no exam has is more likely a slip in the pattern, and stays an error.
+void drop_absent_series(Roster& roster, Log& log) {
+  const auto is_found = [](const ScanRef& scan) { return is_there(scan.path); };
+  for (size_t series = 0; series < roster.series.size(); ++series) {
+    if (std::ranges::none_of(roster.entries, [&](const RosterEntry& entry) { return is_found(entry.scans[series]); }))
+      continue;
+    int absent = 0;
+    for (RosterEntry& entry : roster.entries) {
+      ScanRef& scan = entry.scans[series];
+      if (scan.path.empty() || is_found(scan) || zip_around(scan.path) || std::ranges::none_of(entry.scans, is_found))
+        continue;
+      scan.path.clear();
+      ++absent;
+    }
+    if (absent > 0)
+      log.warn(fmt::format("Exams that lack series {}, since nothing lies where --path-pattern says: {}.",
+                           roster.series[series], absent));
+  }
 }
 
 // Predictions have a patient and a fold of their own, which such a column can only repeat.
@@ -99,8 +112,15 @@ std::vector<std::string> targets_that_lose_zeros(const Roster& roster, const Dat
 
 }  // namespace
 
-Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& asked, Log& log) {
-  const Table table(file, asked.data.id_column, {asked.data.encoding, asked.data.sheet});
+Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& request, Log& log) {
+  const DataOptions& options = request.data;
+  const bool is_sheet_for_labels = !options.label_table.empty() && name_key(file.extension().string()) != ".xlsx";
+  return read_manifest(Table(file, options.id_column, {options.encoding, is_sheet_for_labels ? "" : options.sheet}),
+                       request, log);
+}
+
+Roster read_manifest(Table table, const DatasetRequest& asked, Log& log) {
+  add_label_columns(table, asked.data, log);
   DatasetRequest request = asked;
   request.data = with_codes_assigned(table, event_columns_of(asked), asked.data);
   const DataOptions& options = request.data;
@@ -139,8 +159,10 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& as
   if (fit) refuse_shared_zero(table, targets_that_lose_zeros(roster, request), options);
   const std::vector<std::optional<size_t>> mask_columns = find_mask_columns(table, request, roster);
   roster.unknown_in_masks = unknown_in_masks(table, request, roster, log);
-  const std::optional<size_t> annotated = find_name(roster.labels, annotated_column) ? std::nullopt : table.find(annotated_column);
-  const std::optional<size_t> fold_column = table.find("fold");
+  const std::optional<size_t> annotated =
+      find_name(roster.labels, annotated_column) ? std::nullopt : table.find(annotated_column);
+  const std::optional<size_t> fold_column =
+      options.fold_column.empty() || !fit ? table.find("fold") : table.require(options.fold_column, "--folds");
   if (fit && fold_column && options.folds == 0) log.note("The column \"fold\" is used only with --folds.");
   refuse_formulas(table, patient_column);
   if (options.folds > 0) refuse_formulas(table, fold_column);
@@ -183,7 +205,8 @@ Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& as
     for (const std::optional<size_t> column : mask_columns)
       entry.masks.push_back(locator.from_cell(cell_at(row, column), table, entry));
   }
-  if (options.folds > 0) read_folds(fold_cells, roster, log);
+  if (options.folds > 0) read_folds(fold_cells, !options.fold_column.empty(), roster, log);
+  if (!options.path_pattern.empty()) drop_absent_series(roster, log);
   locator.tell(log);
   settle_patients(roster, request, log);
   if (fit) doubt_unused_columns(table, options, roster);

@@ -10,13 +10,16 @@
 namespace mri {
 namespace {
 
-bool is_in_learned_column(const std::string& word, const Table& table, const DatasetRequest& request, const Roster& roster) {
+bool is_in_learned_column(const std::string& word, const Table& table, const DatasetRequest& request,
+                          const Roster& roster) {
   std::vector<std::string> names = request.data.covariates;
   std::ranges::transform(roster.targets, std::back_inserter(names), &Target::name);
-  for (const OutcomeReader& reader : request.outcomes) std::ranges::copy(reader.outcome.columns, std::back_inserter(names));
+  for (const OutcomeReader& reader : request.outcomes)
+    std::ranges::copy(reader.outcome.columns, std::back_inserter(names));
   return std::ranges::any_of(names, [&](const std::string& name) {
     const std::optional<size_t> column = table.find(name);
-    return std::ranges::any_of(table.rows(), [&](const CsvRow& row) { return is_listed(cell_at(row, column), {word}); });
+    return std::ranges::any_of(table.rows(),
+                               [&](const CsvRow& row) { return is_listed(cell_at(row, column), {word}); });
   });
 }
 
@@ -48,7 +51,8 @@ std::vector<std::optional<size_t>> find_mask_columns(const Table& table, const D
   return {fit ? table.require("mask", options.segment ? "--segment" : "--with-masks") : table.find("mask")};
 }
 
-std::vector<double> unknown_in_masks(const Table& table, const DatasetRequest& request, const Roster& roster, Log& log) {
+std::vector<double> unknown_in_masks(const Table& table, const DatasetRequest& request, const Roster& roster,
+                                     Log& log) {
   const DataOptions& options = request.data;
   if (!options.has_masks()) return {};
   const std::vector<MaskClass> declared = parse_mask_classes(options.classes_of_masks());
@@ -70,7 +74,8 @@ std::vector<double> unknown_in_masks(const Table& table, const DatasetRequest& r
       values.push_back(*value);
     }
   }
-  if (!values.empty() && request.reads_masks) log.note(fmt::format("In masks, {} counts as not annotated.", fmt::join(values, " or ")));
+  if (!values.empty() && request.reads_masks)
+    log.note(fmt::format("In masks, {} counts as not annotated.", fmt::join(values, " or ")));
   return values;
 }
 

@@ -15,6 +15,7 @@
 #include "volumes/src/layouts/labels.h"
 #include "volumes/src/layouts/layouts.h"
 #include "volumes/src/layouts/outcomes.h"
+#include "volumes/src/layouts/scan_covariates.h"
 #include "volumes/src/layouts/selection.h"
 #include "volumes/src/layouts/splits.h"
 
@@ -44,9 +45,15 @@ Roster read_lone_scan(const fs::path& scan, const DataOptions& options) {
                       "which stack each series is, as in --select \"{}:description=PATTERN\".",
                       scan.string(), roster.series.size(), series, series));
     }
+    if (roster.series.size() > 1 && selection.of(series).goes_by_contrast() && is_regular_file(scan) &&
+        scan.extension() != ".zip")
+      throw Error(
+          fmt::format("{} is one file, and {} series are needed. Give the folder of a DICOM study, or a manifest.",
+                      scan.string(), roster.series.size()));
     entry.scans.push_back({scan, selection.of(series)});
   }
   roster.entries.push_back(std::move(entry));
+  take_covariates_of_scans(roster, options);
   return roster;
 }
 
@@ -57,7 +64,8 @@ void warn_of_columns(DataOptions options, Log& log) {
   const Options defaults = describe_layout(usual);
   for (size_t i = 0; i < given.size(); ++i) {
     const std::string& name = given[i].name;
-    const bool for_manifests = name.ends_with("-column") || name == "path-pattern" || name.find("series") != name.npos;
+    const bool for_manifests = name.ends_with("-column") || name == "path-pattern" || name == "labels" ||
+                               name == "join" || name.find("series") != name.npos;
     if (for_manifests && given[i].get() != defaults[i].get())
       log.warn(fmt::format("--{} has no effect on a folder in MRNet's layout.", name));
   }
@@ -76,12 +84,18 @@ Roster read_layout(const fs::path& data, const DatasetRequest& request, Log& log
     return read_mrnet(data, request, log);
   }
   if (exists(data / "manifest.csv")) return read_manifest(data / "manifest.csv", request, log);
+  if (is_data_set(data, request)) {
+    DatasetRequest own = request;
+    own.data.id_column = "id";
+    Table table = is_bids_layout(data) ? table_of_bids(data, own.data, log) : table_of_decathlon(data, own.data);
+    return read_manifest(std::move(table), own, log);
+  }
   if (request.purpose == Purpose::predict) return read_lone_scan(data, request.data);
-  throw Error(
-      fmt::format("{0} is neither a table (.csv, .tsv or .txt) nor a folder in MRNet's layout "
-                  "(train/sagittal/0000.npy, train-acl.csv). For a folder of scans, "
-                  "`mri-train inspect {0} --manifest FILE.csv` writes a manifest to fill in.",
-                  data.string()));
+  throw Error(fmt::format(
+      "{0} is neither a table (.csv, .tsv or .txt) nor a folder in the layout of BIDS, nnU-Net, the Decathlon or MRNet "
+      "(train/sagittal/0000.npy, train-acl.csv). `mri-train gather` sorts a DICOM export. For another folder of scans, "
+      "`mri-train inspect {0} --manifest FILE.csv` writes a manifest to fill in.",
+      data.string()));
 }
 
 void refuse_repeats(const std::vector<std::string>& names, std::string_view option) {
@@ -111,8 +125,13 @@ std::string id_from_path(const fs::path& scan) {
   return (extension.empty() || is_digits(extension.substr(1)) ? name.filename() : name.stem()).string();
 }
 
-bool is_data_set(const fs::path& data) {
-  return is_table(data) || is_mrnet_layout(data) || exists(data / "manifest.csv");
+bool is_data_set(const fs::path& data, const DatasetRequest& request) {
+  if (is_table(data) || is_mrnet_layout(data) || exists(data / "manifest.csv") || is_decathlon_layout(data))
+    return true;
+  if (!is_bids_layout(data) || request.purpose == Purpose::fit || request.data.series.empty())
+    return is_bids_layout(data);
+  Log quiet;
+  return table_of_bids(data, {}, quiet).find("path_" + request.data.series.front()).has_value();
 }
 
 void settle(Roster& roster, const DatasetRequest& request, Log& log) {
@@ -121,6 +140,8 @@ void settle(Roster& roster, const DatasetRequest& request, Log& log) {
   }
   refuse_repeats(roster.labels, "--task");
   if (roster.mask_series.empty()) roster.mask_series = request.data.mask_series;
+  if (!request.data.covariate_values.empty() && !roster.entries.empty() && !roster.entries.front().where.empty())
+    throw Error("--covariate-values is for scans without a table. Put the values in its columns.");
   settle_outcomes(roster, request);
   check_ids(roster);
   unify_patients(roster);

@@ -11,8 +11,10 @@
 #include "mri/base/error.h"
 #include "volumes/src/layouts/find_patients.h"
 #include "volumes/src/layouts/labels.h"
+#include "volumes/src/layouts/scan_covariates.h"
 #include "volumes/src/layouts/scan_names.h"
 #include "volumes/src/layouts/selection.h"
+#include "volumes/src/scans/selector.h"
 
 namespace mri {
 namespace {
@@ -39,7 +41,7 @@ void add_study(const std::vector<const StackInfo*>& stacks, std::vector<FoundExa
     const fs::path below = home_of(*stack).lexically_relative(folder);
     const fs::path child = below.empty() ? below : *below.begin();
     by_child[child].push_back(stack);
-    children_with[stack->description].insert(child);
+    children_with[fmt::format("{} {}", stack->description, stack->contrast)].insert(child);
   }
   if (std::ranges::any_of(children_with, [](const auto& named) { return named.second.size() < 2; })) {
     exams.push_back({folder, stacks});
@@ -76,7 +78,21 @@ void pin_stacks(const FoundExam& exam, const Listing& whole, RosterEntry& entry)
                        [&](const StackInfo& stack) { return files.contains(stack.files.front()); });
   try {
     std::vector<std::string> notes;
-    for (ScanRef& scan : entry.scans) scan.selector.stack = choose_stack(own, scan.selector, notes).number;
+    const auto is_lacked = [&](const ScanRef& scan) { return scans::lacks_series(own, scan.selector); };
+    const bool has_any = !std::ranges::all_of(entry.scans, is_lacked);
+    for (ScanRef& scan : entry.scans) {
+      if (has_any && is_lacked(scan)) {
+        scan.path.clear();
+      } else {
+        scan.selector = {.description = {},
+                         .type = {},
+                         .plane = {},
+                         .series = {},
+                         .echo = {},
+                         .volume = {},
+                         .stack = choose_stack(own, scan.selector, notes).number};
+      }
+    }
   } catch (const Error& error) {
     entry.report(Problem::Kind::scan, fmt::format("cannot be read. {}", error.what()));
   }
@@ -136,6 +152,7 @@ std::optional<Roster> read_scan_folder(const fs::path& root, const DatasetReques
   for (const std::string& note : listing.notes) log.note(note);
   log.note(
       fmt::format("{} holds {} exams, which are named after their files or folders.", root.string(), exams.size()));
+  take_covariates_of_scans(roster, request.data);
   settle_patients(roster, request, log);
   settle(roster, request, log);
   return roster;

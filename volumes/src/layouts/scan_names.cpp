@@ -8,6 +8,7 @@
 #include <set>
 
 #include "volumes/src/scans/formats.h"
+#include "volumes/src/scans/pictures.h"
 
 namespace mri {
 namespace {
@@ -15,8 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string without_extensions(fs::path name) {
-  constexpr std::array known{".gz",  ".nii", ".npy", ".npz",   ".nrrd", ".nhdr", ".mha",
-                             ".mhd", ".hdr", ".dcm", ".dicom", ".ima",  ".zip"};
+  constexpr std::array known{".gz",    ".nii", ".npy", ".npz", ".nrrd", ".nhdr", ".mha", ".mhd",  ".hdr", ".dcm",
+                             ".dicom", ".ima", ".zip", ".mgz", ".mgh",  ".png",  ".tif", ".tiff", ".jpg", ".jpeg"};
   while (std::ranges::count(known, scans::lower_case(name.extension())) > 0) name.replace_extension();
   return name;
 }
@@ -68,7 +69,9 @@ fs::path common_path(const std::vector<fs::path>& paths) {
 
 bool is_dicom(const StackInfo& stack) { return stack.grid.slice_axis == 2; }
 
-fs::path home_of(const StackInfo& stack) { return is_dicom(stack) ? common_path(stack.files) : stack.files.at(0); }
+fs::path home_of(const StackInfo& stack) {
+  return is_dicom(stack) || scans::is_picture(stack.files.at(0)) ? common_path(stack.files) : stack.files.at(0);
+}
 
 std::vector<std::string> ids_from_paths(const std::vector<fs::path>& scans) {
   NamesByPath by_path;

@@ -83,7 +83,8 @@ std::vector<MaskClass> parse_mask_classes(const std::vector<std::string>& words)
     if (names.empty() || names.front() == any_class || (names.size() > 1 && std::ranges::all_of(names, is_digits)))
       classes.push_back({static_cast<int>(value)});
     for (const std::string& name : names) {
-      if (std::ranges::count(classes, segment_key(name), [](const MaskClass& each) { return segment_key(each.name); }) > 0)
+      if (std::ranges::count(classes, segment_key(name), [](const MaskClass& each) { return segment_key(each.name); }) >
+          0)
         throw Error(fmt::format("--classes names {} twice.", shown(name)));
       classes.push_back({static_cast<int>(value), name});
     }
@@ -139,9 +140,11 @@ std::vector<MaskRegion> parse_regions(const std::vector<std::string>& words, con
   for (const std::string& word : words) {
     const size_t equals = word.find('=');
     MaskRegion& region = regions.emplace_back(std::string(trimmed(word.substr(0, equals))));
-    const std::vector<std::string> parts = parts_between(equals == std::string::npos ? "" : word.substr(equals + 1), "|");
+    const std::vector<std::string> parts =
+        parts_between(equals == std::string::npos ? "" : word.substr(equals + 1), "|");
     if (region.name.empty() || parts.empty())
-      throw Error(fmt::format("--regions takes names with their classes, as in 'whole=1|2,core=2', not {}.", shown(word)));
+      throw Error(
+          fmt::format("--regions takes names with their classes, as in 'whole=1|2,core=2', not {}.", shown(word)));
     if (find_name(taken, region.name))
       throw Error(fmt::format("--regions has {}, which is the name of a class or another region.", shown(region.name)));
     taken.push_back(region.name);

@@ -5,12 +5,17 @@
 #include "mri/base/error.h"
 #include "volumes/internal/masks/classes.h"
 #include "volumes/internal/tables/cells.h"
-#include "volumes/src/masks/mask_file.h"
 #include "volumes/src/masks/whole_values.h"
-#include "volumes/src/prepare/mask.h"
+#include "volumes/src/scans/scalars.h"
 
 namespace mri {
 namespace {
+
+bool is_same_grid(const Grid& one, const Grid& other) {
+  const auto is_near = [](double first, double second) { return std::abs(first - second) < 0.01; };
+  return one.shape == other.shape &&
+         std::ranges::equal(one.affine | std::views::join, other.affine | std::views::join, is_near);
+}
 
 // One-hot encodings mostly begin with the background.
 void drop_background_layer(scans::Annotation& annotation) {
@@ -29,20 +34,25 @@ void drop_background_layer(scans::Annotation& annotation) {
 
 }  // namespace
 
-scans::Annotation read_layers(const Listing& listing, const std::vector<double>& unknown, scans::Segment& not_annotated) {
+scans::Annotation read_layers(const Listing& listing, const std::vector<double>& unknown,
+                              scans::Segment& not_annotated) {
   if (!listing.problems.empty()) throw Error(listing.problems.front());
   const StackInfo& first = listing.stacks.front();
   const bool is_one_file = listing.stacks.back().files == first.files;
   if (listing.stacks.size() > most_mask_classes + 1)
-    throw Error(fmt::format("It holds {} stacks, and there may be {} classes.", listing.stacks.size(), most_mask_classes));
-  scans::Annotation annotation{.file = listing.path, .grid = first.grid, .frame_of_reference = first.frame_of_reference};
+    throw Error(
+        fmt::format("It holds {} stacks, and there may be {} classes.", listing.stacks.size(), most_mask_classes));
+  scans::Annotation annotation{
+      .file = listing.path, .grid = first.grid, .frame_of_reference = first.frame_of_reference};
   for (const StackInfo& stack : listing.stacks) {
     const std::string called = is_one_file ? fmt::format("volume {}", stack.number) : shown(stack.description);
     std::vector<int16_t> values;
     try {
-      if (!is_one_file && (stack.volume > 1 || stack.files.size() > 2)) throw Error("It is not one file with one volume.");
-      if (!std::ranges::is_permutation(stack.grid.shape, first.grid.shape)) throw Error("It has another size than the first.");
-      values = mask_on_image({with_whole_values(read_stack(stack), unknown)}, first.grid);
+      if (!is_one_file && (stack.volume > 1 || stack.files.size() > 2))
+        throw Error("It is not one file with one volume.");
+      if (!is_same_grid(stack.grid, first.grid)) throw Error("It lies on another grid than the first.");
+      const Volume volume = with_whole_values(read_stack(stack), unknown);
+      values = std::get<std::vector<int16_t>>(scans::with_first_axis_fastest(volume, volume.voxels));
       const int16_t inside = std::ranges::max(values);
       if (std::ranges::any_of(values, [&](int16_t value) { return value > 0 && value != inside; }))
         throw Error("It holds more values than 0 and one other.");

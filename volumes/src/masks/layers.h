@@ -9,6 +9,7 @@ namespace mri {
 
 /// A folder's segments are named after their files. A volume of the background is left out. Voxels with a value among
 /// `unknown` go to `not_annotated`. Throws an Error.
-scans::Annotation read_layers(const Listing& listing, const std::vector<double>& unknown, scans::Segment& not_annotated);
+scans::Annotation read_layers(const Listing& listing, const std::vector<double>& unknown,
+                              scans::Segment& not_annotated);
 
 }  // namespace mri

@@ -17,7 +17,7 @@ struct Mask {
   /// Whether its grid is just the box around what was drawn, so that its size says nothing.
   bool is_box = false;
   std::string frame_of_reference = {};
-  std::vector<int> values = {};  ///< of its classes, from the least up
+  std::vector<int> values = {};                   ///< of its classes, from the least up
   std::vector<std::string> structure_files = {};  ///< if it is a folder of binary masks, their names
 };
 

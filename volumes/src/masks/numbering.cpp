@@ -22,7 +22,8 @@ using NameUses = std::map<std::u32string, NameUse>;
 
 NameUses uses_of(const std::vector<MaskNames>& masks) {
   NameUses uses;
-  const bool files_are_names = std::ranges::any_of(masks, [](const MaskNames& mask) { return mask.structure_files.size() > 1; });
+  const bool files_are_names =
+      std::ranges::any_of(masks, [](const MaskNames& mask) { return mask.structure_files.size() > 1; });
   for (MaskNames mask : masks) {
     if (files_are_names && mask.structure_files.size() == 1 && mask.segments.empty())
       mask.segments = {{mask.values.at(0), mask.structure_files.front()}};

@@ -25,7 +25,8 @@ std::vector<int64_t> surface_of(const LabelMap& map, int value, const Box& box) 
         for (size_t axis = 0; axis < 3 && !exposed; ++axis) {
           // A single slice is a picture in two dimensions, whose surface is an outline.
           if (shape[axis] == 1) continue;
-          exposed = index[axis] == 0 || index[axis] + 1 == shape[axis] || is_outside(voxel[-strides[axis]]) || is_outside(voxel[strides[axis]]);
+          exposed = index[axis] == 0 || index[axis] + 1 == shape[axis] || is_outside(voxel[-strides[axis]]) ||
+                    is_outside(voxel[strides[axis]]);
         }
         if (exposed) surface.push_back(place);
       }

@@ -76,7 +76,8 @@ Option intensity_option(Intensity& intensity) {
 }  // namespace
 
 Option describe_regions(std::vector<std::string>& regions) {
-  return list_option("regions", regions, "NAME=A|B,...", "Unions of the masks' classes, which may overlap, each with its own figures");
+  return list_option("regions", regions, "NAME=A|B,...",
+                     "Unions of the masks' classes, which may overlap, each with its own figures");
 }
 
 Options describe_targets(DataOptions& options) {
@@ -101,20 +102,38 @@ Options describe_targets(DataOptions& options) {
 }
 
 Option describe_folds(DataOptions& options) {
-  return integer_option("folds", options.folds, {0, 1000},
-                        "Cross-validate over so many folds of all but the test exams");
+  const Option count = integer_option("folds", options.folds, {0, 1000}, "");
+  return {.name = "folds",
+          .placeholder = "N|COLUMN",
+          .help =
+              "Cross-validate over so many folds of all but the test exams, or hold out one value of a column, such as "
+              "a site, at a time",
+          .get = [&options,
+                  count] { return options.fold_column.empty() ? count.get() : Option::Value(options.fold_column); },
+          .set =
+              [&options, count](const Option::Words& words) {
+                const bool is_column =
+                    words.size() == 1 && words[0].find_first_not_of("0123456789.,+- ") != std::string::npos;
+                // The table tells how many there are.
+                count.set(is_column ? Option::Words{"2"} : words);
+                options.fold_column = is_column ? words[0] : "";
+              }};
 }
 
 Options describe_layout(DataOptions& options) {
   return {
       flag_option("skip-bad", options.skip_bad, "Go on without the exams that have a problem, and record which"),
       list_option("select", options.select, "[SERIES:]KEY=VALUE,...",
-                  "Which stack, where a path holds several: by description, type, plane, b, series, echo or volume"),
+                  "Which stack, where a path holds several: by description, type, plane, contrast, b, tr, te, ti, "
+                  "series, echo or volume"),
       list_option("positive", options.positive, "[COLUMN:]A,B", "Values of a label or an event that count as 1"),
       list_option("negative", options.negative, "[COLUMN:]A,B", "Values of a label or an event that count as 0"),
       list_option("unknown", options.unknown, "[COLUMN:]A,B",
                   "Values of a target or covariate that count as an empty cell, or of masks as not annotated"),
       list_option("by", options.by, "A,B", "Columns, such as site or sex, to break the results down by"),
+      path_option("labels", options.label_table, "TABLE", "Take further columns from this table"),
+      list_option("join", options.join, "KEY=COLUMN,...",
+                  "Its columns that hold each exam's id or patient; default: the column of ids"),
       text_option("encoding", options.encoding, "NAME",
                   "Of tables without a byte-order mark, such as windows-1252; default: UTF-8"),
       text_option("sheet", options.sheet, "NAME", "Of a workbook; default: the first with the column of ids"),
@@ -158,6 +177,9 @@ Options describe(PrepareOptions& options) {
       crop_to,
       flag_option("mirror-left", options.mirror_left,
                   "Mirror the stacks whose DICOM laterality is left, so that all show a right limb"),
+      flag_option("register", options.registers,
+                  "Align each series rigidly to the first, and lay it on that one's grid"),
+      flag_option("n4", options.n4, "Correct the bias field by N4"),
   };
 }
 

@@ -79,7 +79,8 @@ MaskClass class_of(int value, const Mask& mask, const std::vector<MaskClass>& gi
   return found == named.end() ? MaskClass{value} : *found;
 }
 
-MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const std::vector<double>& unknown, const MeasureOptions& options) {
+MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const std::vector<double>& unknown,
+                          const MeasureOptions& options) {
   const std::vector<MaskClass> given = parse_mask_classes(options.data.classes);
   MeasuredExam exam;
   Mask mask;
@@ -171,18 +172,22 @@ const std::vector<std::string>& measure_names() {
   return names;
 }
 
-std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const MeasureOptions& options, Log& log) {
+std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const MeasureOptions& asked, Log& log) {
   if (!is_data_set(data))
     throw Error(fmt::format("{} is no table. `measure` needs one with the columns id, path and mask.", data.string()));
-  DatasetRequest request{options.data, {}, Purpose::predict, {}, {}};
+  DatasetRequest request{asked.data, {}, Purpose::predict, {}, {}};
   request.data.segment = request.finds_mask_series = true;
+  request = with_declared_masks(data, request);
+  MeasureOptions options = asked;
+  options.data.classes = request.data.classes;
   Roster roster = read_roster(data, request, log);
   std::vector<MeasuredExam> exams(roster.entries.size());
   run_jobs(exams.size(), options.threads, {"Measuring", "exams"}, log, [&](size_t exam) {
     RosterEntry& entry = roster.entries[exam];
     try {
       if (entry.problems.empty())
-        exams[exam] = measure_exam(entry, has_series_as_channels(roster, request.data), roster.unknown_in_masks, options);
+        exams[exam] =
+            measure_exam(entry, has_series_as_channels(roster, request.data), roster.unknown_in_masks, options);
     } catch (const Error& error) {
       entry.report(Problem::Kind::scan, fmt::format("cannot be measured. {}", error.what()));
     }

@@ -8,7 +8,9 @@
 
 #include "mri/base/error.h"
 #include "volumes/src/scans/byte_stream.h"
+#include "volumes/src/scans/contrast.h"
 #include "volumes/src/scans/formats.h"
+#include "volumes/src/scans/pictures.h"
 #include "volumes/src/scans/scalars.h"
 #include "volumes/src/scans/sources.h"
 #include "volumes/src/scans/text_header.h"
@@ -21,7 +23,7 @@ namespace fs = std::filesystem;
 namespace scans {
 namespace {
 
-enum class Format { npy, nifti, pair_header, pair_data, text_header, other };
+enum class Format { npy, nifti, pair_header, pair_data, text_header, mgh, other };
 
 struct Named {
   Format format;
@@ -30,7 +32,10 @@ struct Named {
 
 Named by_name(const fs::path& file) {
   using enum Format;
-  constexpr std::array<std::pair<std::string_view, Format>, 11> endings{{{".npy", npy},
+  constexpr std::array<std::pair<std::string_view, Format>, 14> endings{{{".npy", npy},
+                                                                         {".mgz", mgh},
+                                                                         {".mgh", mgh},
+                                                                         {".mgh.gz", mgh},
                                                                          {".nii", nifti},
                                                                          {".nii.gz", nifti},
                                                                          {".hdr", pair_header},
@@ -96,6 +101,7 @@ std::vector<fs::path> companions_of(const fs::path& file) {
 void add_named(const fs::path& file, const Named& named, Listing& listing) {
   const auto list = named.format == Format::npy           ? list_npy
                     : named.format == Format::text_header ? list_with_itk
+                    : named.format == Format::mgh         ? list_mgh
                                                           : list_nifti;
   for (StackInfo& stack : list(file)) {
     stack.description = named.stem;
@@ -140,7 +146,7 @@ class FileSorter {
     }
   }
 
-  void finish(int threads) {
+  void finish(int threads, Log* progress) {
     adopt_stumps();
     std::set<fs::path> used;
     for (const StackInfo& stack : listing_.stacks) {
@@ -148,7 +154,11 @@ class FileSorter {
       if (stack.b_value) used.insert(bval_file_of(stack.files.front()));
     }
     std::erase_if(dicom_, [&](const DicomFile& file) { return used.contains(file.path); });
-    if (!dicom_.empty()) list_dicom(dicom_, threads, listing_);
+    if (!dicom_.empty()) list_dicom(dicom_, threads, progress, listing_);
+    // Beside other scans, a picture is most often a preview.
+    if (dicom_.empty() && listing_.stacks.empty() && listing_.problems.empty())
+      list_pictures(std::exchange(pictures_, {}), listing_);
+    strays_.insert(strays_.end(), pictures_.begin(), pictures_.end());
     const auto pass_over = [&](std::vector<fs::path> files, std::string_view kind, std::string_view remedy) {
       std::erase_if(files, [&](const fs::path& file) { return used.contains(file); });
       if (files.empty()) return;
@@ -157,6 +167,9 @@ class FileSorter {
     };
     pass_over(zips_, "archive(s) beside other scans", " Name one by its own path, or unpack it.");
     pass_over(packed_, "archive(s) or compressed file(s) that cannot be read in place", " Unpack them first.");
+    pass_over(hdf5_, "HDF5 file(s)",
+              " Convert the dataset that holds the stack, as with numpy.save('scan.npy', "
+              "h5py.File(path)['reconstruction_rss']).");
     pass_over(strays_, "file(s) in no format of scans", "");
   }
 
@@ -177,6 +190,10 @@ class FileSorter {
     } else if (gzip || has_extension(file, {".zip", ".npz", ".tar", ".tgz", ".gz", ".bz2", ".tbz2", ".xz", ".txz",
                                             ".zst", ".7z", ".rar", ".iso"})) {
       packed_.push_back(file);
+    } else if (is_picture(file)) {
+      pictures_.push_back(file);
+    } else if (start.starts_with("\x89HDF")) {
+      hdf5_.push_back(file);
     } else if (std::ssize(start) < signature_end) {
       short_files_.push_back({file, packing});
     } else {
@@ -217,24 +234,25 @@ class FileSorter {
   std::vector<DicomFile> short_files_;
   std::vector<fs::path> zips_;
   std::vector<fs::path> packed_;
-  std::vector<fs::path> strays_;
+  std::vector<fs::path> strays_, pictures_, hdf5_;
 };
 
 }  // namespace
 }  // namespace scans
 
-Listing list_stacks(const fs::path& path, int threads) {
+Listing list_stacks(const fs::path& path, int threads, Log* progress) {
   using namespace scans;
   Listing listing;
   listing.path = path;
   FileSorter sorter(listing);
   sorter.add(files_to_list(path, listing.problems), zip_around(path) ? Packing::zip : Packing::none);
   sorter.open_zips_if_alone();
-  sorter.finish(threads);
+  sorter.finish(threads, progress);
   int number = 0;
   for (StackInfo& stack : listing.stacks) {
     stack.number = ++number;
     stack.plane = stack.grid.plane(stack.grid.likely_slice_axis());
+    stack.contrast = stack.series_key.empty() ? "" : tell_contrast(stack).contrast;
   }
   return listing;
 }

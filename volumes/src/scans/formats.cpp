@@ -50,7 +50,7 @@ std::vector<StackInfo> list_with_itk(const fs::path& file) {
 #endif
 
 #ifndef MRI_WITH_DCMTK
-void list_dicom(const std::vector<DicomFile>& files, int /*threads*/, Listing& listing) {
+void list_dicom(const std::vector<DicomFile>& files, int /*threads*/, Log* /*progress*/, Listing& listing) {
   listing.problems.push_back(files.front().path.string() +
                              " is DICOM, which this build cannot read. Build with -DMRI_WITH_DCMTK=ON.");
 }

@@ -12,12 +12,21 @@
 
 namespace mri {
 
+enum class Packing { none, zip, gzip };
+
+struct DicomFile {
+  std::filesystem::path path;
+  Packing packing = Packing::none;
+};
+
 /// Where a listed stack's voxels are.
 class StackSource {
  public:
   virtual ~StackSource() = default;
   /// Fills the voxels and rescales of `volume`, whose grid is set.
   virtual void read(Volume& volume) const = 0;
+  /// The first, if it is DICOM.
+  [[nodiscard]] virtual std::optional<DicomFile> dicom_file() const { return std::nullopt; }
 };
 
 namespace scans {
@@ -42,6 +51,7 @@ inline bool is_same_b_value(double a, double b) { return std::abs(a - b) <= std:
 /// Each gives a stack for every volume in the file, with its grid, files, warnings and source, or throws an Error.
 std::vector<StackInfo> list_with_itk(const std::filesystem::path& file);
 std::vector<StackInfo> list_nifti(const std::filesystem::path& file);
+std::vector<StackInfo> list_mgh(const std::filesystem::path& file);
 /// Nothing for a number or a list in a .npz, which is often stored beside a stack.
 std::vector<StackInfo> list_npy(const std::filesystem::path& file);
 
@@ -51,15 +61,8 @@ std::filesystem::path other_of_pair(const std::filesystem::path& file);
 /// The file of b-values that dcm2niix and FSL keep beside a NIfTI file. It need not exist.
 std::filesystem::path bval_file_of(const std::filesystem::path& file);
 
-enum class Packing { none, zip, gzip };
-
-struct DicomFile {
-  std::filesystem::path path;
-  Packing packing = Packing::none;
-};
-
 /// Adds the stacks that these DICOM files form to `listing`.
-void list_dicom(const std::vector<DicomFile>& files, int threads, Listing& listing);
+void list_dicom(const std::vector<DicomFile>& files, int threads, Log* progress, Listing& listing);
 
 }  // namespace scans
 }  // namespace mri

@@ -1,17 +1,22 @@
-// NRRD and MetaImage, through ITK. The checks around it cover what it would misread or say on stderr.
+// NRRD, MetaImage and pictures, through ITK. The checks around it cover what it would misread or say on stderr.
 
 #include <fmt/format.h>
+#include <itkJPEGImageIO.h>
 #include <itkMetaImageIO.h>
 #include <itkNrrdImageIO.h>
+#include <itkPNGImageIO.h>
+#include <itkTIFFImageIO.h>
 
 #include <iostream>
 #include <mutex>
 #include <sstream>
 
+#include "base/internal/files.h"
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/memory_file.h"
 #include "volumes/src/scans/nrrd_axes.h"
+#include "volumes/src/scans/pictures.h"
 #include "volumes/src/scans/scalars.h"
 #include "volumes/src/scans/text_header.h"
 #include "volumes/src/scans/units.h"
@@ -98,21 +103,37 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
+ScalarType scalar_type_of(const itk::ImageIOBase& io) {
+  const std::string name = itk::ImageIOBase::GetComponentTypeAsString(io.GetComponentType());
+  return {name == "float" || name == "double" ? 'f'
+          : name.starts_with("unsigned")      ? 'u'
+                                              : 'i',
+          static_cast<int>(io.GetComponentSize())};
+}
+
+itk::ImageIOBase::Pointer reader_of_picture(const std::filesystem::path& file) {
+  const std::string start = ByteStream(file).read_up_to(2);
+  if (start == "\x89P") return itk::PNGImageIO::New();
+  if (start == "II" || start == "MM") return itk::TIFFImageIO::New();
+  if (start != "\xff\xd8") refuse_damaged(file, "it does not begin as PNG, TIFF or JPEG");
+  // libjpeg fills a truncated picture up with grey.
+  if (const std::string all = read_file(file);
+      all.rfind("\xff\xd9") == std::string::npos || all.rfind("\xff\xd9") < all.rfind("\xff\xda"))
+    refuse_truncated(file, "it lacks JPEG's last marker");
+  return itk::JPEGImageIO::New();
+}
+
 Layout layout_of(const TextHeader& header, const itk::ImageIOBase& io) {
   using Pixel = itk::IOPixelEnum;
   const Pixel pixel = io.GetPixelType();
-  const std::string name = itk::ImageIOBase::GetComponentTypeAsString(io.GetComponentType());
-  if (name == "unknown" || (pixel != Pixel::SCALAR && pixel != Pixel::VECTOR)) {
+  if (io.GetComponentType() == itk::IOComponentEnum::UNKNOWNCOMPONENTTYPE ||
+      (pixel != Pixel::SCALAR && pixel != Pixel::VECTOR)) {
     refuse(header.file, "does not hold real numbers. Save colour or complex data as their magnitude.");
   }
   const auto size = [&](unsigned axis) {
     return axis < io.GetNumberOfDimensions() ? static_cast<int64_t>(io.GetDimensions(axis)) : 1;
   };
-  const char kind = name == "float" || name == "double" ? 'f' : name.starts_with("unsigned") ? 'u' : 'i';
-  const Layout layout{{kind, static_cast<int>(io.GetComponentSize())},
-                      {size(0), size(1), size(2)},
-                      io.GetNumberOfComponents(),
-                      size(3)};
+  const Layout layout{scalar_type_of(io), {size(0), size(1), size(2)}, io.GetNumberOfComponents(), size(3)};
   check_shape(header.file, layout.shape, layout.components * layout.times);
   if (layout.count() > max_stack_voxels) {
     refuse(header.file, fmt::format("claims {} voxels, over the limit of {}. If its header is right, split it.",
@@ -228,6 +249,37 @@ class ItkSource : public StackSource {
 };
 
 }  // namespace
+
+PictureFile read_picture(const std::filesystem::path& file, bool with_greys) try {
+  if (zip_around(file)) refuse(file, "is a picture, which cannot be read within an archive. Unpack it first.");
+  const itk::ImageIOBase::Pointer io = reader_of_picture(file);
+  io->SetFileName(file.string());
+  const ItkTurn turn;
+  io->ReadImageInformation();
+  const unsigned rank = io->GetNumberOfDimensions();
+  if (rank < 2 || io->GetComponentType() == itk::IOComponentEnum::UNKNOWNCOMPONENTTYPE)
+    refuse_damaged(file, "it holds no picture");
+  const auto size = [&](unsigned axis) { return axis < rank ? static_cast<int64_t>(io->GetDimensions(axis)) : 1; };
+  PictureFile picture{{size(2), size(1), size(0)}, scalar_type_of(*io)};
+  const int64_t channels = io->GetNumberOfComponents(), bytes = picture.type.bytes;
+  check_shape(file, picture.shape);
+  if (channels > 4) refuse(file, "has more than four channels. Save each as grey slices.");
+  if (!with_greys) return picture;
+  itk::ImageIORegion whole(rank);
+  for (unsigned axis = 0; axis < rank; ++axis) whole.SetSize(axis, io->GetDimensions(axis));
+  io->SetIORegion(whole);
+  std::vector<char> all(io->GetImageSizeInBytes());
+  io->Read(all.data());
+  picture.greys.reserve(all.size() / channels);
+  for (auto pixel = all.begin(); pixel != all.end(); pixel += channels * bytes) {
+    if (channels >= 3 && !std::equal(pixel, pixel + 2 * bytes, pixel + bytes))
+      refuse(file, "is in colour. Save each channel as grey slices.");
+    picture.greys.insert(picture.greys.end(), pixel, pixel + bytes);
+  }
+  return picture;
+} catch (const itk::ExceptionObject&) {
+  refuse_damaged(file, "it cannot be decoded");
+}
 
 std::vector<StackInfo> list_with_itk(const std::filesystem::path& file) {
   if (zip_around(file)) refuse(file, "is NRRD or MetaImage, which cannot be read within an archive. Unpack it first.");

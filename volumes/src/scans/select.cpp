@@ -4,67 +4,28 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/internal/letter_case.h"
 #include "mri/base/error.h"
 #include "volumes/src/scans/formats.h"
+#include "volumes/src/scans/selector.h"
 
 namespace mri {
 namespace {
 
-using scans::lower_case;
+using scans::plane_names;
+using scans::split;
 using Stacks = std::vector<const StackInfo*>;
 
-constexpr std::array<std::string_view, 4> plane_names{"unknown", "axial", "coronal", "sagittal"};
-constexpr std::array<std::pair<std::string_view, std::optional<int> Selector::*>, 4> number_keys{
-    {{"series", &Selector::series},
-     {"echo", &Selector::echo},
-     {"volume", &Selector::volume},
-     {"stack", &Selector::stack}}};
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> parts(1);
-  for (const char letter : text) {
-    if (letter == separator) {
-      parts.emplace_back();
-    } else if (letter != ' ' || !parts.back().empty()) {
-      parts.back() += letter;
-    }
-  }
-  for (std::string& part : parts) part.erase(part.find_last_not_of(' ') + 1);
-  return parts;
-}
-
-// Returns whether it understood.
-bool set_field(Selector& selector, const std::string& key, const std::string& value) {
-  if (key == "description" || key == "type") {
-    (key == "type" ? selector.type : selector.description) = value;
-    return true;
-  }
-  if (key == "plane") {
-    const auto* name = std::ranges::find(plane_names, lower_case(value));
-    if (name != plane_names.end()) selector.plane = static_cast<Plane>(name - plane_names.begin());
-    return name != plane_names.end();
-  }
-  const char* last = value.data() + value.size();
-  if (key == "b" || key == "bval" || key == "bvalue" || key == "b-value" || key == "b_value") {
-    const auto [end, failure] = std::from_chars(value.data(), last, selector.b_value.emplace());
-    return failure == std::errc() && end == last && *selector.b_value >= 0 && std::isfinite(*selector.b_value);
-  }
-  for (const auto& [name, field] : number_keys) {
-    if (key != name) continue;
-    const auto [end, failure] = std::from_chars(value.data(), last, (selector.*field).emplace());
-    return failure == std::errc() && end == last && (key == "series" || *(selector.*field) >= 1);
-  }
-  return false;
-}
-
 Stacks candidates(const Listing& listing, const Selector& selector, size_t* localisers_left_out = nullptr) {
+  // A model that was trained on an export also takes a file of another format.
+  if (selector.goes_by_contrast() && listing.stacks.size() == 1 && listing.stacks.front().series_key.empty())
+    return {listing.stacks.data()};
   Stacks found;
   for (const StackInfo& stack : listing.stacks) {
     if (selector.matches(stack)) found.push_back(&stack);
   }
+  if (!found.empty() && selector.goes_by_contrast()) return {scans::last_whole_stack(found, selector)};
   if (std::ranges::all_of(found, &StackInfo::localiser)) return found;
   const size_t left_out = std::erase_if(found, [](const StackInfo* stack) { return stack->localiser; });
   if (localisers_left_out != nullptr) *localisers_left_out = left_out;
@@ -73,7 +34,8 @@ Stacks candidates(const Listing& listing, const Selector& selector, size_t* loca
 
 // A pattern for `text` that survives Selector::parse() and a shell's single quotes.
 std::string as_pattern(std::string text) {
-  std::ranges::replace_if(text, [](char letter) { return letter == ',' || letter == '=' || letter == '\''; }, '?');
+  std::ranges::replace_if(
+      text, [](char letter) { return std::string_view(",='|;#").find(letter) != std::string_view::npos; }, '?');
   return text;
 }
 
@@ -94,39 +56,29 @@ std::string as_pattern(std::string text) {
 
 }  // namespace
 
-Selector Selector::parse(std::string_view text) {
-  Selector selector;
-  for (const std::string& term : split(text, ',')) {
-    const std::vector<std::string> sides = split(term, '=');
-    if (term.empty() || (sides.size() == 2 && set_field(selector, lower_case(sides[0]), sides[1]))) continue;
-    throw Error(fmt::format(
-        "Cannot select stacks by \"{}\". Use description=PATTERN, type=PATTERN, plane=axial|coronal|sagittal, "
-        "b=N, series=N, echo=N, volume=N or stack=N, with commas between them. Echoes, volumes and stacks count from "
-        "1.",
-        term));
-  }
-  return selector;
+const StackInfo* scans::last_whole_stack(const Stacks& stacks, const Selector& selector) {
+  Stacks found;
+  std::ranges::copy_if(stacks, std::back_inserter(found),
+                       [&](const StackInfo* stack) { return selector.matches(*stack); });
+  const auto depth_of = [](const StackInfo* stack) { return static_cast<double>(stack->grid.shape[2]); };
+  // A repeat may be planned a few slices shorter, but one that was broken off lacks more.
+  const auto is_whole = [&](const StackInfo* stack) {
+    return std::ranges::none_of(found, [&](const StackInfo* other) {
+      const bool is_repeat = other->description == stack->description ||
+                             std::abs(other->acquisition.echo_time - stack->acquisition.echo_time) < 0.1;
+      return is_repeat && other->problem.empty() && depth_of(stack) < 0.9 * depth_of(other);
+    });
+  };
+  const auto best = std::ranges::max_element(found, {}, [&](const StackInfo* stack) {
+    return std::tuple(stack->problem.empty(), !stack->localiser, is_whole(stack),
+                      !stack->image_type.starts_with("DERIVED"), stack->acquisition.moment, stack->series,
+                      stack->volume);
+  });
+  return best == found.end() ? nullptr : *best;
 }
 
-std::string Selector::text() const {
-  std::vector<std::string> terms;
-  if (description) terms.push_back("description=" + *description);
-  if (type) terms.push_back("type=" + *type);
-  if (plane) terms.push_back(fmt::format("plane={}", plane_names[static_cast<size_t>(*plane)]));
-  if (b_value) terms.push_back(fmt::format("b={}", *b_value));
-  for (const auto& [name, field] : number_keys) {
-    if (this->*field) terms.push_back(fmt::format("{}={}", name, *(this->*field)));
-  }
-  return fmt::to_string(fmt::join(terms, ","));
-}
-
-bool Selector::matches(const StackInfo& info) const {
-  const auto fits_type = [&](const std::string& part) { return fits_pattern(*type, part); };
-  return (!plane || plane == info.plane) && (!series || series == info.series) && (!echo || echo == info.echo) &&
-         (!volume || volume == info.volume) && (!stack || stack == info.number) &&
-         (!b_value || (info.b_value && scans::is_same_b_value(*b_value, *info.b_value))) &&
-         (!description || fits_pattern(*description, info.description)) &&
-         (!type || fits_type(info.image_type) || std::ranges::any_of(split(info.image_type, '/'), fits_type));
+bool scans::lacks_series(const Listing& listing, const Selector& selector) {
+  return listing.problems.empty() && !listing.stacks.empty() && candidates(listing, selector).empty();
 }
 
 Selector selector_for(const Listing& listing, const StackInfo& stack) {
@@ -185,8 +137,9 @@ const StackInfo& choose_stack(const Listing& listing, const Selector& selector, 
     throw Error(fmt::to_string(fmt::join(listing.problems, "\n")));
   }
   if (listing.stacks.empty()) {
-    throw Error(fmt::format("{} holds no scan. Give DICOM, NIfTI, NRRD, MetaImage or .npy files.{}{}", path,
-                            listing.notes.empty() ? "" : " ", fmt::join(listing.notes, " ")));
+    throw Error(fmt::format(
+        "{} holds no scan. Give DICOM, NIfTI, NRRD, MetaImage, MGZ or .npy files, or pictures of slices.{}{}", path,
+        listing.notes.empty() ? "" : " ", fmt::join(listing.notes, " ")));
   }
   if (found.empty()) {
     Stacks all;

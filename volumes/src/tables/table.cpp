@@ -140,6 +140,29 @@ Table::Table(std::filesystem::path file, const std::string& id_column, const Tab
   if (rows_.empty()) throw Error(fmt::format("{} has a header and no rows.", file_.string()));
 }
 
+Table::Table(std::filesystem::path file, const std::vector<std::vector<std::pair<std::string, std::string>>>& rows)
+    : file_(std::move(file)) {
+  for (const auto& named : rows) {
+    CsvRow& row = rows_.emplace_back(static_cast<int>(rows_.size()) + 1);
+    for (const auto& [name, cell] : named) {
+      const size_t column = find_name(columns_, name).value_or(columns_.size());
+      if (column == columns_.size()) columns_.push_back(name);
+      row.cells.resize(columns_.size());
+      row.cells[column] = cell;
+    }
+  }
+  for (CsvRow& row : rows_) row.cells.resize(columns_.size());
+}
+
+void Table::add_column(const std::string& name, const std::vector<std::string>& cells) {
+  for (size_t row = 0; row < rows_.size(); ++row) {
+    // A row that is too short or too long stays so.
+    std::vector<std::string>& own = rows_[row].cells;
+    own.insert(own.begin() + std::min(std::ssize(own), std::ssize(columns_)), cells.at(row));
+  }
+  columns_.push_back(name);
+}
+
 std::optional<size_t> Table::find(std::string_view name) const {
   if (std::ranges::count(columns_, name_key(name), name_key) > 1) {
     throw Error(fmt::format("{} has two columns called {}. Rename one.", file_.string(), shown(name)));

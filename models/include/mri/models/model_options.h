@@ -50,7 +50,9 @@ inline std::string encoder_of(const ModelOptions& options) {
 }
 
 /// Whether such a spatial pooling also says where features lie.
-inline bool has_layout(std::string_view spatial_pooling) { return spatial_pooling == "layout" || spatial_pooling == "focal"; }
+inline bool has_layout(std::string_view spatial_pooling) {
+  return spatial_pooling == "layout" || spatial_pooling == "focal";
+}
 
 /// These two stand for a whole network, and no registry holds them.
 inline bool is_whole_unet(std::string_view encoder) { return encoder == "unet" || encoder == "resunet"; }

@@ -68,7 +68,9 @@ std::optional<double> confidence_correlation(const Segmentations& segmentations)
 /// Measures the masks in the folder `predicted` against those of the same names in `truth`, from any tool. `tolerance`
 /// is that of surface Dice, in mm, and the others are as in DataOptions.
 Segmentations measure_folders(const std::filesystem::path& predicted, const std::filesystem::path& truth,
-                              double tolerance, Log& log, const std::vector<std::string>& classes = {}, const std::vector<std::string>& regions = {}, const std::vector<std::string>& unknown = {});
+                              double tolerance, Log& log, const std::vector<std::string>& classes = {},
+                              const std::vector<std::string>& regions = {},
+                              const std::vector<std::string>& unknown = {});
 
 /// Any table with the columns id and <class>_dice.
 Segmentations read_segmentations(const std::filesystem::path& file, const std::vector<std::string>& by = {});

@@ -74,6 +74,8 @@ struct Dataset {
   PrepareOptions prepare = {};
   std::vector<MaskRegion> mask_regions = {};  ///< as DataOptions::regions
   std::vector<double> unknown_in_masks = {};  ///< the values that become unknown_voxel
+  /// As DataOptions::select: the rules by which `gather` chose the series, if it wrote the table.
+  std::vector<std::string> series_rules = {};
 };
 
 enum class Purpose {

@@ -22,6 +22,7 @@ struct Exam {
   std::vector<double> values = {};
   /// One for each of Manifest::covariates: the number, or the place among its categories; NaN for missing.
   std::vector<double> covariates = {};
+  std::string fold_name = {};  ///< under DataOptions::fold_column, unless its values are numbers
 };
 
 /// The side on which a label counts in metrics. A soft label of exactly 0.5 is on neither, like an unknown one.
@@ -115,8 +116,12 @@ struct DataOptions {
   /// The series that have a column mask_<series>. Default: those of the table. With none, there is one mask an exam,
   /// and its series become channels on the first one's grid.
   std::vector<std::string> mask_series = {};
-  std::vector<std::string> mask_classes = {};  ///< with `with_masks`, what `classes` is with `segment`
-  std::vector<std::string> regions = {};       ///< unions of the masks' classes, each such as "core=1|4"
+  std::vector<std::string> mask_classes = {};      ///< with `with_masks`, what `classes` is with `segment`
+  std::vector<std::string> regions = {};           ///< unions of the masks' classes, each such as "core=1|4"
+  std::string fold_column = {};                    ///< with `folds` above 0: each of its values is a fold
+  std::filesystem::path label_table = {};          ///< a second table, whose columns are added
+  std::vector<std::string> join = {};              ///< to that, each such as "patient=MRN"; default: by id
+  std::vector<std::string> covariate_values = {};  ///< for scans without a table, each such as "age=61"
 
   [[nodiscard]] const std::vector<std::string>& classes_of_masks() const { return segment ? classes : mask_classes; }
   [[nodiscard]] bool has_masks() const { return segment || with_masks; }

@@ -50,6 +50,8 @@ struct PrepareOptions {
   /// "mask" or a segmentation run. fit() and predict() then centre each exam's slices on what that shows.
   std::string crop_to = {};
   bool mirror_left = false;  ///< a stack whose Volume::side is left is mirrored, so that it shows a right limb
+  bool registers = false;    ///< each series is aligned rigidly to its exam's first, and laid on that one's grid
+  bool n4 = false;           ///< the bias field is divided out, except in quantitative maps
 };
 
 }  // namespace mri

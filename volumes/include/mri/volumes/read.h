@@ -7,14 +7,28 @@
 #include <string_view>
 #include <vector>
 
+#include "mri/base/log.h"
 #include "mri/volumes/volume.h"
 
-// Finding and reading DICOM, NIfTI, NRRD, MetaImage and .npy, also in zip archives. Every function may run on many
-// threads at once.
+// Finding and reading DICOM, NIfTI, NRRD, MetaImage, MGH, .npy and pictures of slices, also in zip archives. Every
+// function may run on many threads at once.
 
 namespace mri {
 
 class StackSource;
+
+/// How an MR stack was acquired, as far as its DICOM headers say. Times are in ms, and 0 stands for not stated.
+struct Acquisition {
+  double repetition_time = 0, echo_time = 0, inversion_time = 0, flip_angle = 0;
+  double tesla = 0;
+  bool spin_echo = false, gradient_echo = false, echo_planar = false, prepared = false, spoiled = false, is_3d = false;
+  bool suppresses_fat = false, has_agent = false;
+  std::string sequence = {};         ///< the maker's name for it
+  std::string stated_contrast = {};  ///< of enhanced files, such as T1 or PERFUSION
+  double moment = 0;                 ///< only for the order within a study
+  int echoes = 1, volumes = 1;       ///< that its series has of its image type
+  double highest_b_value = 0;        ///< among those
+};
 
 /// A stack as its headers describe it. It holds no patient's name, identifier or birth date.
 struct StackInfo {
@@ -38,6 +52,9 @@ struct StackInfo {
   std::string frame_of_reference = {};  ///< a hash that DICOM files with the same coordinates share; empty if unknown
   BodySide side = BodySide::unknown;
   std::string modality = {};  ///< DICOM's, such as MR or CT
+  Acquisition acquisition = {};
+  std::string series_key = {};  ///< a hash that just the stacks of one DICOM series share
+  std::string contrast = {};    ///< such as t1c or t2_fs, as `gather` tells them; empty if it is none of those
 };
 
 struct Listing {
@@ -59,16 +76,34 @@ struct Selector {
   std::optional<int> stack;            ///< StackInfo::number, for stacks that nothing else tells apart
   std::optional<double> b_value = {};  ///< matches within 2%, since scanners state what each direction really got
 
+  std::optional<std::string> uid = {};       ///< StackInfo::series_key
+  std::optional<std::string> contrast = {};  ///< with it, the last whole one of several matches is chosen
+
+  /// A term with alternatives, a negation or a comparison, such as "description!=*gd*|*km*" or "te>80".
+  struct Condition {
+    std::string key;
+    char relation;  ///< one of = ! < >
+    std::vector<std::string> values;
+
+    bool operator==(const Condition&) const = default;
+  };
+  std::vector<Condition> conditions = {};
+  bool excludes = false;                 ///< what it matches is left out, whatever follows
+  std::vector<Selector> otherwise = {};  ///< tried in turn on a stack that the fields do not match
+  std::string rule = {};                 ///< follows " # ": how `gather` chose the stack. It matches nothing itself.
+
   /// From text such as "description=*t2*,echo=2". Empty text matches every stack. Throws an Error.
   static Selector parse(std::string_view text);
   [[nodiscard]] std::string text() const;
+  /// Whether any of its groups has a `contrast`, which only DICOM tells.
+  [[nodiscard]] bool goes_by_contrast() const;
   [[nodiscard]] bool matches(const StackInfo& info) const;
   bool operator==(const Selector&) const = default;
 };
 
 /// The stacks in a file, or in a folder and all below it, from headers alone. Damage is reported in the result; this
 /// throws only if `path` itself is missing or cannot be opened.
-Listing list_stacks(const std::filesystem::path& path, int threads = 1);
+Listing list_stacks(const std::filesystem::path& path, int threads = 1, Log* progress = nullptr);
 
 /// The one stack that `selector` matches, leaving localisers out unless it matches nothing else. Otherwise throws an
 /// Error that lists the stacks and shows how to choose. What was left out is added to `notes`.

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "mri/base/error.h"
+#include "volumes/src/scans/dicom/acquisition.h"
 #include "volumes/src/scans/dicom/layout.h"
 #include "volumes/src/scans/dicom/mosaic.h"
 #include "volumes/src/scans/dicom/values.h"
@@ -178,7 +179,10 @@ void read_contents(DcmFileFormat& parsed, const Attributes& top, const DicomFile
     const std::shared_ptr<PixelFile> layout = read_layout(top, *parsed.getDataset(), *pixels, source);
     layout->padding = read_padding(top, *layout);
     header.images = read_images(top, layout, header.warning);
-    header.series.side = side_of(shared_by_frames(top));
+    const Attributes shared = shared_by_frames(top);
+    const std::vector<DcmItem*> groups = frame_groups(top, *layout);
+    header.series.side = side_of(shared);
+    header.series.acquisition = read_acquisition(Attributes(groups.empty() ? nullptr : groups.front(), shared));
     const int64_t spare = pixels->getLengthField() - layout->pixels() * layout->frames * layout->type.bytes;
     if (spare > 1 && pixels->getLengthField() != DCM_UndefinedLength) {
       header.warning = fmt::format("{} has {} bytes after its last pixel, which are ignored.", file.string(), spare);

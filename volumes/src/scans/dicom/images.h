@@ -90,7 +90,8 @@ struct Series {
   std::string scanner;
   std::string modality;
   BodySide side = BodySide::unknown;
-  bool screenshot = false;  ///< secondary capture
+  Acquisition acquisition = {};  ///< of the first frame
+  bool screenshot = false;       ///< secondary capture
 };
 
 struct Header {

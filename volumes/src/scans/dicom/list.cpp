@@ -8,8 +8,10 @@
 #include <map>
 #include <set>
 
+#include "base/internal/workers.h"
 #include "mri/base/error.h"
 #include "volumes/src/scans/dicom/stacking.h"
+#include "volumes/src/scans/dicom/toolkit.h"
 #include "volumes/src/scans/formats.h"
 
 namespace mri::scans {
@@ -24,13 +26,21 @@ class DicomSource : public StackSource {
     for (const Image* image : images) slices_.push_back(image->slice);
   }
   void read(Volume& volume) const override { read_slices(slices_, volume); }
+  [[nodiscard]] std::optional<DicomFile> dicom_file() const override {
+    return DicomFile{slices_.front().file->path, slices_.front().file->packing};
+  }
 
  private:
   std::vector<Slice> slices_;
 };
 
-std::vector<Header> read_headers(const std::vector<DicomFile>& files, int threads) {
+std::vector<Header> read_headers(const std::vector<DicomFile>& files, int threads, Log* progress) {
   std::vector<Header> headers(files.size());
+  if (progress != nullptr) {
+    run_jobs(files.size(), threads, {"Reading the headers of", "files"}, *progress,
+             [&](size_t i) { headers[i] = read_header(files[i]); });
+    return headers;
+  }
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     for (size_t i = next++; i < files.size(); i = next++) headers[i] = read_header(files[i]);
@@ -72,6 +82,12 @@ StackInfo info_of(const Stack& stack, const std::vector<const Header*>& headers)
   info.patient = series.patient;
   info.frame_of_reference = series.frame_of_reference;
   info.b_value = stack.b_value;
+  info.acquisition = series.acquisition;
+  info.acquisition.echo_time = first.echo_time;
+  info.acquisition.inversion_time = first.inversion_time;
+  info.acquisition.flip_angle = first.flip_angle;
+  info.series_key = hashed(fmt::format("{} {} {} {} {}", series.patient, series.study, series.number.value_or(0),
+                                       series.description, series.uid));
   std::set<const PixelFile*> seen;
   for (const Image* image : stack.images) {
     if (seen.insert(image->slice.file.get()).second) info.files.push_back(image->slice.file->path);
@@ -114,6 +130,18 @@ std::vector<StackInfo> stacks_of(const std::vector<const Header*>& headers) {
     }
     // A localiser's slices are often placed freely, and each is then a stack of its own.
     for (const Image* image : stack.images) stacks.push_back(info_of(form_stacks({image}).front(), headers));
+  }
+  std::map<std::string, Acquisition> by_type;
+  for (const StackInfo& stack : stacks) {
+    Acquisition& all = by_type[stack.image_type];
+    all.echoes = std::max(all.echoes, stack.echo);
+    all.volumes = std::max(all.volumes, stack.volume);
+    all.highest_b_value = std::max(all.highest_b_value, stack.b_value.value_or(0));
+  }
+  for (StackInfo& stack : stacks) {
+    const Acquisition& all = by_type[stack.image_type];
+    std::tie(stack.acquisition.echoes, stack.acquisition.volumes, stack.acquisition.highest_b_value) =
+        std::tie(all.echoes, all.volumes, all.highest_b_value);
   }
   return stacks;
 }
@@ -185,9 +213,9 @@ class Damage {
 }  // namespace
 }  // namespace dicom
 
-void list_dicom(const std::vector<DicomFile>& files, int threads, Listing& listing) {
+void list_dicom(const std::vector<DicomFile>& files, int threads, Log* progress, Listing& listing) {
   using namespace dicom;
-  const std::vector<Header> headers = read_headers(files, threads);
+  const std::vector<Header> headers = read_headers(files, threads, progress);
   BySeries by_series;
   std::map<std::string, std::vector<size_t>> passed_over;
   Damage damage;
