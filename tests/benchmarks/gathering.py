@@ -13,7 +13,7 @@ from exports import study_of, write_study
 
 # What any sorter must look at.
 ATTRIBUTES = """PatientID StudyInstanceUID SeriesInstanceUID SeriesNumber SeriesDescription ImageType ScanningSequence
-RepetitionTime EchoTime InversionTime FlipAngle ContrastBolusAgent ImagePositionPatient ImageOrientationPatient""".split()  # noqa: SIM905
+RepetitionTime EchoTime InversionTime FlipAngle ContrastBolusAgent ImagePositionPatient ImageOrientationPatient"""
 
 
 def seconds_of(work):
@@ -23,9 +23,10 @@ def seconds_of(work):
 
 
 def read_with_pydicom(root):
+    names = ATTRIBUTES.split()
     for file in root.rglob("IM*"):
         header = pydicom.dcmread(file, stop_before_pixels=True)
-        for name in ATTRIBUTES:
+        for name in names:
             header.get(name)
 
 
@@ -39,6 +40,5 @@ if __name__ == "__main__":
         )
         theirs = seconds_of(lambda: read_with_pydicom(root))
         print(f"{sum(1 for _ in root.rglob('IM*'))} files: ours {ours:.1f} s, pydicom {theirs:.1f} s")
-    print(
-        f"That is {theirs / ours:.1f} times as fast (target: 3), and {ours / few:.1f} times the time of 100 studies (target: 12)"
-    )
+    print(f"That is {theirs / ours:.1f} times as fast (target: 3)")
+    print(f"It is {ours / few:.1f} times the time of 100 studies (target: 12)")

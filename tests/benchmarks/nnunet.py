@@ -42,7 +42,9 @@ if __name__ == "__main__":
         trainer.train_step(next(trainer.dataloader_train))
         steps += 1
     trainer.on_train_end()
-    predictor = nnUNetPredictor(use_mirroring=False, perform_everything_on_device=False, device=torch.device("cpu"), allow_tqdm=False)
+    predictor = nnUNetPredictor(
+        use_mirroring=False, perform_everything_on_device=False, device=torch.device("cpu"), allow_tqdm=False
+    )
     predictor.initialize_from_trained_model_folder(trainer.output_folder_base, ["all"])
     predictor.predict_from_files_sequential(images, out)
     print(steps)
@@ -84,15 +86,13 @@ def main(arguments, scratch):
     )
     theirs = mean_dice(scratch / "masks", raw / "labelsTs")
     print(
-        f"nnU-Net: Dice {theirs:.4f} after {arguments.minutes:g} minutes of training, in {done.stdout.split()[-1]} steps",
+        f"nnU-Net: Dice {theirs:.4f} after {arguments.minutes:g} minutes and {done.stdout.split()[-1]} steps",
         flush=True,
     )
     options, start = ["--segment", "--minutes", 0.3 * arguments.minutes, "--cache", scratch / "cache"], time.monotonic()
     measured([PROGRAM, "fit", arguments.manifest, *options, "--out", scratch / "run"])
     share = (time.monotonic() - start) / 60 / arguments.minutes
-    print(
-        f"Ours: Dice {mean_dice(scratch / 'run/predictions.csv'):.4f} in {share:.2f} of its time (target: its Dice in 0.33)"
-    )
+    print(f"Ours: Dice {mean_dice(scratch / 'run/predictions.csv'):.4f} in {share:.2f} of its time (target: 0.33)")
 
 
 if __name__ == "__main__":

@@ -147,6 +147,45 @@ def test_physics_come_before_names(mri, tmp_path):
     assert placed == {name: name for name in [*list(cases)[:7], "flair"]}
 
 
+def test_names_in_other_languages_tell_before_from_after_the_agent(mri, tmp_path):
+    before = ["t1_tse_vor_KM", "T1 prae KM", "T1 avant gado", "T1 no contrast", "T1 zonder contrast", "T1 造影前"]
+    before += ["T1 posterior fossa", "T1 post-op", "T1 SAG+COR", "T1 ДО КОНТРАСТА"]
+    after = ["T1 sin +Gd", "T1+C", "t1 pre-op KM", "T1 post", "T1 造影", "T1 sans coupe +gado"]
+    for number, name in enumerate([*before, *after, "Localizador", "T1Map"]):
+        own = protocol(name, "SE", 500, 10, SpecificCharacterSet="ISO_IR 192")
+        write_series(tmp_path / f"export/{number:02}", study_of(number, number), 1, own)
+    mri("gather", tmp_path / "export", "--out", tmp_path / "a.csv")
+    placed = sorted((row["path_t1"] or row["path_t1c"], bool(row["path_t1c"])) for row in table(tmp_path / "a.csv"))
+    assert [is_after for _, is_after in placed] == [False] * len(before) + [True] * len(after)
+
+
+def test_a_nameless_damaged_file_spares_the_other_studies_of_a_flat_folder(mri, export, tmp_path):
+    flat = shutil.copytree(export[0] / "flat", tmp_path / "flat")
+    file = min(flat.iterdir())
+    file.write_bytes(file.read_bytes()[:140])
+    assert file.name in mri("gather", flat, "--out", tmp_path / "a.csv").stderr
+    assert len(table(tmp_path / "a.csv")) == 3
+
+
+def test_dates_and_first_names_of_a_sheet_stay_out_and_shared_words_stay_in(mri, tmp_path):
+    rows = []
+    for number, name in enumerate(["Small^Amelie", "Berg^Bruno", "Lopez^Carmen"]):
+        study = study_of(number, number) | {"PatientName": name}
+        write_series(tmp_path / f"export/{number}", study, 1, protocol("t2", "SE", 3000, 90))
+        rows.append(
+            {"MRN": study["PatientID"], "Prénom": name.split("^")[1], "born": f"9/2{number}/47"}
+            | {"surgery": f"0{number + 1}-Sep-2019", "histology": "small cell", "Site": "Heidelberg"}
+        )
+    join = ["gather", tmp_path / "export", "--join", "patient=MRN", "--out", tmp_path / "a.csv", "--labels"]
+    assert '"Site" of --labels replaces' in mri(*join, write_table(tmp_path / "sheet.csv", rows)).stderr
+    row = table(tmp_path / "a.csv")[0]
+    assert (row["histology"], row["site"]) == ("small cell", "Heidelberg") and not {"Prénom", "born", "surgery"} & set(
+        row
+    )
+    twice = write_table(tmp_path / "twice.csv", [row | {"Histology": "x"} for row in rows])
+    assert "two columns" in mri(*join, twice, status=1).stderr
+
+
 # Model-labelled, from the headers. The other cases are localisers, maps, perfusion, time series, b=0 or derived.
 REAL_CONTRASTS = {
     "canon_enhanced_4d_jpegls": "dwi",
@@ -203,6 +242,8 @@ def test_labels_join_any_table_and_a_pattern_may_miss_a_series(mri, tmp_path):
     assert config(tmp_path / "run")["labels"] == str(sheet)
     mri("predict", tmp_path / "run", data, "--out", tmp_path / "out.csv")
     assert [row["y_true"] for row in table(tmp_path / "out.csv")] == ["", *"101010101"]
+    mri("predict", tmp_path / "run", shutil.copy(data, tmp_path / "others.csv"), "--out", tmp_path / "others-out.csv")
+    assert not any(row.get("y_true") for row in table(tmp_path / "others-out.csv"))
 
 
 def test_one_site_is_held_out_at_a_time_under_its_name(mri, tiny, tmp_path):

@@ -1,5 +1,7 @@
 """Masks as people draw and store them: unknown voxels, undrawn classes, joined values, layers and regions."""
 
+import shutil
+
 import numpy as np
 import pytest
 from organs import dice, save, voxels
@@ -96,6 +98,25 @@ def test_a_volume_for_each_class(mri, tmp_path, layers):
     assert true_voxels(mri, data) == {str(value): (discs(4)[1] == value).sum() for value in (1, 2)}
 
 
+def test_a_background_volume_is_known_beside_untraced_slices(mri, tmp_path):
+    def as_layers(exam, mask):
+        layers = (mask[..., None] == (0, 1, 2)).astype(np.uint8)
+        layers[:, :, : exam % 2] = 255
+        return layers
+
+    assert list(true_voxels(mri, study(tmp_path, as_layers, count=5), "--unknown", 255)) == ["1", "2"]
+
+
+def test_measures_leave_open_what_was_not_drawn(mri, tmp_path):
+    def change(exam, mask):
+        return [mask, mask.clip(0, 1), mask.clip(0, 1), np.where(np.arange(6) == 2, mask, 255).astype(np.int16)][exam]
+
+    data = study(tmp_path, change, count=4, annotated=lambda exam: "1" if exam == 1 else "")
+    mri("measure", data, "--unknown", 255, "--out", tmp_path / "a.csv")
+    volumes = [row["morph_vol_approx"] for row in table(tmp_path / "a.csv") if row["class"] == "2"]
+    assert volumes == [str(3 * (discs(0)[1] == 2).sum()), "", "0", ""]
+
+
 def test_a_file_for_each_structure_goes_by_its_name_even_alone(mri, tmp_path):
     def as_folder(exam, mask):
         (tmp_path / f"d{exam}").mkdir()
@@ -106,6 +127,10 @@ def test_a_file_for_each_structure_goes_by_its_name_even_alone(mri, tmp_path):
 
     data = study(tmp_path, as_folder, count=5)
     assert true_voxels(mri, data) == {"gland": 0, "tumour": (discs(4)[1] == 2).sum()}
+    mri("measure", data, "--classes", "gland", "--out", tmp_path / "a.csv")
+    assert table(tmp_path / "a.csv")[-1]["morph_vol_approx"] == "0"
+    shutil.rmtree(tmp_path / "run")
+    assert true_voxels(mri, data, "--classes", "gland") == {"gland": 0}
     save(tmp_path / "d0/t2.nii", discs(0)[0], GRID)
     assert '"t2" is not' in mri("fit", data, *SMALL, "--epochs", 1, "--out", tmp_path / "no", status=1).stderr
 

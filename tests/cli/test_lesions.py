@@ -239,3 +239,11 @@ def test_a_unet_starts_from_an_earlier_one_with_other_classes_and_series(mri, sm
     assert same.tolist() == [True, True, False]
     assert np.mean(column(tmp_path / "run/predictions.csv", "1_dice")) > 0.8
     assert "other levels" in mri("fit", small, *options, "--widths", "8,8", "--out", tmp_path / "no", status=1).stderr
+    plain = ["--segment", "--size", 64, "--cascade", 1, "--members", 2, *options[5:]]
+    mri("fit", small, *plain, "--out", tmp_path / "plain")
+    first, second = (
+        own
+        for name, own in sorted(load_file(tmp_path / "plain/best.safetensors").items())
+        if name.endswith("down1.within.conv.weight")
+    )
+    assert np.array_equal(first, earlier["fine.down1.within.conv.weight"]) and not np.array_equal(first, second)

@@ -43,9 +43,9 @@ def test_a_bids_tree_has_sessions_runs_tables_and_masks(mri, tmp_path):
         for session in (1, 2):
             folder, name = f"sub-{subject}/ses-{session}/anat", f"sub-{subject}_ses-{session}"
             scan, mask = discs(2 * subject + session)
-            put(root / folder / f"{name}_run-2_T1w.nii.gz", scan[:, :, :5])
-            put(root / folder / f"{name}_run-10_T1w.nii.gz", scan)
-            put(root / f"derivatives/drawn/{folder}/{name}_label-lesion_mask.nii.gz", mask)
+            put(root / folder / f"{name}_run-2_T1w.nii.gz", scan if subject % 2 else scan[:, :, :5])
+            put(root / folder / f"{name}_run-10_T1w.nii.gz", scan[:, :, :5] if subject % 2 else scan)
+            put(root / f"derivatives/drawn/{folder}/{name}{'_run-2' * (subject % 2)}_label-lesion_mask.nii.gz", mask)
             put(root / f"derivatives/prep/{folder}/{name}_desc-brain_mask.nii.gz", np.ones_like(mask))
             if subject > 0:
                 put(root / folder / f"{name}_FLAIR.nii.gz", 2000 - scan)

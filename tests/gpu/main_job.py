@@ -7,7 +7,8 @@ import re
 import sys
 import time
 
-from steps import ROUNDED, Job, parse_arguments, require
+import numpy as np
+from steps import ROUNDED, Job, parse_arguments, require, rows_of, write_table
 
 
 class DefaultNetwork(Job):
@@ -31,6 +32,30 @@ class DefaultNetwork(Job):
         self.mri("fit", self.table, "--segment", *length, "--out", self.scratch / "segmenter")
         return self.check_masks(self.scratch / "segmenter")
 
+    def segment_from_incomplete_masks(self):
+        """With regions and a rule for pieces. The device's masks and their confidence must be the CPU's."""
+        folder, rows = self.scratch / "incomplete", []
+        folder.mkdir()
+        for exam in range(8):
+            z, y, x = np.indices((6, 32, 32))
+            radius = np.hypot(x - 12 - exam, y - 16)
+            mask = (radius < 10).astype(np.uint8) + (radius < 5)
+            np.save(folder / f"{exam}.npy", np.random.default_rng(exam).normal(1.0 + mask, 0.1))
+            np.save(folder / f"{exam}m.npy", np.where(z % 2, 255, mask).astype(np.uint8))
+            rows.append(
+                {"id": exam, "path": f"{exam}.npy", "mask": f"{exam}m.npy", "split": ["train", "valid"][exam > 5]}
+            )
+        table, run = write_table(folder / "exams.csv", rows), folder / "run"
+        masks = ["--segment", "--unknown", 255, "--regions", "all=1|2", "--min-component", 5]
+        self.mri("fit", table, *masks, "--size", 32, "--widths", "16,16", "--epochs", 10, "--report", 0, "--out", run)
+        figures = []
+        for name, options in (("device", []), ("cpu", self.PLAIN_CPU)):
+            self.mri("predict", run, table, "--precision", "fp32", *options, "--out", folder / name)
+            rows = rows_of(folder / name / "masks.csv")
+            figures.append([[float(row[column]) for column in ("2_dice", "all_dice", "confidence")] for row in rows])
+        dice, gap = np.mean(figures[0], 0)[1], np.abs(np.subtract(*figures)).max()
+        return require(dice > 0.6 and gap < 0.01, f"Dice {dice:.3f}; figures differ from the CPU's by {gap:.1e}")
+
     def fit_in_little_memory(self):
         """Less than a default step takes, so that the memory trial must meet the limit and make room for the graph."""
         # A CPU's default precision, and with it the memory of a step, depends on the CPU.
@@ -42,7 +67,14 @@ class DefaultNetwork(Job):
         return split[0]
 
     def main(self):
-        steps = [self.stop, self.resume, *self.predictions(), self.segment, self.fit_in_little_memory]
+        steps = [
+            self.stop,
+            self.resume,
+            *self.predictions(),
+            self.segment,
+            self.segment_from_incomplete_masks,
+            self.fit_in_little_memory,
+        ]
         return self.take("The main job", steps)
 
 

@@ -1,5 +1,8 @@
 // What only a GPU would meet, as far as a host can show it.
 
+#include <c10/core/CPUAllocator.h>
+#include <c10/core/impl/alloc_cpu.h>
+#include <c10/util/ScopeExit.h>
 #include <torch/library.h>
 
 #include "batching/internal/augment.h"
@@ -35,7 +38,35 @@ TEST(UnusedGpu, EachCauseIsNamed) {
   EXPECT_EQ(cause({1, 13000, 13000}), "none");
 }
 
+// As a GPU's, it hands a freed block of the size out again. Which one malloc takes depends on all that came before.
+class ReusingAllocator : public c10::Allocator {
+ public:
+  c10::DataPtr allocate(size_t bytes) override {
+    const std::scoped_lock lock(mutex);
+    auto freed_block = freed.extract(bytes);
+    void* block = freed_block.empty() ? std::memset(c10::alloc_cpu(bytes + 1), 0, bytes) : freed_block.mapped();
+    sizes[block] = bytes;
+    return {block, block, &give_back, at::kCPU};
+  }
+  [[nodiscard]] c10::DeleterFnPtr raw_deleter() const override { return &give_back; }
+  void copy_data(void* to, const void* from, size_t bytes) const override { default_copy_data(to, from, bytes); }
+
+ private:
+  static void give_back(void* block) {
+    const std::scoped_lock lock(mutex);
+    freed.emplace_hint(freed.lower_bound(sizes.at(block)), sizes.at(block), block);  // the next to go out
+  }
+
+  static inline std::mutex mutex;
+  static inline std::multimap<size_t, void*> freed;
+  static inline std::map<void*, size_t> sizes;
+};
+
 TEST(FusedConvolution, TheCheckCatchesOneThatReadsUninitialisedMemory) {
+  static ReusingAllocator reusing;
+  c10::Allocator* usual = c10::GetCPUAllocator();
+  c10::SetCPUAllocator(&reusing);
+  const auto restore = c10::make_scope_exit([&] { c10::SetCPUAllocator(usual); });
   Fusion wanted = gpu_fusion_on_host(false);
   // As cudnn_convolution_relu does.
   wanted.convolve_and_rectify = [](const at::Tensor& input, const at::Tensor& weight, const at::Tensor& bias,

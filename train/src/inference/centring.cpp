@@ -45,6 +45,7 @@ Centring::Centring(OpenDataset open, std::filesystem::path data, RuntimeOptions 
 
 Centring::Regions Centring::from_masks(DatasetRequest request, Log& log) const {
   request.prepare = probe_of(request.prepare);
+  request.masks_only_centre = !request.data.has_masks();
   request.data.with_masks = !request.data.segment;
   request.reads_masks = request.finds_mask_series = true;
   ProgressLog quiet(log);
@@ -72,6 +73,9 @@ Centring::Regions Centring::from_run(const std::string& run, const DatasetReques
         fmt::format("--crop-to takes \"mask\", or a run that gives masks for a table's scans. {} is none.", run));
   PredictOptions options;
   options.data = request.data;
+  // These are about other classes than the run's.
+  options.data.regions.clear();
+  options.data.unknown.clear();
   options.runtime = runtime_;
   // The other splits may be made up, and then differ with the labels.
   if (request.splits == std::vector{Split::test}) options.split = Split::test;

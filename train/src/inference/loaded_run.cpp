@@ -34,6 +34,9 @@ LoadedRun::LoadedRun(const fs::path& run, PredictOptions asked, Log& log)
 
 DatasetRequest LoadedRun::request_from(PredictOptions own) const {
   DataOptions learned = trained().data;
+  // That table is about the training exams, whose ids others may share.
+  learned.label_table.clear();
+  learned.join.clear();
   inherit_layout(own, learned);
   inherit_targets(own.data, learned);
   if (!own.data.times.empty()) learned.times = own.data.times;

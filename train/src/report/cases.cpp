@@ -122,7 +122,7 @@ int64_t slice_that_differs_most(const LabelMap& first, const LabelMap& second, c
   return std::ranges::max_element(counts) - counts.begin();
 }
 
-// The very masks that were scored. `column` is among mask_columns().
+// The masks that `predict` would write. `column` is among mask_columns().
 View view_masks(const MaskJob& job, int64_t column, Log& log) {
   const Dataset& dataset = job.dataset;
   const auto wanted = masked_series(dataset).at(column / scored_regions(dataset).size());

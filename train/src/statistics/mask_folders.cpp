@@ -34,11 +34,12 @@ std::map<std::string, std::filesystem::path> masks_in(const std::filesystem::pat
 
 struct MeasuredPair {
   std::map<int, MeasuredClass> classes;  // that either mask has
-  bool has_sizes = false;
+  bool has_sizes = false, is_whole = false;
 };
 
 MeasuredPair measure_pair(MaskPair masks, double tolerance) {
   MeasuredPair pair;
+  pair.is_whole = std::ranges::count(masks.truth.values, unknown_voxel) == 0;
   pair.has_sizes = masks.truth.grid.has_spacing;
   const std::optional<LabelMap> truth = std::move(masks.truth);
   for (const int value : masks.values) pair.classes[value] = measure_class(masks.predicted, truth, value, tolerance);
@@ -89,15 +90,15 @@ Segmentations measure_folders(const std::filesystem::path& predicted, const std:
   if (!std::ranges::all_of(pairs, &MeasuredPair::has_sizes)) table.caveats.emplace_back(no_sizes_warning);
 
   for (const MaskClass& one : found) table.classes.push_back(one.label());
-  for (auto& [own, has_sizes] : pairs) {
+  for (auto& [own, has_sizes, is_whole] : pairs) {
     table.dice.emplace_back();
     table.figures.emplace_back();
     for (const MaskClass& one : found) {
       const std::optional<double> none = has_sizes ? std::optional(0.0) : std::nullopt;
-      const auto& [dice, figures] =
-          own.try_emplace(one.value, std::nullopt,
-                          MaskFigures{.ml = none, .true_ml = none, .lesions = 0, .true_lesions = 0, .found_lesions = 0})
-              .first->second;
+      const MaskFigures absent =
+          is_whole ? MaskFigures{.ml = none, .true_ml = none, .lesions = 0, .true_lesions = 0, .found_lesions = 0}
+                   : MaskFigures{.ml = none, .lesions = 0};
+      const auto& [dice, figures] = own.try_emplace(one.value, std::nullopt, absent).first->second;
       table.dice.back().push_back(dice);
       table.figures.back().push_back(figures);
     }

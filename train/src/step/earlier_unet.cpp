@@ -71,10 +71,15 @@ void load_earlier_unet(Model& model, const FitOptions& options, const std::files
   const NamedTensors stored = to_torch(read_stored(file).tensors), state = state_of(model);
   const std::vector<std::string> sources = networks_in(stored), classes = labels_with_background(options),
                                  earlier_classes = labels_with_background(earlier);
-  size_t turn = 0;
+  std::map<bool, size_t> turns;
   for (const std::string& network : networks_in(state)) {
-    // In turn, which pairs members with members and stages with stages.
-    const std::string& source = sources.at(turn++ % sources.size());
+    const bool is_coarse = network.ends_with("coarse.");
+    std::vector<std::string> alike;
+    std::ranges::copy_if(sources, std::back_inserter(alike),
+                         [&](const std::string& own) { return own.ends_with("coarse.") == is_coarse; });
+    if (alike.empty()) alike = sources;
+    const size_t turn = turns[is_coarse]++;
+    const std::string& source = alike.at(turn % alike.size());
     const NamedTensors theirs = under(source, stored);
     for (const auto& [name, target] : under(network, state)) {
       if (!name.starts_with("stem.") && !name.starts_with("down") && !name.starts_with("up") &&
@@ -105,7 +110,8 @@ void load_earlier_unet(Model& model, const FitOptions& options, const std::files
             "The U-Net in {} has other levels, as at {}. Leave out --widths and --unet-norm, which it brings.",
             file.string(), name));
       }
-      target.copy_(own);
+      // Members that share an earlier one would stay equal, without a little of their own random weights.
+      target.copy_(turn >= alike.size() && own.dim() == 4 ? own + 0.2 * target : own);
     }
   }
 }

@@ -47,6 +47,7 @@ CacheEntry cache_mask(RosterEntry& entry, const std::filesystem::path& path, con
       if (has_names(reading.classes)) hash = hash_of(fmt::format("{}={}", value, name), hash);
     }
     for (const double value : reading.unknown) hash = hash_of(fmt::format("unknown {}", value), hash);
+    if (reading.files_are_names) hash = hash_of("by name", hash);
     if (binary_value != 0) hash = hash_of("respelt", hash);
     file.replace_extension(fmt::format("{:016x}.mask", hash));
     claim_entry(file);
@@ -105,11 +106,10 @@ void describe_classes(StackMask& mask, std::map<int, ClassExtent> extents, const
 
 std::vector<MaskNames> names_in(const std::vector<CacheEntry>& masks) {
   std::vector<MaskNames> names;
-  for (const CacheEntry& mask : masks) {
-    if (mask.stack.depth > 0)
-      names.push_back(
-          {mask.remarks.segments, mask.remarks.goes_by_name, mask.remarks.values, mask.remarks.structure_files});
-  }
+  names.reserve(masks.size());
+  for (const CacheEntry& mask : masks)
+    names.push_back(
+        {mask.remarks.segments, mask.remarks.goes_by_name, mask.remarks.values, mask.remarks.structure_files});
   return names;
 }
 
@@ -138,6 +138,11 @@ std::vector<std::vector<StackMask>> cache_masks(Roster& roster, CacheEntries& st
   };
   const std::vector<MaskClass> given = parse_mask_classes(request.data.classes_of_masks());
   prepare_all(given);
+  for (const size_t place : has_names(given) ? lone_structures(names_in(masks)) : std::vector<size_t>()) {
+    RosterEntry& entry = roster.entries[place / each];
+    masks[place] = cache_mask(entry, entry.masks[place % each], stacks[place / each][place % each],
+                              {given, roster.unknown_in_masks, true});
+  }
   const std::vector<MaskClass> renumbered = agree_on_numbers(names_in(masks), given, request.purpose, log);
   if (!renumbered.empty()) prepare_all(renumbered);
   const int binary_value = agree_on_binary_value(names_in(masks), renumbered.empty() ? given : renumbered,

@@ -97,16 +97,16 @@ PairedNames visit_pairs(const std::vector<MaskPairFiles>& files, const MaskReadi
   PairedNames names{std::vector<MaskNames>(files.size()), std::vector<MaskNames>(files.size()),
                     std::vector<std::string>(files.size())};
   run_jobs(files.size(), 0, {"Measuring", "masks"}, log, [&](size_t pair) {
-    const auto read = [&](const std::filesystem::path& file, MaskNames& own) {
-      Mask mask = naming_the_mask(file, [&] { return read_mask(file, {}, reading); });
+    const auto read = [&](const std::filesystem::path& file, MaskNames& own, const MaskReading& how) {
+      Mask mask = naming_the_mask(file, [&] { return read_mask(file, {}, how); });
       respell_binary(mask, binary_value);
       own = {mask.segments, mask.goes_by_name, mask.values};
       if (!mask.segments.empty() && !mask.labels.warnings.empty())
         names.warnings[pair] = fmt::format("{}: {}", file.string(), fmt::join(mask.labels.warnings, " "));
       return mask;
     };
-    Mask truth = read(files[pair].truth, names.truth[pair]);
-    Mask predicted = read(files[pair].predicted, names.predicted[pair]);
+    Mask truth = read(files[pair].truth, names.truth[pair], reading);
+    Mask predicted = read(files[pair].predicted, names.predicted[pair], {reading.classes});
     visit(pair,
           naming_the_mask(files[pair].predicted, [&] { return on_one_grid(std::move(predicted), std::move(truth)); }));
   });

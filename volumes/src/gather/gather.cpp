@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <regex>
+
 #include "base/internal/files.h"
 #include "base/internal/workers.h"
 #include "mri/base/error.h"
@@ -56,14 +58,22 @@ bool would_identify(const Table& table, size_t column, const std::vector<Study>&
   if (name == "id" || name == "patient" || name.ends_with("name") || name.starts_with("path_") ||
       name.starts_with("select_"))
     return true;
+  const auto cell_of = [&](size_t study) { return matched[study] == nullptr ? "" : cell_at(*matched[study], column); };
+  // What several patients share, such as "small cell", is no patient's name.
+  std::map<std::string_view, std::set<std::string_view>> patients;
+  for (size_t study = 0; study < studies.size(); ++study) patients[cell_of(study)].insert(studies[study].patient);
+  static const std::regex short_date(R"(\s*\d{1,4}([./ -]) ?(\d{1,2}|[^\d\s./-]{3,12}\.?)\1 ?\d{2,4}([ T].*)?)");
+  constexpr size_t longest_date = 40;
   size_t filled = 0, dates = 0, numbers = 0, telling = 0;
   for (size_t study = 0; study < studies.size(); ++study) {
-    const std::string_view cell = matched[study] == nullptr ? "" : cell_at(*matched[study], column);
+    const std::string_view cell = cell_of(study);
     if (is_unknown(cell)) continue;
     ++filled;
-    dates += parse_date(cell) || parse_date(cell, true) ? 1 : 0;
+    dates += parse_date(cell) || (cell.size() < longest_date && std::regex_match(cell.begin(), cell.end(), short_date))
+                 ? 1
+                 : 0;
     numbers += parse_number(cell) ? 1 : 0;
-    telling += holds_identifier(cell, studies[study].header) ? 1 : 0;
+    telling += patients[cell].size() == 1 && holds_identifier(cell, studies[study].header) ? 1 : 0;
   }
   // One measurement among many may hold a record number by chance.
   return 2 * dates > filled || (numbers == filled ? 2 * telling > filled : telling > 0);
@@ -84,8 +94,12 @@ Rows join_labels(const LabelTable& labels, const std::vector<Study>& studies, in
   for (const size_t column : labels.other_columns()) {
     const std::string& name = labels.table().columns()[column];
     const bool identifies = would_identify(labels.table(), column, studies, matched);
+    std::ignore = labels.table().find(name);  // which refuses two columns of one name
     if (identifies) names.push_back(shown(name));
-    // The table's age or sex replaces the header's, also where it has none, since it may be coded otherwise.
+    if (!identifies && find_name({scans::header_columns.begin(), scans::header_columns.end()}, name))
+      log.warn(
+          fmt::format("Column {} of --labels replaces that from the headers. Rename it to keep both.", shown(name)));
+    // Also where the table has no row, since it may be coded otherwise than the headers.
     for (size_t study = 0; study < studies.size(); ++study)
       (identifies ? withheld : rows)[study].emplace_back(
           name, matched[study] == nullptr ? "" : cell_at(*matched[study], column));

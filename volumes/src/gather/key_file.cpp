@@ -95,7 +95,8 @@ bool holds_identifier(std::string_view text, const scans::StudyHeader& header) {
     return own.size() >= 4 && !is_placeholder_id(own) && whole.find(squeezed(own)) != std::string::npos;
   };
   return is_in(without_zeros(header.patient_id)) || is_in(without_zeros(header.accession)) || is_in(header.date) ||
-         is_in(header.birth_date) || is_in(header.uid) || is_in(scans::split(header.patient_name, '^').front());
+         is_in(header.birth_date) || is_in(header.uid) ||
+         std::ranges::any_of(scans::split(header.patient_name, '^'), is_in);
 }
 
 std::string as_csv(const std::vector<std::vector<NamedCell>>& rows) {

@@ -80,13 +80,14 @@ void warn_of_repeated_t1(const std::vector<Study>& studies, const std::vector<Sl
                                               return stack->problem.empty() && slot.rule.matches(*stack);
                                             }) > 1;
     };
-    if (!has("t1c") && std::ranges::any_of(slots, is_repeated)) ids.push_back(study.id);
+    const bool has_plain = has("t1_") || study.slots.contains("t1");
+    if (has("t1c") != has_plain && std::ranges::any_of(slots, is_repeated)) ids.push_back(study.id);
   }
   if (ids.empty()) return;
-  log.warn(
-      fmt::format("{} studies, such as {}, have a T1 twice and name no contrast agent. The later one is taken as t1. "
-                  "If it followed an injection, say so, as in --select 't1c:series=9'.",
-                  ids.size(), ids.front()));
+  log.warn(fmt::format(
+      "{} studies, such as {}, have a T1 twice, and an agent in both headers or in neither. The later one is taken. "
+      "If an injection lay between them, say so, as in --select 't1:series=3,t1c:series=9'.",
+      ids.size(), ids.front()));
 }
 
 std::string protocol_of(const StackInfo& stack) {

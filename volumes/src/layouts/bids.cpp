@@ -37,8 +37,8 @@ std::set<std::filesystem::path> entries_starting(const std::filesystem::path& fo
   return found;
 }
 
-// Of each kind, the last run.
-std::map<std::string, BidsFile> scans_in(const std::filesystem::path& session, int& repeats) {
+// Of each kind, the run `wanted`, or else the last.
+std::map<std::string, BidsFile> scans_in(const std::filesystem::path& session, int& repeats, double wanted = -1) {
   std::map<std::string, BidsFile> files;
   for (const std::filesystem::path& path : entries_starting(session / "anat", "sub-")) {
     const std::string name = path.filename();
@@ -53,19 +53,20 @@ std::map<std::string, BidsFile> scans_in(const std::filesystem::path& session, i
     }
     const auto [earlier, is_first] = files.emplace(file.kind(), file);
     repeats += is_first ? 0 : 1;
-    if (file.run > earlier->second.run) earlier->second = file;
+    if (std::pair(file.run == wanted, file.run) > std::pair(earlier->second.run == wanted, earlier->second.run))
+      earlier->second = file;
   }
   return files;
 }
 
 bool is_bids_mask(const BidsFile& file) {
-  return find_name({"dseg", "mask", "seg", "roi", "label", "lesion"}, file.suffix).has_value();
+  return find_name({"dseg", "mask", "seg", "roi", "label", "lesion"}, file.suffix) || file.entities.contains("seg");
 }
 
-// Not what pipelines make of every scan, nor what lies in a template's space.
-bool is_traced(BidsFile file) {
+// Not what pipelines make of every scan, nor what lies in a template's space when the scans do not.
+bool is_traced(BidsFile file, const std::set<std::string>& spaces_of_scans) {
   return is_bids_mask(file) && !find_name({file.entities["desc"], file.entities["label"]}, "brain") &&
-         (file.entities["space"].empty() ||
+         (file.entities["space"].empty() || spaces_of_scans.contains(file.entities["space"]) ||
           find_name({"orig", "individual", "T1w", "T2w", "FLAIR"}, file.entities["space"]));
 }
 
@@ -113,19 +114,25 @@ Table table_of_bids(const std::filesystem::path& folder, const DataOptions& opti
     for (const std::filesystem::path& session : sessions) {
       NamedCells row = {{"id", session == subject ? patient : patient + '_' + session.filename().string()},
                         {"patient", patient}};
-      for (const auto& [kind, file] : scans_in(session, repeats)) {
+      std::set<std::string> spaces;
+      for (auto& [kind, file] : scans_in(session, unused)) {
+        if (!is_bids_mask(file)) spaces.insert(file.entities["space"]);
+      }
+      std::optional<BidsFile> mask;
+      for (const std::filesystem::path& root : mask_roots) {
+        for (const auto& [kind, file] : scans_in(root / session.lexically_relative(folder), unused)) {
+          if (!is_traced(file, spaces)) continue;
+          mask_kinds.insert((root.lexically_relative(folder) / kind).lexically_normal());
+          mask = file;
+        }
+      }
+      for (const auto& [kind, file] : scans_in(session, repeats, mask && mask->run > 0 ? mask->run : -1)) {
         if (is_bids_mask(file) || kind.find("part-phase") != std::string::npos || file.suffix == "defacemask") continue;
         row.emplace_back("path_" + kind, file.path.lexically_relative(folder));
         ++series[kind];
       }
       if (row.size() == 2) continue;
-      for (const std::filesystem::path& root : mask_roots) {
-        for (const auto& [kind, file] : scans_in(root / session.lexically_relative(folder), unused)) {
-          if (!is_traced(file)) continue;
-          mask_kinds.insert((root.lexically_relative(folder) / kind).lexically_normal());
-          row.emplace_back("mask", file.path.lexically_relative(folder));
-        }
-      }
+      if (mask) row.emplace_back("mask", mask->path.lexically_relative(folder));
       std::ranges::copy(participants[patient], std::back_inserter(row));
       std::ranges::copy(visits[session.filename()], std::back_inserter(row));
       rows.push_back(std::move(row));
@@ -137,7 +144,8 @@ Table table_of_bids(const std::filesystem::path& folder, const DataOptions& opti
   if (mask_kinds.size() > 1 && options.has_masks())
     throw Error(fmt::format("{} has several kinds of masks: {}. Keep one, or write a manifest.", folder.string(),
                             fmt::join(mask_kinds, ", ")));
-  if (repeats > 0) log.note(fmt::format("Of several runs, the last is taken. Earlier ones: {}.", repeats));
+  if (repeats > 0)
+    log.note(fmt::format("Of several runs, the one with a mask is taken, or else the last. Others: {}.", repeats));
   // The commonest comes first, since with masks the others are laid on its grid.
   const std::string first =
       "path_" + std::ranges::max_element(series, {}, &std::pair<const std::string, int>::second)->first;

@@ -41,10 +41,9 @@ Locator::Locator(const Table& table, const DatasetRequest& request)
     const std::optional<size_t> own = table_.find("select_" + series_[index]);
     sources_[index].select_column = own ? own : table_.find("select");
     sources_[index].selector = selection_.of(series_[index]);
-    // The rules that a run has from `gather` are for whole studies, and such a column names the very series.
-    if (request.purpose == Purpose::predict && sources_[index].selector.goes_by_contrast() &&
-        table_.find(options_.path_column + '_' + series_[index]))
-      sources_[index].selector = {};
+    // The rules that a run has from `gather` are for whole studies, and such a column may name the very series.
+    sources_[index].selector.takes_lone_stack =
+        request.purpose == Purpose::predict && table_.find(options_.path_column + '_' + series_[index]);
   }
   // --series may pick among the series that --select describes.
   if (options_.series.empty() || series_.size() >= selection_.series().size()) selection_.check_against(series_);

@@ -69,7 +69,7 @@ std::vector<double> unknown_in_masks(const Table& table, const DatasetRequest& r
       if (!value || is_class)
         throw Error(fmt::format("For masks, --unknown takes a number that is no class, not {}.", shown(word)));
       values.push_back(*value);
-    } else if (value && column.empty() && *value != 0 && !is_class &&
+    } else if (value && column.empty() && !request.masks_only_centre && *value != 0 && !is_class &&
                (*value < 0 || !is_in_learned_column(word, table, request, roster))) {
       values.push_back(*value);
     }

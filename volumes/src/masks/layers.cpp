@@ -18,15 +18,17 @@ bool is_same_grid(const Grid& one, const Grid& other) {
 }
 
 // One-hot encodings mostly begin with the background.
-void drop_background_layer(scans::Annotation& annotation) {
+void drop_background_layer(scans::Annotation& annotation, const scans::Segment& not_annotated) {
   std::vector<scans::Segment>& segments = annotation.segments;
   std::vector<bool> covered(annotation.grid.voxel_count());
+  for (const scans::Run& run : not_annotated.runs) std::fill_n(covered.begin() + run.first, run.count, true);
+  const int64_t known = std::ranges::count(covered, false);
   int64_t all = 0, in_last = 0;
   for (const scans::Segment& segment : segments) {
     all += in_last = segment.voxel_count();
     for (const scans::Run& run : segment.runs) std::fill_n(covered.begin() + run.first, run.count, true);
   }
-  if (all != std::ssize(covered) || std::ranges::count(covered, false) > 0) return;
+  if (all != known || std::ranges::count(covered, false) > 0) return;
   segments.erase(2 * in_last > all ? segments.end() - 1 : segments.begin());
   int number = 0;
   for (scans::Segment& segment : segments) segment.number = ++number;
@@ -65,7 +67,7 @@ scans::Annotation read_layers(const Listing& listing, const std::vector<double>&
       if (values[voxel] != 0) annotation.add_voxel(values[voxel] > 0 ? segment : not_annotated, voxel);
     }
   }
-  if (is_one_file) drop_background_layer(annotation);
+  if (is_one_file) drop_background_layer(annotation, not_annotated);
   std::erase_if(annotation.segments, [](const scans::Segment& own) { return name_key(own.name) == "background"; });
   return annotation;
 }

@@ -121,13 +121,15 @@ Mask read_any_format(const std::filesystem::path& path, const Grid& scan, const 
   // Other exams' folders may hold more structures, and then this file's name says which it is.
   const bool may_be_structure = is_directory(path) && values.size() == 1;
   if (may_be_structure) mask.structure_files = {stack.description};
+  const bool is_structure = may_be_structure && reading.files_are_names;
+  if (is_structure) mask.segments = {{value_for({values[0], stack.description}, reading.classes), stack.description}};
   if (!has_names(reading.classes)) return mask;
   const int by_name =
       may_be_structure && !is_digits(stack.description) ? value_for({0, stack.description}, reading.classes) : 0;
-  if (by_name > 0) mask.segments = {{by_name, stack.description}};
+  if (by_name > 0 || is_structure) mask.segments = {{by_name, stack.description}};
   std::vector<int16_t> becomes(INT16_MAX + 1);
   for (const int value : values)
-    becomes[value] = static_cast<int16_t>(by_name > 0 ? by_name : value_for({value}, reading.classes));
+    becomes[value] = static_cast<int16_t>(by_name > 0 || is_structure ? by_name : value_for({value}, reading.classes));
   for (int16_t& value : std::get<std::vector<int16_t>>(mask.labels.voxels)) value = value > 0 ? becomes[value] : value;
   return mask;
 }

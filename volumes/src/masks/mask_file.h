@@ -24,6 +24,7 @@ struct Mask {
 struct MaskReading {
   std::vector<MaskClass> classes = {};  ///< they choose, number and join segments and values
   std::vector<double> unknown = {};     ///< the values that become unknown_voxel
+  bool files_are_names = false;         ///< a folder's only binary mask is the structure that it is called, too
 };
 
 /// From a file of whole numbers, a segmentation of 3D Slicer's, a DICOM SEG or an RTSTRUCT, from a folder with one

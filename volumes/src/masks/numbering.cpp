@@ -22,11 +22,10 @@ using NameUses = std::map<std::u32string, NameUse>;
 
 NameUses uses_of(const std::vector<MaskNames>& masks) {
   NameUses uses;
-  const bool files_are_names =
-      std::ranges::any_of(masks, [](const MaskNames& mask) { return mask.structure_files.size() > 1; });
-  for (MaskNames mask : masks) {
-    if (files_are_names && mask.structure_files.size() == 1 && mask.segments.empty())
-      mask.segments = {{mask.values.at(0), mask.structure_files.front()}};
+  const std::vector<size_t> lone = lone_structures(masks);
+  for (size_t place = 0; place < masks.size(); ++place) {
+    MaskNames mask = masks[place];
+    if (std::ranges::binary_search(lone, place)) mask.segments = {{mask.values.at(0), mask.structure_files.front()}};
     for (const auto& [value, name] : mask.segments) {
       NameUse& use = uses.try_emplace(segment_key(name), name).first->second;
       use.spelling = std::min(use.spelling, name);
@@ -54,6 +53,15 @@ void check_given_names(const NameUses& uses, const std::vector<MaskClass>& given
 }
 
 }  // namespace
+
+std::vector<size_t> lone_structures(const std::vector<MaskNames>& masks) {
+  std::vector<size_t> lone;
+  if (std::ranges::none_of(masks, [](const MaskNames& mask) { return mask.structure_files.size() > 1; })) return lone;
+  for (size_t place = 0; place < masks.size(); ++place) {
+    if (masks[place].structure_files.size() == 1 && masks[place].segments.empty()) lone.push_back(place);
+  }
+  return lone;
+}
 
 std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,
                                         Purpose purpose, Log& log) {

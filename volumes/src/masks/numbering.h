@@ -17,6 +17,10 @@ struct MaskNames {
   std::vector<std::string> structure_files = {};
 };
 
+/// Those of `masks` that are the only file in their folder and got no name, though the others show that files are
+/// called after their structures. They are to be read again with MaskReading::files_are_names.
+std::vector<size_t> lone_structures(const std::vector<MaskNames>& masks);
+
 /// If the masks disagree on which value a name has, and `given` is empty: a value for each name, in alphabetical order,
 /// to read them again with. Otherwise nothing, and what is still doubtful is a warning or an Error.
 std::vector<MaskClass> agree_on_numbers(const std::vector<MaskNames>& masks, const std::vector<MaskClass>& given,

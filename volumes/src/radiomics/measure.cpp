@@ -17,6 +17,7 @@
 #include "volumes/internal/options/data_options.h"
 #include "volumes/internal/prepare/regrid.h"
 #include "volumes/internal/tables/csv.h"
+#include "volumes/src/masks/numbering.h"
 #include "volumes/src/prepare/mask.h"
 #include "volumes/src/radiomics/region.h"
 
@@ -70,7 +71,8 @@ struct MeasuredExam {
   std::map<size_t, std::map<std::string, std::vector<double>>> by_series = {};  // and then by class
   std::set<MaskClass> classes = {};
   std::vector<std::string> warnings = {};
-  bool has_thick_slices = false, lacks_sizes = false;
+  MaskNames names = {};
+  bool has_thick_slices = false, lacks_sizes = false, has_unknown_voxels = false;
 };
 
 MaskClass class_of(int value, const Mask& mask, const std::vector<MaskClass>& given) {
@@ -80,7 +82,7 @@ MaskClass class_of(int value, const Mask& mask, const std::vector<MaskClass>& gi
 }
 
 MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const std::vector<double>& unknown,
-                          const MeasureOptions& options) {
+                          const MeasureOptions& options, bool files_are_names) {
   const std::vector<MaskClass> given = parse_mask_classes(options.data.classes);
   MeasuredExam exam;
   Mask mask;
@@ -92,9 +94,11 @@ MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const std:
     if (shares_mask && !map.values.empty()) {
       scan = on_grid(std::move(scan), map.grid);
     } else {
-      mask = read_mask(entry.masks[owner], scan.grid, {given, unknown});
+      mask = read_mask(entry.masks[owner], scan.grid, {given, unknown, files_are_names});
       respell_binary(mask, given.empty() ? 1 : sole_value(given));
       map = {scan.grid, mask_on_image(mask, scan.grid)};
+      exam.names = {mask.segments, mask.goes_by_name, mask.values, mask.structure_files};
+      exam.has_unknown_voxels = exam.has_unknown_voxels || std::ranges::count(map.values, unknown_voxel) > 0;
       std::ranges::copy(mask.labels.warnings, std::back_inserter(exam.warnings));
     }
     std::ranges::copy(scan.warnings, std::back_inserter(exam.warnings));
@@ -110,7 +114,8 @@ MeasuredExam measure_exam(const RosterEntry& entry, bool shares_mask, const std:
       const std::optional<int> axis =
           options.within_slices ? std::optional(map.grid.likely_slice_axis()) : std::nullopt;
       for (const auto& [name, number] : measures_of(region_of(map, value, *box, scan, values, options.bins), axis))
-        by_class[label].push_back(number);
+        by_class[label].push_back(exam.has_unknown_voxels && std::string_view(name).starts_with("morph_") ? NAN
+                                                                                                          : number);
     }
   }
   return exam;
@@ -134,15 +139,17 @@ void tell_doubts(const Roster& roster, const std::vector<MeasuredExam>& exams, b
   }
   if (const auto count = std::ranges::count_if(exams, [](const MeasuredExam& own) { return own.by_series.empty(); }))
     log.note(fmt::format("Exams without a mask, which get no row: {}", count));
+  if (std::ranges::any_of(exams, &MeasuredExam::has_unknown_voxels))
+    log.warn("Masks with voxels that were not annotated get no measures of size or shape.");
   if (std::ranges::any_of(exams, &MeasuredExam::lacks_sizes))
     log.warn("Some scans give no voxel size, so their lengths are in voxels and not in mm.");
   if (!within_slices && std::ranges::any_of(exams, &MeasuredExam::has_thick_slices))
     log.warn("Some slices are thick, and texture takes the next slice for a neighbour. IBSI advises --within-slices.");
 }
 
-std::vector<double> measures_of_absent_class() {
+std::vector<double> measures_of_absent_class(bool is_known) {
   std::vector<double> values;
-  for (const std::string& name : measure_names()) values.push_back(name.starts_with("morph_vol") ? 0 : NAN);
+  for (const std::string& name : measure_names()) values.push_back(is_known && name.starts_with("morph_vol") ? 0 : NAN);
   return values;
 }
 
@@ -182,16 +189,20 @@ std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const Mea
   options.data.classes = request.data.classes;
   Roster roster = read_roster(data, request, log);
   std::vector<MeasuredExam> exams(roster.entries.size());
-  run_jobs(exams.size(), options.threads, {"Measuring", "exams"}, log, [&](size_t exam) {
+  const auto measure_one = [&](size_t exam, bool files_are_names) {
     RosterEntry& entry = roster.entries[exam];
     try {
       if (entry.problems.empty())
-        exams[exam] =
-            measure_exam(entry, has_series_as_channels(roster, request.data), roster.unknown_in_masks, options);
+        exams[exam] = measure_exam(entry, has_series_as_channels(roster, request.data), roster.unknown_in_masks,
+                                   options, files_are_names);
     } catch (const Error& error) {
       entry.report(Problem::Kind::scan, fmt::format("cannot be measured. {}", error.what()));
     }
-  });
+  };
+  run_jobs(exams.size(), options.threads, {"Measuring", "exams"}, log, [&](size_t exam) { measure_one(exam, false); });
+  std::vector<MaskNames> names;
+  std::ranges::transform(exams, std::back_inserter(names), &MeasuredExam::names);
+  for (const size_t exam : lone_structures(names)) measure_one(exam, true);
   refuse_or_skip(roster, options.data.skip_bad, log);
 
   std::set<MaskClass> classes;
@@ -202,13 +213,22 @@ std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const Mea
   tell_doubts(roster, exams, options.within_slices, log);
   std::vector<MeasuredRegion> regions;
   for (size_t exam = 0; exam < exams.size(); ++exam) {
+    const RosterEntry& entry = roster.entries[exam];
+    std::set<int> annotated;
+    try {
+      if (!exams[exam].has_unknown_voxels)
+        annotated = annotated_values(entry.annotated, {classes.begin(), classes.end()});
+    } catch (const Error& error) {
+      log.warn(fmt::format("Exam {} {} Its absent classes get no volume.", shown(entry.exam.id), error.what()));
+    }
     for (const auto& [series, by_class] : exams[exam].by_series) {
       // Files may number one name differently.
       std::set<std::string> written;
       for (const MaskClass& one : classes) {
         if (const std::string label = one.label(); written.insert(label).second) {
-          regions.push_back({roster.entries[exam].exam.id, roster.series[series], label,
-                             by_class.contains(label) ? by_class.at(label) : measures_of_absent_class()});
+          regions.push_back({entry.exam.id, roster.series[series], label,
+                             by_class.contains(label) ? by_class.at(label)
+                                                      : measures_of_absent_class(annotated.contains(one.value))});
         }
       }
     }

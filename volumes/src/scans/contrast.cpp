@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/internal/letter_case.h"
 #include "volumes/src/scans/formats.h"
 
 namespace mri::scans {
@@ -12,24 +13,25 @@ using Signs = std::initializer_list<std::string_view>;
 // A series' name or image type, for finding words in.
 class Wording {
  public:
-  explicit Wording(const std::string& text) : whole_(lower_case(text)) {
-    for (const char letter : whole_) {
-      const bool is_part = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') ||
-                           static_cast<unsigned char>(letter) > 127;
+  explicit Wording(const std::string& text) : whole_(caseless(text)) {
+    for (const char32_t letter : whole_) {
+      const bool is_part = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9') || letter > 127;
       if (is_part || words_.back() != ' ') words_ += is_part ? letter : ' ';
+      if (letter == '+') words_ += U"+ ";
     }
     words_ += ' ';
   }
 
-  // A sign's spaces stand for the edges of words. One with other marks is looked for as it is.
+  // A sign's spaces stand for the edges of words, of which + is one. One with * or / is looked for as it is.
   [[nodiscard]] bool has(Signs signs) const {
     return std::ranges::any_of(signs, [&](std::string_view sign) {
-      return (sign.find_first_of("+*/") == std::string_view::npos ? words_ : whole_).find(sign) != std::string::npos;
+      return (sign.find_first_of("*/") == std::string_view::npos ? words_ : whole_).find(caseless(sign)) !=
+             std::u32string::npos;
     });
   }
 
  private:
-  std::string whole_, words_ = " ";
+  std::u32string whole_, words_ = U" ";
 };
 
 ContrastCall unplaced(std::string why) { return {"", std::move(why)}; }
@@ -65,6 +67,7 @@ ContrastCall without_times(const Acquisition& how, const Wording& name) {
 
 ContrastCall of_spin_echo(const Acquisition& how, const Wording& name) {
   const double repetition = how.repetition_time, echo = how.echo_time, inversion = how.inversion_time;
+  if (how.echoes > 2) return unplaced("it is one of many spin echoes");
   if (inversion >= 1400)
     return echo >= 60 && !name.has({" dir "}) ? ContrastCall{"flair"} : by_name(name, {"t1", "flair"});
   if (inversion > 320) return echo <= 40 ? ContrastCall{"t1"} : by_name(name, {"flair"});
@@ -116,11 +119,22 @@ ContrastCall by_physics(const StackInfo& stack, const Wording& name) {
 
 // Some sites enter the agent for the whole study, so a name that says "before" overrules it.
 bool is_after_agent(const Acquisition& how, const Wording& name) {
-  if (name.has({" pre ", " precon", " pregad", "prä ", "nativ", " sans ", " sin ", " senza ", " sem ", " ohne ",
-                "without", " wo ", "w/o", " non con", " noncon", " plain ", " без ", "平扫"}))
+  const Signs agents = {" gd ", " gad", " km ", " ce ", " cm ", " mdc ", " inj", " contrast", " kontrast", " контраст"};
+  for (const std::string before :
+       {" no",    " non", " without", " before", " vor", " ohne", " avant", " sans", " sin", " antes",
+        " senza", " sem", " zonder",  " voor",   " bez", " utan", " uden",  " uten", " до",  " без"}) {
+    if (std::ranges::any_of(agents, [&](std::string_view agent) { return name.has({before + std::string(agent)}); }))
+      return false;
+  }
+  if (name.has({" + c ", " c + ", " t1c ", " t1ce ", " + gd ", " + gad", " + km ", " + ce "})) return true;
+  if (name.has({" precon",  " pregad",    " prä ",   " prae ",  " präkm",      "nativ",       " natif",
+                " sans ",   " senza ",    " ohne ",  "without", " wo ",        "w/o",         " noncon",
+                " non con", "unenhanced", " plain ", " без ",   "kontrastsiz", "kontrastsız", "平扫",
+                "単純",     "造影前",     "增强前",  "조영전",  "조영 전"}) ||
+      (name.has({" pre "}) && !name.has({" pre op"})))
     return false;
-  return how.has_agent || name.has({"+c", "+ c", "c+", " post", " gd ", " gad", " km ", " ce ", " mdc ", " contrast",
-                                    " kontrast", " inj", "контраст", "增强", "造影", "조영"});
+  return how.has_agent || name.has(agents) || name.has({" postc", " postg", " postk", "增强", "造影", "조영"}) ||
+         (name.has({" post "}) && !name.has({" post op", " post fossa"}));
 }
 
 }  // namespace
@@ -129,7 +143,9 @@ ContrastCall tell_contrast(const StackInfo& stack) {
   const Wording name(stack.description), type(stack.image_type);
   const Acquisition& how = stack.acquisition;
   if (stack.modality != "MR") return unplaced("it is not MRI");
-  if (stack.localiser || name.has({"pilot", "repérage", "reperage", " cal ", "calibration", "refscan"}))
+  if (stack.localiser || how.planes > 2 ||
+      name.has(
+          {"locali", "lokali", "локал", "定位", "pilot", "repérage", "reperage", " cal ", "calibration", "refscan"}))
     return unplaced("it is a localiser or a calibration");
   if (type.has({" eadc ", " exp"}) || name.has({"eadc", "exponential"})) return unplaced("it is a derived picture");
   const bool is_reformatted = type.has({" mpr ", "reformat", "projection", " mip", " mnip ", " minip "}) ||
@@ -139,8 +155,8 @@ ContrastCall tell_contrast(const StackInfo& stack) {
                             (is_derived || how.highest_b_value == 0 || how.volumes == 1) && !name.has({"trace"});
   if (!is_reformatted && (type.has({" adc "}) || (is_named_adc && !type.has({"trace"})))) return {"adc"};
   // For these the scanner often keeps nothing else.
-  const bool stands_for_original =
-      !is_reformatted && type.has({" primary "}) && type.has({"trace", " isotropic ", " swi ", " water ", " w "});
+  const bool stands_for_original = !is_reformatted && type.has({" primary "}) &&
+                                   type.has({"trace", " isotropic ", " uni ", " swi ", " water ", " w "});
   if ((is_derived && !stands_for_original) || type.has({" sub ", "subtraction", " fa ", " calc"}) ||
       name.has({" sub ", "subtra"}))
     return unplaced("it is a derived picture");
@@ -149,8 +165,8 @@ ContrastCall tell_contrast(const StackInfo& stack) {
   if (type.has({" fat ", " f ", " opp ", " op "})) return unplaced("it is a fat or opposed-phase image");
   const Wording purpose(
       fmt::format("{} {} {} {}", stack.description, stack.image_type, how.sequence, how.stated_contrast));
-  if (purpose.has({"angio", " tof", " mra ", " mrv ", "perfusion", "asl ", " bold", "fmri", " map ", "mapping",
-                   "fieldmap", "b0map", " fm2d", " cine", "flow encoded"}))
+  if (purpose.has({"angio", " tof", " mra ", " mrv ", "perfusion", "asl ", " bold", "fmri", "map ", "mapit", "mapping",
+                   " inv1 ", " inv2 ", "fieldmap", " fm2d", " cine", "flow encoded"}))
     return unplaced("it is for vessels, motion, perfusion, function or a map");
 
   ContrastCall call = by_physics(stack, name);

@@ -19,7 +19,8 @@ using Stacks = std::vector<const StackInfo*>;
 
 Stacks candidates(const Listing& listing, const Selector& selector, size_t* localisers_left_out = nullptr) {
   // A model that was trained on an export also takes a file of another format.
-  if (selector.goes_by_contrast() && listing.stacks.size() == 1 && listing.stacks.front().series_key.empty())
+  if (selector.goes_by_contrast() && listing.stacks.size() == 1 &&
+      (selector.takes_lone_stack || listing.stacks.front().series_key.empty()))
     return {listing.stacks.data()};
   Stacks found;
   for (const StackInfo& stack : listing.stacks) {

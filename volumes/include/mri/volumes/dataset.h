@@ -103,7 +103,9 @@ struct DatasetRequest {
   std::vector<OutcomeReader> outcomes = {};
   /// By id, the point in the patient on which an exam's slices are centred, as PrepareOptions::crop_to led to.
   std::map<std::string, std::array<double, 3>> centres = {};
-  bool reads_masks = true;         ///< if not, every exam is taken to have none
+  bool reads_masks = true;  ///< if not, every exam is taken to have none
+  bool masks_only_centre =
+      false;  ///< so that values in DataOptions::unknown are the labels', unless they say otherwise
   bool finds_mask_series = false;  ///< as Purpose::fit always does, where DataOptions::mask_series is empty
   /// By id, the patients with which a stored run split these exams. Where those are the table's own, names and headers
   /// join no others, so that the split stays the run's.

@@ -27,6 +27,7 @@ struct Acquisition {
   std::string stated_contrast = {};  ///< of enhanced files, such as T1 or PERFUSION
   double moment = 0;                 ///< only for the order within a study
   int echoes = 1, volumes = 1;       ///< that its series has of its image type
+  int planes = 1;                    ///< in which its series has stacks
   double highest_b_value = 0;        ///< among those
 };
 
@@ -90,6 +91,7 @@ struct Selector {
   std::vector<Condition> conditions = {};
   bool excludes = false;                 ///< what it matches is left out, whatever follows
   std::vector<Selector> otherwise = {};  ///< tried in turn on a stack that the fields do not match
+  bool takes_lone_stack = false;         ///< where a path holds just one, whatever its contrast
   std::string rule = {};                 ///< follows " # ": how `gather` chose the stack. It matches nothing itself.
 
   /// From text such as "description=*t2*,echo=2". Empty text matches every stack. Throws an Error.

@@ -132,7 +132,9 @@ std::vector<StackInfo> stacks_of(const std::vector<const Header*>& headers) {
     for (const Image* image : stack.images) stacks.push_back(info_of(form_stacks({image}).front(), headers));
   }
   std::map<std::string, Acquisition> by_type;
+  std::set<Plane> planes;
   for (const StackInfo& stack : stacks) {
+    planes.insert(stack.plane);
     Acquisition& all = by_type[stack.image_type];
     all.echoes = std::max(all.echoes, stack.echo);
     all.volumes = std::max(all.volumes, stack.volume);
@@ -142,6 +144,7 @@ std::vector<StackInfo> stacks_of(const std::vector<const Header*>& headers) {
     const Acquisition& all = by_type[stack.image_type];
     std::tie(stack.acquisition.echoes, stack.acquisition.volumes, stack.acquisition.highest_b_value) =
         std::tie(all.echoes, all.volumes, all.highest_b_value);
+    stack.acquisition.planes = static_cast<int>(planes.size());
   }
   return stacks;
 }
@@ -183,13 +186,20 @@ void join_lone_slices(BySeries& by_series, std::vector<std::string>& notes) {
 // A damaged file may be the first or last slice of a stack, and would then leave no gap to show for it.
 class Damage {
  public:
-  void add(const fs::path& file, const Header& header) {
-    if (header.series.uid.empty()) {
-      by_folder_.emplace(file.parent_path(), header.damage);
-    } else {
+  Damage(const std::vector<DicomFile>& files, const std::vector<Header>& headers) {
+    std::vector<size_t> nameless;
+    for (size_t i = 0; i < files.size(); ++i) {
+      const Header& header = headers[i];
+      if (header.damage.empty()) continue;
+      if (header.series.uid.empty()) {
+        nameless.push_back(i);
+        continue;
+      }
       by_series_.emplace(header.series.uid, header.damage);
-      by_name_.emplace(std::tuple(file.parent_path(), header.series.number, header.series.description), header.damage);
+      by_name_.emplace(std::tuple(files[i].path.parent_path(), header.series.number, header.series.description),
+                       header.damage);
     }
+    if (!nameless.empty()) blame_neighbours(nameless, files, headers);
   }
 
   void mark(StackInfo& stack, const std::vector<const Header*>& headers) const {
@@ -205,6 +215,29 @@ class Damage {
   }
 
  private:
+  // All in such a file's folder, but in a folder of several studies only the series of the files beside it.
+  void blame_neighbours(const std::vector<size_t>& nameless, const std::vector<DicomFile>& files,
+                        const std::vector<Header>& headers) {
+    std::map<fs::path, std::map<std::string, std::set<std::string>>> series_by_study;
+    std::map<fs::path, std::string> series_of;
+    for (size_t i = 0; i < files.size(); ++i) {
+      if (headers[i].images.empty()) continue;
+      series_by_study[files[i].path.parent_path()][headers[i].series.study].insert(headers[i].series.uid);
+      series_of[files[i].path] = headers[i].series.uid;
+    }
+    for (const size_t i : nameless) {
+      const auto& studies = series_by_study[files[i].path.parent_path()];
+      // An anonymiser may have given every slice a study of its own.
+      if (std::ranges::count_if(studies, [](const auto& study) { return study.second.size() > 1; }) < 2) {
+        by_folder_.emplace(files[i].path.parent_path(), headers[i].damage);
+        continue;
+      }
+      const auto next = series_of.lower_bound(files[i].path);
+      if (next != series_of.end()) by_series_.emplace(next->second, headers[i].damage);
+      if (next != series_of.begin()) by_series_.emplace(std::prev(next)->second, headers[i].damage);
+    }
+  }
+
   std::map<std::string, std::string> by_series_;
   std::map<fs::path, std::string> by_folder_;
   std::map<std::tuple<fs::path, std::optional<int>, std::string>, std::string> by_name_;
@@ -218,13 +251,12 @@ void list_dicom(const std::vector<DicomFile>& files, int threads, Log* progress,
   const std::vector<Header> headers = read_headers(files, threads, progress);
   BySeries by_series;
   std::map<std::string, std::vector<size_t>> passed_over;
-  Damage damage;
+  const Damage damage(files, headers);
   for (size_t i = 0; i < files.size(); ++i) {
     const Header& header = headers[i];
     const Series& series = header.series;
     if (!header.damage.empty()) {
       listing.problems.push_back(header.damage);
-      damage.add(files[i].path, header);
     } else if (header.images.empty()) {
       passed_over[header.passed_over].push_back(i);
       if (header.annotation) listing.annotations.push_back(files[i].path);
