@@ -242,7 +242,14 @@ def test_labels_join_any_table_and_a_pattern_may_miss_a_series(mri, tmp_path):
     assert config(tmp_path / "run")["labels"] == str(sheet)
     mri("predict", tmp_path / "run", data, "--out", tmp_path / "out.csv")
     assert [row["y_true"] for row in table(tmp_path / "out.csv")] == ["", *"101010101"]
-    mri("predict", tmp_path / "run", shutil.copy(data, tmp_path / "others.csv"), "--out", tmp_path / "others-out.csv")
+    mri(
+        "predict",
+        tmp_path / "run",
+        shutil.copy(data, tmp_path / "others.csv"),
+        *options[4:6],
+        "--out",
+        tmp_path / "others-out.csv",
+    )
     assert not any(row.get("y_true") for row in table(tmp_path / "others-out.csv"))
 
 

@@ -52,6 +52,7 @@ OF_LAYOUT = {
     "--join": ["id=accession"],
 }
 OF_FIT = OF_LAYOUT | {
+    "--rare-classes": ["0"],
     "--preset": ["strong"],
     "--minutes": ["1"],
     "--report": ["1"],

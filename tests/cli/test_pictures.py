@@ -71,4 +71,4 @@ def test_a_picture_shows_the_mask_that_was_scored(mri, tmp_path):
             # The patient's right is on the left, and anterior at the top.
             expected = np.asarray(nib.as_closest_canonical(one_slice).dataobj)[::-1, ::-1, 0].T
             assert np.array_equal(coloured(picture), expected > 0)
-    assert "as it was scored" in (run / "report.html").read_text()
+    assert "as <code>predict</code> gives it" in (run / "report.html").read_text()

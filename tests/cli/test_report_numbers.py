@@ -29,6 +29,7 @@ KEYS = {
     **{"Threshold": "threshold", "Threshold for new exams": "threshold", "Exams with it": "exams"},
     **{"Mean Dice": "dice", "HD95 in mm": "hd95", "Surface Dice": "surface_dice"},
     **{"Error of volume in ml": "volume_error", "Bias of volume in ml": "volume_bias"},
+    **{f"{name} of lesions": f"lesion_{name.lower()}" for name in ("Recall", "Precision", "F1")},
 }
 
 
@@ -234,7 +235,7 @@ def test_the_numbers_in_its_sentences_and_captions(report):
     assert sentence("<pre>.*</pre>") == (report.run / "config.toml").read_text().strip()
 
     captions = re.findall(r'title="(.*?)">.*?<b>(.*?)</b>, slice \d+ of (\d+)<br>(.*?)</figcaption>', report.page)
-    assert len(captions) == 6
+    assert len(captions) == (9 if report.design == "masks" else 6)
     for verdict, exam, depth, detail in captions:
         (row,) = (row for row in report.rows if row["id"] == exam)
         assert int(depth) == report.exams[int(exam[1:])]["depth"]

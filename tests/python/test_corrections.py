@@ -22,7 +22,7 @@ def tissues():
 def scan(file, values, move=None):
     affine = np.diag([-SPACING, -SPACING, SPACING, 1])
     affine[:3, 3] = [63, 63, -39]
-    noisy = values + np.random.default_rng(1).normal(0, 3, SHAPE)
+    noisy = values + np.random.default_rng(list(file.name.encode())).normal(0, 3, SHAPE)
     nibabel.Nifti1Image(abs(noisy).astype(np.float32), affine if move is None else move @ affine).to_filename(file)
     return file
 
@@ -33,7 +33,7 @@ def test_register_undoes_5_mm_and_5_degrees(tissues, tmp_path):
     first, second = (np.array(greys, float)[tissues] for greys in ([0, 60, 130, 200], [0, 220, 90, 150]))
     table = {
         "id": ["still", "moved"],
-        "path_t1": [scan(tmp_path / "t1.nii", first)] * 2,
+        "path_t1": [scan(tmp_path / "t1.nii", first), scan(tmp_path / "other.nii", first)],
         "path_t2": [scan(tmp_path / "t2.nii", second), scan(tmp_path / "moved.nii", second, move)],
         "split": ["train", "train"],
         "y": [0, 1],
@@ -41,7 +41,7 @@ def test_register_undoes_5_mm_and_5_degrees(tissues, tmp_path):
     options = {"size": 64, "spacing": SPACING, "intensity": "0,255", "cache": tmp_path / "cache"}
     warned = [own["exam"] for own in mri_train.inspect(table, **options)["problems"] if "line up" in own["message"]]
     assert warned == ["moved"]
-    ours = mri_train.Dataset(table, register=True, folds=0, **options)[1].stacks[1]
+    ours = mri_train.Dataset(table, register=True, **options)[1].stacks[1]
     wanted = mri_train.Dataset(table, **options)[0].stacks[1]
     # Each corner fits better than it would a voxel off, which bounds the rotation too.
     for corner in np.ndindex(2, 2, 2):

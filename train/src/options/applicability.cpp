@@ -122,7 +122,7 @@ void drop_ignored(FitOptions& options, const Choices& choices, Log& log) {
           {options.preset != "auto", {"minutes"}, "has no effect without --preset auto"},
           {!has_times(options.data, choices), {"times"}, "has no effect without --survival"},
           {!options.data.has_masks(),
-           {"mask-series", "regions", "min-component", "largest-piece", "mirror", "surface-tolerance"},
+           {"mask-series", "regions", "rare-classes", "min-component", "largest-piece", "mirror", "surface-tolerance"},
            "has no effect without --segment or --with-masks"},
           {!encoder.has_batch_norm,
            {"norm"},

@@ -253,7 +253,10 @@ std::vector<OptionGroup> describe(FitOptions& options, const Choices& choices) {
                    describe_layout(options.data)},
       {"Preparation", describe(options.prepare)},
       {"Model", describe(options.model, choices) + describe_first_weights(options)},
-      {"Masks", Options{min_component_option(options.min_component)} + describe(options.masks)},
+      {"Masks", Options{min_component_option(options.min_component),
+                        flag_option("rare-classes", options.rare_classes,
+                                    "Weigh the loss so that small and rare classes are learned")} +
+                    describe(options.masks)},
       {"Batching", describe_fit_plan(options)},
       {"Learning",
        describe(options.learning, choices) +

@@ -93,6 +93,7 @@ void migrate_config(const Options& options, int version) {
   };
   const auto set = [&](std::string_view name, const std::string& value) { option_named(options, name).set({value}); };
   if (is("intensity", "")) set("intensity", "percentile");
+  if (is("rare-classes", "1") && (is("segment", "1") || is("with-masks", "1"))) set("rare-classes", "0");
   if (is("augment", "0")) set("flip", "none");
   if (is("keep", "auto") && is("folds", "0") && is("head", "trained")) set("keep", "best");
   if (is("keep", "last") && !is("head", "trained")) set("keep", "auto");
@@ -163,6 +164,7 @@ void migrate_command(const fs::path& run, FitOptions& asked, RunRecord& record) 
   if (record.of_first_release) take_former_preset(asked);
   if (version_of_config(run) > 1) return;
   if (record.asked["flip"] == R"("horizontal")") record.asked["flip"] = R"("none")";
+  if (record.asked["min-component"] == "0") record.asked.erase("min-component");
   if (record.asked["fit"] == R"("scale")") record.asked["fit"] = R"("auto")";
 }
 

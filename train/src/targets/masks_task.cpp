@@ -97,7 +97,8 @@ class Segmentation : public Task {
       : dataset_(dataset),
         series_(masked_series(dataset)),
         columns_(mask_columns(dataset)),
-        regions_(members_of(dataset.mask_regions, dataset).to(device)) {
+        regions_(members_of(dataset.mask_regions, dataset).to(device)),
+        weight_of_each_class_(options.rare_classes ? 0.1 : 0) {
     const std::vector<MaskRegion> scored = scored_regions(dataset);
     std::vector<at::Tensor> offsets;
     std::vector<float> annotated, least;
@@ -126,6 +127,7 @@ class Segmentation : public Task {
     const auto [sizes, may_be_absent] = survey_classes(dataset);
     usual_sizes_ =
         with_regions(at::constant_pad_nd(at::tensor(sizes), {1, 0}).view({1, -1, 1}).to(device), regions_).flatten();
+    if (!options.rare_classes) usual_sizes_.zero_();
     may_be_absent_ = may_be_absent;
   }
 
@@ -198,8 +200,6 @@ class Segmentation : public Task {
  private:
   // [stacks]: the mean cross-entropy of its known pixels, plus 1 minus its mean soft Dice.
   [[nodiscard]] at::Tensor loss_by_stack(const at::Tensor& logits, const Batch& batch) const {
-    // Dice has hardly any gradient for a small class that is not yet found, and the mean over pixels has none.
-    constexpr double weight_of_each_class = 0.1;
     const int64_t classes = logits.size(1), regions = annotated_.size(2);
     const at::Tensor by_slice =
         in_pieces(undrawn_.defined() ? logits + of_slices(undrawn_, batch) : logits, batch.masks,
@@ -212,8 +212,11 @@ class Segmentation : public Task {
     const at::Tensor smoothing = 1 + (theirs == 0) * usual_sizes_ * scale;
     const at::Tensor annotated = of_stacks(annotated_, batch);
     const at::Tensor missed = (1 - (2 * both + smoothing) / (theirs + ours + smoothing)) * annotated;
+    // Dice has hardly any gradient for a small class that is not yet found, and the mean over pixels has none. The
+    // help for it fades as it is found, since it would push every outline outwards.
+    const at::Tensor not_found = (1 - both.detach() / theirs.clamp_min(1)).slice(1, 0, classes - 1).square();
     return entropy.sum(1) / sizes.sum(1).clamp_min(1) + missed.sum(1) / annotated.sum(1).clamp_min(1) +
-           weight_of_each_class * (entropy / sizes.clamp_min(1)).slice(1, 1).mean(1);
+           weight_of_each_class_ * (not_found * (entropy / sizes.clamp_min(1)).slice(1, 1)).mean(1);
   }
 
   [[nodiscard]] Segmentations overlaps_of(const ExamRows& rows) const {
@@ -236,6 +239,7 @@ class Segmentation : public Task {
   std::set<std::string> with_mask_;  // ids
   at::Tensor regions_, usual_sizes_;
   at::Tensor annotated_, undrawn_, least_piece_;  // by exam and stack; the last two only where they matter
+  double weight_of_each_class_;
   std::vector<bool> may_be_absent_;
 };
 

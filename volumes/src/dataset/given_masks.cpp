@@ -11,10 +11,11 @@ namespace mri {
 std::optional<LabelMap> given_mask(const Dataset& dataset, size_t exam, size_t series) {
   const StackMask& given = dataset.stack_masks.at(exam).at(series);
   if (given.stack.depth == 0) return std::nullopt;
-  const Grid grid = entry_of(given.stack).provenance.source;
+  const CacheEntry entry = entry_of(given.stack);
+  const Grid& grid = entry.provenance.source;
   const std::vector<MaskClass> classes = parse_mask_classes(dataset.mask_declaration);
   try {
-    Mask mask = read_mask(given.file, grid, {classes, dataset.unknown_in_masks});
+    Mask mask = read_mask(given.file, grid, {classes, dataset.unknown_in_masks, !entry.remarks.segments.empty()});
     respell_binary(mask, sole_value(classes));
     return LabelMap{grid, mask_on_image(mask, grid)};
   } catch (const Error& error) {

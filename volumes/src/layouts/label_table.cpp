@@ -12,6 +12,8 @@ namespace mri {
 namespace {
 
 std::map<std::string, std::string> parse_join(const DataOptions& options, const std::vector<std::string>& keys) {
+  if (!exists(options.label_table))
+    throw Error(fmt::format("--labels names {}, which does not exist.", options.label_table.string()));
   std::map<std::string, std::string> columns;
   for (const std::string& word : options.join) {
     const size_t equals = word.find('=');

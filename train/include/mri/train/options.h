@@ -101,6 +101,7 @@ struct FitOptions {
   NormMode norm = NormMode::automatic;  ///< automatic: frozen with weights, else live
   /// In predicted masks, connected pieces of fewer voxels are removed. Default: as held-out predictions suggest.
   std::optional<int> min_component = {};
+  bool rare_classes = true;  ///< the loss of masks helps small classes, and spares those that are mostly absent
   /// If a step does not fit in memory, lower the slice budget and accumulate, instead of stopping.
   bool shrink_to_fit = false;
   std::optional<double> memory_gb;  ///< default: what is free on the device
