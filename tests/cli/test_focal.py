@@ -75,7 +75,7 @@ def test_it_needs_a_ridge_head(mri, spots, tmp_path):
 def test_the_first_result_predicts_while_the_run_is_stopped_and_the_run_goes_on(mri, spots, tmp_path):
     run, first = tmp_path / "run", tmp_path / "run/first-result"
     command = ["fit", spots, "--size", 32, "--minutes", 10, "--report", 0, "--out", run]
-    command += ["--preset", "auto", "--encoder", "resnet18", "--members", 1, "--epochs", 4]
+    command += ["--preset", "auto", "--encoder", "small", "--members", 1]
     with mri.start(*command) as process:
         line = next(line for line in process.stderr if line.startswith("First result"))
         process.send_signal(signal.SIGTERM)

@@ -156,16 +156,19 @@ void check_given_volume(const Volume& volume, const std::string& id) {
     throw Error(fmt::format("Exam {} has voxels that are not finite.", id));
 }
 
-}  // namespace
-
-Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& asked, Log& log) {
-  const DatasetRequest request = with_declared_masks(data, asked);
+Dataset open_as_declared(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
   const bool may_hold_exams = request.purpose == Purpose::predict && !is_data_set(data, request) &&
                               (is_directory(data) || (name_key(data.extension().string()) == ".zip" && exists(data)));
   std::optional<Roster> scans = may_hold_exams ? read_scan_folder(data, request, log) : std::nullopt;
   Roster roster = scans ? std::move(*scans) : read_roster(data, request, log);
   if (request.purpose == Purpose::fit && !request.data.segment) require_labels(roster, data);
   return accept(survey(std::move(roster), request, log), request, log);
+}
+
+}  // namespace
+
+Dataset open_dataset(const std::filesystem::path& data, const DatasetRequest& request, Log& log) {
+  return open_as_declared(data, with_declared_masks(data, request), log);
 }
 
 Dataset make_dataset(Manifest manifest, const VolumeSource& source, const DatasetRequest& request, Log& log) {

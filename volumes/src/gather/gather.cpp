@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <map>
+#include <ranges>
 #include <regex>
+#include <set>
 
 #include "base/internal/files.h"
 #include "base/internal/workers.h"

@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <map>
+#include <ranges>
+#include <set>
+
 #include "base/internal/files.h"
 #include "base/internal/hash.h"
 #include "volumes/internal/layouts/patients.h"

@@ -3,6 +3,9 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <map>
+#include <set>
+
 #include "mri/base/error.h"
 #include "volumes/internal/tables/cells.h"
 #include "volumes/src/layouts/scan_names.h"
@@ -33,7 +36,7 @@ std::vector<Slot> parse_overrules(const std::vector<std::string>& words) {
     Slot& slot = overrules.emplace_back(name, Selector::parse(text));
     if (name.empty() || slot.rule.excludes || !slot.rule.otherwise.empty())
       throw Error(fmt::format("In `gather`, --select takes a slot and terms with commas between them, not {}.",
-                              shown(name + ':' + text)));
+                              shown(fmt::format("{}:{}", name, text))));
     for (const Plane plane : {Plane::axial, Plane::coronal, Plane::sagittal}) {
       if (!name.ends_with(fmt::format("_{}", plane_name(plane)))) continue;
       slot.name.resize(name.rfind('_'));

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <map>
+#include <set>
+
 #include "base/internal/hash.h"
 #include "base/internal/workers.h"
 #include "volumes/src/layouts/scan_names.h"

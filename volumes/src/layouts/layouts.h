@@ -7,7 +7,7 @@
 
 namespace mri {
 
-Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& asked, Log& log);
+Roster read_manifest(const std::filesystem::path& file, const DatasetRequest& request, Log& log);
 
 bool is_mrnet_layout(const std::filesystem::path& folder);
 Roster read_mrnet(const std::filesystem::path& folder, const DatasetRequest& request, Log& log);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "mri/base/error.h"
 #include "volumes/internal/masks/classes.h"
 #include "volumes/internal/tables/cells.h"

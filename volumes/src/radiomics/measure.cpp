@@ -179,14 +179,14 @@ const std::vector<std::string>& measure_names() {
   return names;
 }
 
-std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const MeasureOptions& asked, Log& log) {
+std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const MeasureOptions& options, Log& log) {
   if (!is_data_set(data))
     throw Error(fmt::format("{} is no table. `measure` needs one with the columns id, path and mask.", data.string()));
-  DatasetRequest request{asked.data, {}, Purpose::predict, {}, {}};
+  DatasetRequest request{options.data, {}, Purpose::predict, {}, {}};
   request.data.segment = request.finds_mask_series = true;
   request = with_declared_masks(data, request);
-  MeasureOptions options = asked;
-  options.data.classes = request.data.classes;
+  MeasureOptions declared = options;
+  declared.data.classes = request.data.classes;
   Roster roster = read_roster(data, request, log);
   std::vector<MeasuredExam> exams(roster.entries.size());
   const auto measure_one = [&](size_t exam, bool files_are_names) {
@@ -209,7 +209,7 @@ std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const Mea
   for (const MeasuredExam& exam : exams) classes.insert(exam.classes.begin(), exam.classes.end());
   if (classes.empty())
     throw Error(fmt::format("{} has no mask with {} in it.", data.string(),
-                            options.data.classes.empty() ? "a class" : "any of --classes"));
+                            declared.data.classes.empty() ? "a class" : "any of --classes"));
   tell_doubts(roster, exams, options.within_slices, log);
   std::vector<MeasuredRegion> regions;
   for (size_t exam = 0; exam < exams.size(); ++exam) {
