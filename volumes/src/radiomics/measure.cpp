@@ -194,7 +194,7 @@ std::vector<MeasuredRegion> measure(const std::filesystem::path& data, const Mea
     try {
       if (entry.problems.empty())
         exams[exam] = measure_exam(entry, has_series_as_channels(roster, request.data), roster.unknown_in_masks,
-                                   options, files_are_names);
+                                   declared, files_are_names);
     } catch (const Error& error) {
       entry.report(Problem::Kind::scan, fmt::format("cannot be measured. {}", error.what()));
     }
