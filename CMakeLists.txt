@@ -5,6 +5,8 @@ project(mri VERSION 0.2.0 LANGUAGES C CXX)
 option(MRI_WITH_TORCH "Build training. Without it: the readers, the plans, the statistics and their commands" ON)
 option(MRI_WITH_CUDA "Build the CUDA path; needs a CUDA build of libtorch" OFF)
 option(MRI_WITH_ITK "Read and write the formats that need ITK" ON)
+set(MRI_ITK_COMPONENTS ITKIOMeta ITKIONRRD ITKIOPNG ITKIOTIFF ITKIOJPEG ITKBiasCorrection ITKThresholding ITKMetricsv4
+  ITKOptimizersv4 ITKSmoothing)
 option(MRI_WITH_DCMTK "Read and write DICOM" ON)
 option(MRI_WITH_ZIP "Read zip archives and .npz, if libzip is found" ON)
 option(MRI_WITH_XLSX "Read Excel's workbooks, if libzip and Expat are found" ON)

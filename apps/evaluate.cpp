@@ -9,7 +9,7 @@
 #include "mri/train/config.h"
 #include "mri/train/fit.h"
 #include "mri/train/format.h"
-#include "mri/train/predictor.h"
+#include "mri/train/report.h"
 #include "mri/train/target_kinds.h"
 
 namespace mri {
@@ -18,6 +18,7 @@ namespace {
 struct EvaluateArguments {
   std::filesystem::path run;
   std::filesystem::path data;
+  std::filesystem::path out;
   PredictOptions options;
   bool json = false;
   bool masks = false;
@@ -32,9 +33,17 @@ int run_evaluate(const EvaluateArguments& arguments, Log& log, std::ostream& out
     out << format_scores(results, nullptr, arguments.json, log);
     return 0;
   };
-  Predictor predictor(arguments.run, arguments.options, log);
-  const bool of_masks = arguments.masks || !predictor.gives_scores();
-  const Predicted predicted = predictor.predict(arguments.data, {.scores = !of_masks, .mask_figures = of_masks});
+  Predicted predicted;
+  bool of_masks = arguments.masks;
+  if (arguments.out.empty()) {
+    Predictor predictor(arguments.run, arguments.options, log);
+    of_masks = of_masks || !predictor.gives_scores();
+    predicted = predictor.predict(arguments.data, {.scores = !of_masks, .mask_figures = of_masks});
+  } else {
+    predicted = evaluate(arguments.run, arguments.data, arguments.out, arguments.options, log);
+    of_masks = of_masks || std::ranges::none_of(predicted.scores.exams, has_any_truth);
+    log.note("Wrote " + (arguments.out / "report.html").string());
+  }
   if (of_masks)
     return print(predicted.mask_figures, std::ranges::any_of(score(predicted.mask_figures), &ClassScore::exams));
   return print(predicted.scores, std::ranges::any_of(predicted.scores.exams, has_any_truth));
@@ -45,7 +54,9 @@ const RegisterCommand evaluate_registered([] {
   std::vector<OptionGroup> groups = describe(arguments->options);
   groups.push_back(
       {"Output",
-       {flag_option("json", arguments->json, "Print JSON"),
+       {path_option("out", arguments->out, "DIR",
+                    "Also write a report, predictions, plots and tables into that new folder"),
+        flag_option("json", arguments->json, "Print JSON"),
         flag_option("masks", arguments->masks, "For a run --with-masks: score its masks, and not its labels")}});
   return Command{.name = "evaluate",
                  .help = "Score a model on labelled exams",

@@ -18,18 +18,19 @@ const RegisterCommand inspect_registered([] {
   std::vector<OptionGroup> groups = describe(settings->options);
   groups.front().options =
       Options{flag_option("json", settings->json, "Print JSON, with every exam")} + groups.front().options;
-  return Command{.name = "inspect",
-                 .help = "Show what a data set or a folder of scans holds, and every problem with it",
-                 .arguments = {{"DATA", &settings->data,
-                                "A manifest, a folder in MRNet's layout, or any scan or folder of scans"}},
-                 .groups = groups,
-                 .run =
-                     [settings](Log& log, std::ostream& out) {
-                       const Inspected found = inspect(settings->data, settings->options, log);
-                       out << (settings->json ? found.json : found.text);
-                       return 0;
-                     },
-                 .takes_config = true};
+  return Command{
+      .name = "inspect",
+      .help = "Show what a data set or a folder of scans holds, and every problem with it; or a model's card",
+      .arguments = {{"DATA", &settings->data,
+                     "A manifest, a folder in MRNet's layout, any scan or folder of scans, or a run or its export"}},
+      .groups = groups,
+      .run =
+          [settings](Log& log, std::ostream& out) {
+            const Inspected found = inspect(settings->data, settings->options, log);
+            out << (settings->json ? found.json : found.text);
+            return 0;
+          },
+      .takes_config = true};
 });
 
 }  // namespace

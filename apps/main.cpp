@@ -23,6 +23,7 @@ CLI::Option* declare(CLI::App& app, const Option& option) {
     return app.add_flag(names)->description(option.help);
   CLI::Option* declared = app.add_option(names)->description(option.help)->type_name(option.placeholder);
   declared->default_str(format_value(option.get()));
+  if (option.kind == Option::Kind::paths) return declared->take_all();
   return option.kind == Option::Kind::list ? declared->delimiter(',')->take_all() : declared->take_last();
 }
 
@@ -50,7 +51,7 @@ void declare(CLI::App& parent, const Command& command) {
 // A script may override a setting by giving it again. A second file is rather meant to be used too.
 void check_repeats(const Option& option, const Option::Words& words) {
   const auto other = std::ranges::find_if(words, [&](const std::string& word) { return word != words.back(); });
-  if (option.kind == Option::Kind::list || other == words.end()) return;
+  if (other == words.end()) return;
   const std::string given =
       fmt::format("--{} takes one value, and was given \"{}\" and \"{}\".", option.name, *other, words.back());
   if (option.kind == Option::Kind::path && option.name != "cache") throw Error(given + " Give one.");
@@ -68,8 +69,9 @@ void apply(const CLI::App& app, const Command& command, const Options& other_com
   const auto set_from_flags = [&](const Option& option) {
     const Option::Words& words = app.get_option("--" + option.name)->results();
     if (words.empty()) return false;
-    check_repeats(option, words);
-    option.set(option.kind == Option::Kind::list ? words : Option::Words{words.back()});
+    const bool takes_all = option.kind == Option::Kind::list || option.kind == Option::Kind::paths;
+    if (!takes_all) check_repeats(option, words);
+    option.set(takes_all ? words : Option::Words{words.back()});
     given.as_flags.insert(option.name);
     return true;
   };

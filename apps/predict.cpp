@@ -20,6 +20,7 @@ struct PredictArguments {
   std::filesystem::path slice_scores;
   std::filesystem::path features;
   std::filesystem::path masks;
+  std::filesystem::path dicom;
   PredictOptions options;
 };
 
@@ -38,13 +39,14 @@ int run_predict(const PredictArguments& arguments, Log& log, std::ostream& out) 
       predictor.predict(arguments.data, {.mask_folder = has_table ? arguments.masks : arguments.out,
                                          .explanation_folder = arguments.explain,
                                          .slice_scores_file = arguments.slice_scores,
-                                         .features_file = arguments.features});
+                                         .features_file = arguments.features,
+                                         .dicom_folder = arguments.dicom});
   if (has_table) write_predictions(arguments.out, predicted.scores);
   for (const std::string& caveat : has_table ? predicted.scores.caveats : predicted.mask_figures.caveats)
     log.warn(caveat);
   for (const std::filesystem::path& written :
-       {arguments.explain, arguments.slice_scores, arguments.features, arguments.masks}) {
-    if (!written.empty()) out << fmt::format("Wrote {}\n", written.string());
+       {arguments.explain, arguments.slice_scores, arguments.features, arguments.masks, arguments.dicom}) {
+    if (exists(written)) out << fmt::format("Wrote {}\n", written.string());
   }
   const size_t exams = (has_table ? predicted.scores.exams : predicted.mask_figures.exams).size();
   out << fmt::format("Wrote {} (exams: {})\n", arguments.out.string(), exams);
@@ -57,7 +59,9 @@ const RegisterCommand predict_registered([] {
   groups.push_back(
       {"Output",
        {path_option("explain", arguments->explain, "DIR",
-                    "Also write each slice's share, key slices and heat maps there"),
+                    "Also write a page with a viewer for each exam, and each slice's share and heat maps"),
+        path_option("dicom", arguments->dicom, "DIR",
+                    "Also write a DICOM SEG and a structured report, for the scan's own study"),
         path_option("slice-scores", arguments->slice_scores, "FILE.csv",
                     "Also write a score for each slice, if the run had --slice-labels"),
         path_option("features", arguments->features, "FILE.csv", "Also write what the head sees of each exam"),

@@ -1,16 +1,15 @@
 #include "mri/train/score.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <memory>
 #include <ostream>
-#include <ranges>
 
 #include "apps/command.h"
 #include "mri/train/config.h"
 #include "mri/train/format.h"
-#include "mri/train/target_kinds.h"
+#include "mri/train/report.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -21,7 +20,7 @@ namespace fs = std::filesystem;
 struct ScoreArguments {
   fs::path file;
   fs::path truth;
-  fs::path against;
+  std::vector<fs::path> against;
   fs::path out;
   std::optional<double> surface_tolerance;
   fs::path validation;
@@ -30,74 +29,78 @@ struct ScoreArguments {
   bool json = false;
 };
 
-void name_unmatched(const std::vector<std::string>& ids, const fs::path& file, Log& log) {
-  constexpr size_t most_shown = 50;
-  if (ids.empty()) return;
-  log.warn(fmt::format("Left out, since only {} has them ({}): {}{}", file.string(), ids.size(),
-                       fmt::join(ids | std::views::take(most_shown) | std::views::transform(shown), ", "),
-                       ids.size() > most_shown ? ", and more, which --json lists" : ""));
+// The folder of a run, or of `evaluate --out`, stands for its predictions.
+fs::path table_in(const fs::path& path) {
+  return fs::is_directory(path) && fs::exists(path / "predictions.csv") ? path / "predictions.csv" : path;
+}
+
+bool writes_table(const ScoreArguments& arguments) { return arguments.out.extension() == ".csv"; }
+
+// `read` gives the other tables.
+template <class Table>
+int print_and_report(Table ours, const ScoreArguments& arguments, const auto& read, Log& log, std::ostream& out) {
+  std::vector<NamedTable<Table>> models;
+  models.push_back({arguments.file, std::move(ours)});
+  for (const fs::path& path : arguments.against) models.push_back({path, read(path)});
+  const bool has_others = models.size() > 1;
+  const NamedTable<Table> shared{arguments.file, has_others ? shared_by_all(models, log) : std::move(models[0].table)};
+  const Rankings rankings = has_others ? rank_models(shared.table, models) : Rankings();
+  const auto pair = models.size() == 2 ? std::optional(compare(models[0].table, models[1].table)) : std::nullopt;
+  out << format_scores(shared.table, pair ? &*pair : nullptr, arguments.json, log, rankings);
+  if (!arguments.out.empty() && !writes_table(arguments))
+    log.note("Wrote " + write_report(arguments.out, shared, rankings).string());
+  return 0;
 }
 
 Segmentations read_masks(const fs::path& path, const ScoreArguments& arguments, const std::vector<std::string>& by,
                          Log& log) {
-  const bool is_folder = fs::is_directory(path);
-  if (is_folder && !arguments.truth.empty()) {
+  if (fs::is_directory(path) && !arguments.truth.empty()) {
     if (!by.empty()) throw Error("--by needs a table. Write one with --out, add the columns, and score that.");
     return measure_folders(path, arguments.truth, arguments.surface_tolerance.value_or(default_surface_tolerance), log,
                            arguments.classes, arguments.regions, arguments.unknown);
   }
-  if (is_folder && !fs::exists(path / "masks.csv"))
+  if (fs::is_directory(table_in(path)) && !fs::exists(path / "masks.csv"))
     throw Error(fmt::format("{} has no masks.csv. To measure its masks, give the folder of the true ones after it.",
                             path.string()));
-  return read_segmentations(is_folder ? path / "masks.csv" : path, by);
+  return read_segmentations(fs::exists(path / "masks.csv") ? path / "masks.csv" : table_in(path), by);
 }
 
 int score_masks(ScoreArguments arguments, Log& log, std::ostream& out) {
   if (!arguments.thresholds.empty() || !arguments.validation.empty() || !arguments.ordinal.empty())
     throw Error(
         "--threshold, --sensitivity, --specificity, --validation and --ordinal are for labels, and not for masks.");
-  if (arguments.truth.empty() && fs::is_directory(arguments.file) && fs::is_directory(arguments.against) &&
-      !fs::exists(arguments.against / "masks.csv")) {
-    arguments.truth = std::exchange(arguments.against, {});
+  if (arguments.truth.empty() && fs::is_directory(table_in(arguments.file)) && arguments.against.size() == 1 &&
+      fs::is_directory(table_in(arguments.against[0])) && !fs::exists(arguments.against[0] / "masks.csv")) {
+    arguments.truth = std::exchange(arguments.against, {})[0];
     log.note(fmt::format("The masks in {} are taken as the truth.", arguments.truth.string()));
   }
   if (arguments.truth.empty() && arguments.surface_tolerance)
     log.warn("--surface-tolerance has no effect on figures that a table holds already.");
   if (!arguments.truth.empty() && !fs::is_directory(arguments.file))
     throw Error(fmt::format("{} is not a folder of masks.", arguments.file.string()));
-  if (fs::exists(arguments.out)) throw Error(fmt::format("{} exists. Choose another --out.", arguments.out.string()));
-  const Segmentations ours = read_masks(arguments.file, arguments, arguments.by, log);
-  if (!arguments.out.empty()) write_segmentations(arguments.out, ours);
-  if (arguments.against.empty()) {
-    out << format_scores(ours, nullptr, arguments.json, log);
-    return 0;
-  }
-  const MaskComparison comparison = compare(ours, read_masks(arguments.against, arguments, {}, log));
-  name_unmatched(comparison.only_ours, arguments.file, log);
-  name_unmatched(comparison.only_other, arguments.against, log);
-  for (size_t number = 0; number < ours.classes.size(); ++number) {
-    if (comparison.classes[number].empty())
-      log.warn(fmt::format("Class {} is not compared, since {} lacks it.", shown(ours.classes[number]),
-                           arguments.against.string()));
-  }
-  out << format_scores(comparison.shared, &comparison, arguments.json, log);
-  return 0;
+  Segmentations ours = read_masks(arguments.file, arguments, arguments.by, log);
+  if (writes_table(arguments)) write_segmentations(arguments.out, ours);
+  return print_and_report(
+      std::move(ours), arguments, [&](const fs::path& path) { return read_masks(path, arguments, {}, log); }, log, out);
 }
 
 int run_score(const ScoreArguments& arguments, Log& log, std::ostream& out) {
   if (!(arguments.classes.empty() && arguments.regions.empty() && arguments.unknown.empty()) && arguments.truth.empty())
     throw Error("--classes, --regions and --unknown are for two folders of masks, as in `score PREDICTED TRUE`.");
-  if (!arguments.truth.empty() || fs::is_directory(arguments.file)) return score_masks(arguments, log, out);
+  if (fs::exists(arguments.out) && !(fs::is_directory(arguments.out) && fs::is_empty(arguments.out)))
+    throw Error(fmt::format("{} exists. Choose another --out.", arguments.out.string()));
+  const fs::path file = table_in(arguments.file);
+  if (!arguments.truth.empty() || fs::is_directory(file)) return score_masks(arguments, log, out);
   Predictions predictions;
   // In this order, since these tables can be the long ones.
   try {
-    predictions = read_results(arguments.file, arguments.by);
+    predictions = read_results(file, arguments.by);
   } catch (const Error&) {
-    if (is_table_of_masks(arguments.file)) return score_masks(arguments, log, out);
+    if (is_table_of_masks(file)) return score_masks(arguments, log, out);
     throw;
   }
-  if (!arguments.out.empty() || arguments.surface_tolerance)
-    throw Error("--out and --surface-tolerance are for masks, and not for labels.");
+  if (writes_table(arguments) || arguments.surface_tolerance)
+    throw Error("--out FILE.csv and --surface-tolerance are for masks, and not for labels. --out DIR writes a report.");
   for (const std::string& name : arguments.ordinal) {
     const auto target =
         std::ranges::find(predictions.targets, name_key(name), [](const Target& one) { return name_key(one.name); });
@@ -108,33 +111,19 @@ int run_score(const ScoreArguments& arguments, Log& log, std::ostream& out) {
   if (arguments.validation.empty()) {
     set_rules(predictions, arguments.thresholds);
   } else {
-    take_thresholds(predictions, read_results(arguments.validation), arguments.thresholds,
+    take_thresholds(predictions, read_results(table_in(arguments.validation)), arguments.thresholds,
                     arguments.validation.string());
   }
-  if (arguments.against.empty()) {
-    out << format_scores(predictions, nullptr, arguments.json, log);
-    return 0;
-  }
-  const Comparison comparison = compare(predictions, read_results(arguments.against));
-  name_unmatched(comparison.only_ours, arguments.file, log);
-  name_unmatched(comparison.only_other, arguments.against, log);
-  for (const std::string& label : predictions.labels) {
-    if (!find_name(comparison.shared.labels, label))
-      log.warn(fmt::format("Label {} is left out, since {} lacks it.", shown(label), arguments.against.string()));
-  }
-  for (const std::string& name : outcome_names(predictions)) {
-    if (!find_name(outcome_names(comparison.shared), name))
-      log.warn(fmt::format("Outcome {} is left out, since {} lacks it.", shown(name), arguments.against.string()));
-  }
-  out << format_scores(comparison.shared, &comparison, arguments.json, log);
-  return 0;
+  return print_and_report(
+      std::move(predictions), arguments, [](const fs::path& path) { return read_results(table_in(path)); }, log, out);
 }
 
 const RegisterCommand score_registered([] {
   const auto arguments = std::make_shared<ScoreArguments>();
   const Options options = {
-      path_option("against", arguments->against, "OTHER.csv",
-                  "Test each headline figure against another table's, on the same exams"),
+      paths_option(
+          "against", arguments->against, "OTHER",
+          "Test each headline figure against another table's or run's, on the same exams. Repeat it to rank several"),
       list_option("by", arguments->by, "A,B", "Columns, such as site or fold, to break the results down by"),
       list_option("ordinal", arguments->ordinal, "A,B",
                   "Targets whose classes are grades, in the order of their columns"),
@@ -145,7 +134,8 @@ const RegisterCommand score_registered([] {
       list_option("unknown", arguments->unknown, "A,B", "For folders: the values of voxels that were not annotated"),
       real_option("surface-tolerance", arguments->surface_tolerance, {0, 1000},
                   "For folders: of surface Dice, in mm; default: 1"),
-      path_option("out", arguments->out, "FILE.csv", "For masks: also write each exam's figures"),
+      path_option("out", arguments->out, "DIR",
+                  "Also write a report into that new folder; for masks, FILE.csv gets each exam's figures"),
       flag_option("json", arguments->json, "Print JSON"),
   };
   return Command{
@@ -153,7 +143,7 @@ const RegisterCommand score_registered([] {
       .help = "Work out the figures of a table of predictions or a folder of masks, from any tool",
       .arguments = {{"FILE", &arguments->file,
                      "A table with id, <label>_true, and <label>_prob, _logit, _value or _risk; one with <class>_dice; "
-                     "or a folder of masks"},
+                     "a run; or a folder of masks"},
                     {"TRUTH", &arguments->truth, "The folder of the true masks, with the same names", false}},
       .groups = {{"Options", options}, {"Thresholds", describe(arguments->thresholds)}},
       .run = [arguments](Log& log, std::ostream& out) { return run_score(*arguments, log, out); }};

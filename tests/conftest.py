@@ -1,7 +1,11 @@
 """Fixtures for the tests that drive the built program."""
 
+import fcntl
+import importlib
 import os
+import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,6 +54,31 @@ def phantoms(mri, tmp_path_factory):
     folder = tmp_path_factory.mktemp("phantoms") / "data"
     mri("synth", folder)
     return folder / "manifest.csv"
+
+
+@pytest.fixture(scope="session")
+def peer():
+    """Imports one of environments/report-peers.txt, which the first call installs beside the environments."""
+    wanted, folder = ROOT / "environments/report-peers.txt", ROOT / ".env/report-peers"
+    folder.parent.mkdir(exist_ok=True)
+    with open(wanted) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / wanted.name).exists() or (folder / wanted.name).read_text() != wanted.read_text():
+            shutil.rmtree(folder, ignore_errors=True)
+            subprocess.run(
+                [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "-t", folder, "-r", wanted], check=True
+            )
+            shutil.copy(wanted, folder)
+    sys.path.append(str(folder))
+    return importlib.import_module
+
+
+@pytest.fixture(scope="session")
+def installed():
+    """The path of a program that .ci/run installs."""
+    return lambda name: (
+        shutil.which(name, path=os.environ["PATH"] + ":/usr/sbin") or pytest.skip(f"{name} is not installed")
+    )
 
 
 @pytest.fixture(scope="session")

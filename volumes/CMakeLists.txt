@@ -26,7 +26,7 @@ mri_unit(mri_volumes datasets waits FILES src/layouts/*.cpp src/dataset/*.cpp sr
 mri_unit(mri_volumes radiomics arranges FILES src/radiomics/*.cpp src/gather/*.cpp)
 
 if(MRI_WITH_ITK)
-  find_package(ITK 5.4 REQUIRED COMPONENTS ITKIOMeta ITKIONRRD ITKIOPNG ITKIOTIFF ITKIOJPEG ITKBiasCorrection ITKThresholding ITKMetricsv4 ITKOptimizersv4 ITKSmoothing)
+  find_package(ITK 5.4 REQUIRED COMPONENTS ${MRI_ITK_COMPONENTS})
   set_property(SOURCE "${scans_unit}" APPEND PROPERTY COMPILE_DEFINITIONS MRI_WITH_ITK)
   # A target of its own, since ITK's include folder would shadow other libraries' headers, such as openjpeg.h.
   add_library(mri_itk_formats OBJECT)
@@ -46,7 +46,12 @@ if(MRI_WITH_DCMTK)
   find_package(DCMTK 3.7 CONFIG REQUIRED)
   find_package(OpenJPEG CONFIG REQUIRED)
   mri_unit(mri_volumes dicom_pixels computes FILES src/scans/dicom/pixels.cpp)
-  mri_unit(mri_volumes dicom waits FILES src/scans/dicom/*.cpp EXCEPT src/scans/dicom/pixels.cpp)
+  mri_unit(mri_volumes dicom waits FILES src/scans/dicom/*.cpp
+    EXCEPT src/scans/dicom/pixels.cpp src/scans/dicom/result_*.cpp)
+  # By itself, so that what never writes results needs none of these libraries.
+  mri_unit(mri_volumes dicom_results waits FILES src/scans/dicom/result_*.cpp)
+  # As files, since their targets ask for the development files of libxml2, which nothing here calls.
+  target_link_libraries(mri_volumes PRIVATE $<TARGET_FILE:DCMTK::cmr> $<TARGET_FILE:DCMTK::dcmsr> DCMTK::dcmseg)
   set_property(SOURCE "${scans_unit}" APPEND PROPERTY COMPILE_DEFINITIONS MRI_WITH_DCMTK)
   target_link_libraries(mri_volumes PRIVATE DCMTK::dcmdata DCMTK::dcmjpeg DCMTK::dcmjpls openjp2)
 endif()

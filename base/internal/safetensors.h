@@ -69,6 +69,8 @@ StoredFile read_with_shared(const std::filesystem::path& file, std::map<std::str
 /// With a checksum. `backup` is as write_file()'s.
 void write_stored(const std::filesystem::path& file, StoredFile contents, const std::filesystem::path& backup = {});
 
+/// The bytes of such a file.
+std::string format_stored(StoredFile contents);
 /// As write_stored(), for a file that can be made again: reading leaves its checksum to is_intact().
 void write_sealed(const std::filesystem::path& file, StoredFile contents, const std::filesystem::path& backup = {});
 /// Whether what write_sealed() wrote is unchanged.

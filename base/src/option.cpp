@@ -97,6 +97,16 @@ Option path_option(std::string name, std::filesystem::path& field, std::string p
       [&field](const std::string& word) { field = word; }, Option::Kind::path);
 }
 
+Option paths_option(std::string name, std::vector<std::filesystem::path>& field, std::string placeholder,
+                    std::string help) {
+  return {std::move(name),
+          std::move(placeholder),
+          std::move(help),
+          Option::Kind::paths,
+          [&field] { return field.empty() ? Option::Value() : Option::Words(field.begin(), field.end()); },
+          [&field](const Option::Words& words) { field.assign(words.begin(), words.end()); }};
+}
+
 Option choice_option(std::string name, Option::Words choices, std::function<size_t()> get,
                      std::function<void(size_t)> set, std::string help) {
   auto set_word = [name, choices, set = std::move(set)](const std::string& word) {

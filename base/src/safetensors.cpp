@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <fstream>
+#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "base/internal/files.h"
@@ -101,8 +102,7 @@ std::string file_checksum_of(StoredFile contents) {
   return checksum_of(contents);
 }
 
-void write_as_it_is(const std::filesystem::path& file, const StoredFile& contents,
-                    const std::filesystem::path& backup) {
+void visit_bytes(const StoredFile& contents, const std::function<void(const std::vector<std::string_view>&)>& visit) {
   std::vector<std::pair<std::string, StoredTensor>> tensors(contents.tensors.begin(), contents.tensors.end());
   // Widest first, so that each tensor is aligned for readers that map the file.
   std::ranges::stable_sort(tensors, std::greater{}, [](const auto& named) { return element_bytes(named.second.type); });
@@ -120,7 +120,12 @@ void write_as_it_is(const std::filesystem::path& file, const StoredFile& content
   const uint64_t header_size = text.size();
   parts[0] = {reinterpret_cast<const char*>(&header_size), sizeof header_size};
   parts[1] = text;
-  write_file(file, parts, backup);
+  visit(parts);
+}
+
+void write_as_it_is(const std::filesystem::path& file, const StoredFile& contents,
+                    const std::filesystem::path& backup) {
+  visit_bytes(contents, [&](const auto& parts) { write_file(file, parts, backup); });
 }
 
 }  // namespace
@@ -169,6 +174,15 @@ StoredFile read_with_shared(const std::filesystem::path& file, std::map<std::str
 void write_stored(const std::filesystem::path& file, StoredFile contents, const std::filesystem::path& backup) {
   contents.metadata[checksum_key] = file_checksum_of(contents);
   write_as_it_is(file, contents, backup);
+}
+
+std::string format_stored(StoredFile contents) {
+  contents.metadata[checksum_key] = file_checksum_of(contents);
+  std::string bytes;
+  visit_bytes(contents, [&](const auto& parts) {
+    for (const std::string_view part : parts) bytes += part;
+  });
+  return bytes;
 }
 
 void write_sealed(const std::filesystem::path& file, StoredFile contents, const std::filesystem::path& backup) {

@@ -64,7 +64,8 @@ def score(
 ) -> dict[str, Any]:
     """Figures with their intervals, as `score --json` prints them.
 
-    - `score(table)`: a table of predictions, on disk or in memory. So may `against` and `validation` be.
+    - `score(table)`: a table of predictions, on disk or in memory. So may `validation` be, and `against`, which also
+      takes a list of them.
     - `score(masks, true_masks)`: two folders.
     - `score(truth, predicted)`: two arrays of [exams] or [exams, labels], with NaN for an unknown truth. `kind` says
       what is predicted, and `names` what the labels are called. Give `patients` if any has several exams, and `folds`
@@ -79,8 +80,9 @@ def score(
         raise _core.Error("kind, names, patients and folds go with two arrays. A table has them in its columns.")
     with ExitStack() as files:
         for name in ("against", "validation"):
-            if options.get(name) is not None:
-                options[name] = files.enter_context(as_file(options[name]))
+            if (given := options.get(name)) is not None:
+                several = given if isinstance(given, list | tuple) else [given]
+                options[name] = "\n".join(str(files.enter_context(as_file(one))) for one in several) or None
         arguments = [files.enter_context(as_file(one)) for one in (table, second) if one is not None]
         return figures_of("score", arguments, as_typed(options))
 

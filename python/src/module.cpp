@@ -15,9 +15,10 @@ namespace mri {
 namespace {
 
 Option::Words words_of(const Option& option, const std::string& typed) {
-  if (option.kind != Option::Kind::list) return {typed};
+  if (option.kind != Option::Kind::list && option.kind != Option::Kind::paths) return {typed};
   Option::Words words;
-  for (const auto word : std::views::split(typed, ',')) words.emplace_back(word.begin(), word.end());
+  for (const auto word : std::views::split(typed, option.kind == Option::Kind::list ? ',' : '\n'))
+    words.emplace_back(word.begin(), word.end());
   return words;
 }
 

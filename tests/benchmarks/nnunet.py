@@ -32,6 +32,8 @@ if __name__ == "__main__":
     configuration, seconds, images, out = sys.argv[1], float(sys.argv[2]), sys.argv[3], sys.argv[4]
     planning.extract_fingerprints([1], num_processes=2, verbose=False)
     planning.preprocess([1], planning.plan_experiments([1]), [configuration], [2])
+    # The convolutions need every core, so workers for augmentation would gain nothing.
+    os.environ["nnUNet_n_proc_DA"] = "0"
     trainer = get_trainer_from_args("1", configuration, "all", device=torch.device("cpu"))
     trainer.on_train_start()
     torch.set_num_threads(len(os.sched_getaffinity(0)))
@@ -46,6 +48,7 @@ if __name__ == "__main__":
         use_mirroring=False, perform_everything_on_device=False, device=torch.device("cpu"), allow_tqdm=False
     )
     predictor.initialize_from_trained_model_folder(trainer.output_folder_base, ["all"])
+    os.makedirs(out)
     predictor.predict_from_files_sequential(images, out)
     print(steps)
 """
@@ -79,7 +82,7 @@ def main(arguments, scratch):
     write_raw_folder(arguments.manifest, raw)
     (scratch / "peer.py").write_text(PEER)
     environment = {f"nnUNet_{name}": str(scratch / name) for name in ("raw", "preprocessed", "results")}
-    environment |= {"PYTHONPATH": str(scratch / "peer"), "nnUNet_n_proc_DA": "0", "nnUNet_compile": "f"}
+    environment |= {"PYTHONPATH": str(scratch / "peer"), "nnUNet_compile": "f"}
     words = [scratch / "peer.py", arguments.configuration, 60 * arguments.minutes, raw / "imagesTs", scratch / "masks"]
     done = subprocess.run(
         [sys.executable, *map(str, words)], env=os.environ | environment, check=True, stdout=subprocess.PIPE, text=True

@@ -78,7 +78,8 @@ def test_a_run_finds_its_series_in_a_new_study_and_holds_no_identifier(mri, expo
     ids = {row["accession"]: row["id"] for row in table(out.with_name("exams.key.csv"))}
     logits = {row["id"]: float(row["relapse_logit"]) for row in table(tmp_path / "table.csv")}
     for folder, numbers in (("st5", [5]), ("flat", [9, 10, 11])):
-        mri("predict", tmp_path / "model.safetensors", export[0] / folder, "--out", tmp_path / f"{folder}.csv")
+        done = mri("predict", tmp_path / "model.safetensors", export[0] / folder, "--out", tmp_path / f"{folder}.csv")
+        assert re.search("several series match .*t2.* series 20,", done.stderr)
         found = sorted(float(row["relapse_logit"]) for row in table(tmp_path / f"{folder}.csv"))
         assert found == pytest.approx(sorted(logits[ids[f"ACC9{number:05}"]] for number in numbers), abs=1e-4)
     mri("predict", run, export[0] / "st5", "--covariate-values", "age=90", "--out", tmp_path / "older.csv")
@@ -145,6 +146,22 @@ def test_physics_come_before_names(mri, tmp_path):
         name[5:]: cell.split("/")[1] for name, cell in table(tmp_path / "a.csv")[0].items() if name.startswith("path_")
     }
     assert placed == {name: name for name in [*list(cases)[:7], "flair"]}
+
+
+def test_a_series_in_three_planes_is_a_localiser_whatever_its_name(mri, tmp_path):
+    planes = [[1, 0, 0, 0, 1, 0], [1, 0, 0, 0, 0, -1], [0, 1, 0, 0, 0, -1]]
+    write_series(tmp_path / "export", study_of(0, 0), 2, protocol("x", "SE", 4000, 100))
+    write_series(
+        tmp_path / "export",
+        study_of(0, 0),
+        1,
+        protocol("y", "SE", 500, 10, ImageOrientationPatient=lambda index: planes[index]),
+        depth=3,
+    )
+    said = mri("gather", tmp_path / "export", "--out", tmp_path / "a.csv").stdout
+    assert [name for name in table(tmp_path / "a.csv")[0] if name.startswith("path")] == [
+        "path_t2"
+    ] and "localiser" in said
 
 
 def test_names_in_other_languages_tell_before_from_after_the_agent(mri, tmp_path):

@@ -19,7 +19,7 @@ def exhibits_of(run):
 @pytest.mark.parametrize(("pooling", "method"), [("max", "Grad-CAM"), ("layout", "the input's gradient")])
 def test_the_caption_names_the_overlays_method(mri, tiny, tmp_path, pooling, method):
     mri("fit", tiny, *QUICK, "--spatial-pooling", pooling, "--epochs", 1, "--out", tmp_path / "run")
-    assert re.search(r"The overlay \(([^,)]+)", (tmp_path / "run/report.html").read_text())[1] == method
+    assert re.search(r"The heat map \(([^,)]+)", (tmp_path / "run/report.html").read_text())[1] == method
 
 
 def test_report_draws_the_pictures_that_a_killed_run_lacks(mri, tiny, tmp_path):
@@ -31,10 +31,8 @@ def test_report_draws_the_pictures_that_a_killed_run_lacks(mri, tiny, tmp_path):
     assert len(whole["cases"]) == 6 and exhibits_of(run) == whole
 
 
-def coloured(uri):
-    """By pixel of a slice of 32, which a picture shows seven times as large."""
-    picture = np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))).convert("RGB"))
-    return (picture[..., 0] != picture[..., 2])[3::7, 3::7]
+def values_of(uri):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))).convert("L"))
 
 
 def test_a_picture_shows_the_mask_that_was_scored(mri, tmp_path):
@@ -60,15 +58,16 @@ def test_a_picture_shows_the_mask_that_was_scored(mri, tmp_path):
     assert len(cases) == 6
     for case in cases:
         files = [tmp_path / f"mask{case['id']}.nii", tmp_path / f"masks/{case['id']}.nii.gz"]
-        shown = int(re.match(r"slice (\d)", case["place"])[1]) - 1
+        (series,) = case["view"]["series"]
+        shown = series["key"]
+        assert [own["place"][:12] for own in series["slices"]] == [f"slice {number} of 5" for number in range(1, 6)]
         across = np.argmin(nib.load(files[0]).shape)
         given, scored = (np.moveaxis(np.asarray(nib.load(file).dataobj), across, 0) for file in files)
         differing = (given != scored).sum((1, 2))
         assert differing[shown] == differing.max() and scored[shown].sum() > 50
-        for file, picture in zip(files, case["pictures"], strict=True):
+        for file, picture in zip(files, series["slices"][shown]["layers"], strict=True):
             image = nib.load(file)
             one_slice = image.slicer[(slice(None),) * across + (slice(shown, shown + 1),)]
             # The patient's right is on the left, and anterior at the top.
             expected = np.asarray(nib.as_closest_canonical(one_slice).dataobj)[::-1, ::-1, 0].T
-            assert np.array_equal(coloured(picture), expected > 0)
-    assert "as <code>predict</code> gives it" in (run / "report.html").read_text()
+            assert np.array_equal(values_of(picture), expected)

@@ -1,6 +1,5 @@
 """Reads every number of a report back, and holds it against `score` and the run's files."""
 
-import html
 import json
 import re
 import shutil
@@ -9,10 +8,10 @@ from types import SimpleNamespace
 import nibabel
 import numpy as np
 import pytest
+from pages import NUMBER, lead_of, says, tables_on, text_of, with_interval
 from runs import auc_within_folds, config, figures, metrics, table, write_table
 from sklearn.metrics import roc_auc_score
 
-NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
 COMMON = ["--size", 16, "--precision", "fp32", "--device", "cpu", "--threads", 1, "--by", "site", "--epochs", 2]
 TARGETS = ["--task", "tear,kind", "--ordinal", "grade", "--regress", "change", "--survival", "months,died"]
 LEARNER = ["--encoder", "small", *TARGETS, "--covariates", "age"]
@@ -24,7 +23,10 @@ DESIGNS = {
 # Each column that `score` has too, by its key there.
 KEYS = {
     **{name: name.lower() for name in ("AUC", "Brier", "Sensitivity", "Specificity", "PPV", "NPV", "Kappa")},
-    **{name: name.lower().replace(" ", "_") for name in ("Average precision", "Calibration slope", "Macro F1")},
+    **{
+        name: name.lower().replace(" ", "_")
+        for name in ("Average precision", "Calibration slope", "Calibration intercept", "Macro F1")
+    },
     **{"Accuracy": "accuracy", "Balanced accuracy": "balanced_accuracy", "Mean AUC": "auc", "Exams": "exams"},
     **{"Threshold": "threshold", "Threshold for new exams": "threshold", "Exams with it": "exams"},
     **{"Mean Dice": "dice", "HD95 in mm": "hd95", "Surface Dice": "surface_dice"},
@@ -69,24 +71,6 @@ def report(request, mri, data):
         tables={file.stem: table(file) for file in (run / "tables").iterdir()},
         scored=figures(mri, "score", run / "predictions.csv", "--by", "site,fold"),
     )
-
-
-def says(text, *values):
-    """The text holds just these numbers, each right to its last digit."""
-    shown, values = re.findall(NUMBER, text), [value for value in values if value is not None]
-    assert len(shown) == len(values) and not text.startswith("'"), (text, values)
-    for number, value in zip(shown, values, strict=True):
-        digits, _, exponent = number.partition("e")
-        last = 10.0 ** (int(exponent or 0) - len(digits.partition(".")[2]))
-        assert float(number) == pytest.approx(value, abs=0.5001 * last), (text, values)
-
-
-def with_interval(own, key):
-    return own[key], own.get(f"{key}_low"), own.get(f"{key}_high")
-
-
-def text_of(markup):
-    return html.unescape(re.sub("<[^>]*>", " ", markup)).strip()
 
 
 def check_scores(report, name, row):
@@ -153,12 +137,18 @@ def spread(values):
     return np.median(values), min(values), max(values)
 
 
-def check_cohort(report, rows):
+def check_cohort(report, rows, outcome=""):
+    def is_in(exam, head):
+        if outcome:
+            return str(exam[outcome]) == {"negative": "0", "censored": "0", "positive": "1", "event": "1"}.get(
+                head, head
+            )
+        return {"Training": "train", "Validation": "valid"}.get(head) in (None, exam["split"])
+
     for row in rows:
         name, *_ = row.values()
         for head, cell in list(row.items())[1:]:
-            split = {"Training": "train", "Validation": "valid"}.get(head)
-            exams = [exam for exam in report.exams if split in (None, exam["split"])]
+            exams = [exam for exam in report.exams if is_in(exam, head)]
             if name in ("Exams", "Patients"):
                 says(cell, len({exam["id" if name == "Exams" else "patient"] for exam in exams}))
             elif name.endswith("median (range)"):
@@ -197,6 +187,23 @@ def test_every_cell_of_every_table(mri, report):
                 says(row["Sensitivity"].split()[0], sensitivity)
         elif name in ("covariates", "simple-models"):
             check_comparisons(mri, report, rows)
+        elif name.startswith("cohort-by-"):
+            check_cohort(report, rows, name.removeprefix("cohort-by-"))
+        elif name == "coding":
+            for row in rows:
+                says(
+                    row["Exams"],
+                    72
+                    if row["Column"] == "mask"
+                    else sum(str(exam[row["Column"]]) == row["Value"] for exam in report.exams),
+                )
+        elif name == "flow":
+            says(
+                " ".join(cell for row in rows for cell in row.values()),
+                *([72, 36, 36] if report.design == "split" else [72]),
+            )
+        elif name in ("checklist", "decision-curve"):
+            continue  # test_other_reports.py has these
         elif name == "stacks":
             says(" ".join(rows[0].values()), 72, *spread([exam["depth"] for exam in report.exams]), 16, 1, 3)
         elif check := {"baselines": check_baselines, "cohort": check_cohort, "time": check_time}.get(name):
@@ -205,11 +212,18 @@ def test_every_cell_of_every_table(mri, report):
             for row in rows:
                 check_scores(report, name, row)
 
-    def cells_in(markup):
-        return [text_of(cell) for cell in re.findall("<t[hd]>.*?</t[hd]>", markup)]
-
-    in_files = [[*rows[0], *(cell for row in rows for cell in row.values())] for rows in report.tables.values()]
-    assert sorted(map(cells_in, re.findall("<table>.*?</table>", report.page, re.DOTALL))) == sorted(in_files)
+    # The page has the same cells, rounded.
+    on_page, in_files = (
+        tables_on(report.page),
+        [[cell for row in rows for cell in row.values()] for rows in report.tables.values()],
+    )
+    assert set(on_page) == set(report.tables) - {"flow"}
+    for name, rows in on_page.items():
+        for shown, exact in zip(rows, report.tables[name], strict=True):
+            for head in set(shown) - {"Figure"}:
+                for one, other in zip(*(re.findall(NUMBER, row[head]) for row in (shown, exact)), strict=True):
+                    last = max(10.0 ** -len(own.partition(".")[2]) for own in (one, other))
+                    assert float(one) == pytest.approx(float(other), rel=0.05 if "e" in other else 0, abs=0.56 * last)
     assert report.design == "masks" or any(re.fullmatch(r"-[\d.]+", cell) for cells in in_files for cell in cells)
 
 
@@ -234,13 +248,22 @@ def test_the_numbers_in_its_sentences_and_captions(report):
         says(sentence(words), *(options[name] for name in names))
     assert sentence("<pre>.*</pre>") == (report.run / "config.toml").read_text().strip()
 
-    captions = re.findall(r'title="(.*?)">.*?<b>(.*?)</b>, slice \d+ of (\d+)<br>(.*?)</figcaption>', report.page)
+    for said in lead_of(report.page)[:5]:
+        own = report.scored["labels"][re.match(r"For (?:the masks of class )?(\w+)", said)[1]]
+        keys = [
+            name.lower()
+            for name in re.findall(r"\b(AUC|sensitivity|specificity|accuracy|kappa|MAE|concordance|Dice)\b", said)
+        ]
+        says(
+            " ".join(re.findall(r"\S+ \(.*?\)", said)), *(number for key in keys for number in with_interval(own, key))
+        )
+
+    captions = re.findall(r'title="(.*?)">.*?<b>(.*?)</b><br>(.*?)</figcaption>', report.page)
     assert len(captions) == (9 if report.design == "masks" else 6)
-    for verdict, exam, depth, detail in captions:
+    for verdict, exam, detail in captions:
         (row,) = (row for row in report.rows if row["id"] == exam)
-        assert int(depth) == report.exams[int(exam[1:])]["depth"]
         if report.design == "masks":
-            says(f"{verdict} {detail}", float(row["1_dice"]), 1, float(row["1_dice"]))
+            says(f"{verdict} {detail}", float(row["1_dice"]), 1, float(row["1_true_ml"]), float(row["1_ml"]))
             continue
         label = detail.partition(":")[0]
         assert ("labelled positive" in detail) == (row[f"{label}_true"] == "1") == (verdict == "Missed")
@@ -261,7 +284,8 @@ def test_the_numbers_in_its_legends(report):
             "Lower risk": [sum(risks <= np.median(risks))],
             "Higher risk": [sum(risks > np.median(risks)), labels["months"]["logrank_p"]],
         }
-    for legend in (one for one in legends if not one.endswith(("training", "validation")) and one not in labels):
+    plain = ("training", "validation", "By the model", "Treat all", "Treat none", "class 1")
+    for legend in (one for one in legends if not one.endswith(plain) and one not in labels):
         (start,) = (start for start in expected if legend.startswith(start))
         says(legend.removeprefix(start), *expected.pop(start))
     assert legends and not expected

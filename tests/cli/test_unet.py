@@ -1,6 +1,7 @@
 """The residual U-Net on hearts and brains: --preset auto, series as channels, --with-masks and --crop-to."""
 
 import re
+import shutil
 
 import nibabel as nib
 import numpy as np
@@ -252,8 +253,20 @@ def test_crop_to_centres_on_a_mask_or_on_what_a_run_finds(mri, hearts, heart_run
         )
 
     options = ["--task", "weak", "--encoder", "small", "--size", 32, "--epochs", 1, "--folds", 2, *FAST]
-    done = mri("fit", bare, *options, "--crop-to", heart_run[0], "--out", tmp_path / "labels")
+    finder = shutil.copytree(heart_run[0], tmp_path / "finder")
+    done = mri("fit", bare, *options, "--crop-to", finder, "--out", tmp_path / "labels")
     assert "trained on 24 of these exams" in done.stdout and "so that the organ fills the field" in done.stderr
+
+    # An export holds the model that centres it, and so does an export of that.
+    mri("predict", tmp_path / "labels", bare, "--split", "test", "--out", tmp_path / "run.csv", *FAST)
+    mri("export", tmp_path / "labels", "--out", tmp_path / "one.safetensors")
+    shutil.rmtree(finder)
+    assert "is not there any more" in mri("export", tmp_path / "labels", "--out", tmp_path / "no", status=1).stderr
+    mri("export", tmp_path / "one.safetensors", "--out", tmp_path / "two.safetensors")
+    mri("predict", tmp_path / "two.safetensors", bare, "--split", "test", "--out", tmp_path / "export.csv", *FAST)
+    assert [row["weak_logit"] for row in table(tmp_path / "export.csv")] == [
+        row["weak_logit"] for row in table(tmp_path / "run.csv")
+    ]
 
 
 def test_a_mask_that_the_field_cuts_off_is_flagged(mri, hearts, heart_run, tmp_path):

@@ -66,12 +66,8 @@ TEST(Evidence, ABlendsIsThatOfOneBackwardPassInAFractionOfItsMemory) {
   const at::Tensor unusual = batch.slices - box_blurred_twice(batch.slices, size / 12 + 1);
   const at::Tensor heat = box_blurred_twice(gradient * unusual, size / 96 + 1).squeeze(1).relu();
 
-  KeySlice key{};
-  EXPECT_LT(3 * peak_bytes_of([&] { key = find_key_slice(blend, batch, 0); }), at_once);
-  EXPECT_LT(largest_gap(key.heat, heat[key.index] / heat[key.index].max()), 1e-3);
   Evidence whole;
   EXPECT_LT(2 * peak_bytes_of([&] { whole = find_evidence({&blend}, batch, {0}).front(); }), at_once);
-  EXPECT_EQ(whole.shares.argmax().item<int64_t>(), key.index);
   const at::Tensor peaks = (whole.shares / whole.shares.max()).view({-1, 1, 1});
   EXPECT_LT(largest_gap(whole.heat, heat / heat.amax({1, 2}, true) * peaks), 1e-3);
 }

@@ -4,6 +4,7 @@
 
 #include "batching/internal/plan_options.h"
 #include "mri/train/target_kinds.h"
+#include "train/src/report/card.h"
 #include "volumes/internal/inspect/inspection.h"
 #include "volumes/internal/layouts/roster.h"
 #include "volumes/internal/options/data_options.h"
@@ -52,6 +53,16 @@ std::vector<OptionGroup> describe(InspectOptions& options) {
 }
 
 Inspected inspect(const std::filesystem::path& data, const InspectOptions& options, Log& log) {
+  if (data.extension() == ".safetensors" || exists(data / "run.json")) {
+    InspectOptions given = options, usual;
+    const Options asked = all_of(describe(given)), defaults = all_of(describe(usual));
+    for (size_t place = 0; place < asked.size(); ++place) {
+      if (asked[place].get() != defaults[place].get())
+        log.warn("--" + asked[place].name + " has no effect on a model's card.");
+    }
+    const Json card = card_of(data);
+    return {{}, format_card(card), card.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"};
+  }
   DatasetRequest request{
       options.data, options.prepare, Purpose::fit, {}, options.cache, options.threads, outcome_readers(options.data)};
   request = with_declared_masks(data, request);

@@ -59,6 +59,8 @@ void write_record(const std::filesystem::path& run, const RunRecord& record);
 /// The run folder that `path` is, or whose weight file or fold it is.
 std::optional<std::filesystem::path> run_around(const std::filesystem::path& path);
 
+/// Of a run folder or a weight file, as pages and DICOM objects call it.
+std::string name_of_model(const std::filesystem::path& run);
 /// The weight files that `run` predicts with: a file itself, a folder's best weights, or those of all its folds.
 std::vector<std::filesystem::path> weight_files(const std::filesystem::path& run);
 

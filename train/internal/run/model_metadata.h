@@ -34,8 +34,9 @@ StoredModel read_model_header(const std::filesystem::path& run);
 /// Of the metadata of export_models(), as JSON. Each model's metadata gets it too.
 inline constexpr const char* thresholds_key = "thresholds";
 
-/// Writes all of a run's models into one file, with the tensors that they share just once. `thresholds` are by label.
-void export_models(const std::filesystem::path& run, const std::vector<std::optional<double>>& thresholds,
-                   const std::filesystem::path& file);
+/// The tensor of an export that holds the bytes of another: the model that centres its scans.
+inline constexpr const char* centring_tensor = "centring";
+/// All of a run's models as one file, with the tensors that they share just once. `thresholds` are by label.
+StoredFile export_models(const std::filesystem::path& run, const std::vector<std::optional<double>>& thresholds);
 
 }  // namespace mri

@@ -154,21 +154,19 @@ void attribute_to_places(const Classifier& network, const Classifier::Focus& foc
   }
 }
 
-void add_evidence(Model& model, const Batch& batch, const std::vector<int64_t>& labels, bool key_slice_only,
-                  std::vector<Evidence>& sums) {
+void add_evidence(Model& model, const Batch& batch, const std::vector<int64_t>& labels, std::vector<Evidence>& sums) {
   const auto [features, mean_cell] = features_and_mean_cell(model, batch);
   const at::AutoGradMode with_gradients(true);
   const std::vector<Attribution> attributions = attribute_to_slices(model, batch, features, labels);
   // A slice without a share has no heat.
   at::Tensor wanted = at::zeros({features.size(0)}, at::kBool);
-  for (const Attribution& own : attributions)
-    wanted.logical_or_(key_slice_only ? at::arange(features.size(0)) == own.shares.argmax() : own.shares > 0);
+  for (const Attribution& own : attributions) wanted.logical_or_(own.shares > 0);
   // A head on many kinds of feature may owe little or nothing to the encoder's last maps.
   const bool trusts_maps = networks_of(model).size() == 1 && networks_of(model).front()->feature_kinds().size() == 1;
   int64_t first_feature = 0;
   for (const Classifier* network : networks_of(model)) {
     const Classifier::Focus focus = network->focus(batch);
-    for (const SliceRange& piece : pieces_for(*network, batch, key_slice_only ? 1 : slices_in_a_piece(batch))) {
+    for (const SliceRange& piece : pieces_for(*network, batch, slices_in_a_piece(batch))) {
       if (!piece.of(wanted).any().item<bool>()) continue;
       attribute_to_places(*network, focus, first_feature, batch, piece, trusts_maps ? mean_cell : at::Tensor(),
                           attributions);
@@ -185,28 +183,43 @@ void add_evidence(Model& model, const Batch& batch, const std::vector<int64_t>& 
   }
 }
 
-std::vector<Evidence> mean_evidence(const std::vector<Model*>& models, const Batch& batch,
-                                    const std::vector<int64_t>& labels, bool key_slice_only) {
-  std::vector<Evidence> found(labels.size(), {at::zeros({}), at::zeros({})});
-  for (Model* model : models) add_evidence(*model, batch, labels, key_slice_only, found);
-  for (auto& [shares, heat] : found) {
-    shares = shares / shares.sum().clamp_min(tiny);
-    heat = (to_peak_of_one(heat) * (shares / shares.max().clamp_min(tiny)).view({-1, 1, 1})).contiguous();
+void add_where_masks_are(Model& model, const Batch& batch, std::vector<Evidence>& sums) {
+  const at::NoGradGuard no_grad;
+  const at::Tensor inside =
+      (1 - model.outputs(batch).mask_logits.at(0).softmax(1).select(1, 0)).to(at::kCPU, at::kFloat);
+  for (auto& [shares, heat] : sums) {
+    // Squared, or the faint chances of a large background would outweigh a small class.
+    shares = shares + inside.square().sum({1, 2});
+    heat = heat + inside;
   }
-  return found;
 }
 
 }  // namespace
 
 std::vector<Evidence> find_evidence(const std::vector<Model*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels) {
-  return mean_evidence(models, batch, labels, /*key_slice_only=*/false);
+  std::vector<Evidence> found(labels.size(), {at::zeros({}), at::zeros({})});
+  const bool has_masks = networks_of(*models.front()).empty();
+  for (Model* model : models)
+    has_masks ? add_where_masks_are(*model, batch, found) : add_evidence(*model, batch, labels, found);
+  for (auto& [shares, heat] : found) {
+    shares = shares / shares.sum().clamp_min(tiny);
+    heat = has_masks ? heat / std::ssize(models)
+                     : to_peak_of_one(heat) * (shares / shares.max().clamp_min(tiny)).view({-1, 1, 1});
+    heat = heat.contiguous();
+  }
+  return found;
 }
 
-KeySlice find_key_slice(Model& model, const Batch& batch, int64_t label) {
-  const Evidence evidence = mean_evidence({&model}, batch, {label}, /*key_slice_only=*/true).front();
-  const auto index = evidence.shares.argmax().item<int64_t>();
-  return {index, evidence.heat[index]};
+std::map<size_t, Evidence> evidence_by_stack(const Evidence& evidence, const Dataset& dataset, size_t exam) {
+  std::map<size_t, Evidence> parts;
+  int64_t first = 0;
+  for (size_t series = 0; series < (dataset.series_are_channels ? 1 : dataset.stacks[exam].size()); ++series) {
+    const int depth = dataset.stacks[exam][series].depth;
+    if (depth > 0) parts[series] = {evidence.shares.narrow(0, first, depth), evidence.heat.narrow(0, first, depth)};
+    first += depth;
+  }
+  return parts;
 }
 
 }  // namespace mri

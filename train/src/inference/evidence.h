@@ -1,6 +1,9 @@
 #pragma once
 
+#include <map>
+
 #include "mri/models/classifier.h"
+#include "mri/volumes/dataset.h"
 
 namespace mri {
 
@@ -10,18 +13,13 @@ struct Evidence {
   at::Tensor heat;    ///< [slices, size, size] from 0 to 1. Each slice's peak is in proportion to its share.
 };
 
-/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`, which are classifiers
-/// or blends. It keeps the maps of one network for a few slices at a time, or for one stack if the network mixes
-/// slices.
+/// For a batch of one exam in fp32, without blanks: by each of `labels`, the mean over `models`. That of a model
+/// with masks is where it finds them. It keeps the maps of one network for a few slices at a time, or for one stack if
+/// the network mixes slices.
 std::vector<Evidence> find_evidence(const std::vector<Model*>& models, const Batch& batch,
                                     const std::vector<int64_t>& labels);
 
-struct KeySlice {
-  int64_t index;    ///< in the batch
-  at::Tensor heat;  ///< [size, size]
-};
-
-/// Likewise for the slice with the largest share alone, which takes much less work.
-KeySlice find_key_slice(Model& model, const Batch& batch, int64_t label);
+/// Its part for each series that the batch has a stack of.
+std::map<size_t, Evidence> evidence_by_stack(const Evidence& evidence, const Dataset& dataset, size_t exam);
 
 }  // namespace mri

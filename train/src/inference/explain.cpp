@@ -3,7 +3,8 @@
 #include <ATen/ATen.h>
 #include <fmt/format.h>
 
-#include <numeric>
+#include <algorithm>
+#include <map>
 
 #include "base/internal/files.h"
 #include "base/internal/png.h"
@@ -65,41 +66,47 @@ std::string write_explanation(const fs::path& out, const Dataset& dataset, const
 
 }  // namespace
 
+std::vector<Evidence> evidence_for(const std::vector<SavedModel>& models, const Manifest& manifest, const Batch& batch,
+                                   const std::vector<std::string>& targets) {
+  std::map<std::string, int64_t> output_of;
+  int64_t next = 0;
+  for (const std::string& label : manifest.labels) output_of[label] = next++;
+  // An outcome's first output rises with its value or risk.
+  for (const Outcome& outcome : manifest.outcomes)
+    output_of[outcome.name()] = std::exchange(next, next + target_kinds().at(outcome.kind).outputs);
+  std::vector<int64_t> outputs(targets.size());
+  std::ranges::transform(targets, outputs.begin(), [&](const std::string& name) { return output_of.at(name); });
+  std::vector<Model*> own(models.size());
+  std::ranges::transform(models, own.begin(), [](const SavedModel& saved) { return saved.model.get(); });
+  return find_evidence(own, batch, outputs);
+}
+
 Explainer::Explainer(const std::vector<SavedModel>& models, const Dataset& dataset, fs::path out, Log& log)
-    : dataset_(dataset),
+    : models_(models),
+      dataset_(dataset),
       out_(std::move(out)),
-      outputs_(dataset.manifest.labels.size()),
       names_(dataset.manifest.labels),
       rows_(dataset.stacks.size()) {
   if (!out_.empty() && !can_encode_png())
-    log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures.");
+    log.warn("This build lacks LodePNG, so --explain writes heat maps but no pictures or pages.");
   for (const ModelDescription& member : models.front().description.blended) {
     if (!member.kind.empty()) log.warn(fmt::format("--explain leaves out what the candidate {} adds.", member.kind));
   }
-  for (const SavedModel& saved : models) models_.push_back(saved.model.get());
-  std::iota(outputs_.begin(), outputs_.end(), 0);
-  // An outcome's first output rises with its value or risk.
-  int64_t next = std::ssize(outputs_);
-  for (const Outcome& outcome : dataset.manifest.outcomes) {
-    outputs_.push_back(std::exchange(next, next + target_kinds().at(outcome.kind).outputs));
-    names_.push_back(outcome.name());
-  }
+  for (const Outcome& outcome : dataset.manifest.outcomes) names_.push_back(outcome.name());
 }
 
-std::vector<Explanation> Explainer::add(const Batch& batch) {
-  const std::vector<Evidence> evidence = find_evidence(models_, batch, outputs_);
+std::vector<Explanation> Explainer::add(const Batch& batch, CaseView& view) {
+  if (names_.empty()) return {};
+  const std::vector<Evidence> evidence = evidence_for(models_, dataset_.manifest, batch, names_);
   const auto exam = static_cast<size_t>(batch.exams.front());
+  const bool has_one_map = names_.size() == 1 || models_.front().description.mask_classes > 0;
   std::vector<Explanation> all;
   for (size_t target = 0; target < names_.size(); ++target) {
-    int64_t first = 0;
-    for (size_t series = 0; series < dataset_.stacks[exam].size(); ++series) {
-      const CachedStack& stack = dataset_.stacks[exam][series];
-      if (stack.depth == 0) continue;
-      const Evidence own{evidence[target].shares.narrow(0, first, stack.depth),
-                         evidence[target].heat.narrow(0, first, stack.depth)};
-      all.push_back(on_own_scan({exam, series, names_[target], {}, {}}, stack, own));
+    if (target == 0 || !has_one_map)
+      view.add_heat(has_one_map ? "Heat map" : "Heat map of " + names_[target], evidence[target]);
+    for (const auto& [series, own] : evidence_by_stack(evidence[target], dataset_, exam)) {
+      all.push_back(on_own_scan({exam, series, names_[target], {}, {}}, dataset_.stacks[exam][series], own));
       if (!out_.empty()) rows_[exam] += write_explanation(out_, dataset_, all.back(), own);
-      first += stack.depth;
     }
   }
   return all;
@@ -108,7 +115,7 @@ std::vector<Explanation> Explainer::add(const Batch& batch) {
 void Explainer::finish() const {
   std::vector<std::string_view> parts = {"id,label,series,slice,share,heat_map\n"};
   parts.insert(parts.end(), rows_.begin(), rows_.end());
-  if (!out_.empty()) write_file(out_ / "slices.csv", parts);
+  if (!out_.empty() && !names_.empty()) write_file(out_ / "slices.csv", parts);
 }
 
 }  // namespace mri

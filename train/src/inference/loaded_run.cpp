@@ -28,6 +28,12 @@ LoadedRun::LoadedRun(const fs::path& run, PredictOptions asked, Log& log)
   const Hardware hardware = choose_hardware(options.runtime, log);
   evaluation = {hardware, options.runtime, options.plan, trained().model.adjacent};
   for (const SavedModel& saved : models) saved.model->to(hardware.device);
+  if (options.crop_to.empty() && !trained().prepare.crop_to.empty() && fs::is_regular_file(run)) {
+    if (const StoredTensors tensors = read_stored(run).tensors; tensors.contains(centring_tensor)) {
+      centring_.emplace().append(tensors.at(centring_tensor).bytes);
+      options.crop_to = centring_->path();
+    }
+  }
   if (!models.front().metadata.contains(scan_summary_key))
     log.note("These weights hold no summary of their training scans, so exams that are unlike those are not flagged.");
 }

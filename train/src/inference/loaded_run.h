@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/internal/memory_file.h"
 #include "mri/train/score.h"
 #include "train/src/inference/masks.h"
 #include "train/src/run/known_exams.h"
@@ -35,6 +36,7 @@ class LoadedRun {
                                     Log& log) const;
 
   KnownExams known_;
+  std::optional<MemoryFile> centring_;  // from an export that holds it
 };
 
 }  // namespace mri

@@ -10,12 +10,12 @@
 
 namespace mri {
 
+/// [size, size] from 0 to 1.
+at::Tensor greys_of(const CachedStack& stack, int64_t slice);
 /// Enlarged to at least 224 pixels a side.
 at::Tensor draw_slice(const CachedStack& stack, int64_t slice);
 /// `heat` is [size, size] from 0 to 1.
 at::Tensor with_heat(const at::Tensor& picture, const at::Tensor& heat);
-/// `classes` is [size, size]. Each has its colour, faint inside and full at its edge.
-at::Tensor with_mask(const at::Tensor& picture, const at::Tensor& classes);
 std::string as_png(const at::Tensor& picture);
 
 }  // namespace mri

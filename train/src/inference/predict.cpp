@@ -1,13 +1,11 @@
-// The public functions that make one call of a Predictor, and exporting.
+// The public functions that make one call of a Predictor.
 
 #include "mri/train/predict.h"
 
 #include <fmt/format.h>
 
-#include "base/internal/files.h"
 #include "mri/train/predictor.h"
-#include "train/src/inference/scores.h"
-#include "train/src/inference/thresholds.h"
+#include "train/internal/run/model_metadata.h"
 #include "train/src/targets/targets.h"
 
 namespace mri {
@@ -38,20 +36,5 @@ void score_slices(const fs::path& run, const fs::path& data, const fs::path& out
 }
 
 bool is_segmentation(const fs::path& run) { return table_names(read_model_header(run).options).of_exams == nullptr; }
-
-void export_run(const fs::path& run, const fs::path& file, Log& log) {
-  if (fs::exists(file)) throw Error(fmt::format("{} exists. Choose another --out.", file.string()));
-  const std::vector<StoredModel> models = read_models(run);
-  const Manifest learned = manifest_of(models.front().options);
-  std::vector<StoredCalibration> calibrations;
-  calibrations.reserve(models.size());
-  for (const StoredModel& model : models)
-    calibrations.push_back(read_calibration(model.metadata, {.labels = learned.labels, .targets = learned.targets}));
-  make_folder(file.parent_path());
-  export_models(run, thresholds_for(run, calibrations, learned.labels, {}, models.front().metadata, log), file);
-  if (const std::string& centring = models.front().options.prepare.crop_to; !centring.empty() && centring != "mask")
-    log.warn(fmt::format("The file still needs {}, which centres its scans. Export that too, and pass it as --crop-to.",
-                         centring));
-}
 
 }  // namespace mri

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "mri/train/format.h"
 #include "train/src/report/sections.h"
 #include "train/src/statistics/auc.h"
 #include "volumes/internal/cache/entry.h"
@@ -116,15 +115,14 @@ Json score_baselines(const Dataset& dataset, const Predictions& predictions) {
   const Baselines baselines(dataset);
   Cells head = {"Label", "The model", "Depth alone", "Size alone", "Scanner alone"};
   if (baselines.varies(&Facts::series)) head.emplace_back("Missing series alone");
-  std::vector<Cells> rows;
+  std::vector<TableRow> rows;
   for (const LabelScore& model : score(predictions)) {
     const size_t label = rows.size();
-    rows.push_back({model.label, format_estimate(model.auc), format_estimate(baselines.by_amount(label, &Facts::depth)),
-                    format_estimate(baselines.by_amount(label, &Facts::voxels)),
-                    baselines.varies(&Facts::scanner) ? format_estimate(baselines.by_kind(label, &Facts::scanner))
-                                                      : "no two scanners"});
-    if (baselines.varies(&Facts::series))
-      rows.back().push_back(format_estimate(baselines.by_kind(label, &Facts::series)));
+    rows.push_back({model.label, figure_cell(model.auc), figure_cell(baselines.by_amount(label, &Facts::depth)),
+                    figure_cell(baselines.by_amount(label, &Facts::voxels)),
+                    baselines.varies(&Facts::scanner) ? figure_cell(baselines.by_kind(label, &Facts::scanner))
+                                                      : TableCell("no two scanners")});
+    if (baselines.varies(&Facts::series)) rows.back().push_back(figure_cell(baselines.by_kind(label, &Facts::series)));
   }
   return Json::array({table_of("baselines", "AUC without a look at the pictures", head, rows)});
 }

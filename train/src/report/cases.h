@@ -1,13 +1,20 @@
 #pragma once
 
-#include <c10/core/Device.h>
-
-#include "train/src/report/sections.h"
+#include "train/src/run/model_file.h"
+#include "train/src/step/evaluation.h"
+#include "train/src/targets/targets.h"
 
 namespace mri {
 
-/// The validation exams that a run got most wrong, each with two pictures of its key slice.
-Json worst_cases(const std::filesystem::path& run, const Dataset& dataset, const FitOptions& options, at::Device device,
-                 Log& log);
+/// How to predict one exam again, just as it was scored.
+struct Repetition {
+  std::function<const std::vector<SavedModel>&(const Exam&)> models_for;
+  Evaluation evaluation;  ///< as one_by_one() gives it
+  at::ScalarType precision_of_masks;
+  std::optional<double> memory_gb;
+};
+
+/// The exams of `tables` that were predicted worst, and for masks some typical ones, as Section::cases.
+Json worst_cases(const RunTables& tables, const Dataset& dataset, const Repetition& repetition, Log& log);
 
 }  // namespace mri

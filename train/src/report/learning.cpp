@@ -1,8 +1,9 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "train/src/report/plot.h"
+#include "train/src/report/outline.h"
 #include "train/src/report/sections.h"
 #include "train/src/run/stage_times.h"
 #include "volumes/internal/tables/cells.h"
@@ -21,8 +22,8 @@ void add_curves(Plot& plot, const std::vector<Json>& epochs, const Json::json_po
 
 }  // namespace
 
-Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
-  if (epochs.empty()) return Json::array();
+Section learning_section(const std::vector<Json>& epochs, const FitResult& result, bool blends) {
+  if (epochs.empty()) return {};
   Plot loss{"loss", "Loss", "Epoch", "Mean loss"};
   std::map<std::string, Plot> scores;
   Plot rate{"learning-rate", "Learning rate", "Epoch", "Share of the highest"};
@@ -51,10 +52,21 @@ Json learning_plots(const std::vector<Json>& epochs, const FitResult& result) {
   Json plots = Json::array({by_epoch(loss)});
   for (const auto& [metric, plot] : scores) plots.push_back(by_epoch(plot));
   plots.push_back(by_epoch(rate));
-  return plots;
+
+  Cells kept;
+  for (const ModelResult& model : result.models)
+    kept.push_back(fmt::format("{} of {}", model.kept_epoch, model.epochs_run));
+  const std::string note = fmt::format(
+      "{}The {} kept: {}.",
+      blends
+          ? "Each network of the blend has its own lines, and validated on training exams that were withheld from it. "
+      : kept.size() > 1 ? "Each fold has its own lines. "
+                        : "",
+      kept.size() > 1 ? "epochs that were" : "epoch that was", fmt::join(kept, ", "));
+  return {.id = section::learning, .title = "Learning", .plots = plots, .notes = {note}, .folded = true};
 }
 
-Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epochs) {
+Section time_section(const std::filesystem::path& run, const std::vector<Json>& epochs) {
   double training = 0, validation = 0, in_epochs = 0, waited = 0, slices = 0;
   for (const Json& line : epochs) {
     training += line.at("train_seconds").get<double>();
@@ -82,7 +94,7 @@ Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epoch
   double all = 0;
   for (const auto& [name, seconds] : parts) all += seconds;
   parts.emplace_back(whole, all);
-  std::vector<Cells> rows;
+  std::vector<TableRow> rows;
   rows.reserve(parts.size());
   for (const auto& [name, seconds] : parts)
     rows.push_back({name, fmt::format("{:.1f}", seconds), fmt::format("{:.1f}%", 100 * seconds / all)});
@@ -90,7 +102,10 @@ Json time_spent(const std::filesystem::path& run, const std::vector<Json>& epoch
                                 ? ""
                                 : fmt::format("{:.0f} slices a second in training; the epochs waited {:.1f} s for data",
                                               slices / training, waited);
-  return Json::array({table_of("time", title, {"Stage", "Seconds", "Share"}, rows)});
+  return {.id = "time",
+          .title = "Where the time went",
+          .tables = Json::array({table_of("time", title, {"Stage", "Seconds", "Share"}, rows)}),
+          .folded = true};
 }
 
 }  // namespace mri

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "train/src/candidates/learning_text.h"
+#include "train/src/report/outline.h"
 #include "train/src/report/sections.h"
 #include "train/src/targets/network_text.h"
 #include "train/src/targets/table_parts.h"
@@ -16,16 +17,12 @@ namespace mri {
 namespace {
 
 std::string on_exams(const FitOptions& options, const std::vector<Exam>& exams) {
-  std::set<std::string_view> patients;
-  for (const Exam& exam : exams) patients.insert(exam.patient);
   const bool named = std::ranges::any_of(exams, [](const Exam& exam) { return exam.patient != exam.id; });
   const auto count = [&](Split split) { return std::ranges::count(exams, split, &Exam::split); };
-  std::string text =
-      fmt::format("We used {} MRI exams{}. ", exams.size(),
-                  named ? fmt::format(" of {} patients", patients.size()) : ", each taken as one patient");
+  std::string text = fmt::format("We used {}. ", count_exams(exams));
   if (count(Split::test) > 0)
-    text += fmt::format("Of these, {} were set aside as a test set, and are in none of these figures. ",
-                        count(Split::test));
+    text +=
+        fmt::format("Of these, {} were set aside as a test set, and had no part in any of this. ", count(Split::test));
   if (!options.data.fold_column.empty()) {
     std::set<std::string> names;
     for (const Exam& exam : exams) names.insert(fold_label(exam));
@@ -105,13 +102,13 @@ std::string on_augmentation(const FitOptions& options) {
 }  // namespace
 
 std::string describe_methods(const FitOptions& options, const ModelDescription& model, const FitResult& result,
-                             const std::vector<Exam>& exams, const RunTables& tables, const std::string& versions) {
+                             const std::vector<Exam>& exams, const RunTables& tables) {
   std::string text =
       on_exams(options, exams) + on_preparation(options) + describe_network(options) + on_augmentation(options) +
       describe_learning(options, result,
                         (model.blended.empty() ? model : model.blended.front()).spatial_pooling == "focal");
-  for (const Targets* targets : targets_of(options)) text += targets->statistics(options, tables);
-  return text + fmt::format("The software was {}.", versions);
+  for (const Targets* targets : targets_of(options)) text += targets->after_training(options, tables);
+  return text;
 }
 
 }  // namespace mri

@@ -119,6 +119,13 @@ std::optional<fs::path> run_around(const fs::path& path) {
   return fs::exists(folder / "run.json") ? std::optional(folder) : std::nullopt;
 }
 
+std::string name_of_model(const fs::path& run) {
+  const fs::path whole = fs::weakly_canonical(fs::absolute(run));
+  if (fs::is_directory(whole)) return whole.filename();
+  const bool is_in_run = whole.stem() == "best" || whole.stem() == "last";
+  return is_in_run ? whole.parent_path().filename() / whole.stem() : whole.stem();
+}
+
 std::vector<fs::path> weight_files(const fs::path& run) {
   if (fs::is_regular_file(run)) return {run};
   const std::optional<RunRecord> record = read_record(run);

@@ -171,12 +171,31 @@ void migrate_command(const fs::path& run, FitOptions& asked, RunRecord& record) 
 void migrate_exhibits(nlohmann::json& exhibits, const fs::path& file) {
   check_version(file, exhibits.at("format_version").dump());
   exhibits.emplace("lacks_pictures", false);
-  exhibits.emplace("masks_as_scored", false);
   // It has "shortcuts" in their place, which saw the exams that they scored.
-  if (exhibits.contains("baselines")) return;
-  exhibits["baselines"] = nlohmann::json::array();
-  exhibits.at("data").at(0)["file"] = "cohort";
-  exhibits.at("data").at(1)["file"] = "stacks";
+  if (exhibits.emplace("baselines", nlohmann::json::array()).second) {
+    exhibits.at("data").at(0)["file"] = "cohort";
+    exhibits.at("data").at(1)["file"] = "stacks";
+  }
+  for (const char* part : {"data", "baselines"}) {
+    for (nlohmann::json& table : exhibits.at(part)) {
+      table.emplace("shown", table.at("rows"));
+      table.emplace("note", "");
+    }
+  }
+  // A case was two pictures of one slice, which become a series each.
+  for (nlohmann::json& one : exhibits.at("cases")) {
+    if (one.contains("view")) continue;
+    const bool of_masks = one.at("verdict").get<std::string>().find("Dice") != std::string::npos;
+    nlohmann::json sides = one.at("directions"), series;
+    const nlohmann::json none = nlohmann::json::array();
+    sides.push_back("");
+    for (const char* name : {of_masks ? "true mask" : "scan", of_masks ? "predicted mask" : "heat map"}) {
+      const nlohmann::json slice = {
+          {"picture", one.at("pictures").at(series.size())}, {"place", one.at("place")}, {"layers", none}};
+      series.push_back({{"name", name}, {"sides", sides}, {"key", 0}, {"slices", nlohmann::json::array({slice})}});
+    }
+    one["view"] = {{"series", series}, {"first", 1}, {"layers", none}, {"classes", none}};
+  }
 }
 
 }  // namespace mri

@@ -43,6 +43,7 @@ StoredModel stored_model(Metadata metadata, StoredTensors tensors, const std::fi
 }
 
 std::vector<StoredModel> models_in(StoredFile contents, const std::filesystem::path& file) try {
+  contents.tensors.erase(centring_tensor);
   if (!contents.metadata.contains(folds_key)) return {stored_model(contents.metadata, contents.tensors, file)};
   StoredTensors shared = contents.tensors;
   std::erase_if(shared, [](const auto& named) { return named.first.starts_with("fold"); });
@@ -101,8 +102,7 @@ StoredModel read_model_header(const std::filesystem::path& run) {
   return stored_model(read_stored_metadata(file), {}, file);
 }
 
-void export_models(const std::filesystem::path& run, const std::vector<std::optional<double>>& thresholds,
-                   const std::filesystem::path& file) {
+StoredFile export_models(const std::filesystem::path& run, const std::vector<std::optional<double>>& thresholds) {
   std::vector<StoredModel> models = read_models(run);
   StoredFile all{models.front().tensors, models.front().metadata};
   all.metadata[scan_history_key] = format_history(history_of_all(run));
@@ -123,7 +123,7 @@ void export_models(const std::filesystem::path& run, const std::vector<std::opti
     }
     all.metadata[folds_key] = metadata.dump();
   }
-  write_stored(file, all);
+  return all;
 }
 
 }  // namespace mri

@@ -2,6 +2,7 @@
 
 #include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
+#include "train/src/run/characteristics.h"
 #include "train/src/run/fairness.h"
 #include "train/src/run/scan_summary.h"
 
@@ -12,7 +13,8 @@ RunOrigin::RunOrigin(const Dataset& dataset, FitOptions options, ScanHistory fir
       options_(std::move(options)),
       first_weights_(std::move(first_weights)),
       leaks_(std::move(leaks)),
-      scans_(summarise_training_scans(dataset)) {
+      scans_(summarise_training_scans(dataset)),
+      cohort_(format_characteristics(characterise(dataset, exams_in(dataset.manifest, Split::train)))) {
   options_.learning = learning_for(dataset, options_.learning);
 }
 
@@ -28,6 +30,7 @@ ModelOrigin RunOrigin::of_model(const Dataset& part) const {
   history.insert(history.end(), first_weights_.begin(), first_weights_.end());
   return {{{scan_history_key, format_history(history)},
            {scan_summary_key, scans_},
+           {training_cohort_key, cohort_},
            {covariate_summary_key, summarise_training_covariates(dataset_.manifest)}},
           notes(false)};
 }

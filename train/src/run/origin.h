@@ -30,7 +30,7 @@ class RunOrigin {
   FitOptions options_;
   ScanHistory first_weights_;
   ExamNotes leaks_;
-  std::string scans_;
+  std::string scans_, cohort_;
 };
 
 }  // namespace mri

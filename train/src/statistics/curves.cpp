@@ -118,4 +118,13 @@ std::vector<CalibrationBin> calibration_bins(const Ranking& ranking, int bins) {
   return sums;
 }
 
+NetBenefit net_benefit(const Ranking& ranking, double threshold) {
+  const double odds = threshold / (1 - threshold), exams = ranking.positives + ranking.negatives;
+  double gain = 0;
+  for (const Ranking::Case& one : ranking.cases) {
+    if (one.probability >= threshold) gain += one.positive ? 1 : -odds;
+  }
+  return {gain / exams, (ranking.positives - odds * ranking.negatives) / exams};
+}
+
 }  // namespace mri

@@ -30,4 +30,11 @@ struct CalibrationBin {
 /// About `bins` of equal size. Equal probabilities stay together.
 std::vector<CalibrationBin> calibration_bins(const Ranking& ranking, int bins);
 
+/// Of treating the exams whose probability is at least `threshold`: true positives less false ones, weighted by its
+/// odds, for each exam.
+struct NetBenefit {
+  double of_model, of_treating_all;
+};
+NetBenefit net_benefit(const Ranking& ranking, double threshold);
+
 }  // namespace mri

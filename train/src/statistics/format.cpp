@@ -9,6 +9,7 @@
 
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/figures.h"
+#include "train/src/statistics/headlines.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -35,10 +36,10 @@ OrderedJson as_json(const std::vector<LabelScore>& scores, const std::vector<Tar
     put(label, "specificity", score.specificity);
     put(label, "ppv", score.ppv);
     put(label, "npv", score.npv);
-    label.update({{"brier", score.brier},
-                  {"calibration_error", score.calibration_error},
-                  {"calibration_slope", score.calibration_slope},
-                  {"calibration_intercept", score.calibration_intercept}});
+    put(label, "brier", score.brier);
+    label["calibration_error"] = score.calibration_error;
+    put(label, "calibration_slope", score.calibration_slope);
+    put(label, "calibration_intercept", score.calibration_intercept);
   }
   for (const TargetScore& score : targets) {
     OrderedJson& label = labels[score.target.name];
@@ -63,8 +64,8 @@ std::string as_text(const LabelScore& score, std::string_view where, std::string
       "  Brier score {}, calibration error {}, calibration slope {}\n",
       score.label, where, format_estimate(score.auc), score.positives, score.negatives,
       format_estimate(score.average_precision), format_estimate(score.sensitivity), format_estimate(score.specificity),
-      calls, format_estimate(score.ppv), format_estimate(score.npv), format_figure(score.brier),
-      format_figure(score.calibration_error), format_figure(score.calibration_slope));
+      calls, format_estimate(score.ppv), format_estimate(score.npv), format_estimate(score.brier),
+      format_figure(score.calibration_error), format_estimate(score.calibration_slope));
 }
 
 std::string as_text(const TargetScore& score, std::string_view where) {
@@ -166,6 +167,28 @@ OrderedJson add_mask_figures(const Segmentations& table, std::string_view where,
   return labels;
 }
 
+void add_rankings(const Rankings& rankings, OrderedJson& result, std::string& text) {
+  for (const auto& [target, key, models] : rankings.targets) {
+    // The figures above say all that there is of two.
+    if (!result.contains("unmatched")) text += fmt::format("{}, ranked by {}:\n", target, name_of_figure(key));
+    for (const RankedModel& model : models) {
+      OrderedJson own = {{"name", model.name}, {"rank", model.rank}};
+      put(own, key, model.figure);
+      put(own, key + "_difference", model.difference);
+      own.update({{"p_value", model.p_value}, {"p_holm", model.p_holm}});
+      result["ranking"][target].push_back(own);
+      if (result.contains("unmatched")) continue;
+      text += fmt::format("  {}. {}: {}", model.rank, model.name, format_amounts(model.figure));
+      if (model.difference.value)
+        text += fmt::format("; the first table's less this {}, p {}, and after Holm's correction {}",
+                            format_amounts(model.difference), format_p(model.p_value), format_p(model.p_holm));
+      text += '\n';
+    }
+  }
+  if (!rankings.targets.empty() && !result.contains("unmatched"))
+    result["unmatched"] = {{"file", rankings.only_first}, {"against", rankings.only_others}};
+}
+
 std::string finish(OrderedJson result, std::string text, const std::vector<std::string>& caveats, bool json, Log& log) {
   for (const std::string& caveat : caveats) log.warn(caveat);
   result["caveats"] = caveats;
@@ -207,7 +230,8 @@ std::string format_by_label(const std::vector<std::string>& labels, const std::v
   return text;
 }
 
-std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log) {
+std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log,
+                          const Rankings& rankings) {
   const ScoredTable table(predictions);
   std::string text;
   OrderedJson result = {{"exams", predictions.exams.size()},
@@ -227,10 +251,12 @@ std::string format_scores(const Predictions& predictions, const Comparison* comp
   }
   if (comparison != nullptr)
     result["unmatched"] = {{"file", comparison->only_ours}, {"against", comparison->only_other}};
+  add_rankings(rankings, result, text);
   return finish(std::move(result), std::move(text), caveats_of(table), json, log);
 }
 
-std::string format_scores(const Segmentations& segmentations, const MaskComparison* comparison, bool json, Log& log) {
+std::string format_scores(const Segmentations& segmentations, const MaskComparison* comparison, bool json, Log& log,
+                          const Rankings& rankings) {
   std::string text;
   OrderedJson result = {{"exams", segmentations.exams.size()},
                         {"labels", add_mask_figures(segmentations, "", comparison, text)}};
@@ -246,6 +272,7 @@ std::string format_scores(const Segmentations& segmentations, const MaskComparis
   }
   if (comparison != nullptr)
     result["unmatched"] = {{"file", comparison->only_ours}, {"against", comparison->only_other}};
+  add_rankings(rankings, result, text);
   return finish(std::move(result), std::move(text), caveats_of(segmentations), json, log);
 }
 

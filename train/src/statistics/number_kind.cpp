@@ -131,12 +131,12 @@ std::vector<Figure> figures(const Exams& cases) {
   const auto above_0 = [](double value, double by) { return value * std::exp(by / value); };
   const auto below_1 = [](double value, double by) { return 1 - (1 - value) * std::exp(-by / (1 - value)); };
   const auto within_1 = [](double r, double by) { return std::tanh(std::atanh(r) + by / (1 - r * r)); };
-  return {{"mae", estimate(&Sums::mae, false, above_0)},
-          {"rmse", estimate(&Sums::rmse, false, above_0)},
-          {"r2", estimate(&Sums::r2, true, below_1)},
-          {"pearson", estimate(&Sums::pearson, true, within_1)},
-          {"bias", estimate(&Sums::bias, false, [](double value, double by) { return value + by; })},
-          {"coverage", coverage(cases)}};
+  return {{"mae", estimate(&Sums::mae, false, above_0), "MAE"},
+          {"rmse", estimate(&Sums::rmse, false, above_0), "RMSE"},
+          {"r2", estimate(&Sums::r2, true, below_1), "R\u00b2"},
+          {"pearson", estimate(&Sums::pearson, true, within_1), "Pearson's r"},
+          {"bias", estimate(&Sums::bias, false, [](double value, double by) { return value + by; }), "Bias"},
+          {"coverage", coverage(cases), "Coverage of the 90% intervals"}};
 }
 
 std::vector<Plot> plots(const Exams& cases) {

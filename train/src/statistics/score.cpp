@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "train/src/statistics/auc.h"
+#include "train/src/statistics/calibration_figures.h"
 #include "train/src/statistics/curves.h"
 #include "train/src/statistics/figures.h"
 #include "train/src/statistics/intervals.h"
@@ -36,24 +37,6 @@ Estimate average_precision(const Ranking& ranking) {
   return on_logit_scale(mean, normal_quantile * std::sqrt(mean * (1 - mean) / patients));
 }
 
-void add_calibration(const Ranking& ranking, LabelScore& score) {
-  const auto count = static_cast<double>(ranking.cases.size());
-  std::vector<double> logits;
-  std::vector<double> truths;
-  score.brier = score.calibration_error = 0;
-  for (const Ranking::Case& one : ranking.cases) {
-    logits.push_back(logit_of(std::clamp(one.probability, 1e-12, 1 - 1e-12)));
-    truths.push_back(one.positive ? 1 : 0);
-    *score.brier += (one.probability - truths.back()) * (one.probability - truths.back()) / count;
-  }
-  for (const CalibrationBin& bin : calibration_bins(ranking, 10))
-    *score.calibration_error += std::abs(bin.probability - bin.frequency) * bin.count / count;
-  if (const std::optional<Line> line = fit_logistic(logits, truths)) {
-    score.calibration_slope = line->slope;
-    score.calibration_intercept = line->intercept;
-  }
-}
-
 LabelScore score_of(const std::string& label, const Ranking& ranking, std::optional<double> threshold) {
   LabelScore score{
       .label = label, .positives = ranking.positives, .negatives = ranking.negatives, .threshold = threshold};
@@ -65,7 +48,7 @@ LabelScore score_of(const std::string& label, const Ranking& ranking, std::optio
   score.specificity = share_called_rightly(ranking, [](const Ranking::Case& one) { return !one.positive; });
   score.ppv = share_called_rightly(ranking, [](const Ranking::Case& one) { return *one.call; });
   score.npv = share_called_rightly(ranking, [](const Ranking::Case& one) { return !*one.call; });
-  if (!ranking.cases.empty()) add_calibration(ranking, score);
+  if (!ranking.cases.empty()) estimate_calibration(ranking, score);
   return score;
 }
 

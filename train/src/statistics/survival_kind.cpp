@@ -132,9 +132,9 @@ std::vector<Figure> figures(const Exams& cases) {
   // Each pair holds an event, so it is their count that limits what is known.
   const Estimate estimate =
       std::isnan(own.value) ? Estimate{} : on_logit_scale(own.value, reach_of(own, degrees_for(events)));
-  return {{"concordance", estimate},
-          {"events", {std::accumulate(events.begin(), events.end(), 0.0)}},
-          {"logrank_p", log_rank_p(risk_groups(cases))}};
+  return {{"concordance", estimate, "Concordance"},
+          {"events", {std::accumulate(events.begin(), events.end(), 0.0)}, "Events"},
+          {"logrank_p", log_rank_p(risk_groups(cases)), "Log-rank p"}};
 }
 
 std::vector<Plot> plots(const Exams& cases) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <numeric>
+
 #include "base/internal/files.h"
 #include "mri/train/format.h"
 #include "train/internal/statistics/thresholds.h"
@@ -10,6 +12,8 @@
 #include "train/src/statistics/caveats.h"
 #include "train/src/statistics/curves.h"
 #include "train/src/statistics/figures.h"
+#include "train/src/statistics/headlines.h"
+#include "train/src/statistics/intervals.h"
 #include "train/src/targets/table_parts.h"
 #include "volumes/internal/layouts/targets.h"
 
@@ -51,43 +55,69 @@ std::string threshold_cell(const ScoredTable& table, size_t label, const LabelSc
   return table.follows_class(label) ? "likeliest class" : format_figure(score.threshold);
 }
 
-void add_label_tables(Json& tables, const ScoredTable& table, const Breakdown& by) {
+// How the labels rank, how they are called, and any targets with classes as a whole.
+std::vector<Json> label_tables(const ScoredTable& table, const Breakdown& by) {
   const bool of_folds = by.group && names_folds(table, *by.group);
-  std::vector<Cells> ranks, calls, classes;
+  std::vector<TableRow> ranks, calls, classes;
   for (const auto& [suffix, rows] : by.subsets) {
     size_t label = 0;
     for (const LabelScore& one : of_folds ? score_fold(table, rows) : score_labels(table, rows)) {
-      ranks.push_back({one.label + suffix, positives_of(one), format_estimate(one.auc),
-                       format_estimate(one.average_precision), format_figure(one.brier),
-                       format_figure(one.calibration_slope)});
-      calls.push_back({one.label + suffix, format_estimate(one.sensitivity), format_estimate(one.specificity),
-                       format_estimate(one.ppv), format_estimate(one.npv), threshold_cell(table, label++, one)});
+      ranks.push_back({one.label + suffix, positives_of(one), figure_cell(one.auc), figure_cell(one.average_precision),
+                       figure_cell(one.brier), figure_cell(one.calibration_slope),
+                       figure_cell(one.calibration_intercept)});
+      calls.push_back({one.label + suffix, figure_cell(one.sensitivity), figure_cell(one.specificity),
+                       figure_cell(one.ppv), figure_cell(one.npv), threshold_cell(table, label++, one)});
     }
     for (const TargetScore& one : score_targets(table, rows)) {
-      classes.push_back({one.target.name + suffix, format_estimate(one.auc), format_estimate(one.accuracy),
-                         format_estimate(one.balanced_accuracy), format_estimate(one.macro_f1),
-                         format_estimate(one.kappa) + (one.target.ordered ? quadratic_suffix : "")});
+      const std::string weights = one.target.ordered ? quadratic_suffix : "";
+      classes.push_back({one.target.name + suffix, figure_cell(one.auc), figure_cell(one.accuracy),
+                         figure_cell(one.balanced_accuracy), figure_cell(one.macro_f1),
+                         TableCell(format_estimate(one.kappa) + weights, rounded(one.kappa) + weights)});
     }
   }
-  tables.push_back(table_of("results" + by.file_suffix, by.title,
-                            {"Label", "Positive / all", "AUC", "Average precision", "Brier", "Calibration slope"},
-                            ranks));
-  tables.push_back(table_of("calls" + by.file_suffix, "",
-                            {"Label", "Sensitivity", "Specificity", "PPV", "NPV",
-                             of_folds ? "The fold's threshold" : "Threshold for new exams"},
-                            calls));
-  if (classes.empty()) return;
-  tables.push_back(table_of("classes" + by.file_suffix, "",
-                            {"Label", "Mean AUC", "Accuracy", "Balanced accuracy", "Macro F1", "Kappa"}, classes));
+  std::vector<Json> tables = {table_of("results" + by.file_suffix, "Discrimination and calibration" + by.title,
+                                       {"Label", "Positive / all", "AUC", "Average precision", "Brier",
+                                        "Calibration slope", "Calibration intercept"},
+                                       ranks),
+                              table_of("calls" + by.file_suffix, "Calls" + by.title,
+                                       {"Label", "Sensitivity", "Specificity", "PPV", "NPV",
+                                        of_folds ? "The fold's threshold" : "Threshold for new exams"},
+                                       calls)};
+  if (!classes.empty())
+    tables.push_back(table_of("classes" + by.file_suffix, "Classes as a whole" + by.title,
+                              {"Label", "Mean AUC", "Accuracy", "Balanced accuracy", "Macro F1", "Kappa"}, classes));
+  return tables;
+}
+
+Cells label_sentences(const ScoredTable& table) {
+  const std::vector<int> rows = every_row(table.given());
+  Cells sentences;
+  for (const LabelScore& one : score_labels(table, rows)) {
+    if (is_a_class(table.given(), one.label)) continue;
+    const std::string calls = one.sensitivity.value && one.specificity.value
+                                  ? fmt::format(", the sensitivity {} and the specificity {},",
+                                                rounded(one.sensitivity), rounded(one.specificity))
+                                  : "";
+    sentences.push_back(fmt::format("For {}, the AUC was {}{} in {} positive and {} negative exams.", one.label,
+                                    rounded(one.auc), calls, one.positives, one.negatives));
+  }
+  for (const TargetScore& one : score_targets(table, rows)) {
+    int exams = 0;
+    for (const std::vector<int>& row : one.confusion) exams += std::reduce(row.begin(), row.end());
+    sentences.push_back(fmt::format("For {}, the accuracy was {} and {}kappa {}, in {} exams of {} classes.",
+                                    one.target.name, rounded(one.accuracy), one.target.ordered ? "quadratic " : "",
+                                    rounded(one.kappa), exams, one.confusion.size()));
+  }
+  return sentences;
 }
 
 Json confusion_table(const TargetScore& score) {
   Cells head = {"True class"};
-  std::vector<Cells> rows;
+  std::vector<TableRow> rows;
   for (size_t truth = 0; truth < score.confusion.size(); ++truth) {
     head.push_back("Called " + score.target.classes[truth]);
-    Cells& row = rows.emplace_back(Cells{score.target.classes[truth]});
-    for (const int count : score.confusion[truth]) row.push_back(std::to_string(count));
+    TableRow& row = rows.emplace_back(TableRow{score.target.classes[truth]});
+    for (const int count : score.confusion[truth]) row.emplace_back(std::to_string(count));
   }
   return table_of("confusion-" + file_name_for(score.target.name), "Confusion matrix of " + score.target.name, head,
                   rows);
@@ -95,13 +125,13 @@ Json confusion_table(const TargetScore& score) {
 
 Json fold_table(const ScoredTable& table, const std::vector<ModelResult>& models) {
   auto rows_of = rows_by_fold(table.given());
-  std::vector<Cells> rows;
+  std::vector<TableRow> rows;
   for (const ModelResult& model : models) {
     size_t label = 0;
     for (const LabelScore& one : score_fold(table, rows_of[model.fold])) {
       rows.push_back(fold_cells(model, table.given().exams) +
-                     Cells{one.label, positives_of(one), format_estimate(one.auc), threshold_cell(table, label++, one),
-                           format_figure(one.sensitivity.value), format_figure(one.specificity.value)});
+                     TableRow{one.label, positives_of(one), figure_cell(one.auc), threshold_cell(table, label++, one),
+                              format_figure(one.sensitivity.value), format_figure(one.specificity.value)});
     }
   }
   return table_of(
@@ -113,13 +143,14 @@ Json fold_table(const ScoredTable& table, const std::vector<ModelResult>& models
 std::vector<Plot> label_plots(const ScoredTable& table) {
   Plot roc{"roc", "ROC, with 95% bands", "1 \u2212 specificity", "Sensitivity", {}, true, true};
   Plot precision{"precision-recall", "Precision and recall", "Recall (sensitivity)", "Precision", {}, true};
-  Plot calibration{"calibration", "Calibration", "Predicted probability", "Share positive", {}, true, true};
+  Plot calibration{
+      "calibration", "Calibration, with 95% intervals", "Predicted probability", "Share positive", {}, true, true};
   for (size_t label = 0; label < table.given().labels.size(); ++label) {
     const Ranking ranking = table.ranking(label);
     if (!ranking.has_pairs()) continue;
     const std::string& name = table.given().labels[label];
     Curve& rates = roc.curves.emplace_back(
-        Curve{fmt::format("{}, AUC {:.3f}", name, Auc(ranking).value), roc_curve(ranking), label});
+        Curve{fmt::format("{}, AUC {:.2f}", name, Auc(ranking).value), roc_curve(ranking), label});
     const Band band = roc_band(ranking);
     rates.band = band.high;
     rates.band.insert(rates.band.end(), band.low.rbegin(), band.low.rend());
@@ -132,10 +163,59 @@ std::vector<Plot> label_plots(const ScoredTable& table) {
 
     Curve& bins = calibration.curves.emplace_back(Curve{name, {}, label, false, true});
     for (const CalibrationBin& bin :
-         calibration_bins(ranking, std::clamp(static_cast<int>(ranking.cases.size()) / 15, 3, 10)))
+         calibration_bins(ranking, std::clamp(static_cast<int>(ranking.cases.size()) / 15, 3, 10))) {
+      // A patient's exams count as one.
+      const Estimate share =
+          share_interval(bin.frequency, bin.count * 1.0 * ranking.patients / std::ssize(ranking.cases));
       bins.points.push_back({bin.probability, bin.frequency});
+      bins.bars.push_back({bin.probability, *share.low, *share.high});
+    }
   }
+  if (roc.curves.empty()) return {};
   return {roc, precision, calibration};
+}
+
+void add_decision_curves(const ScoredTable& table, Findings& findings) {
+  std::vector<TableRow> rows;
+  for (size_t label = 0; label < table.given().labels.size(); ++label) {
+    const std::string& name = table.given().labels[label];
+    const Ranking ranking = table.ranking(label);
+    if (is_a_class(table.given(), name) || !ranking.has_pairs()) continue;
+    Curve model{"By the model", {}}, all{"Treat all", {}, 1};
+    // Far below treating none, a curve tells nothing more.
+    const double lowest = -0.2 * ranking.positives / static_cast<double>(ranking.cases.size());
+    for (int percent = 1; percent < 100; ++percent) {
+      const double threshold = percent / 100.0;
+      const auto [of_model, of_all] = net_benefit(ranking, threshold);
+      model.points.push_back({threshold, std::max(of_model, lowest)});
+      if (of_all >= lowest) all.points.push_back({threshold, of_all});
+      if (percent % 5 == 0)
+        rows.push_back(
+            {name, fmt::format("{:.2f}", threshold), fmt::format("{:.4f}", of_model), fmt::format("{:.4f}", of_all)});
+    }
+    findings.plots.push_back({"decision-curve-" + file_name_for(name),
+                              "Decision curve: " + name,
+                              "Probability from which one would treat",
+                              "Net benefit",
+                              {model, all, {"Treat none", {{0, 0}, {1, 0}}, 6, true}}});
+  }
+  if (rows.empty()) return;
+  findings.details.push_back(
+      table_of("decision-curve", "Net benefit", {"Label", "Threshold", "By the model", "Treat all"}, rows,
+               "True positives less false ones, weighted by the threshold's odds, for each exam. It holds at this "
+               "cohort's prevalence."));
+}
+
+std::string note_on_labels(const ScoredTable& table) {
+  return fmt::format(
+      "The AUC is the chance that a positive exam scores above a negative one; 0.5 is guessing. An exam is called "
+      "positive from the threshold up{}. {}PPV and NPV hold at this cohort's prevalence. The Brier score is the mean "
+      "squared error of the probabilities. Calibrated ones have a slope of 1 and an intercept of 0.",
+      table.classes().empty() ? "" : ", and a class without a threshold where it is the likeliest",
+      table.has_folds()
+          ? "Exams are compared within folds, and each fold takes its calibration and threshold from the others. "
+      : table.is_cross_fitted() ? "Each block of patients takes its calibration and threshold from the others. "
+                                : "");
 }
 
 std::string on_thresholds(const Predictions& predictions) {
@@ -182,15 +262,27 @@ class LabelTargets : public Targets {
     given.caveats = findings.caveats;
     const ScoredTable table(given);
     findings.caveats = caveats_of(table);
-    findings.exams = given.exams.size();
     if (given.labels.empty()) return;
-    findings.has_labels = true;
-    add_label_tables(findings.tables, table, all_rows_of(given));
+    findings.lead = label_sentences(table);
+    const std::vector<Json> all = label_tables(table, all_rows_of(given));
+    // With classes alone, the figures of each are the detail.
+    const bool has_binary = findings.lead.size() > table.classes().size();
+    for (size_t place = 0; place < all.size(); ++place)
+      (has_binary || place == 2 ? findings.tables : findings.details).push_back(all[place]);
     for (const TargetScore& target : score_targets(table, every_row(given)))
-      findings.tables.push_back(confusion_table(target));
-    if (table.has_folds()) findings.tables.push_back(fold_table(table, models));
-    for (const Breakdown& by : breakdowns_of(given)) add_label_tables(findings.tables, table, by);
-    std::ranges::move(label_plots(table), std::back_inserter(findings.plots));
+      (has_binary ? findings.details : findings.tables).push_back(confusion_table(target));
+    if (models.size() > 1) findings.details.push_back(fold_table(table, models));
+    for (const Breakdown& by : breakdowns_of(given))
+      std::ranges::move(label_tables(table, by), std::back_inserter(findings.subgroups));
+    findings.plots = label_plots(table);
+    add_decision_curves(table, findings);
+    findings.notes.push_back(note_on_labels(table));
+    findings.statistics += fmt::format(
+        "The AUC's 95% interval is from DeLong's variance on the logit scale, or a jackknife over patients where they "
+        "have several exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted for repeated "
+        "patients, and the calibration slope and intercept have robust ones with patients as clusters. {}",
+        table.has_folds() ? " and for the dependence between folds" : "",
+        std::ranges::any_of(given.targets, &Target::ordered) ? "Kappa has quadratic weights for grades. " : "");
   }
 
   [[nodiscard]] Cells losses(const FitOptions& options) const override {
@@ -202,7 +294,7 @@ class LabelTargets : public Targets {
     return names;
   }
 
-  [[nodiscard]] std::string statistics(const FitOptions& options, const RunTables& tables) const override {
+  [[nodiscard]] std::string after_training(const FitOptions& options, const RunTables& tables) const override {
     if (tables.exams.value().labels.empty()) return "";
     const bool in_folds = options.data.folds > 0;
     const std::string fitted_on =
@@ -210,19 +302,12 @@ class LabelTargets : public Targets {
             ? "For each fold, calibration and any thresholds used the other folds' exams only, and the AUC compares "
               "exams within folds."
             : fmt::format(
-                  "For these figures, calibration and any thresholds were cross-fitted: each of {} blocks of "
+                  "For the validation figures, calibration and any thresholds were cross-fitted: each of {} blocks of "
                   "the validation patients took them from the others.",
                   patient_block_count);
-    return (options.data.ordinal.empty() ? "" : "Kappa has quadratic weights for grades. ") +
-           fmt::format(
-               "Probabilities were calibrated by logistic regression on the logits, shrunk towards the model's own. "
-               "{}{} "
-               "The AUC's 95% interval is from DeLong's variance on the logit scale, or a jackknife over patients "
-               "where "
-               "they have several exams, and is widened for few patients{}. Shares have Wilson's intervals, adjusted "
-               "for "
-               "repeated patients. ",
-               on_thresholds(*tables.exams), fitted_on, in_folds ? " and for the dependence between folds" : "");
+    return fmt::format(
+        "Probabilities were calibrated by logistic regression on the logits, shrunk towards the model's own. {}{} ",
+        on_thresholds(*tables.exams), fitted_on);
   }
 };
 

@@ -15,48 +15,49 @@
 namespace mri {
 namespace {
 
+// A row for each class, after the cells `start`: the figures of lesions, or else all others.
+void add_mask_rows(const TableRow& start, const std::vector<ClassScore>& scores, bool of_lesions,
+                   std::vector<TableRow>& rows) {
+  for (const ClassScore& one : scores) {
+    if (of_lesions && !one.lesion_f1.value) continue;
+    TableRow& row = rows.emplace_back(start + TableRow{one.name});
+    if (!of_lesions) row.emplace_back(std::to_string(one.exams));
+    for (const MaskFigure& figure : mask_figures()) {
+      if ((figure.among != nullptr) == of_lesions) row.push_back(figure_cell(one.*figure.mean));
+    }
+  }
+}
+
 // `prefix` begins the names of their files.
-Json mask_tables(const Segmentations& segmentations, const std::vector<ModelResult>& models,
-                 const std::string& prefix) {
+void add_mask_tables(const Segmentations& segmentations, const std::vector<ClassScore>& scores,
+                     const std::vector<ModelResult>& models, const std::string& prefix, Findings& findings) {
   Cells head = {"Class", "Exams with it", "Mean Dice"};
   Cells of_lesions = {"Class"};
   for (const MaskFigure& figure : std::span(mask_figures()).subspan(1))
     (figure.among == nullptr ? head : of_lesions).emplace_back(figure.title);
-  const auto add_rows = [](const Cells& start, const Segmentations& some, std::vector<Cells>& rows) {
-    for (const ClassScore& one : score(some)) {
-      Cells& row = rows.emplace_back(start + Cells{one.name, std::to_string(one.exams)});
-      for (const MaskFigure& figure : mask_figures()) {
-        if (figure.among == nullptr) row.push_back(format_estimate(one.*figure.mean));
-      }
-    }
-  };
-  std::vector<Cells> all, by_fold;
-  add_rows({}, segmentations, all);
-  Json tables = Json::array({table_of(prefix + "results", prefix.empty() ? "" : "Masks", head, all)});
-  std::vector<Cells> by_lesion;
-  for (const ClassScore& one : score(segmentations)) {
-    if (one.lesion_f1.value)
-      by_lesion.push_back({one.name, format_estimate(one.lesion_recall), format_estimate(one.lesion_precision),
-                           format_estimate(one.lesion_f1)});
-  }
-  if (!by_lesion.empty()) tables.push_back(table_of(prefix + "lesions", "Lesions", of_lesions, by_lesion));
+  std::vector<TableRow> all, by_lesion, by_fold;
+  add_mask_rows({}, scores, false, all);
+  add_mask_rows({}, scores, true, by_lesion);
+  findings.tables.push_back(table_of(prefix + "results", "Masks", head, all));
+  if (!by_lesion.empty()) findings.details.push_back(table_of(prefix + "lesions", "Lesions", of_lesions, by_lesion));
+
   for (const ModelResult& model : models) {
     std::vector<size_t> rows;
     for (size_t row = 0; row < segmentations.exams.size(); ++row) {
       if (segmentations.exams[row].fold == model.fold) rows.push_back(row);
     }
-    add_rows(fold_cells(model, segmentations.exams), rows_of(segmentations, rows), by_fold);
+    add_mask_rows(fold_cells(model, segmentations.exams), score(rows_of(segmentations, rows)), false, by_fold);
   }
   if (models.size() > 1)
-    tables.push_back(table_of(prefix + "folds", "Folds", fold_head(models.front()) + head, by_fold));
+    findings.details.push_back(table_of(prefix + "folds", "Masks by fold", fold_head(models.front()) + head, by_fold));
   for (size_t group = 0; group < segmentations.groups.size(); ++group) {
     const std::string& name = segmentations.groups[group];
-    std::vector<Cells> rows;
+    std::vector<TableRow> rows;
     for (const auto& [value, part] : split_by_group(segmentations, group))
-      add_rows({value.empty() ? "not given" : value}, part, rows);
-    tables.push_back(table_of(prefix + "results-by-" + file_name_for(name), "By " + name, Cells{name} + head, rows));
+      add_mask_rows({value.empty() ? "not given" : value}, score(part), false, rows);
+    findings.subgroups.push_back(
+        table_of(prefix + "results-by-" + file_name_for(name), "Masks, by " + name, Cells{name} + head, rows));
   }
-  return tables;
 }
 
 std::vector<Plot> mask_plots(const Segmentations& table) {
@@ -65,16 +66,18 @@ std::vector<Plot> mask_plots(const Segmentations& table) {
   double largest = 0;
   for (size_t number = 0; number < table.classes.size(); ++number) {
     std::vector<double> dice;
-    Curve pairs{.name = table.classes[number], .points = {}, .colour = number, .marked = true, .joined = false};
+    Curve pairs{
+        .name = class_in_words(table.classes[number]), .points = {}, .colour = number, .marked = true, .joined = false};
     for (size_t row = 0; row < table.exams.size(); ++row) {
       if (table.dice[row][number]) dice.push_back(*table.dice[row][number]);
+      if (table.figures.empty()) continue;
       const MaskFigures& own = table.figures[row][number];
       if (!own.ml || !own.true_ml) continue;
       pairs.points.push_back({*own.true_ml, *own.ml});
       largest = std::max({largest, *own.true_ml, *own.ml});
     }
     std::ranges::sort(dice);
-    Curve sorted{table.classes[number], {}, number};
+    Curve sorted{pairs.name, {}, number};
     for (const double own : dice)
       sorted.points.push_back(
           {(static_cast<double>(sorted.points.size()) + 0.5) / static_cast<double>(dice.size()), own});
@@ -125,20 +128,28 @@ class MaskTargets : public Targets {
     Segmentations masks = tables.masks.value();
     masks.caveats = findings.caveats;
     findings.caveats = caveats_of(masks);
-    findings.has_masks = true;
+    const std::vector<ClassScore> scores = score(masks);
+    for (const ClassScore& one : scores) {
+      findings.lead.push_back(fmt::format("For the masks of {}, the mean Dice was {} in {} exams.",
+                                          class_in_words(one.name), rounded(one.dice), one.exams));
+    }
+    add_mask_tables(masks, scores, models, tables.exams ? "mask-" : "", findings);
     std::ranges::move(mask_plots(masks), std::back_inserter(findings.plots));
-    if (!tables.exams) findings.exams = masks.exams.size();
-    for (const Json& table : mask_tables(masks, models, tables.exams ? "mask-" : "")) findings.tables.push_back(table);
+    findings.notes.emplace_back(
+        "Dice is the overlap of the predicted mask with the true one, from 0 to 1. An exam in which neither has a "
+        "class is left out of that class's mean. HD95 is the distance within which 95% of each surface lies from the "
+        "other. Surface Dice is the share of both surfaces that is within the tolerance.");
+    findings.statistics +=
+        "Dice, HD95, surface Dice and errors of volume are means over exams, with Student's 95% intervals from a "
+        "jackknife over patients. A lesion is a connected component, and counts as found at an intersection over "
+        "union of 0.5. ";
   }
 
   [[nodiscard]] Cells losses(const FitOptions& /*options*/) const override { return {"cross-entropy plus Dice loss"}; }
 
-  [[nodiscard]] std::string statistics(const FitOptions& options, const RunTables& /*tables*/) const override {
-    return fmt::format(
-        "Dice, HD95, surface Dice (within {:g} mm) and errors of volume are means over exams, with Student's 95% "
-        "intervals from a jackknife over patients. A lesion is a connected component, and counts as found at an "
-        "intersection over union of 0.5. ",
-        options.masks.surface_tolerance.value_or(default_surface_tolerance));
+  [[nodiscard]] std::string after_training(const FitOptions& options, const RunTables& /*tables*/) const override {
+    return fmt::format("Surface Dice had a tolerance of {:g} mm. ",
+                       options.masks.surface_tolerance.value_or(default_surface_tolerance));
   }
 };
 

@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "base/internal/files.h"
 #include "mri/train/format.h"
 #include "train/src/statistics/figures.h"
+#include "train/src/statistics/headlines.h"
 #include "train/src/targets/table_parts.h"
 
 namespace mri {
@@ -23,24 +26,27 @@ void introduce_outcome(const Manifest& manifest, size_t outcome, Log& log) {
                        has_events ? fmt::format(": {} events, {} censored", events, known - events) : ""));
 }
 
+TableCell title_cell(const Figure& figure) { return {figure.key, figure.title.empty() ? figure.key : figure.title}; }
+
 Json outcome_table(const Predictions& table, const Breakdown& by) {
-  std::vector<Cells> cells;
+  std::vector<TableRow> cells;
   for (const auto& [suffix, rows] : by.subsets) {
     for (const OutcomeScore& one : score_outcomes(table, rows)) {
       for (const Figure& figure : one.figures)
-        cells.push_back({one.name + suffix, std::to_string(one.exams), figure.key, format_amounts(figure.estimate)});
+        cells.push_back(
+            {one.name + suffix, std::to_string(one.exams), title_cell(figure), amount_cell(figure.estimate)});
     }
   }
-  return table_of("outcomes" + by.file_suffix, by.title, {"Outcome", "Exams", "Figure", "Value"}, cells);
+  return table_of("outcomes" + by.file_suffix, "Outcomes" + by.title, {"Outcome", "Exams", "Figure", "Value"}, cells);
 }
 
 Json outcome_fold_table(const Predictions& table, const std::vector<ModelResult>& models) {
   auto rows_of = rows_by_fold(table);
-  std::vector<Cells> rows;
+  std::vector<TableRow> rows;
   for (const ModelResult& model : models) {
     for (const OutcomeScore& one : score_outcomes(table, rows_of[model.fold]))
       rows.push_back(fold_cells(model, table.exams) +
-                     Cells{one.name, one.figures.at(0).key, format_amounts(one.figures[0].estimate)});
+                     TableRow{one.name, title_cell(one.figures.at(0)), amount_cell(one.figures[0].estimate)});
   }
   return table_of("outcome-folds", "Outcomes by fold", fold_head(models.front()) + Cells{"Outcome", "Figure", "Value"},
                   rows);
@@ -64,10 +70,17 @@ class OutcomeTargets : public Targets {
     const Predictions& given = tables.exams.value();
     if (given.outcomes.empty()) return;
     findings.tables.push_back(outcome_table(given, all_rows_of(given)));
-    if (models.size() > 1) findings.tables.push_back(outcome_fold_table(given, models));
-    for (const Breakdown& by : breakdowns_of(given)) findings.tables.push_back(outcome_table(given, by));
+    if (models.size() > 1) findings.details.push_back(outcome_fold_table(given, models));
+    for (const Breakdown& by : breakdowns_of(given)) findings.subgroups.push_back(outcome_table(given, by));
+    for (const OutcomeScore& one : score_outcomes(given)) {
+      findings.lead.push_back(fmt::format("For {}, the {} was {} in {} exams.", one.name,
+                                          name_of_figure(one.figures.at(0).key), rounded(one.figures[0].estimate),
+                                          one.exams));
+    }
+    std::set<std::string> kinds;
     for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
       const TargetKind& kind = target_kinds().at(given.outcomes[outcome].kind);
+      if (kinds.insert(kind.name).second) findings.statistics += kind.methods;
       for (Plot& plot : kind.plots(outcome_cases(given, outcome, every_row(given)))) {
         plot.file += "-" + file_name_for(given.outcomes[outcome].name());
         plot.title += ": " + given.outcomes[outcome].name();
@@ -80,12 +93,6 @@ class OutcomeTargets : public Targets {
     Cells names;
     for (const auto& [kind, columns] : options.data.outcomes) names.push_back(target_kinds().at(kind).loss_name);
     return names;
-  }
-
-  [[nodiscard]] std::string statistics(const FitOptions& options, const RunTables& /*tables*/) const override {
-    std::string text;
-    for (const auto& [kind, columns] : options.data.outcomes) text += target_kinds().at(kind).methods;
-    return text;
   }
 };
 

@@ -8,6 +8,7 @@
 #include "base/internal/files.h"
 #include "mri/train/config.h"
 #include "volumes/internal/layouts/folds.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 
@@ -21,6 +22,13 @@ std::string listed(const Cells& items) {
   return fmt::format("{} and {}", fmt::join(items.begin(), items.end() - 1, ", "), items.back());
 }
 
+std::string capitalised(std::string text) {
+  if (!text.empty() && text[0] >= 'a' && text[0] <= 'z') text[0] += 'A' - 'a';
+  return text;
+}
+
+std::string class_in_words(const std::string& name) { return is_digits(name) ? "class " + name : name; }
+
 std::string word_for(std::string_view name, FitOptions options) {
   return std::get<std::string>(option_named(all_of(describe(options)), name).get());
 }
@@ -29,7 +37,7 @@ Cells fold_head(const ModelResult& model) {
   return Cells{"Fold", "Exams", "Patients"} + (model.epochs_run > 0 ? Cells{"Kept epoch"} : Cells());
 }
 
-Cells fold_cells(const ModelResult& model, const std::vector<Exam>& exams) {
+TableRow fold_cells(const ModelResult& model, const std::vector<Exam>& exams) {
   int count = 0;
   std::string label = std::to_string(model.fold);
   std::set<std::string_view> patients;
@@ -39,8 +47,8 @@ Cells fold_cells(const ModelResult& model, const std::vector<Exam>& exams) {
     label = fold_label(exam);
     patients.insert(exam.patient);
   }
-  return Cells{label, std::to_string(count), std::to_string(patients.size())} +
-         (model.epochs_run > 0 ? Cells{fmt::format("{} of {}", model.kept_epoch, model.epochs_run)} : Cells());
+  return TableRow{label, std::to_string(count), std::to_string(patients.size())} +
+         (model.epochs_run > 0 ? TableRow{fmt::format("{} of {}", model.kept_epoch, model.epochs_run)} : TableRow());
 }
 
 Breakdown all_rows_of(const Predictions& table) { return {"", "", {{"", every_row(table)}}}; }
@@ -48,7 +56,7 @@ Breakdown all_rows_of(const Predictions& table) { return {"", "", {{"", every_ro
 std::vector<Breakdown> breakdowns_of(const Predictions& table) {
   std::vector<Breakdown> all;
   for (const std::string& name : table.groups) {
-    Breakdown own{"By " + name, "-by-" + file_name_for(name), {}, all.size()};
+    Breakdown own{", by " + name, "-by-" + file_name_for(name), {}, all.size()};
     for (const auto& [value, rows] : rows_by_group(table, all.size()))
       own.subsets.push_back({", " + (value.empty() ? "not given" : value), rows});
     all.push_back(own);

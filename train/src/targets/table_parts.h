@@ -11,12 +11,15 @@ Cells operator+(Cells first, const Cells& second);
 /// Such as "a, b and c".
 std::string listed(const Cells& items);
 
+std::string capitalised(std::string text);
+/// Such as "class 1" or "liver".
+std::string class_in_words(const std::string& name);
 /// The word that an option has in config.toml.
 std::string word_for(std::string_view name, FitOptions options);
 
 /// The first columns of a table by fold, and those of one fold's rows.
 Cells fold_head(const ModelResult& model);
-Cells fold_cells(const ModelResult& model, const std::vector<Exam>& exams);
+TableRow fold_cells(const ModelResult& model, const std::vector<Exam>& exams);
 
 /// The exams of a table by the values of one column, or all of them.
 struct Breakdown {
@@ -24,7 +27,7 @@ struct Breakdown {
     std::string suffix;  ///< follows a target's name in its rows
     std::vector<int> rows;
   };
-  std::string title, file_suffix;
+  std::string title, file_suffix;  ///< both follow those of a table
   std::vector<Subset> subsets;
   std::optional<size_t> group = {};
 };

@@ -1,7 +1,6 @@
 #include "train/src/targets/targets.h"
 
 #include "mri/train/target_kinds.h"
-#include "train/src/options/defaults.h"
 #include "volumes/internal/layouts/targets.h"
 
 namespace mri {
@@ -11,17 +10,18 @@ TableNames table_names(const FitOptions& options) {
   return {"predictions.csv", options.data.with_masks ? "masks.csv" : nullptr};
 }
 
-TrainingTraits traits_of(const FitOptions& options) {
-  if (!options.data.has_masks()) return {};
-  // An amount needs the whole scan, so a run with labels takes no slabs. Filler repeats a step's own slices, so any
-  // live BatchNorm sees much the same.
-  return {1000, options.data.segment, options.data.segment && resolved_encoder(options) == "resunet", 0.7};
-}
-
 std::vector<const Targets*> targets_of(const FitOptions& options) {
   if (options.data.segment) return {&mask_targets()};
   if (options.data.with_masks) return {&label_targets(), &outcome_targets(), &mask_targets()};
   return {&label_targets(), &outcome_targets()};
+}
+
+Findings findings_of(const RunTables& tables, const std::vector<ModelResult>& models, Cells caveats) {
+  Findings findings{std::move(caveats)};
+  if (tables.exams) label_targets().report(tables, models, findings);
+  if (tables.exams) outcome_targets().report(tables, models, findings);
+  if (tables.masks) mask_targets().report(tables, models, findings);
+  return findings;
 }
 
 std::vector<Target> learned_targets(const FitOptions& options) {

@@ -2,27 +2,14 @@
 
 // What a run learns: labels, outcomes or masks. Each has its Task, and here all else that is its own.
 
-#include <nlohmann/json.hpp>
-
 #include "mri/train/fit.h"
-#include "mri/train/plot.h"
 #include "mri/train/segment.h"
+#include "train/src/pages/plot.h"
+#include "train/src/pages/tables.h"
 #include "train/src/statistics/scored_table.h"
 #include "train/src/targets/pass_figures.h"
 
 namespace mri {
-
-using Json = nlohmann::json;
-using Cells = std::vector<std::string>;
-
-/// A table of the report. `file` is its name in tables/, without .csv.
-inline Json table_of(const std::string& file, const std::string& title, const Cells& head,
-                     const std::vector<Cells>& rows) {
-  return {{"file", file}, {"title", title}, {"head", head}, {"rows", rows}};
-}
-
-/// Follows the kappa of grades.
-inline constexpr const char* quadratic_suffix = ", quadratic";
 
 /// The names of a run's tables of validation exams. Each is null where the run has no such table.
 struct TableNames {
@@ -40,11 +27,14 @@ struct RunTables {
 
 /// What the targets show in the report. All text is plain.
 struct Findings {
-  Json tables = Json::array();
-  std::vector<Plot> plots = {};
   Cells caveats = {};
-  size_t exams = 0;
-  bool has_labels = false, has_masks = false;  ///< for the notes that explain their metrics
+  Cells lead = {};  ///< each target's result in a sentence
+  Json tables = Json::array();
+  Json details = Json::array();    ///< tables that are folded away
+  Json subgroups = Json::array();  ///< likewise, for the columns of --by
+  std::vector<Plot> plots = {};    ///< the first is the main one
+  Cells notes = {};                ///< on what the figures mean
+  std::string statistics = {};     ///< whole sentences for the methods, which hold for any table
 };
 
 /// What a planner must know of the targets.
@@ -68,15 +58,19 @@ class Targets {
   [[nodiscard]] virtual Scores scores(const RunTables& tables) const = 0;
   virtual void report(const RunTables& tables, const std::vector<ModelResult>& models, Findings& findings) const = 0;
 
-  /// For the paragraph of methods: what their losses are called, and whole sentences on their statistics.
+  /// For the paragraph of methods: what their losses are called, and whole sentences on what was fitted after training.
   [[nodiscard]] virtual Cells losses(const FitOptions& options) const = 0;
-  [[nodiscard]] virtual std::string statistics(const FitOptions& options, const RunTables& tables) const = 0;
+  [[nodiscard]] virtual std::string after_training(const FitOptions& /*options*/, const RunTables& /*tables*/) const {
+    return "";
+  }
 };
 
 const Targets &label_targets(), &outcome_targets(), &mask_targets();
 
 /// Those that a run may have, in the order of its model's outputs.
 std::vector<const Targets*> targets_of(const FitOptions& options);
+/// Of whichever tables there are, with these `caveats` and their own. `models` may be empty.
+Findings findings_of(const RunTables& tables, const std::vector<ModelResult>& models, Cells caveats);
 
 /// The labels and classes that resolved options name.
 std::vector<Target> learned_targets(const FitOptions& options);

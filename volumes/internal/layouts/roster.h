@@ -27,11 +27,6 @@ struct Problem {
   std::string predicate = {};  ///< the end of `text`, which rows with the same fault share
 };
 
-struct ScanRef {
-  std::filesystem::path path = {};  ///< empty: the exam lacks this series
-  Selector selector = {};
-};
-
 /// An exam as its table gives it.
 struct RosterEntry {
   Exam exam = {};
@@ -41,6 +36,7 @@ struct RosterEntry {
   std::vector<std::filesystem::path> masks = {};  ///< by series, each empty for none; may end early
   std::vector<std::string> covariate_cells = {};  ///< they become numbers once the training exams are known
   std::string annotated = {};                     ///< its cell in that column
+  std::map<std::string, std::string> cells = {};  ///< for Dataset::cells
 
   /// Adds a problem. `predicate` follows "labels.csv, row 14: exam 0013".
   void report(Problem::Kind kind, std::string_view predicate);
@@ -58,6 +54,7 @@ struct Roster {
   std::vector<Covariate> covariates = {};
   std::vector<std::string> mask_series = {};
   std::vector<double> unknown_in_masks = {};
+  size_t in_other_splits = 0;
 };
 
 /// As Dataset::series_are_channels.

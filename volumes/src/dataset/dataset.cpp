@@ -106,12 +106,15 @@ Dataset accept(Survey found, const DatasetRequest& request, Log& log) {
       continue;
     }
     dataset.manifest.exams.push_back(std::move(entry.exam));
+    dataset.scans.push_back(entry.scans);
+    for (const auto& [column, cell] : entry.cells) dataset.cells[column].push_back(cell);
     std::vector<CachedStack>& stacks = dataset.stacks.emplace_back();
     for (CacheEntry& cached : found.stacks[exam]) stacks.push_back(std::move(cached.stack));
     if (request.data.has_masks()) dataset.stack_masks.push_back(found.masks[exam]);
   }
   dataset.series_rules = rules_of(found.roster);
   dataset.prepare = found.prepare;
+  dataset.in_other_splits = found.roster.in_other_splits;
   dataset.mask_series = found.roster.mask_series;
   dataset.unknown_in_masks = found.roster.unknown_in_masks;
   dataset.series_are_channels = has_series_as_channels(found.roster, request.data);

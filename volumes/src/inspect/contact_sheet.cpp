@@ -8,6 +8,7 @@
 #include "base/internal/files.h"
 #include "base/internal/png.h"
 #include "mri/base/error.h"
+#include "volumes/internal/scans/results.h"
 #include "volumes/src/inspect/lettering.h"
 
 namespace mri {
@@ -23,9 +24,6 @@ constexpr float white = 1.5F;
 constexpr size_t most_letters = 40;
 
 using Colour = std::array<uint8_t, 3>;
-// Okabe and Ito's, as in the report.
-constexpr std::array<Colour, 6> class_colours = {
-    {{230, 159, 0}, {86, 180, 233}, {0, 158, 115}, {204, 121, 167}, {240, 228, 66}, {213, 94, 0}}};
 
 struct Picture {
   size_t width;

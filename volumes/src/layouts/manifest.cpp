@@ -21,6 +21,7 @@
 #include "volumes/src/layouts/number_cells.h"
 #include "volumes/src/layouts/outcomes.h"
 #include "volumes/src/layouts/patient_column.h"
+#include "volumes/src/scans/study_header.h"
 
 namespace mri {
 namespace {
@@ -100,6 +101,21 @@ void check_groups_repeat_ours(const DataOptions& options) {
     throw Error("--by patient would clash with the column in which predictions give --patient-column. Rename it.");
 }
 
+// By name, for Dataset::cells.
+std::map<std::string, size_t> columns_to_remember(const Table& table, const std::vector<LabelColumn>& labels,
+                                                  const DatasetRequest& request) {
+  std::map<std::string, size_t> columns;
+  std::vector<std::string> names = event_columns_of(request);
+  names.insert(names.end(), scans::header_columns.begin(), scans::header_columns.end());
+  for (const std::string& name : names) {
+    if (const std::optional<size_t> column = table.find(name)) columns[name] = *column;
+  }
+  for (const LabelColumn& label : labels) {
+    if (label.column) columns[label.target.name] = *label.column;
+  }
+  return columns;
+}
+
 // A time and its event keep their zeros by themselves.
 std::vector<std::string> targets_that_lose_zeros(const Roster& roster, const DatasetRequest& request) {
   std::vector<std::string> names(roster.targets.size());
@@ -168,6 +184,7 @@ Roster read_manifest(Table table, const DatasetRequest& asked, Log& log) {
   if (options.folds > 0) refuse_formulas(table, fold_column);
   for (const size_t column : group_columns) refuse_formulas(table, column);
 
+  const std::map<std::string, size_t> remembered = columns_to_remember(table, labels, request);
   std::vector<std::string_view> fold_cells(table.rows().size());
   for (const CsvRow& row : table.rows()) {
     const size_t place = roster.entries.size();
@@ -202,6 +219,7 @@ Roster read_manifest(Table table, const DatasetRequest& asked, Log& log) {
       entry.report(Problem::Kind::table, "has a cell for --by that is not UTF-8. Give --encoding.");
     if (exam.split != Split::test) fold_cells[place] = cell_at(row, fold_column);
     entry.annotated = cell_at(row, annotated);
+    for (const auto& [name, column] : remembered) entry.cells[name] = trimmed(cell_at(row, column));
     for (const std::optional<size_t> column : mask_columns)
       entry.masks.push_back(locator.from_cell(cell_at(row, column), table, entry));
   }

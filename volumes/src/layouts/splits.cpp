@@ -114,7 +114,7 @@ void keep_splits(Roster& roster, const std::vector<Split>& wanted) {
   if (wanted.empty()) return;
   std::map<std::string_view, int> present;
   for (const RosterEntry& entry : roster.entries) ++present[name_of(entry.exam.split)];
-  std::erase_if(roster.entries, [&](const RosterEntry& entry) {
+  roster.in_other_splits = std::erase_if(roster.entries, [&](const RosterEntry& entry) {
     // A row whose split could not be read may well belong to a wanted one.
     const bool unreadable = entry.exam.split == Split::unassigned && !entry.problems.empty();
     return !unreadable && std::ranges::count(wanted, entry.exam.split) == 0;

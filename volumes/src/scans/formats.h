@@ -19,6 +19,14 @@ struct DicomFile {
   Packing packing = Packing::none;
 };
 
+/// Where one slice of a stack is stored, and where it lies in LPS.
+struct DicomFrame {
+  DicomFile file;
+  int frame;     ///< from 0
+  bool is_tile;  ///< of a mosaic, whose file has one frame
+  std::optional<std::array<double, 3>> position;
+};
+
 /// Where a listed stack's voxels are.
 class StackSource {
  public:
@@ -27,6 +35,8 @@ class StackSource {
   virtual void read(Volume& volume) const = 0;
   /// The first, if it is DICOM.
   [[nodiscard]] virtual std::optional<DicomFile> dicom_file() const { return std::nullopt; }
+  /// By slice. Empty unless it is DICOM.
+  [[nodiscard]] virtual std::vector<DicomFrame> dicom_frames() const { return {}; }
 };
 
 namespace scans {

@@ -12,9 +12,9 @@
 #include <sstream>
 
 #include "base/internal/files.h"
+#include "base/internal/memory_file.h"
 #include "volumes/src/scans/byte_stream.h"
 #include "volumes/src/scans/formats.h"
-#include "volumes/src/scans/memory_file.h"
 #include "volumes/src/scans/nrrd_axes.h"
 #include "volumes/src/scans/pictures.h"
 #include "volumes/src/scans/scalars.h"

@@ -154,6 +154,13 @@ const StackInfo& choose_stack(const Listing& listing, const Selector& selector, 
     const std::string with = selector == Selector{} ? "" : " with " + selector.text();
     ask_to_choose(listing, fmt::format("holds {} stacks{}", found.size(), with), found);
   }
+  const auto is_another_series = [&](const StackInfo& stack) {
+    return selector.matches(stack) && stack.series_key != found.front()->series_key;
+  };
+  // Two T1 may be from before and after an injection that neither header states.
+  if (selector.goes_by_contrast() && std::ranges::any_of(listing.stacks, is_another_series))
+    notes.push_back(fmt::format("{}: several series match {}, and the last whole one is taken: {}.", path,
+                                selector.text(), describe(*found.front())));
   if (localisers > 0) notes.push_back(fmt::format("{}: left out {} localiser stack(s).", path, localisers));
   if (found.front()->localiser) notes.push_back(path + ": the stack that is read looks like a localiser.");
   notes.insert(notes.end(), listing.problems.begin(), listing.problems.end());

@@ -22,6 +22,7 @@ struct Option {
     flag,
     list,
     path,
+    paths,         ///< given once for each
     path_or_name,  ///< a path only if it is no keyword, and has a weight file's extension or exists
     preset,        ///< sets other options, so it is applied before them wherever it is given
   };
@@ -67,6 +68,8 @@ Option text_option(std::string name, std::string& field, std::string placeholder
 Option list_option(std::string name, std::vector<std::string>& field, std::string placeholder, std::string help);
 /// In a config file, the path is relative to that file.
 Option path_option(std::string name, std::filesystem::path& field, std::string placeholder, std::string help);
+Option paths_option(std::string name, std::vector<std::filesystem::path>& field, std::string placeholder,
+                    std::string help);
 /// `get` and `set` deal in indices of `choices`.
 Option choice_option(std::string name, Option::Words choices, std::function<size_t()> get,
                      std::function<void(size_t)> set, std::string help);

@@ -3,8 +3,8 @@
 // Scores as `score` and `evaluate` print them.
 
 #include "mri/base/log.h"
+#include "mri/train/ranking.h"
 #include "mri/train/score.h"
-#include "mri/train/segment.h"
 
 namespace mri {
 
@@ -22,7 +22,9 @@ std::string format_by_label(const std::vector<std::string>& labels, const std::v
                             const std::vector<std::string>& metrics = {});
 
 /// `comparison` may be null; if not, `predictions` are its shared ones. Caveats go to `log` as warnings.
-std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log);
-std::string format_scores(const Segmentations& segmentations, const MaskComparison* comparison, bool json, Log& log);
+std::string format_scores(const Predictions& predictions, const Comparison* comparison, bool json, Log& log,
+                          const Rankings& rankings = {});
+std::string format_scores(const Segmentations& segmentations, const MaskComparison* comparison, bool json, Log& log,
+                          const Rankings& rankings = {});
 
 }  // namespace mri

@@ -33,6 +33,7 @@ struct Inspected {
 };
 
 /// Reads a data set as fit() would, or else whatever scans `data` holds, and fills the cache on the way.
+/// For a run or a weight file, it gives the model's card.
 Inspected inspect(const std::filesystem::path& data, const InspectOptions& options, Log& log);
 
 }  // namespace mri

@@ -14,6 +14,7 @@ struct Curve {
   bool marked = false;
   std::vector<std::array<double, 2>> band = {};  ///< the outline of an area to shade
   bool joined = true;                            ///< by a line
+  std::vector<std::array<double, 3>> bars = {};  ///< intervals, each as x, lowest y and highest y
 };
 
 struct Plot {

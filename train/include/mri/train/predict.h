@@ -15,12 +15,12 @@ Predictions predict(const std::filesystem::path& run, const std::filesystem::pat
                     Log& log);
 
 /// Writes into the new folder `out`, for each exam and target: each slice's share of the evidence, a picture of the key
-/// slices, and a heat map in the scan's own geometry.
+/// slices, and a heat map in the scan's own geometry; and for each exam a page with a viewer.
 void explain(const std::filesystem::path& run, const std::filesystem::path& data, const std::filesystem::path& out,
              const PredictOptions& options, Log& log);
 
-/// Writes the new weight file `file` with all that predicting needs, folds and thresholds included. It holds no
-/// patient's id or pixel.
+/// Writes the new weight file `file` with all that predicting needs, folds, thresholds and any model that
+/// centres its scans included. It holds no patient's id or pixel.
 void export_run(const std::filesystem::path& run, const std::filesystem::path& file, Log& log);
 
 /// For a run with slice labels: writes a table with each slice's score for each of them, from 0 to 1.

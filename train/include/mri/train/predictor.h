@@ -20,6 +20,7 @@ struct Wanted {
   std::filesystem::path explanation_folder = {};  ///< as `predict --explain`
   std::filesystem::path slice_scores_file = {};   ///< as `predict --slice-scores`
   std::filesystem::path features_file = {};       ///< as `predict --features`
+  std::filesystem::path dicom_folder = {};        ///< as `predict --dicom`
 };
 
 /// Of one stack, on its scan's own grid.

@@ -90,10 +90,10 @@ struct LabelScore {
   std::optional<double> threshold = {};  ///< for new exams
   Estimate sensitivity = {};
   Estimate specificity = {};
-  std::optional<double> brier = {};
+  Estimate brier = {};
   std::optional<double> calibration_error = {};  ///< the mean gap between probability and frequency, over ten bins
-  std::optional<double> calibration_slope = {};  ///< 1 if calibrated; lower if too confident
-  std::optional<double> calibration_intercept = {};
+  Estimate calibration_slope = {};               ///< 1 if calibrated; lower if too confident
+  Estimate calibration_intercept = {};
   Estimate ppv = {};  ///< the share of positive calls that are right, at these exams' prevalence
   Estimate npv = {};  ///< likewise of negative calls
 };
@@ -112,6 +112,7 @@ struct TargetScore {
 struct Figure {
   std::string key;  ///< in JSON, such as "mae"
   Estimate estimate;
+  std::string title = {};  ///< for readers; empty: the key
 };
 
 struct OutcomeScore {

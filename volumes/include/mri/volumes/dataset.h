@@ -11,6 +11,7 @@
 #include "mri/volumes/cache.h"
 #include "mri/volumes/manifest.h"
 #include "mri/volumes/prepare.h"
+#include "mri/volumes/read.h"
 #include "mri/volumes/volume.h"
 
 namespace mri {
@@ -55,6 +56,12 @@ struct MaskRegion {
   std::vector<int> values;
 };
 
+/// Where one stack is found.
+struct ScanRef {
+  std::filesystem::path path = {};  ///< empty: the exam lacks this series
+  Selector selector = {};
+};
+
 /// Exams whose stacks are all read, prepared and cached.
 struct Dataset {
   Manifest manifest;
@@ -76,6 +83,10 @@ struct Dataset {
   std::vector<double> unknown_in_masks = {};  ///< the values that become unknown_voxel
   /// As DataOptions::select: the rules by which `gather` chose the series, if it wrote the table.
   std::vector<std::string> series_rules = {};
+  std::vector<std::vector<ScanRef>> scans = {};  ///< by exam, then by series
+  /// By column, each exam's cell as it was typed: of labels and events, and of any age, sex, site, scanner and field.
+  std::map<std::string, std::vector<std::string>> cells = {};
+  size_t in_other_splits = 0;  ///< the table's exams that DatasetRequest::splits left out
 };
 
 enum class Purpose {

@@ -23,15 +23,26 @@ namespace fs = std::filesystem;
 class DicomSource : public StackSource {
  public:
   explicit DicomSource(const Images& images) {
-    for (const Image* image : images) slices_.push_back(image->slice);
+    for (const Image* image : images) {
+      slices_.push_back(image->slice);
+      positions_.push_back(image->position);
+    }
   }
   void read(Volume& volume) const override { read_slices(slices_, volume); }
   [[nodiscard]] std::optional<DicomFile> dicom_file() const override {
     return DicomFile{slices_.front().file->path, slices_.front().file->packing};
   }
+  [[nodiscard]] std::vector<DicomFrame> dicom_frames() const override {
+    std::vector<DicomFrame> frames;
+    frames.reserve(slices_.size());
+    for (const auto& [file, frame, rescale] : slices_)
+      frames.push_back({{file->path, file->packing}, frame, file->mosaic != nullptr, positions_[frames.size()]});
+    return frames;
+  }
 
  private:
   std::vector<Slice> slices_;
+  std::vector<std::optional<Vector3>> positions_;
 };
 
 std::vector<Header> read_headers(const std::vector<DicomFile>& files, int threads, Log* progress) {
@@ -75,6 +86,7 @@ StackInfo info_of(const Stack& stack, const std::vector<const Header*>& headers)
   info.volume = stack.volume;
   info.localiser = is_localiser(series, first);
   info.grid = stack.grid;
+  info.plane = stack.grid.plane(2);
   info.scanner = series.scanner;
   info.side = series.side;
   info.modality = series.modality;

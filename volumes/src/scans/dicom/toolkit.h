@@ -8,8 +8,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/internal/memory_file.h"
 #include "volumes/src/scans/formats.h"
-#include "volumes/src/scans/memory_file.h"
 
 namespace mri::scans::dicom {
 

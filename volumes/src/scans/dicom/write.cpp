@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "volumes/src/scans/dicom/toolkit.h"
+#include "volumes/src/scans/dicom/writing.h"
 #include "volumes/src/scans/formats.h"
 #include "volumes/src/scans/scalars.h"
 #include "volumes/src/scans/vector3.h"
@@ -14,8 +14,6 @@
 namespace mri {
 namespace scans::dicom {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct Words {
   std::vector<uint16_t> values;  ///< with axis 0 fastest
@@ -40,21 +38,7 @@ Words to_words(const Volume& volume) {
   return words;
 }
 
-// A decimal string has room for 16 characters.
-std::string decimals(const std::vector<double>& values) { return fmt::format("{:.9g}", fmt::join(values, "\\")); }
-
 std::string uid_of(const std::string& name) { return fmt::format("2.25.{}", stable_hash(name)); }
-
-void save(DcmFileFormat& contents, const fs::path& file) {
-  const fs::path partial = file.parent_path() / ("." + file.filename().string() + ".part");
-  const OFCondition status = contents.saveFile(partial.c_str(), EXS_LittleEndianExplicit);
-  std::error_code failure;
-  if (status.good()) fs::rename(partial, file, failure);
-  if (status.good() && !failure) return;
-  const std::string reason = failure ? failure.message() : status.text();
-  fs::remove(partial, failure);
-  refuse(file, fmt::format("cannot be written: {}.", reason));
-}
 
 }  // namespace
 }  // namespace scans::dicom

@@ -1,4 +1,4 @@
-#include "volumes/src/scans/memory_file.h"
+#include "base/internal/memory_file.h"
 
 #include <linux/memfd.h>
 #include <sys/syscall.h>
@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <system_error>
 
-namespace mri::scans {
+namespace mri {
 
 // By its number, since glibc has had a function for it only since 2.27.
 MemoryFile::MemoryFile() : descriptor_(static_cast<int>(syscall(SYS_memfd_create, "mri-train", MFD_CLOEXEC))) {
@@ -26,4 +26,4 @@ void MemoryFile::append(std::string_view bytes) const {
 
 std::string MemoryFile::path() const { return "/proc/self/fd/" + std::to_string(descriptor_); }
 
-}  // namespace mri::scans
+}  // namespace mri

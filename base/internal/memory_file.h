@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-namespace mri::scans {
+namespace mri {
 
 /// Bytes for a library that reads only from a path. They never reach a disk, and go with this object or the process.
 class MemoryFile {
@@ -20,4 +20,4 @@ class MemoryFile {
   int descriptor_;
 };
 
-}  // namespace mri::scans
+}  // namespace mri
