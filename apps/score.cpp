@@ -36,14 +36,20 @@ fs::path table_in(const fs::path& path) {
 
 bool writes_table(const ScoreArguments& arguments) { return arguments.out.extension() == ".csv"; }
 
+// A table from another program's memory lies in a scratch file, whose path would tell a reader nothing.
+std::string name_of_table(const fs::path& path, const std::string& otherwise) {
+  return path.parent_path().filename().string().starts_with("mri-train-table-") ? otherwise : path.string();
+}
+
 // `read` gives the other tables.
 template <class Table>
 int print_and_report(Table ours, const ScoreArguments& arguments, const auto& read, Log& log, std::ostream& out) {
   std::vector<NamedTable<Table>> models;
-  models.push_back({arguments.file, std::move(ours)});
-  for (const fs::path& path : arguments.against) models.push_back({path, read(path)});
+  models.push_back({name_of_table(arguments.file, "predictions"), std::move(ours)});
+  for (const fs::path& path : arguments.against)
+    models.push_back({name_of_table(path, fmt::format("against {}", models.size())), read(path)});
   const bool has_others = models.size() > 1;
-  const NamedTable<Table> shared{arguments.file, has_others ? shared_by_all(models, log) : std::move(models[0].table)};
+  const NamedTable<Table> shared{models[0].name, has_others ? shared_by_all(models, log) : std::move(models[0].table)};
   const Rankings rankings = has_others ? rank_models(shared.table, models) : Rankings();
   const auto pair = models.size() == 2 ? std::optional(compare(models[0].table, models[1].table)) : std::nullopt;
   out << format_scores(shared.table, pair ? &*pair : nullptr, arguments.json, log, rankings);

@@ -5,7 +5,7 @@ Keyword options are those of the `mri-train` command of the same name, with unde
 """
 
 from mri_train._calls import DataWarning
-from mri_train._commands import inspect, score, synth
+from mri_train._commands import gather, inspect, measure, report, score, synth
 from mri_train._core import Error, version
 from mri_train._dataset import Dataset, Exam, plan
 from mri_train._program import Run, evaluate, fit, predict
@@ -21,10 +21,13 @@ __all__ = [
     "Volume",
     "evaluate",
     "fit",
+    "gather",
     "inspect",
+    "measure",
     "plan",
     "predict",
     "read",
+    "report",
     "score",
     "synth",
 ]

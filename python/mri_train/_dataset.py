@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mri_train import _core
 from mri_train._calls import watched
 from mri_train._options import PathLike, as_typed
-from mri_train._tables import Table, as_file
+from mri_train._own_grid import classes_on_own_grid
+from mri_train._tables import Table, as_array, as_file
 
 SPLITS = ("train", "valid", "test", "all")
 UNKNOWN = 255
@@ -25,6 +27,9 @@ class Layout:
     series_are_channels: bool
     """With one mask for several series, an exam is one stack, and they are its channels."""
     mask_values: list[int]
+    mask_names: list[str]
+    mask_declaration: list[str]
+    unknown_in_masks: list[float]
     slice_label_names: list[str]
     preparation: Mapping[str, Any]
     keeps_values: bool
@@ -45,6 +50,7 @@ class Record:
     covariates: list[float]
     stacks: list[_core.Stack] = field(repr=False)
     masks: list[_core.Stack] = field(repr=False)
+    mask_files: list[Path] = field(repr=False)
     annotated: list[bool]
     """By class: whether its masks say anything of it."""
     slice_labels: list[list[float]] = field(repr=False)
@@ -136,6 +142,37 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<Dataset of {len(self)} exams, series {self.series}, targets {self.label_names + self.value_names}>"
+
+    def write_mask(self, id: str, probabilities: ArrayLike, file: PathLike, series: str | None = None) -> Path:
+        """Writes an exam's likeliest classes as NIfTI, on its scan's own grid and with the data set's own values.
+
+        `probabilities` is [1 + classes, depth, size, size] on the prepared grid, with the background first. It may be
+        logits, and may have the blank slices of Batch.dense() at its end. Probabilities may leave the background out.
+        """
+        if str(id) not in self.ids:
+            raise _core.Error(f"The data set has no exam {id!r}.")
+        if series not in self.series and (series or len(self.series) > 1 and not self.layout.series_are_channels):
+            raise _core.Error(f"Say which series the mask lies on, with series= one of {', '.join(self.series)}.")
+        stack = self.records[self.ids.index(str(id))].stacks[self.series.index(series) if series else 0]
+        shares, target = as_array(probabilities).astype(np.float32), Path(file).expanduser()
+        if shares.ndim != 4 or not 0 < stack.depth <= shares.shape[1] or shares.shape[2:] != (stack.size, stack.size):
+            raise _core.Error(
+                f"Exam {id} needs [classes, {stack.depth}, {stack.size}, {stack.size}], not {list(shares.shape)}."
+            )
+        shares = shares[:, : stack.depth]
+        if not np.isfinite(shares).all():
+            raise _core.Error(f"The probabilities of exam {id} are not all finite.")
+        values = [0, *(self.mask_values or range(1, max(2, len(shares))))]
+        if len(shares) == len(values) - 1 and shares.min() >= 0 and shares.max() <= 1:
+            shares = np.concatenate([1 - shares.sum(0, keepdims=True), shares])
+        if len(shares) != len(values):
+            raise _core.Error(f"Give {len(values)} classes, with the background first, and not {len(shares)}.")
+        if not target.name.endswith((".nii", ".nii.gz")) or target.exists():
+            raise _core.Error(f"{target} must be a new file that ends in .nii or .nii.gz.")
+        _core.write_on_scan(
+            target, np.ascontiguousarray(np.array(values, np.int16)[classes_on_own_grid(shares, stack)]), stack
+        )
+        return target
 
     def indices(self, split: str = "all", fold: int | None = None) -> list[int]:
         """The exams of "train", "valid", "test" or "all". With `folds`, `fold` is the one that is "valid"."""

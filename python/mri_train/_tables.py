@@ -1,5 +1,6 @@
 """Tables in memory, to and from the CSV files that the C++ code reads and writes. It says what their cells mean."""
 
+import csv
 import numbers
 import os
 import re
@@ -8,6 +9,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from mri_train import _core
 from mri_train._core import Error
@@ -22,6 +26,14 @@ NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.ASCII)
 
 def is_path(table: Table) -> bool:
     return isinstance(table, str | os.PathLike)
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Also of a tensor, on any device and in any precision."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() else values
+    return np.asarray(values)
 
 
 def is_missing(value: object) -> bool:
@@ -75,7 +87,10 @@ def as_file(table: Table, typed: dict[str, str] | None = None, model_config: str
     if is_path(table):
         yield Path(table).expanduser()
         return
-    with tempfile.TemporaryDirectory() as folder, called_the_table(file := Path(folder, "exams.csv")):
+    with (
+        tempfile.TemporaryDirectory(prefix="mri-train-table-") as folder,
+        called_the_table(file := Path(folder, "exams.csv")),
+    ):
         write_cells(file, columns := cells_of(table))
         if typed is not None:
             typed |= {name: from_here(typed[name]) for name in ("path-pattern", "series-table") if name in typed}
@@ -118,6 +133,12 @@ def kept_in_run(file: Path, run: Path, resumes: bool) -> Iterator[Path]:
                 kept.write_bytes(earlier)
         if not was_there and not any(run.iterdir()):
             run.rmdir()
+
+
+def read_plain_columns(file: Path) -> Columns:
+    """Of any table of ours, as text."""
+    with open(file, newline="", encoding="utf-8-sig") as opened:
+        return {name: list(cells) for name, *cells in zip(*csv.reader(opened), strict=True)}
 
 
 def read_columns(file: Path) -> Columns:

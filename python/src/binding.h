@@ -48,6 +48,7 @@ void bind_channel(nb::module_& module);
 void bind_scans(nb::module_& module);
 void bind_tables(nb::module_& module);
 void bind_dataset(nb::module_& module);
+void bind_masks(nb::module_& module);
 void bind_weights(nb::module_& module);
 
 }  // namespace mri

@@ -37,10 +37,12 @@ nb::dict exam_at(const Dataset& dataset, size_t index) {
   constexpr std::array split_names = {"", "train", "valid", "test"};
   const Exam& exam = dataset.manifest.exams[index];
   std::vector<CachedStack> masks;
+  std::vector<std::filesystem::path> mask_files;
   std::vector<bool> annotated(dataset.mask_values.size(), true);
   if (!dataset.stack_masks.empty()) {
     for (const StackMask& mask : dataset.stack_masks[index]) {
       masks.push_back(mask.stack);
+      mask_files.push_back(mask.file.empty() ? mask.file : absolute(mask.file));
       for (size_t number = 0; number < annotated.size(); ++number)
         annotated[number] = annotated[number] && mask.annotates(number);
     }
@@ -55,6 +57,7 @@ nb::dict exam_at(const Dataset& dataset, size_t index) {
   own["covariates"] = covariate_inputs(dataset.manifest.covariates, exam);
   own["stacks"] = dataset.stacks[index];
   own["masks"] = masks;
+  own["mask_files"] = mask_files;
   own["annotated"] = annotated;
   own["slice_labels"] =
       dataset.slice_labels.names.empty() ? std::vector<std::vector<float>>() : dataset.slice_labels.values[index];
@@ -113,6 +116,9 @@ nb::dict open_exams(const std::filesystem::path& data, const TypedOptions& typed
   opened["value_names"] = value_names;
   opened["slice_label_names"] = dataset.slice_labels.names;
   opened["mask_values"] = dataset.mask_values;
+  opened["mask_names"] = dataset.mask_names;
+  opened["mask_declaration"] = dataset.mask_declaration;
+  opened["unknown_in_masks"] = dataset.unknown_in_masks;
   opened["series_are_channels"] = dataset.series_are_channels;
   opened["preparation"] = preparation_of(options);
   opened["keeps_values"] = options.prepare.intensity.keeps_values();

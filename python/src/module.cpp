@@ -78,6 +78,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param)
   mri::bind_scans(module);
   mri::bind_tables(module);
   mri::bind_dataset(module);
+  mri::bind_masks(module);
   mri::bind_weights(module);
   module.def("run_command", mri::run_named_command);
 }

@@ -23,7 +23,7 @@ def with_interval(own, key):
 
 
 def text_of(markup):
-    return html.unescape(re.sub("<[^>]*>", " ", markup)).strip()
+    return html.unescape(re.sub("<[^>]*>", " ", re.sub("</?b>", "", markup))).strip()
 
 
 def lead_of(page):

@@ -114,7 +114,7 @@ def check_exam(peer, installed, folder, name):
     assert numbers["tear", "probability"] == pytest.approx(float(row["tear_prob"]))
     assert numbers["age", "value"] == pytest.approx(float(row["age_value"]))
     assert all(own.SeriesDescription.startswith("RESEARCH ONLY: knees") for own in (seg, report))
-    assert "not for diagnosis" in str(report)
+    assert b"not for diagnosis" in (back / "report.dcm").read_bytes()
     return seg
 
 

@@ -152,7 +152,7 @@ def check_cohort(report, rows, outcome=""):
             if name in ("Exams", "Patients"):
                 says(cell, len({exam["id" if name == "Exams" else "patient"] for exam in exams}))
             elif name.endswith("median (range)"):
-                says(cell, *spread([exam[name.partition(",")[0]] for exam in exams]))
+                says(cell, *spread([exam[name.partition(",")[0].replace("Slices", "depth")] for exam in exams]))
             else:
                 counted = truths(exams, name.removesuffix(" positive").replace(": ", "_"))
                 says(cell, counted.sum(), 100 * counted.mean())
@@ -266,6 +266,11 @@ def test_the_numbers_in_its_sentences_and_captions(report):
             says(f"{verdict} {detail}", float(row["1_dice"]), 1, float(row["1_true_ml"]), float(row["1_ml"]))
             continue
         label = detail.partition(":")[0]
+        if named := re.search(r"truly (\w+), called (\w+) (.*)", detail):
+            assert row[f"{label}_{named[1]}_true"] == "1" and (verdict == "Wrong") == (named[1] != named[2])
+            if report.design == "folds":
+                says(named[3], float(row[f"{label}_{named[2]}_prob"]))
+            continue
         assert ("labelled positive" in detail) == (row[f"{label}_true"] == "1") == (verdict == "Missed")
         if report.design == "folds":
             says(detail, float(row[f"{label}_prob"]))

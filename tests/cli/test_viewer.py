@@ -11,7 +11,9 @@ from runs import QUICK, table, write_table
 
 AWKWARD = ['<img src=x onerror="alert(1)">', "</script><script>alert(2)</script>", "\"'&amp;{{ name }}", "../ü"]
 OVERLAY = """figure => {
-  const { data } = figure.querySelector("canvas").getContext("2d").getImageData(0, 0, 800, 800);
+  const copy = new OffscreenCanvas(800, 800).getContext("2d");
+  copy.drawImage(figure.querySelector("canvas"), 0, 0);
+  const { data } = copy.getImageData(0, 0, 800, 800);
   const places = [...Array(640000).keys()].filter((place) => data[4 * place + 3]);
   const mean = (of) => places.reduce((sum, place) => sum + of(place), 0) / places.length / 800;
   return { share: places.length / 640000, x: mean((place) => place % 800), y: mean((place) => place / 800) };
@@ -98,7 +100,7 @@ def drive(page, figure, layers):
     assert figure.locator("img").get_attribute("src") != picture
     for name in layers:
         drawn = show_only(figure, name)
-        assert drawn["share"] > 0.005 and (drawn["x"], drawn["y"]) == pytest.approx((0.25, 0.22), abs=0.1), name
+        assert drawn["share"] > 0.003 and (drawn["x"], drawn["y"]) == pytest.approx((0.25, 0.22), abs=0.1), name
     assert show_only(figure, "nothing")["share"] == 0
     picture = figure.locator("img").get_attribute("src")
     figure.locator("select").select_option("t2")

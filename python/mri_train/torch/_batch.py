@@ -9,9 +9,21 @@ import torch
 from torch import Tensor
 
 from mri_train._core import Error, grey_scaling
-from mri_train._dataset import Exam, Layout, Record
+from mri_train._dataset import UNKNOWN, Exam, Layout, Record
 
 BLACK = -grey_scaling[0] / grey_scaling[1]
+
+
+@dataclass(eq=False)
+class Dense:
+    """A batch as 3D networks take it. Blank slices at the end of each stack are black, and background."""
+
+    volumes: Tensor
+    """[exams, series, depth, size, size]"""
+    masks: Tensor | None
+    """[exams, depth, size, size], as Batch.masks. An exam without a mask is 255, which is not annotated."""
+    real: Tensor
+    """[exams, depth]: whether any series has a slice there."""
 
 
 @dataclass(eq=False)
@@ -49,6 +61,8 @@ class Batch:
     layout: Layout | None = field(default=None, repr=False)
     annotated: Tensor | None = None
     """[exams, classes]: whether the masks say anything of the class."""
+    deepest: int | None = None
+    """The highest of `depths`, which is known without asking the device."""
 
     def __len__(self) -> int:
         return len(self.depths) // self.series
@@ -66,6 +80,29 @@ class Batch:
         by_slice = {name: getattr(self, name) for name in ("slices", "owners", "masks", "slice_labels")}
         kept: dict[str, Any] = {name: rows[self.unpadded] for name, rows in by_slice.items() if rows is not None}
         return replace(self, unpadded=None, **kept)
+
+    def dense(self, multiple: int = 1) -> Dense:
+        """Padded to the deepest stack, and on to a multiple of that. Bucketed batches need the least."""
+        if multiple < 1:
+            raise Error("multiple must be 1 or more.")
+        if self.masks is not None and self.series > 1:
+            raise Error("dense() has one mask an exam, and these series have one each. Choose one with series=.")
+        packed, stacks = self.without_blanks(), len(self.depths)
+        depth = -(-(self.deepest or int(self.depths.max())) // multiple) * multiple
+        places = (
+            torch.arange(len(packed.owners), device=self.depths.device)
+            - (self.depths.cumsum(0) - self.depths)[packed.owners]
+        )
+
+        def padded(rows: Tensor, blank: float) -> Tensor:
+            return rows.new_full((stacks, depth, *rows.shape[1:]), blank).index_put_((packed.owners, places), rows)
+
+        masks = None if packed.masks is None else padded(packed.masks, 0)
+        if masks is not None and self.has_mask is not None:
+            masks = masks.masked_fill(~self.has_mask[:, None, None, None], UNKNOWN)
+        volumes = padded(packed.slices, BLACK).transpose(1, 2).reshape(len(self), -1, depth, *self.slices.shape[2:])
+        real = torch.arange(depth, device=self.depths.device) < self.depths.view(-1, self.series).amax(1, keepdim=True)
+        return Dense(volumes.contiguous(), masks, real)
 
     def _each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         changed: dict[str, Any] = {name: change(own) for name, own in vars(self).items() if isinstance(own, Tensor)}
@@ -110,6 +147,7 @@ def lay_out(records: Sequence[Record], padded: bool) -> tuple[Batch, list[tuple[
         slice_labels=torch.from_numpy(slice_labels) if layout.slice_label_names else None,
         unpadded=torch.from_numpy(np.flatnonzero(owners < len(depths))) if total > sum(depths) else None,
         layout=layout,
+        deepest=max(depths),
     )
     if layout.mask_values:
         batch.has_mask = torch.tensor([mask.depth > 0 for record in records for mask in record.masks[:series]])

@@ -101,6 +101,15 @@ AGGREGATORS: dict[str, Aggregator] = {
 }
 
 
+def pooled_by_stack(features: Tensor, batch: Batch, model: Description) -> Tensor:
+    """What a linear head sees of each stack. Another kind of head has the mean and the maximum in its place."""
+    name, sizes = model["aggregator"], model["aggregator_sizes"]
+    if name in ("sum", "layout"):
+        return integral(features, batch, sizes[0]) if name == "sum" else layout_of_stacks(features, batch, sizes)
+    reductions = {"max": [max_by_stack], "mean": [mean_by_stack]}.get(name, [mean_by_stack, max_by_stack])
+    return torch.cat([reduce(features, batch.owners, batch.depths) for reduce in reductions], 1)
+
+
 def aggregate(net: Layers, features: Tensor, batch: Batch, model: Description) -> Tensor:
     return AGGREGATORS[model["aggregator"]](net["head"], features, batch, model["aggregator_sizes"])
 

@@ -2,7 +2,7 @@
 
 import ctypes
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -14,21 +14,25 @@ from torch import Tensor
 from mri_train._core import Error
 from mri_train._dataset import NO_AUGMENTATION, Dataset
 from mri_train._options import as_typed
+from mri_train.torch._artefacts import ARTEFACTS, Artefacts
 from mri_train.torch._batch import Batch, channels_of, lay_out
 from mri_train.torch._pooling import with_adjacent_slices
 from mri_train.torch._sampler import BatchSampler
 
-AUGMENTATIONS = ("rotation", "shift", "scale", "contrast", "flip", "move-share")
+AUGMENTATIONS = ("rotation", "shift", "scale", "contrast", "flip", "move-share", *ARTEFACTS)
 # A transform is affine_grid's theta, and then the scale and offset of stored values, and the value outside the slice.
 THETA, GREYS = slice(0, 6), slice(6, 9)
+# A batch of stored values, [slices, channels, 9] transforms, and each stack's rows, artefacts and thickness in pixels.
+Unrendered = tuple[Batch, Tensor, list[tuple[slice, Artefacts, float]]]
 
 
 class Loader:
     """Yields the Batches of one epoch in each pass.
 
-    "train" is shuffled and augmented as by `mri-train fit`. `augment` is True, False, or values for rotation, shift,
-    scale, contrast, flip and move_share. With `adjacent`, each slice has three channels: itself between its
-    neighbours. The other options are BatchSampler's. Batches depend on the seed and the epoch, and never on `workers`.
+    "train" is shuffled and augmented as by `mri-train fit`. `augment` is True, False, or values for its options, such as
+    {"bias_field": 0.3}. With `adjacent`, each slice has three channels: itself between its
+    neighbours. `transform` comes last, and takes and gives a Batch on the device. The other options are
+    BatchSampler's. Batches depend on the seed and the epoch, and never on `workers`.
     """
 
     def __init__(
@@ -39,11 +43,12 @@ class Loader:
         device: torch.device | str = "cpu",
         augment: bool | Mapping[str, object] | None = None,
         adjacent: bool = False,
+        transform: Callable[[Batch], Batch] | None = None,
         workers: int = 2,
         **sampling: Any,
     ) -> None:
         self.data, self.device, self.adjacent, self.workers = data, torch.device(device), adjacent, workers
-        self.batch_sampler = BatchSampler(data, split, **sampling)
+        self.transform, self.batch_sampler = transform, BatchSampler(data, split, **sampling)
         augment = split == "train" if augment is None else augment
         self._augmentation = as_typed(augment) if isinstance(augment, Mapping) else {} if augment else NO_AUGMENTATION
         if isinstance(augment, Mapping) and (others := sorted(set(self._augmentation) - set(AUGMENTATIONS))):
@@ -64,7 +69,7 @@ class Loader:
 
     def __iter__(self) -> Iterator[Batch]:
         epoch = self.batch_sampler.epoch
-        ahead: deque[Future[tuple[Batch, Tensor]]] = deque()
+        ahead: deque[Future[Unrendered]] = deque()
         with ThreadPoolExecutor(self.workers, "mri_train") as threads:
             for pack in self.batch_sampler:
                 ahead.append(threads.submit(self._read, pack, epoch))
@@ -73,18 +78,21 @@ class Loader:
             while ahead:
                 yield self._render(*ahead.popleft().result())
 
-    def _read(self, pack: list[int], epoch: int) -> tuple[Batch, Tensor]:
-        """A batch of stored values, and [slices, channels, 9] transforms. numpy fills them, as torch's threads would
-        contend with the network's."""
+    def _read(self, pack: list[int], epoch: int) -> Unrendered:
+        """numpy fills the arrays, as torch's threads would contend with the network's."""
         batch, places = lay_out([self.data.records[exam] for exam in pack], self.batch_sampler.batching != "packed")
         count, size = len(batch.owners), self.data.layout.preparation["size"]
         channels = len(channels_of(*places[0][:2]))
         stored = np.zeros((count, channels, size, size), np.int16)
         transforms = np.zeros((count, channels, 9), np.float32)
         masks = None if batch.has_mask is None else np.zeros((count, size, size), np.uint8)
+        artefacts = []
         for record, series, rows in places:
             key = [self.batch_sampler.seed, 1 + epoch, record.index, series]
             first = record.stacks[series].transform(self._augmentation, key)
+            if most := {name: float(self._augmentation[name]) for name in ARTEFACTS if name in self._augmentation}:
+                pixel, step = record.stacks[series].pixel_mm, record.stacks[series].slice_mm
+                artefacts.append((rows, Artefacts(most, key), step / pixel if pixel and step else 1))
             for channel, own in enumerate(channels_of(record, series)):
                 # A missing series is black.
                 transforms[rows, channel] = [*first[THETA], 0, 0, first[-1]]
@@ -97,11 +105,11 @@ class Loader:
             batch.pixel_mm2.numpy()[batch.owners.numpy()[rows.start]] *= abs(xx * yy - xy * yx)
         batch.slices, batch.masks = torch.from_numpy(stored), None if masks is None else torch.from_numpy(masks)
         if self.device.type != "cuda":
-            return batch, torch.from_numpy(transforms)
+            return batch, torch.from_numpy(transforms), artefacts
         with torch.cuda.device(self.device):
-            return batch.pin_memory(), torch.from_numpy(transforms).pin_memory()
+            return batch.pin_memory(), torch.from_numpy(transforms).pin_memory(), artefacts
 
-    def _render(self, batch: Batch, transforms: Tensor) -> Batch:
+    def _render(self, batch: Batch, transforms: Tensor, artefacts: list[tuple[slice, Artefacts, float]]) -> Batch:
         batch, transforms = batch.to(self.device, non_blocking=True), transforms.to(self.device, non_blocking=True)
         scale, offset, outside = transforms[:, :, GREYS, None, None].unbind(2)
         # A loop may draw its batches under autocast, which would round the grid.
@@ -114,9 +122,13 @@ class Loader:
                     batch.masks = F.grid_sample(batch.masks[:, None].float(), grid, "nearest", align_corners=False)[
                         :, 0
                     ].byte()
-        batch.slices = slices.add_(outside)
+            batch.slices = slices.add_(outside)
+            for rows, own, thickness in artefacts:
+                own.apply(batch.slices[rows], None if batch.masks is None else batch.masks[rows], thickness)
         if self.adjacent:
             batch.slices = with_adjacent_slices(batch.slices, batch.owners)
+        if self.transform is not None and not isinstance(batch := self.transform(batch), Batch):
+            raise Error("transform must return the Batch.")
         return batch
 
 

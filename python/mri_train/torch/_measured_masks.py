@@ -98,10 +98,15 @@ def means_in_regions(shares: Tensor, maps: list[Tensor], batch: Batch) -> list[T
     return means
 
 
-def measured_scores(net: Layers, maps: list[Tensor], layout: Tensor, batch: Batch, model: Description) -> Tensor:
-    logits, classes, first = coarse_mask_logits(net, maps, batch), model["mask_classes"], int(layout.shape[1])
+def mask_features(net: Layers, maps: list[Tensor], batch: Batch) -> Tensor:
+    logits = coarse_mask_logits(net, maps, batch)
     measures = volume_shape_and_place((3 * logits).softmax(1)[:, 1:], batch)
-    features = torch.cat([layout, *measures, *means_in_regions(logits.softmax(1)[:, 1:], maps, batch)], 1)
+    return torch.cat([*measures, *means_in_regions(logits.softmax(1)[:, 1:], maps, batch)], 1)
+
+
+def measured_scores(net: Layers, maps: list[Tensor], layout: Tensor, batch: Batch, model: Description) -> Tensor:
+    classes, first = model["mask_classes"], int(layout.shape[1])
+    features = torch.cat([layout, mask_features(net, maps, batch)], 1)
     mean, is_there = net.tensor("mean"), (batch.depths > 0).reshape(-1, batch.series, 1)
     centred = (features.reshape(-1, batch.series, int(mean.shape[1])) - mean) * is_there
     centred = torch.cat([centred[:, :, :first], centred[:, :, first:] * net.tensor("has_masks")[:, None]], 2)

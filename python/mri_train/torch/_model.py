@@ -16,7 +16,7 @@ from mri_train._options import PathLike
 from mri_train._tables import Table
 from mri_train.torch._batch import Batch
 from mri_train.torch._layers import Layers, under
-from mri_train.torch._networks import check_known, mask_logits_of, target_outputs_of
+from mri_train.torch._networks import check_known, mask_logits_of, stack_features_of, target_outputs_of
 from mri_train.torch._pooling import with_adjacent_slices
 
 MIRRORED_AXES = {None: [], "horizontal": [3], "vertical": [2]}
@@ -51,6 +51,9 @@ class Model(nn.Module):
         for fold, encoder in zip(folds, encoders, strict=True):
             if encoder and all(tensor is encoders[0][name] for name, tensor in encoder.items()):
                 fold[owner].add_module("encoder", folds[0][owner]["encoder"])
+        self._share_an_encoder = bool(encoders[0]) and all(
+            fold[owner]["encoder"] is folds[0][owner]["encoder"] for fold in folds
+        )
         self.folds = nn.ModuleList(folds)
         self._folds = folds
 
@@ -70,6 +73,18 @@ class Model(nn.Module):
     def probabilities(self, batch: Batch) -> Tensor:
         """[exams, labels], calibrated as the run's own. For a segmentation, the softmax of masks()."""
         return self.masks(batch).exp() if self.facts["segments"] else self.outputs(batch)[1]
+
+    def features(self, batch: Batch) -> Tensor:
+        """[exams, features], as the columns of `predict --features`: by series, with NaN for a missing one.
+
+        Folds that trained their encoders apart follow each other. Those that share one are averaged.
+        """
+        batch = self._as_trained(batch)
+        shared = self._share_an_encoder
+        folds = self._folds[:1] if shared and not self.description["decoders"] else self._folds
+        each = torch.stack([stack_features_of(fold, batch, self.description) for fold in folds])
+        each = (each.mean(0, keepdim=True) if shared else each).masked_fill((batch.depths == 0)[:, None], torch.nan)
+        return each.unflatten(1, (len(batch), -1)).transpose(0, 1).flatten(1)
 
     def masks(self, batch: Batch) -> Tensor:
         """[slices, 1 + classes, size, size] log-probabilities for batch.without_blanks(), before pieces are removed."""

@@ -13,9 +13,9 @@ from mri_train.torch._cascade import cascade
 from mri_train.torch._encoders import ENCODERS, encode
 from mri_train.torch._features import pooled_maps, slice_features
 from mri_train.torch._focal import focal_features
-from mri_train.torch._heads import AGGREGATORS, aggregate, by_exam, outputs_of
+from mri_train.torch._heads import AGGREGATORS, aggregate, by_exam, outputs_of, pooled_by_stack
 from mri_train.torch._layers import Description, Layers, rescaled
-from mri_train.torch._measured_masks import coarse_mask_logits, encoded, measured_scores, resized
+from mri_train.torch._measured_masks import coarse_mask_logits, encoded, mask_features, measured_scores, resized
 from mri_train.torch._pooling import max_by_stack
 from mri_train.torch._unets import measurements_of, plain_unet, residual_unet
 
@@ -43,6 +43,22 @@ def features_of(encoder: Layers, batch: Batch, model: Description) -> tuple[Tens
     stages = encode(encoder, rescaled(batch.slices, **model["scaling"]), batch.owners, model)
     focal = focal_features(model, stages, batch) if model["spatial_pooling"] == "focal" else None
     return slice_features(model, stages, batch.slices), focal
+
+
+def stack_features_of(net: Layers, batch: Batch, model: Description) -> Tensor:
+    """[stacks, features]. A blend has those of its ridge head."""
+    if model["blended"]:
+        return stack_features_of(net["member0"], batch, model["blended"][0])
+    if model["decoders"]:
+        maps, layout = encoded(net["encoder"], batch, model)
+        return torch.cat([mask_features(net, maps, batch), layout], 1)
+    if model["encoder"] in ("unet", "resunet"):
+        raise Error(
+            "features() is not for a U-Net. mri_train.measure() gives the features of the masks that it writes."
+        )
+    features, focal = features_of(net["encoder"], batch, model)
+    pooled = pooled_by_stack(features, batch, model)
+    return pooled if focal is None else torch.cat([pooled, focal], 1)
 
 
 def scores_of(net: Layers, batch: Batch, model: Description, encodings: dict[Layers, Any]) -> Tensor:

@@ -13,6 +13,7 @@
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/dataset/given_masks.h"
 #include "volumes/internal/prepare/regrid.h"
+#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 namespace {
@@ -185,6 +186,7 @@ Json CaseView::as_json(int64_t most_pixels) const {
   }
   for (const std::string& name : has_masks ? class_names(dataset_) : Cells())
     view["classes"].push_back(class_in_words(name));
+  if (view["classes"].size() == 1 && is_digits(class_names(dataset_).front())) view["classes"].clear();
   return view;
 }
 

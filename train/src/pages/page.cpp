@@ -43,6 +43,22 @@ Json tables_for_page(Json tables) {
   return tables;
 }
 
+// Each sentence in pieces, of which every second is an estimate with its interval, and must not wrap.
+std::vector<Cells> lead_for_page(const Cells& sentences) {
+  std::vector<Cells> all;
+  for (std::string rest : sentences) {
+    Cells& pieces = all.emplace_back();
+    for (size_t open = rest.find(" ("); open != std::string::npos && open > 0; open = rest.find(" (")) {
+      const size_t start = rest.rfind(' ', open - 1) + 1, close = rest.find(')', open);
+      if (close == std::string::npos) break;
+      pieces.insert(pieces.end(), {rest.substr(0, start), rest.substr(start, close + 1 - start)});
+      rest.erase(0, close + 1);
+    }
+    pieces.push_back(rest);
+  }
+  return all;
+}
+
 Json cases_for_page(Json cases) {
   for (Json& one : cases) {
     const Json& view = one.at("view");
@@ -84,7 +100,7 @@ std::string as_html(const Page& page) {
   }
   return Templates().render("page.html", {{"name", page.name},
                                           {"design", page.design},
-                                          {"lead", page.lead},
+                                          {"lead", lead_for_page(page.lead)},
                                           {"caveats", page.caveats},
                                           {"main_plot", page.main_plot},
                                           {"sections", sections},

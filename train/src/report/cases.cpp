@@ -27,11 +27,27 @@ struct Case {
 
 std::vector<Case> wrong_calls(const Predictions& predictions) {
   const ScoredTable table(predictions);
+  std::vector<bool> is_class(predictions.labels.size());
+  for (const ClassLabels& classes : table.classes()) {
+    for (const size_t label : classes.labels) is_class[label] = true;
+  }
   std::vector<Case> cases;
   for (const int row : every_row(predictions)) {
+    for (const ClassLabels& classes : table.classes()) {
+      const auto is_true = [&](size_t label) { return is_positive(predictions.exams[row].labels[label]); };
+      const size_t truth = std::ranges::find_if(classes.labels, is_true) - classes.labels.begin();
+      if (truth == classes.labels.size()) continue;
+      const size_t called = table.called_class(row, classes);
+      const std::vector<double>& probabilities = table.probabilities()[row];
+      cases.push_back({1 - probabilities[classes.labels[truth]] + (called == truth ? 0 : 1), predictions.exams[row].id,
+                       predictions.labels[classes.labels[called]], called == truth ? "Right" : "Wrong",
+                       fmt::format("{}: truly {}, called {} with probability {:.2f}", classes.target.name,
+                                   classes.target.classes[truth], classes.target.classes[called],
+                                   probabilities[classes.labels[called]])});
+    }
     for (size_t label = 0; label < predictions.labels.size(); ++label) {
       const float truth = predictions.exams[row].labels[label];
-      if (!is_positive(truth) && !is_negative(truth)) continue;
+      if ((!is_positive(truth) && !is_negative(truth)) || is_class[label]) continue;
       const double probability = table.probabilities()[row][label];
       const bool wrong = table.call(row, label).value_or(probability >= 0.5) != is_positive(truth);
       cases.push_back({std::abs(truth - probability) + (wrong ? 1 : 0), predictions.exams[row].id,
@@ -71,7 +87,7 @@ std::vector<Case> poor_masks(const Segmentations& segmentations) {
     const auto lowest = std::ranges::min_element(all, {}, [](std::optional<double> dice) { return dice.value_or(2); });
     if (!*lowest) continue;
     const size_t number = lowest - all.begin();
-    std::string detail = capitalised(class_in_words(segmentations.classes[number]));
+    std::string detail = class_in_words(segmentations.classes[number]);
     if (const MaskFigures own = segmentations.figures.empty() ? MaskFigures() : segmentations.figures[row][number];
         own.ml && own.true_ml)
       detail += fmt::format(": truly {} ml, predicted {} ml", rounded({own.true_ml}), rounded({own.ml}));

@@ -89,7 +89,7 @@ void add_column(Cohort& cohort, const Manifest& manifest, const std::string& nam
   constexpr size_t most_rows = 10;
   const std::set<std::string> values(cells.begin(), cells.end());
   const auto is_number = [](const std::string& value) { return is_unknown(value) || parse_number(value); };
-  if ((values.size() > most_rows || name_key(name) == "age") && std::ranges::all_of(values, is_number)) {
+  if ((values.size() > most_rows || find_name({"age", "slices"}, name)) && std::ranges::all_of(values, is_number)) {
     cohort.add(name + ", median (range)", [&](const std::vector<int>& exams) {
       std::vector<double> numbers;
       for (const int exam : exams) {
@@ -150,6 +150,20 @@ Cohort count_cohort(const Dataset& dataset, const CohortColumns& columns, const 
   for (const auto& [name, cells] : dataset.cells) {
     if (!find_name(counted, name)) add_column(cohort, manifest, name, cells);
   }
+  if (dataset.stacks.empty()) return cohort;
+  Cells slices, scanners;
+  for (const std::vector<CachedStack>& stacks : dataset.stacks) {
+    int depth = 0;
+    std::string& scanner = scanners.emplace_back();
+    for (const CachedStack& stack : stacks) {
+      depth += stack.depth;
+      if (stack.depth > 0 && scanner.empty()) scanner = entry_of(stack).remarks.scanner;
+    }
+    slices.push_back(std::to_string(depth));
+  }
+  add_column(cohort, manifest, "Slices", slices);
+  if (!dataset.cells.contains("scanner") && !std::ranges::all_of(scanners, &std::string::empty))
+    add_column(cohort, manifest, "Scanner", scanners);
   return cohort;
 }
 

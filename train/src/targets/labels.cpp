@@ -150,7 +150,7 @@ std::vector<Plot> label_plots(const ScoredTable& table) {
     if (!ranking.has_pairs()) continue;
     const std::string& name = table.given().labels[label];
     Curve& rates = roc.curves.emplace_back(
-        Curve{fmt::format("{}, AUC {:.2f}", name, Auc(ranking).value), roc_curve(ranking), label});
+        Curve{fmt::format("{}, AUC {:.3f}", name, Auc(ranking).value), roc_curve(ranking), label});
     const Band band = roc_band(ranking);
     rates.band = band.high;
     rates.band.insert(rates.band.end(), band.low.rbegin(), band.low.rend());

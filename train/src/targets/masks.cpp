@@ -85,7 +85,7 @@ std::vector<Plot> mask_plots(const Segmentations& table) {
     if (!pairs.points.empty()) volumes.curves.push_back(pairs);
   }
   if (largest > 0) volumes.curves.push_back({"", {{0, 0}, {largest, largest}}, 6, true});
-  Plot sure{"confidence", "", "Confidence, which needs no true mask", "Mean Dice", {}, true};
+  Plot sure{"confidence", "", "Confidence, which needs no true mask", "Mean Dice"};
   if (const std::optional<double> correlation = confidence_correlation(table)) {
     sure.title = fmt::format("Confidence: rank correlation {:.2f}", *correlation);
     sure.curves.push_back({.name = "", .points = {}, .marked = true, .joined = false});

@@ -67,6 +67,8 @@ class SegWriter {
     DcmFileFormat contents;
     DcmDataset& dataset = *contents.getDataset();
     check(seg_->writeDataset(dataset));
+    check(dataset.putAndInsertUint16(DCM_HighBit, 0));  // DCMTK 3.7.0 writes 1
+    name_segments(dataset);
     list_sources(dataset);
     if (Attributes(identity_).text(DCM_LossyImageCompression) == "01")
       check(dataset.putAndInsertString(DCM_LossyImageCompression, "01"));
@@ -104,10 +106,7 @@ class SegWriter {
     DcmSegment* made = nullptr;
     check(DcmSegment::create(made, "class", tissue, tissue, DcmSegTypes::SAT_AUTOMATIC, "mri-train"));
     std::unique_ptr<DcmSegment> segment(made);
-    // DCMTK would check these as ASCII.
-    check(segment->setSegmentLabel(own.name.c_str(), false));
-    check(segment->setSegmentAlgorithm(DcmSegTypes::SAT_AUTOMATIC, model_.c_str(), false));
-    check(segment->setTrackingID(own.name.c_str(), false));
+    check(segment->setTrackingID("class"));
     check(segment->setTrackingUID(own.tracking_uid.c_str()));
     double lightness = 0, a = 0, b = 0;
     IODCIELabUtil::rgb2DicomLab(lightness, a, b, red / 255.0, green / 255.0, blue / 255.0);
@@ -141,6 +140,16 @@ class SegWriter {
     OFVector<FGBase*> groups;
     for (FGBase* group : std::array<FGBase*, 3>{&position, &content, &derivation}) groups.push_back(group);
     check(seg_->addFrame(pixels.data(), segment, groups));
+  }
+
+  // Afterwards, since dcmseg takes only ASCII.
+  void name_segments(DcmDataset& dataset) const {
+    const std::vector<DcmItem*> items = Attributes(dataset).items(DCM_SegmentSequence);
+    for (size_t place = 0; place < items.size(); ++place) {
+      for (const DcmTagKey& tag : {DCM_SegmentLabel, DCM_TrackingID})
+        check(items[place]->putAndInsertString(tag, written_.segments.at(place).name.c_str()));
+      check(items[place]->putAndInsertString(DCM_SegmentAlgorithmName, model_.c_str()));
+    }
   }
 
   // The module Common Instance Reference, by which viewers find the series.
