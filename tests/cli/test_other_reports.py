@@ -170,7 +170,8 @@ def test_a_lower_error_and_a_higher_dice_rank_first(mri, tmp_path):
         files = [write_columns(tmp_path / f"{kind}{noise}.csv", {"id": ids} | make(noise)) for noise in (0.3, 0.9, 0.1)]
         scored = figures(mri, "score", files[0], "--against", files[1], "--against", files[2], "--out", tmp_path / kind)
         assert [own["name"] for own in scored["ranking"][kind]] == [str(files[place]) for place in (2, 0, 1)]
-        assert "it ranks 2 of 3" in (tmp_path / kind / "report.html").read_text()
+        page = (tmp_path / kind / "report.html").read_text()
+        assert "it ranks 2 of 3" in page and "conformal" not in page
 
 
 def test_a_report_of_ten_thousand_exams_leaves_room_for_its_pictures(mri, tmp_path):

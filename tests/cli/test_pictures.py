@@ -1,6 +1,7 @@
 """The report's pictures show what was scored, under a true caption."""
 
 import base64
+import html
 import io
 import json
 import re
@@ -19,7 +20,7 @@ def exhibits_of(run):
 @pytest.mark.parametrize(("pooling", "method"), [("max", "Grad-CAM"), ("layout", "the input's gradient")])
 def test_the_caption_names_the_overlays_method(mri, tiny, tmp_path, pooling, method):
     mri("fit", tiny, *QUICK, "--spatial-pooling", pooling, "--epochs", 1, "--out", tmp_path / "run")
-    assert re.search(r"The heat map \(([^,)]+)", (tmp_path / "run/report.html").read_text())[1] == method
+    assert re.search(r"The heat map \(([^,)]+)", html.unescape((tmp_path / "run/report.html").read_text()))[1] == method
 
 
 def test_report_draws_the_pictures_that_a_killed_run_lacks(mri, tiny, tmp_path):

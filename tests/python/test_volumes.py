@@ -205,8 +205,8 @@ def test_gather_and_measure_give_what_the_commands_do(mri, exams, tmp_path):
     [
         {"folds": 2},
         {"pooling": "attention"},
-        {"head": "ridge", "spatial_pooling": "focal", "folds": 2},
-        {"head": "ridge", "with_masks": True},
+        {"preset": "quick", "spatial_pooling": "focal", "folds": 2},
+        {"preset": "quick", "with_masks": True},
     ],
     ids=str,
 )

@@ -29,7 +29,7 @@ Unrendered = tuple[Batch, Tensor, list[tuple[slice, Artefacts, float]]]
 class Loader:
     """Yields the Batches of one epoch in each pass.
 
-    "train" is shuffled and augmented as by `mri-train fit`. `augment` is True, False, or values for its options, such as
+    "train" is shuffled and augmented as by `mri-train fit`. `augment` is True, False, or values for its options, as in
     {"bias_field": 0.3}. With `adjacent`, each slice has three channels: itself between its
     neighbours. `transform` comes last, and takes and gives a Batch on the device. The other options are
     BatchSampler's. Batches depend on the seed and the epoch, and never on `workers`.

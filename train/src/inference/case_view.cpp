@@ -78,7 +78,7 @@ std::string place_of(const Provenance& from, const CachedStack& stack, int64_t s
   const size_t axis = main_axis(in_patient(from, {0, 0, 1}, 0));
   const double middle = (stack.size - 1) / 2.0,
                at = in_patient(from, {middle, middle, static_cast<double>(slice)}, 1)[axis];
-  return text + fmt::format("\n{} {:.1f} mm", letter_for(axis, at), std::abs(at));
+  return text + fmt::format("\n{} {:.1f} mm", letter_for(axis, at + 0.05), std::abs(at));
 }
 
 std::string address_of(const at::Tensor& greys) {

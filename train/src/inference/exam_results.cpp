@@ -77,9 +77,17 @@ Cells flags_of(const Predicted& predicted, const std::string& id) {
 std::string in_a_sentence(const TargetResult& result) {
   Cells numbers;
   for (const auto& [name, value] : result.numbers)
-    numbers.push_back(name + " " + (std::abs(value) < 1 ? fmt::format("{:.2f}", value) : rounded({value})));
-  return fmt::format("{}: {}{}.", result.target, result.call.empty() ? "" : "called " + result.call + ", with ",
-                     listed(numbers));
+    numbers.push_back(name + " = " + (std::abs(value) < 1 ? fmt::format("{:.3f}", value) : rounded({value})));
+  return fmt::format("{}: {}{}.", result.target, result.call.empty() ? "" : "called " + result.call + "; ",
+                     fmt::join(numbers, ", "));
+}
+
+// If it has one for that label.
+void show_heat_of(const std::string& label, Json& view) {
+  const auto is_wanted = [&](const Json& layer) { return layer.at("name") == "Heat map of " + label; };
+  Json& layers = view.at("layers");
+  if (std::ranges::none_of(layers, is_wanted)) return;
+  for (Json& layer : layers) layer["on"] = is_wanted(layer);
 }
 
 Cells volumes_in_words(const Segmentations& table, size_t row) {
@@ -114,9 +122,11 @@ void ExamPages::finish(const Predicted& predicted) const {
   for (size_t exam = 0; exam < dataset_.stacks.size(); ++exam) {
     const std::string& id = dataset_.manifest.exams[exam].id;
     Page page{id, fmt::format("Predicted by the model {}.", model_), {}, flags_of(predicted, id)};
-    for (const TargetResult& result : results_of(predicted, exam)) page.lead.push_back(in_a_sentence(result));
+    const std::vector<TargetResult> results = results_of(predicted, exam);
+    for (const TargetResult& result : results) page.lead.push_back(in_a_sentence(result));
     if (!predicted.mask_figures.exams.empty()) page.lead = page.lead + volumes_in_words(predicted.mask_figures, exam);
-    const Json view = Json::parse(read_file(folder_of(exam) / ".view"));
+    Json view = Json::parse(read_file(folder_of(exam) / ".view"));
+    if (!results.empty()) show_heat_of(results.front().target + "_" + results.front().call, view);
     Section slices{"slices", "Slices"};
     slices.cases.push_back({{"id", id}, {"verdict", ""}, {"detail", ""}, {"view", view}});
     slices.notes = notes_on_views(slices.cases, heat_note_);

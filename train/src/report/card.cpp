@@ -34,9 +34,10 @@ Cells inputs_of(const StoredModel& model) {
     if (!own.at("planes").empty()) line += fmt::format(", {}", fmt::join(own["planes"].get<Cells>(), " or "));
     for (const auto& [key, words] :
          {std::pair("depth", "slices"), {"pixel_spacing", "mm a pixel"}, {"slice_spacing", "mm from slice to slice"}}) {
-      if (own.contains(key))
-        line += fmt::format(", {:.3g} to {:.3g} {}", own[key].at("low").get<double>(),
-                            own[key].at("high").get<double>(), words);
+      if (!own.contains(key)) continue;
+      const std::string low = rounded({own[key].at("low").get<double>()}),
+                        high = rounded({own[key].at("high").get<double>()});
+      line += fmt::format(", {}{} {}", low, low == high ? "" : " to " + high, words);
     }
     if (own.at("ever_missing")) line += "; may be missing";
   }

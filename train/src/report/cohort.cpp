@@ -11,6 +11,7 @@
 
 #include "base/internal/files.h"
 #include "mri/train/target_kinds.h"
+#include "train/src/targets/table_parts.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/layouts/targets.h"
 #include "volumes/internal/tables/cells.h"
@@ -117,7 +118,7 @@ Cohort count_cohort(const Dataset& dataset, const CohortColumns& columns, const 
   });
   for (size_t label = 0; label < manifest.labels.size(); ++label) {
     if (find_name(labels_of({apart}), manifest.labels[label])) continue;
-    cohort.add(manifest.labels[label] + " positive", [&](const std::vector<int>& exams) {
+    cohort.add(positives_in_words(manifest, label), [&](const std::vector<int>& exams) {
       const ClassCounts counts = count_classes(manifest, exams, label);
       return count_of(counts.positives, counts.positives + counts.negatives);
     });

@@ -7,6 +7,7 @@
 
 #include "base/internal/files.h"
 #include "mri/train/report.h"
+#include "mri/train/target_kinds.h"
 #include "train/internal/run/layout.h"
 #include "train/src/report/cohort.h"
 #include "train/src/report/outline.h"
@@ -107,6 +108,10 @@ std::filesystem::path write_report(const std::filesystem::path& out, const Named
                                    const Rankings& rankings) {
   const Predictions& table = model.table;
   Manifest manifest{{}, table.labels, table.exams, {}, table.groups, table.outcomes};
+  for (Outcome& outcome : manifest.outcomes) {
+    for (size_t column = 1; column < outcome.columns.size(); ++column)
+      outcome.columns[column] = outcome.name() + target_kinds().at(outcome.kind).truth_columns.at(column);
+  }
   for (const std::string& label : table.labels) {
     if (!is_a_class(table, label)) manifest.targets.push_back({label});
   }

@@ -5,6 +5,7 @@
 #include "mri/train/format.h"
 #include "train/internal/run/layout.h"
 #include "train/internal/run/results.h"
+#include "train/src/pages/tables.h"
 #include "train/src/statistics/headlines.h"
 
 namespace mri {
@@ -17,8 +18,8 @@ std::string verdict_on(const FigureDifference& figure) {
   const bool adds = difference.low && (figure.higher_is_better ? *difference.low > 0 : *difference.high < 0);
   return fmt::format("For {}, the scans add {}: {} {} against {} by the covariates alone, a difference of {}, p {}.",
                      figure.name, adds ? "to the covariates" : "nothing that these exams can show",
-                     name_of_figure(figure.key), format_amount(figure.ours), format_amount(figure.other),
-                     format_amounts(difference), format_p(figure.p_value));
+                     name_of_figure(figure.key), rounded({figure.ours}), rounded({figure.other}), rounded(difference),
+                     format_p(figure.p_value));
 }
 
 }  // namespace

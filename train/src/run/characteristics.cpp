@@ -8,6 +8,7 @@
 #include <set>
 
 #include "mri/base/error.h"
+#include "train/src/targets/table_parts.h"
 #include "volumes/internal/cache/entry.h"
 #include "volumes/internal/tables/cells.h"
 
@@ -79,7 +80,7 @@ std::vector<Characteristic> characterise(const Dataset& dataset, const std::vect
   const Manifest& manifest = dataset.manifest;
   Characteristics found(exams);
   for (size_t label = 0; label < manifest.labels.size(); ++label) {
-    found.add(manifest.labels[label] + " positive", [&](int exam) {
+    found.add(positives_in_words(manifest, label), [&](int exam) {
       const float truth = manifest.exams[exam].labels[label];
       return is_positive(truth) ? 1 : is_negative(truth) ? 0 : NAN;
     });

@@ -195,7 +195,8 @@ TargetKind number_kind() {
       .plots = number::plots,
       .methods =
           "Each predicted number has a 90% split conformal interval, from the errors of other validation "
-          "patients. Its figures have Student's 95% intervals from a jackknife over patients. ",
+          "patients. ",
+      .statistics = "The figures of numbers have Student's 95% intervals from a jackknife over patients. ",
   };
 }
 

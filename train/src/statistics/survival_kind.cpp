@@ -183,7 +183,9 @@ TargetKind survival_kind() {
       .plots = survival::plots,
       .methods =
           "Hazards had proportional odds in up to ten intervals, cut at quantiles of the training exams' event "
-          "times. Harrell's concordance has a 95% interval from a jackknife over patients. The log-rank test "
+          "times. ",
+      .statistics =
+          "Harrell's concordance has a 95% interval from a jackknife over patients. The log-rank test "
           "compares the exams above the median risk with the rest, and takes exams as independent. ",
   };
 }

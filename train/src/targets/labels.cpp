@@ -172,6 +172,12 @@ std::vector<Plot> label_plots(const ScoredTable& table) {
     }
   }
   if (roc.curves.empty()) return {};
+  // More would hide each other.
+  if (constexpr size_t most_with_intervals = 3; roc.curves.size() > most_with_intervals) {
+    std::tie(roc.title, calibration.title) = std::pair("ROC", "Calibration");
+    for (Curve& curve : roc.curves) curve.band.clear();
+    for (Curve& curve : calibration.curves) curve.bars.clear();
+  }
   return {roc, precision, calibration};
 }
 

@@ -80,7 +80,7 @@ class OutcomeTargets : public Targets {
     std::set<std::string> kinds;
     for (size_t outcome = 0; outcome < given.outcomes.size(); ++outcome) {
       const TargetKind& kind = target_kinds().at(given.outcomes[outcome].kind);
-      if (kinds.insert(kind.name).second) findings.statistics += kind.methods;
+      if (kinds.insert(kind.name).second) findings.statistics += kind.statistics;
       for (Plot& plot : kind.plots(outcome_cases(given, outcome, every_row(given)))) {
         plot.file += "-" + file_name_for(given.outcomes[outcome].name());
         plot.title += ": " + given.outcomes[outcome].name();
@@ -93,6 +93,12 @@ class OutcomeTargets : public Targets {
     Cells names;
     for (const auto& [kind, columns] : options.data.outcomes) names.push_back(target_kinds().at(kind).loss_name);
     return names;
+  }
+
+  [[nodiscard]] std::string after_training(const FitOptions& options, const RunTables& /*tables*/) const override {
+    std::string text;
+    for (const auto& [kind, columns] : options.data.outcomes) text += target_kinds().at(kind).methods;
+    return text;
   }
 };
 

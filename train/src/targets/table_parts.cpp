@@ -29,6 +29,14 @@ std::string capitalised(std::string text) {
 
 std::string class_in_words(const std::string& name) { return is_digits(name) ? "class " + name : name; }
 
+std::string positives_in_words(const Manifest& manifest, size_t label) {
+  for (const Target& target : manifest.targets) {
+    const std::optional<size_t> place = find_name(labels_of({target}), manifest.labels[label]);
+    if (place && !target.classes.empty()) return target.name + ": " + target.classes[*place];
+  }
+  return manifest.labels[label] + " positive";
+}
+
 std::string word_for(std::string_view name, FitOptions options) {
   return std::get<std::string>(option_named(all_of(describe(options)), name).get());
 }

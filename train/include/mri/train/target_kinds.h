@@ -102,7 +102,8 @@ struct TargetKind {
 
   /// For the report.
   std::vector<Plot> (*plots)(const std::vector<OutcomeCase>& cases) = nullptr;
-  std::string methods = {};  ///< whole sentences
+  std::string methods = {};     ///< whole sentences on how a model of ours predicts it
+  std::string statistics = {};  ///< likewise on its figures, whichever tool predicted it
 };
 
 Registry<TargetKind>& target_kinds();
