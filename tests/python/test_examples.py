@@ -3,9 +3,11 @@
 import mri_train
 import nbclient
 import nbformat
+import nibabel
+import numpy as np
 import pytest
 from manual import ROOT, blocks
-from runs import rows_of, write_table
+from runs import rows_of, table, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::mri_train.DataWarning")
 
@@ -18,11 +20,11 @@ def folder(tiny, tmp_path, monkeypatch):
     return tmp_path
 
 
-def run_example(marker):
+def run_example(marker, epochs=2):
     """At a size and a length that take seconds."""
     (code,) = (code for code in blocks("docs/python.md", "python") if marker in code)
     names = {"__name__": "example"}
-    exec(code.replace("size=224", "size=32").replace("EPOCHS = 20", "EPOCHS = 2"), names)
+    exec(code.replace("size=224", "size=32").replace("EPOCHS = 20", f"EPOCHS = {epochs}"), names)
     return code, names
 
 
@@ -30,6 +32,25 @@ def test_a_study_with_timm_takes_25_lines(folder):
     code, names = run_example("mri_train.score(truth")
     assert len(code.splitlines()) <= 25 and max(map(len, code.splitlines())) <= 120
     assert names["scores"]["labels"]["tear"]["positives"] == names["data"].labels[names["data"].indices("valid")].sum()
+
+
+def test_a_segmentation_with_monai_takes_30_lines(tmp_path, monkeypatch):
+    rows = []
+    for exam in range(30):
+        mask = np.zeros((30, 26, 3 + exam % 20), np.uint8)
+        mask[4 + exam % 7 : 20, 5:18] = 1
+        for name, values in (
+            ("scan", np.random.default_rng(exam).normal(9.0 * mask).astype(np.float32)),
+            ("mask", mask),
+        ):
+            nibabel.Nifti1Image(values, np.diag([1, 1, 4, 1])).to_filename(tmp_path / f"{name}{exam}.nii")
+        rows.append({"id": exam, "path": f"scan{exam}.nii", "mask": f"mask{exam}.nii"})
+    write_table(tmp_path / "exams.csv", rows)
+    monkeypatch.chdir(tmp_path)
+    code, _ = run_example("monai", epochs=5)
+    assert len(code.splitlines()) <= 30 and max(map(len, code.splitlines())) <= 120
+    (row,) = table(tmp_path / "tested/tables/results.csv")
+    assert row["Exams with it"] == "6" and float(row["Mean Dice"].split()[0]) > 0.8
 
 
 def test_lightning_draws_a_new_epoch_each_time(folder):

@@ -81,8 +81,8 @@ class DiceMeter:
 
     def value(self) -> Tensor:
         """[classes]. A stack in which neither mask has a class is left out of it. Each process must call it."""
-        both, either = of_all_processes(self._parts)
-        return (both / either).nanmean(0)
+        counts = of_all_processes(self._parts)
+        return (counts[0] / counts[1]).nanmean(0)
 
     def reset(self) -> None:
         self._parts.clear()

@@ -84,7 +84,7 @@ class Model(nn.Module):
         folds = self._folds[:1] if shared and not self.description["decoders"] else self._folds
         each = torch.stack([stack_features_of(fold, batch, self.description) for fold in folds])
         each = (each.mean(0, keepdim=True) if shared else each).masked_fill((batch.depths == 0)[:, None], torch.nan)
-        return each.unflatten(1, (len(batch), -1)).transpose(0, 1).flatten(1)
+        return each.reshape(len(each), len(batch), -1).transpose(0, 1).flatten(1)
 
     def masks(self, batch: Batch) -> Tensor:
         """[slices, 1 + classes, size, size] log-probabilities for batch.without_blanks(), before pieces are removed."""

@@ -110,6 +110,7 @@ Json record_of(const std::filesystem::path& run) {
   const TableNames names = table_names(model.options);
   if (names.of_exams != nullptr) add(read_results(folder / names.of_exams));
   if (names.of_masks != nullptr && exists(folder / names.of_masks)) add(read_segmentations(folder / names.of_masks));
+  if (!exists(*around / "splits.csv")) return record;
   std::vector<Exam> used = read_exam_list(*around / "splits.csv");
   std::erase_if(used, [](const Exam& exam) { return exam.split == Split::test; });
   record["exams"] = count_exams(used);

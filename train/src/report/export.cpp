@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/internal/files.h"
 #include "mri/train/predict.h"
 #include "train/internal/run/layout.h"
@@ -14,6 +16,13 @@
 
 namespace mri {
 namespace {
+
+// A user may have deleted what names patients.
+bool has_its_tables(const std::filesystem::path& run, const FitOptions& options) {
+  const auto [of_exams, of_masks] = table_names(options);
+  return std::ranges::all_of(std::array{of_exams, of_masks, "splits.csv"},
+                             [&](const char* name) { return name == nullptr || exists(run / name); });
+}
 
 StoredFile exported(const std::filesystem::path& run, Log& log) {
   const std::vector<StoredModel> models = read_models(run);
@@ -46,7 +55,7 @@ StoredFile exported(const std::filesystem::path& run, Log& log) {
 std::string methods_of(const std::filesystem::path& run) {
   const std::optional<RunRecord> record = is_directory(run) ? read_record(run) : std::nullopt;
   if (!record) return record_of(run).value("methods", "");
-  if (!record->result || !exists(run / "predictions.csv")) return "";
+  if (!record->result || !exists(run / "config.toml") || !has_its_tables(run, read_run_options(run))) return "";
   const FitOptions options = read_run_options(run);
   FitResult result = *record->result;
   const RunTables tables = score_run(run, options, result);
