@@ -104,7 +104,12 @@ Option paths_option(std::string name, std::vector<std::filesystem::path>& field,
           std::move(help),
           Option::Kind::paths,
           [&field] { return field.empty() ? Option::Value() : Option::Words(field.begin(), field.end()); },
-          [&field](const Option::Words& words) { field.assign(words.begin(), words.end()); }};
+          [&field](const Option::Words& words) {
+            field.clear();
+            for (const std::filesystem::path word : words) {
+              if (std::ranges::count(field, word) == 0) field.push_back(word);
+            }
+          }};
 }
 
 Option choice_option(std::string name, Option::Words choices, std::function<size_t()> get,

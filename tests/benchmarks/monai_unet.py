@@ -2,7 +2,7 @@
 
     monai_unet.py MANIFEST [--epochs 8] [--size 96]
 
-Both get the same first weights, loss, rates and exams a step, and no augmentation. Their epochs take turns, so that both
+Both get the same first weights, loss, rates and exams a step, and no augmentation. Their epochs take turns, to
 meet the same machine. Dice is on the prepared grid of each.
 """
 

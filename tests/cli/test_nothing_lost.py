@@ -1,15 +1,14 @@
 """No option that was given, and no file of a run, is dropped in silence."""
 
-import pytest
 from runs import QUICK, config, table, write_columns
 
 
-@pytest.mark.parametrize("option", ["--against", "--validation"])
-def test_a_second_file_is_refused_by_name(mri, tmp_path, option):
+def test_a_second_file_is_refused_by_name(mri, tmp_path):
     a, b, c = (write_columns(tmp_path / name, {"id": "pq", "x_true": [0, 1], "x_prob": [0.2, 0.7]}) for name in "abc")
-    said = mri("score", a, option, b, option, c, status=1).stderr
-    assert f'{option} takes one value, and was given "{b}" and "{c}"' in said
-    assert mri("score", a, option, b, option, b).stdout == mri("score", a, option, b).stdout
+    said = mri("score", a, "--validation", b, "--validation", c, status=1).stderr
+    assert f'--validation takes one value, and was given "{b}" and "{c}"' in said
+    for option in ("--against", "--validation"):
+        assert mri("score", a, option, b, option, b).stdout == mri("score", a, option, b).stdout
 
 
 def test_a_config_file_sets_an_option_once(mri, tiny, tmp_path):

@@ -19,7 +19,17 @@ CHANGE_NO_RESULT = {
     *("--fuse-layers", "--fuse-pooling", "--round-packs", "--cuda-graph"),
 }
 # Tests of their own show what these do.
-COMMANDS = {"--out", "--config", "--resume", "--profile", "--explain", "--slice-scores", "--features", "--masks"}
+COMMANDS = {
+    "--out",
+    "--config",
+    "--resume",
+    "--profile",
+    "--explain",
+    "--dicom",
+    "--slice-scores",
+    "--features",
+    "--masks",
+}
 # For each option, a value, and after it any other options that the run with and the run without both get.
 OF_LAYOUT = {
     "--skip-bad": ["1", "--path-column", "broken"],
@@ -231,6 +241,7 @@ def ignored_in_silence(mri, command, values, folder):
 def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_path):
     assert options_of(mri, "fit") == {*OF_FIT, *CHANGE_NO_RESULT, *COMMANDS} - {
         "--explain",
+        "--dicom",
         "--slice-scores",
         "--features",
         "--masks",

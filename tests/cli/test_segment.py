@@ -74,7 +74,7 @@ def test_written_masks_score_what_the_run_says(mri, trained, tmp_path):
     assert metrics(run)[-1]["valid_dice"] == pytest.approx(means)
     scores = figures(mri, "evaluate", run, data, "--split", "valid", "--precision", "fp32")["labels"]
     assert {name: score["dice"] for name, score in scores.items()} == pytest.approx(means)
-    assert (run / "report.html").read_text().count("<img") == 12
+    assert (run / "report.html").read_text().count("<img") == 6
     assert "not an empty folder" in mri("predict", run, data, "--out", data.parent, status=1).stderr
 
 

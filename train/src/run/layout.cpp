@@ -112,7 +112,9 @@ void write_record(const fs::path& run, const RunRecord& record) {
 }
 
 std::optional<fs::path> run_around(const fs::path& path) {
-  fs::path folder = fs::weakly_canonical(fs::absolute(path));
+  std::error_code in_no_folder;  // as a MemoryFile is
+  fs::path folder = fs::weakly_canonical(fs::absolute(path), in_no_folder);
+  if (in_no_folder) return std::nullopt;
   if (!fs::is_directory(folder)) folder = folder.parent_path();
   if (!fs::exists(folder / "run.json") && folder.filename().string().starts_with("fold-"))
     folder = folder.parent_path();
