@@ -92,10 +92,11 @@ def columns_against_data(predicted: Path, data: Dataset, options: dict[str, obje
     with tempfile.TemporaryDirectory() as folder:
         records = write_truths(data, predicted, Path(folder, "true"))
         columns = measured(predicted, Path(folder), options)
-    exams = [records[name] for name in columns["id"]]
+    by_id = {record.id: record for record in records.values()}
+    exams = [records.get(name) or by_id[name] for name in columns["id"]]
     if not all(all(exam.annotated) for exam in exams):
         raise _core.Error("Some of these masks lack a class that was not drawn, which only `evaluate` allows for.")
-    return columns | {"patient": [exam.patient for exam in exams]}
+    return columns | {"id": [exam.id for exam in exams], "patient": [exam.patient for exam in exams]}
 
 
 def score(

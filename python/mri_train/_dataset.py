@@ -162,9 +162,15 @@ class Dataset:
         shares = shares[:, : stack.depth]
         if not np.isfinite(shares).all():
             raise _core.Error(f"The probabilities of exam {id} are not all finite.")
-        values = [0, *(self.mask_values or range(1, max(2, len(shares))))]
-        if len(shares) == len(values) - 1 and shares.min() >= 0 and shares.max() <= 1:
+        # Without masks to count the classes by, probabilities that do not sum to 1 lack the background.
+        is_short = (
+            len(shares) == len(self.mask_values)
+            if self.mask_values
+            else len(shares) == 1 or not np.allclose(shares.sum(0), 1, atol=0.05)
+        )
+        if is_short and shares.min() >= 0 and shares.max() <= 1:
             shares = np.concatenate([1 - shares.sum(0, keepdims=True), shares])
+        values = [0, *(self.mask_values or range(1, max(2, len(shares))))]
         if len(shares) != len(values):
             raise _core.Error(f"Give {len(values)} classes, with the background first, and not {len(shares)}.")
         if not target.name.endswith((".nii", ".nii.gz")) or target.exists():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -39,19 +40,20 @@ def write_pairs(truth: Any, predicted: Any, spacing: Sequence[float] | None, fol
 
 
 def write_truths(data: Dataset, predicted: Path, folder: Path) -> dict[str, Record]:
-    """Under the names of the masks in `predicted`, which are their exams' ids. Returns each one's exam."""
+    """Under the names of the masks in `predicted`, which are their exams' ids. Returns the exams by those."""
     if len(data.series) > 1 and not data.layout.series_are_channels:
         raise _core.Error("This data set has a mask for each series. Choose one with Dataset(series=...).")
     by_id, found = {record.id: record for record in data.records}, {}
     for file in sorted(predicted.glob("*.nii*")):
-        record = by_id.get(file.name.removesuffix(".gz").removesuffix(".nii"))
+        name = file.name.removesuffix(".gz").removesuffix(".nii")
+        record = by_id.get(name) or by_id.get(unquote(name))  # as `predict` spells it
         if record is None or not record.masks or record.masks[0].depth == 0:
             raise _core.Error(f"{file} is not named after an exam of the data set that has a mask.")
         layout = data.layout
         _core.write_true_mask(
             folder / file.name, record.masks[0], record.mask_files[0], layout.mask_declaration, layout.unknown_in_masks
         )
-        found[record.id] = record
+        found[name] = record
     if not found:
         raise _core.Error(f"{predicted} holds no NIfTI file.")
     return found

@@ -159,6 +159,13 @@ def test_other_scans_get_a_named_mask_for_slicer(mri, run, tmp_path):
     assert "Choose another --dicom" in mri(*again, status=1).stderr
 
 
+def test_one_unfit_header_costs_no_other_exam_its_results(mri, run, made, tmp_path):
+    save(tmp_path / "odd", series(100 + 900 * blobs((3, 22, 27), 7), PatientName="Müller".encode("latin-1")))
+    said = predicted(mri, run, tmp_path, {"odd": tmp_path / "odd", "sound": made / "oblique"})
+    assert "no DICOM for exam odd" in said and "character set" in said and len(table(tmp_path / "scores.csv")) == 2
+    assert sorted(file.name for file in tmp_path.glob("back/*/*")) == ["mask.seg.nrrd", "report.dcm", "seg.dcm"]
+
+
 @pytest.fixture
 def orthanc(installed, tmp_path):
     """Asks an archive of this test's own, which answers only on loopback."""

@@ -8,7 +8,7 @@ import pandas
 import pytest
 from pages import lead_of, says, tables_on, with_interval
 from runs import QUICK, column, figures, rows_of, table, write_columns, write_table
-from scipy.special import expit, logit
+from scipy.special import expit, logit, softmax
 from sklearn.metrics import roc_auc_score
 
 
@@ -91,6 +91,9 @@ def test_a_report_overwrites_nothing(mri, study, tested):
 def test_an_exports_card_tells_all_but_who(mri, study, tmp_path):
     run, file = shutil.copytree(study[0], tmp_path / "run"), tmp_path / "knees.safetensors"
     own = figures(mri, "score", run)["labels"]["lesion"]
+    write_table(
+        run / "predictions.csv", [row | {"outside_training": "a cut mask"} for row in table(run / "predictions.csv")]
+    )
     mri("export", run, "--out", file)
     shutil.rmtree(run)
     card = mri("inspect", file).stdout
@@ -103,6 +106,30 @@ def test_an_exports_card_tells_all_but_who(mri, study, tmp_path):
     assert "--size has no effect" in mri("inspect", file, "--size", 8).stderr
     mri("evaluate", file, study[1], "--split", "test", "--skip-bad", "--out", tmp_path / "tested")
     assert "We trained on 14 exams" in (tmp_path / "tested/report.html").read_text()
+
+
+def test_an_export_names_no_fold(mri, study, tmp_path):
+    data = write_table(
+        tmp_path / "exams.csv",
+        [row | {"split": "", "ward": f"MRN{place // 2 % 2}"} for place, row in enumerate(study[2][:16])],
+    )
+    mri(
+        "fit",
+        data,
+        *QUICK,
+        "--task",
+        "lesion",
+        "--epochs",
+        1,
+        "--folds",
+        "ward",
+        "--report",
+        0,
+        "--out",
+        tmp_path / "run",
+    )
+    mri("export", tmp_path / "run", "--out", file := tmp_path / "model.safetensors")
+    assert b"MRN" not in file.read_bytes() and "one ward at a time." in mri("inspect", file).stdout
 
 
 def scores_of(generator, exams, *strengths):
@@ -172,6 +199,41 @@ def test_a_lower_error_and_a_higher_dice_rank_first(mri, tmp_path):
         assert [own["name"] for own in scored["ranking"][kind]] == [str(files[place]) for place in (2, 0, 1)]
         page = (tmp_path / kind / "report.html").read_text()
         assert "it ranks 2 of 3" in page and "conformal" not in page
+
+
+def test_ranks_and_words_follow_the_paired_test(mri, tmp_path):
+    """The first draws lesions better, and also in most healthy exams, where the other has no Dice to lose."""
+    generator, sick = np.random.default_rng(4), np.arange(170) < 100
+    files = [
+        write_columns(
+            tmp_path / f"{name}.csv",
+            {
+                "id": range(170),
+                "a_dice": np.where(sick, (good + generator.random(170) / 20).astype(str), healthy),
+                "a_true_ml": sick * 1,
+            },
+        )
+        for name, good, healthy in (("eager", 0.9, "0"), ("shy", 0.45, ""))
+    ]
+    shy, eager = figures(mri, "score", files[0], "--against", files[1], "--out", tmp_path / "report")["ranking"]["a"]
+    assert shy["name"] == str(files[1]) and shy["dice"] < eager["dice"] and shy["dice_difference"] < 0
+    assert "ranks 2 of 2, and is significantly worse" in (tmp_path / "report/report.html").read_text()
+
+    one_class = [write_columns(tmp_path / name, {"id": "pq", "y_true": [1, 1], "y_prob": [0.2, 0.7]}) for name in "ab"]
+    mri("score", one_class[0], "--against", one_class[1], "--out", tmp_path / "none")
+    assert "allow no test" in (tmp_path / "none/report.html").read_text()
+
+
+def test_grades_are_grades_in_every_table(mri, tmp_path):
+    generator, truth = np.random.default_rng(5), np.eye(3)[np.arange(90) % 3]
+    columns = {"id": range(90)}
+    for grade, own in enumerate(softmax(truth + generator.normal(size=(90, 3)), 1).T):
+        columns |= {f"g_{grade}_true": truth[:, grade], f"g_{grade}_prob": own}
+    a, b = (write_columns(tmp_path / name, columns) for name in "ab")
+    first, second = figures(mri, "score", a, "--ordinal", "g", "--against", b)["ranking"]["g"]
+    assert (first["rank"], first["kappa"]) == (second["rank"], second["kappa"])
+    fewer = write_columns(tmp_path / "c", {name: own for name, own in columns.items() if "_2_" not in name})
+    assert list(figures(mri, "score", a, "--against", fewer)["ranking"]) == ["g_0", "g_1"]
 
 
 def test_a_report_of_ten_thousand_exams_leaves_room_for_its_pictures(mri, tmp_path):

@@ -135,7 +135,7 @@ def test_each_exam_gets_a_page_also_from_labels_that_were_learned_with_masks(mri
         page.goto(file.as_uri())
         row, said = rows.pop(page.locator("h1").inner_text()), page.locator("#summary").inner_text()
         call = "positive" if row["large_call"] == "1" else "negative"
-        assert f"large: called {call}; probability = {float(row['large_prob']):.3f}" in said
+        assert f"large: called {call}; probability = {float(row['large_prob']):.3g}" in said
         assert "validated-on" in said and re.search(r"class 1: [\d.]+ ml", said)
     drive(page, page.locator(".viewer"), ["True mask", "Predicted mask", "Heat map"])
 

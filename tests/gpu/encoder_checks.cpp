@@ -92,8 +92,11 @@ void check_masks(CheckList& list, const Dataset& masked, const Dataset& with_lab
   list.check("a cascade with regions and a class that was not drawn, against the CPU", [&] {
     Dataset partial = masked;
     partial.mask_regions = {{"all", masked.mask_values}};
-    for (size_t exam = 0; exam < partial.stack_masks.size(); exam += 3)
-      partial.stack_masks[exam][0].classes.back().is_annotated = false;
+    for (size_t exam = 0; exam < partial.stack_masks.size(); exam += 3) {
+      std::vector<ClassExtent>& classes = partial.stack_masks[exam][0].classes;
+      classes.resize(masked.mask_values.size());
+      classes.back().is_annotated = false;
+    }
     ModelOptions model = model_with("resunet");
     model.members = 1;
     model.cascade = 2;

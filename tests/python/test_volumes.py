@@ -124,14 +124,15 @@ def test_the_dice_meter_is_scikit_learns_f1_by_exam(data):
             batch.masks[:, None] == torch.arange(3)[:, None, None]
         )
         batch.masks[:, :6] = 255
+        batch.annotated[0, 1] = False
         packed.add(batch.slices, batch)
         dense.add(batch.dense(4).volumes, batch.dense(4))
         for own in range(len(batch)):
             truth, ours = (
                 values[batch.owners == own][:, 6:].flatten() for values in (batch.masks, batch.slices.argmax(1))
             )
-            expected.append(f1_score(truth, ours, labels=[1, 2], average=None))
-    assert packed.value().tolist() == dense.value().tolist() == pytest.approx(np.mean(expected, 0))
+            expected.append(f1_score(truth, ours, labels=[1, 2], average=None) * [1, 1 if own else np.nan])
+    assert packed.value().tolist() == dense.value().tolist() == pytest.approx(np.nanmean(expected, 0))
 
 
 def test_a_mask_goes_back_onto_its_scan_and_into_a_report(exams, data, tmp_path):
@@ -160,6 +161,16 @@ def test_a_mask_goes_back_onto_its_scan_and_into_a_report(exams, data, tmp_path)
     scored = mri_train.score(tmp_path / "masks", data)["labels"]
     assert [scored[name]["dice"] for name in "25"] == pytest.approx(expected) and 0.9 < min(expected) < 1
     assert "12 MRI exams of 6 patients" in mri_train.report(tmp_path / "masks", tmp_path / "tested", data).read_text()
+
+
+def test_new_exams_keep_their_classes_with_or_without_the_background(exams, data, tmp_path):
+    new = mri_train.Dataset(exams, task="y", size=32, spacing=1)
+    shares = np.eye(3)[data[1].masks[0]].transpose(3, 0, 1, 2)
+    whole, short = (
+        nibabel.load(new.write_mask("e1", own, tmp_path / f"{len(own)}.nii")).get_fdata()
+        for own in (shares, shares[1:])
+    )
+    assert np.array_equal(whole, short) and whole.max() == 2
 
 
 def test_arrays_of_masks_are_scored_as_their_files(mri, tmp_path):

@@ -24,6 +24,8 @@ class Dense:
     """[exams, depth, size, size], as Batch.masks. An exam without a mask is 255, which is not annotated."""
     real: Tensor
     """[exams, depth]: whether any series has a slice there."""
+    annotated: Tensor | None = None
+    """As Batch.annotated."""
 
 
 @dataclass(eq=False)
@@ -102,7 +104,7 @@ class Batch:
             masks = masks.masked_fill(~self.has_mask[:, None, None, None], UNKNOWN)
         volumes = padded(packed.slices, BLACK).transpose(1, 2).reshape(len(self), -1, depth, *self.slices.shape[2:])
         real = torch.arange(depth, device=self.depths.device) < self.depths.view(-1, self.series).amax(1, keepdim=True)
-        return Dense(volumes.contiguous(), masks, real)
+        return Dense(volumes.contiguous(), masks, real, self.annotated)
 
     def _each(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         changed: dict[str, Any] = {name: change(own) for name, own in vars(self).items() if isinstance(own, Tensor)}

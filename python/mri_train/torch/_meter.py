@@ -77,6 +77,8 @@ class DiceMeter:
                 :, :-1
             ]
             counts = counts * (truth.has_mask[:, None] & truth.annotated.repeat_interleave(truth.series, 0))
+        elif isinstance(truth, Dense) and truth.annotated is not None:
+            counts = counts * truth.annotated
         self._parts.append(counts)
 
     def value(self) -> Tensor:

@@ -10,32 +10,41 @@
 #include "mri/train/target_kinds.h"
 #include "train/src/pages/page.h"
 #include "train/src/statistics/class_labels.h"
+#include "train/src/statistics/headlines.h"
 #include "train/src/targets/mask_classes.h"
 #include "train/src/targets/table_parts.h"
 
 namespace mri {
 namespace {
 
+TargetResult label_result(const Predictions& table, size_t row, size_t label) {
+  const double probability = table.probabilities[row][label];
+  TargetResult result{table.labels[label], {{"probability", probability}}};
+  if (const std::optional<double> threshold = table.thresholds.at(label)) {
+    result.numbers.emplace_back("threshold", *threshold);
+    result.call = probability >= *threshold ? "positive" : "negative";
+  }
+  return result;
+}
+
+TargetResult classes_result(const ClassLabels& classes, const std::vector<double>& probabilities) {
+  const auto& [target, labels] = classes;
+  TargetResult result{target.name, {}};
+  for (const size_t label : labels)
+    result.numbers.emplace_back("probability of " + target.classes[result.numbers.size()], probabilities[label]);
+  const auto likeliest = std::ranges::max_element(labels, {}, [&](size_t label) { return probabilities[label]; });
+  result.call = target.classes[likeliest - labels.begin()];
+  return result;
+}
+
 std::vector<TargetResult> scores_of(const Predictions& table, size_t row) {
   std::vector<TargetResult> results;
-  const std::vector<ClassLabels> with_classes = class_labels_of(table);
-  for (const TargetLabels& labels : labels_by_target(table)) {
-    const std::vector<double>& probabilities = table.probabilities[row];
-    const auto classes = std::ranges::find(with_classes, labels, &ClassLabels::labels);
-    if (classes == with_classes.end()) {
-      TargetResult& own =
-          results.emplace_back(TargetResult{table.labels[labels[0]], {{"probability", probabilities[labels[0]]}}});
-      if (const std::optional<double> threshold = table.thresholds.at(labels[0])) {
-        own.numbers.emplace_back("threshold", *threshold);
-        own.call = probabilities[labels[0]] >= *threshold ? "positive" : "negative";
-      }
-      continue;
-    }
-    TargetResult& own = results.emplace_back(TargetResult{classes->target.name, {}});
-    for (const size_t label : labels)
-      own.numbers.emplace_back("probability of " + classes->target.classes[own.numbers.size()], probabilities[label]);
-    const auto likeliest = std::ranges::max_element(labels, {}, [&](size_t label) { return probabilities[label]; });
-    own.call = classes->target.classes[likeliest - labels.begin()];
+  for (const ClassLabels& classes : class_labels_of(table))
+    results.push_back(classes_result(classes, table.probabilities[row]));
+  for (size_t label = 0; label < table.labels.size(); ++label) {
+    // A class may have a threshold of its own.
+    if (!is_a_class(table, table.labels[label]) || table.thresholds.at(label))
+      results.push_back(label_result(table, row, label));
   }
   for (size_t outcome = 0; outcome < table.outcomes.size(); ++outcome) {
     TargetResult& own = results.emplace_back(TargetResult{table.outcomes[outcome].name(), {}});
@@ -76,8 +85,7 @@ Cells flags_of(const Predicted& predicted, const std::string& id) {
 
 std::string in_a_sentence(const TargetResult& result) {
   Cells numbers;
-  for (const auto& [name, value] : result.numbers)
-    numbers.push_back(name + " = " + (std::abs(value) < 1 ? fmt::format("{:.3f}", value) : rounded({value})));
+  for (const auto& [name, value] : result.numbers) numbers.push_back(name + " = " + rounded({value}));
   return fmt::format("{}: {}{}.", result.target, result.call.empty() ? "" : "called " + result.call + "; ",
                      fmt::join(numbers, ", "));
 }
@@ -95,8 +103,12 @@ Cells volumes_in_words(const Segmentations& table, size_t row) {
   for (size_t number = 0; number < table.classes.size(); ++number) {
     const MaskFigures& own = table.figures[row][number];
     const std::optional<double> dice = table.dice[row][number];
+    if (!own.lesions) {
+      sentences.push_back(table.classes[number] + ": not looked for, since the exam lacks that series.");
+      continue;
+    }
     sentences.push_back(fmt::format("{}: {}{:.0f} connected component(s){}.", class_in_words(table.classes[number]),
-                                    own.ml ? rounded({own.ml}) + " ml in " : "", own.lesions.value_or(0),
+                                    own.ml ? rounded({own.ml}) + " ml in " : "", *own.lesions,
                                     dice ? fmt::format("; Dice {:.2f}", *dice) : ""));
   }
   return sentences;
@@ -159,12 +171,21 @@ void DicomResults::add(int exam, int64_t series, const LabelMap& mask) {
   const std::filesystem::path folder = out_ / file_name_for(dataset_.manifest.exams[exam].id);
   const std::string of = dataset_.mask_series.size() > 1 ? "-" + file_name_for(dataset_.manifest.series[series]) : "";
   make_folder(folder);
-  if (const std::optional<StackInfo> source = stacks_of(exam).at(series); source && takes_dicom_mask(*source)) {
-    segs_[exam].push_back(write_dicom_seg(folder / ("seg" + of + ".dcm"), *source, named, model_));
-  } else {
-    write_seg_nrrd(folder / ("mask" + of + ".seg.nrrd"), named);
-    ++nrrd_files_;
-  }
+  const std::optional<StackInfo> source = stacks_of(exam).at(series);
+  if (source && takes_dicom_mask(*source) && attempt(exam, [&] {
+        segs_[exam].push_back(write_dicom_seg(folder / ("seg" + of + ".dcm"), *source, named, model_));
+      }))
+    return;
+  write_seg_nrrd(folder / ("mask" + of + ".seg.nrrd"), named);
+  ++nrrd_files_;
+}
+
+bool DicomResults::attempt(size_t exam, const std::function<void()>& write) try {
+  write();
+  return true;
+} catch (const UnfitSource& error) {
+  faults_.emplace(exam, error.what());
+  return false;
 }
 
 void DicomResults::finish(const Predicted& predicted, Log& log) {
@@ -178,14 +199,18 @@ void DicomResults::finish(const Predicted& predicted, Log& log) {
     if (sources.empty()) continue;
     const std::string& id = dataset_.manifest.exams[exam].id;
     make_folder(out_ / file_name_for(id));
-    write_dicom_report(out_ / file_name_for(id) / "report.dcm", sources,
-                       {model_, results_of(predicted, exam), flags_of(predicted, id), segs_[exam]});
+    attempt(exam, [&] {
+      write_dicom_report(out_ / file_name_for(id) / "report.dcm", sources,
+                         {model_, results_of(predicted, exam), flags_of(predicted, id), segs_[exam]});
+    });
   }
+  for (const auto& [exam, fault] : faults_)
+    log.warn(fmt::format("--dicom writes no DICOM for exam {}. {}", dataset_.manifest.exams[exam].id, fault));
   if (without_report > 0)
     log.warn(
         fmt::format("--dicom writes no report for {} exam(s), whose scans belong to no DICOM study.", without_report));
   if (nrrd_files_ > 0)
-    log.warn(fmt::format("--dicom writes {} mask(s) as .seg.nrrd, since a SEG needs DICOM slices with positions.",
+    log.warn(fmt::format("--dicom writes {} mask(s) as .seg.nrrd, since a SEG needs sound DICOM slices with positions.",
                          nrrd_files_));
 }
 

@@ -36,11 +36,14 @@ class DicomResults {
  private:
   /// By series. Empty where the exam lacks one.
   [[nodiscard]] std::vector<std::optional<StackInfo>> stacks_of(size_t exam) const;
+  /// One exam's odd header must not cost the others their results.
+  bool attempt(size_t exam, const std::function<void()>& write);
 
   const Dataset& dataset_;
   std::filesystem::path out_;
   std::string model_;
   std::vector<std::vector<WrittenSeg>> segs_;  // by exam
+  std::map<size_t, std::string> faults_;       // likewise
   int nrrd_files_ = 0;
 };
 

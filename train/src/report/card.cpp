@@ -101,7 +101,10 @@ Json record_of(const std::filesystem::path& run) {
                                    {"high", or_null(estimate.high)},
                                    {"exams", exams}});
     }
-    for (const std::string& caveat : explain_notes(table.exams, table.notes)) {
+    // The sentence on those would name exams.
+    ExamNotes notes = table.notes;
+    for (auto& [id, note] : notes) note.outside_training.clear();
+    for (const std::string& caveat : explain_notes(table.exams, notes)) {
       if (std::ranges::count(record["caveats"].get<Cells>(), caveat) == 0) record["caveats"].push_back(caveat);
     }
     record["cross_validated"] =

@@ -59,8 +59,13 @@ std::string methods_of(const std::filesystem::path& run) {
   const FitOptions options = read_run_options(run);
   FitResult result = *record->result;
   const RunTables tables = score_run(run, options, result);
-  return describe_methods(options, read_description(record->model, run / "run.json"), result,
-                          read_exam_list(run / "splits.csv"), tables);
+  // A fold may be named after a hospital or a patient.
+  std::vector<Exam> exams = read_exam_list(run / "splits.csv");
+  for (Exam& exam : exams) {
+    exam.fold.reset();
+    exam.fold_name.clear();
+  }
+  return describe_methods(options, read_description(record->model, run / "run.json"), result, exams, tables);
 }
 
 void export_run(const std::filesystem::path& run, const std::filesystem::path& file, Log& log) {

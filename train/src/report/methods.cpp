@@ -27,8 +27,9 @@ std::string on_exams(const FitOptions& options, const std::vector<Exam>& exams) 
     std::set<std::string> names;
     for (const Exam& exam : exams) names.insert(fold_label(exam));
     names.erase("");
-    return text + fmt::format("We cross-validated on {} exams, holding out one {} at a time ({}). ",
-                              count(Split::train), options.data.fold_column, fmt::join(names, ", "));
+    return text + fmt::format("We cross-validated on {} exams, holding out one {} at a time{}. ", count(Split::train),
+                              options.data.fold_column,
+                              names.empty() ? "" : fmt::format(" ({})", fmt::join(names, ", ")));
   }
   if (options.data.folds > 0) {
     return text + fmt::format("We cross-validated on {} exams in {} folds{}. ", count(Split::train), options.data.folds,

@@ -25,8 +25,11 @@ std::string verdict_of(const ModelRanking& ranking, const std::string& first) {
   const auto own = std::ranges::find(ranking.models, first, &RankedModel::name);
   Cells better, worse;
   for (const RankedModel& model : ranking.models) {
-    if (model.p_holm && *model.p_holm < 0.05) (model.rank < own->rank ? better : worse).push_back(model.name);
+    if (model.p_holm && *model.p_holm < 0.05)
+      ((model.difference.value < 0.0) == ranking.higher_is_better ? better : worse).push_back(model.name);
   }
+  if (std::ranges::none_of(ranking.models, [](const RankedModel& model) { return model.p_value.has_value(); }))
+    return fmt::format("For {}, these exams allow no test between the models.", title_of(ranking));
   Cells clauses;
   if (!worse.empty()) clauses.push_back("better than " + listed(worse));
   if (!better.empty()) clauses.push_back("worse than " + listed(better));

@@ -43,6 +43,10 @@ Section methods_of_test(const LoadedRun& run, const RunTables& tables, const Fin
       run.models.size() > 1 ? fmt::format("the mean of the {} folds' models", run.models.size()) : "the model",
       count_exams(exams_of(tables)), findings.caveats.empty() ? "" : " in this test; see the caveats above",
       findings.statistics, MRI_VERSION));
+  if (!run.options.thresholds.empty() && tables.exams)
+    own.paragraphs.emplace_back(
+        "For this test, other thresholds than the run's were asked for, as the table of calls gives them. Any that aim "
+        "at a sensitivity or a specificity were chosen on the run's validation exams.");
   own.notes = {"A paper must add where the exams and labels came from, and how often they were looked at."};
   return own;
 }

@@ -168,7 +168,7 @@ OrderedJson add_mask_figures(const Segmentations& table, std::string_view where,
 }
 
 void add_rankings(const Rankings& rankings, OrderedJson& result, std::string& text) {
-  for (const auto& [target, key, models] : rankings.targets) {
+  for (const auto& [target, key, models, higher_is_better] : rankings.targets) {
     // The figures above say all that there is of two.
     if (!result.contains("unmatched")) text += fmt::format("{}, ranked by {}:\n", target, name_of_figure(key));
     for (const RankedModel& model : models) {

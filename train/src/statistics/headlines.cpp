@@ -4,14 +4,13 @@
 #include <numeric>
 
 #include "train/src/statistics/figures.h"
-#include "volumes/internal/tables/cells.h"
 
 namespace mri {
 
 bool is_a_class(const Predictions& table, const std::string& label) {
-  return std::ranges::any_of(table.targets, [&](const Target& target) {
-    return !target.classes.empty() && find_name(labels_of({target}), label);
-  });
+  const size_t place = std::ranges::find(table.labels, label) - table.labels.begin();
+  return std::ranges::any_of(class_labels_of(table),
+                             [&](const ClassLabels& classes) { return std::ranges::count(classes.labels, place) > 0; });
 }
 
 std::vector<Headline> headlines(const ScoredTable& table, const std::vector<int>& rows) {

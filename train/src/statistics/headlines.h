@@ -25,7 +25,7 @@ std::vector<FigureDifference> headline_differences(const MaskComparison& compari
 /// Within a sentence, such as "AUC" or "kappa".
 std::string name_of_figure(const std::string& key);
 
-/// Whether a label is one class of a target.
+/// Whether a label is one class of a target whose other classes the table has too.
 bool is_a_class(const Predictions& table, const std::string& label);
 
 }  // namespace mri

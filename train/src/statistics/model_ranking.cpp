@@ -76,9 +76,11 @@ void correct_by_holm(std::vector<RankedModel>& models) {
   }
 }
 
+// By the paired differences, so that ranks and tests agree. A mean Dice leaves out exams that the test counts.
 void put_in_order(std::vector<RankedModel>& models, bool higher_is_better) {
-  const auto shortfall = [&](const RankedModel& model) {
-    return model.figure.value ? (higher_is_better ? -1 : 1) * *model.figure.value : HUGE_VAL;
+  const auto shortfall = [&, first = models.front().name](const RankedModel& model) {
+    if (model.name == first && model.figure.value) return 0.0;
+    return model.difference.value ? (higher_is_better ? 1 : -1) * *model.difference.value : HUGE_VAL;
   };
   std::ranges::stable_sort(models, {}, shortfall);
   for (size_t place = 1; place < models.size(); ++place) {
@@ -87,15 +89,29 @@ void put_in_order(std::vector<RankedModel>& models, bool higher_is_better) {
   }
 }
 
+// Classes that the first table takes for grades are grades in all.
+std::vector<Headline> headlines_of_other(const Predictions& other, const Predictions& shared) {
+  Predictions own = compare(other, shared).shared;
+  for (Target& target : own.targets) {
+    target.ordered = std::ranges::any_of(shared.targets, [&](const Target& ours) {
+      return ours.ordered && name_key(ours.name) == name_key(target.name);
+    });
+  }
+  return headlines(own);
+}
+
+std::vector<Headline> headlines_of_other(const Segmentations& other, const Segmentations& shared) {
+  return headlines(compare(other, shared).shared);
+}
+
 template <class Table>
 Rankings ranked(const Table& shared, const std::vector<NamedTable<Table>>& models) {
   std::vector<ModelRanking> rankings;
   for (const Headline& own : headlines(shared))
     rankings.push_back({own.target, own.key, {{.name = models.at(0).name, .figure = own.estimate}}});
-  std::map<std::string, bool> higher_is_better;
   std::set<std::string> only_others;
   for (const auto& [name, table] : models | std::views::drop(1)) {
-    const std::vector<Headline> theirs = headlines(compare(table, shared).shared);
+    const std::vector<Headline> theirs = headlines_of_other(table, shared);
     const auto comparison = compare(shared, table);
     only_others.insert(comparison.only_other.begin(), comparison.only_other.end());
     for (const FigureDifference& gap : headline_differences(comparison)) {
@@ -105,13 +121,13 @@ Rankings ranked(const Table& shared, const std::vector<NamedTable<Table>>& model
       if (ranking == rankings.end()) continue;
       ranking->models.push_back(
           {name, 1, same == theirs.end() ? Estimate{gap.other} : same->estimate, gap.difference, gap.p_value});
-      higher_is_better[gap.name] = gap.higher_is_better;
+      ranking->higher_is_better = gap.higher_is_better;
     }
   }
   std::erase_if(rankings, [](const ModelRanking& ranking) { return ranking.models.size() < 2; });
   for (ModelRanking& ranking : rankings) {
     correct_by_holm(ranking.models);
-    put_in_order(ranking.models, higher_is_better.at(ranking.target));
+    put_in_order(ranking.models, ranking.higher_is_better);
   }
   const std::vector<std::string> only_first = pair_by_id(models[0].table.exams, shared.exams).only_ours;
   for (const std::string& id : only_first) only_others.erase(id);

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "mri/base/error.h"
 #include "mri/volumes/read.h"
 
 namespace mri {
@@ -11,6 +12,12 @@ namespace mri {
 /// Okabe and Ito's, which people with any common colour blindness tell apart. Classes take them in turn.
 inline constexpr std::array<std::array<uint8_t, 3>, 6> class_colours = {
     {{230, 159, 0}, {86, 180, 233}, {0, 158, 115}, {204, 121, 167}, {240, 228, 66}, {213, 94, 0}}};
+
+/// The source's headers allow no result that points to them.
+class UnfitSource : public Error {
+ public:
+  using Error::Error;
+};
 
 struct NamedMask {
   const Grid& grid;

@@ -25,7 +25,8 @@ struct RankedModel {
 struct ModelRanking {
   std::string target;
   std::string key;                  ///< of the headline figure
-  std::vector<RankedModel> models;  ///< from the best
+  std::vector<RankedModel> models;  ///< from the best, by their paired differences
+  bool higher_is_better = true;
 };
 
 struct Rankings {

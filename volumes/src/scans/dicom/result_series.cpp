@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <random>
 
+#include "volumes/internal/scans/results.h"
 #include "volumes/src/scans/dicom/attributes.h"
 
 namespace mri::scans::dicom {
@@ -60,7 +61,8 @@ std::vector<SourceInstance> instances_of(const std::vector<DicomFrame>& frames) 
           top.text(DCM_StudyInstanceUID), top.text(DCM_SeriesInstanceUID), top.text(DCM_SOPClassUID),
           top.text(DCM_SOPInstanceUID), top.integer(DCM_NumberOfFrames, 1) > 1};
       if (own.study_uid.empty() || own.series_uid.empty() || own.class_uid.empty() || own.instance_uid.empty())
-        refuse(frame.file.path, "lacks one of its UIDs, so no result can point to it. Export it again.");
+        throw UnfitSource(frame.file.path.string() +
+                          " lacks one of its UIDs, so no result can point to it. Export it again.");
     }
     instances.push_back(by_file[frame.file.path]);
   }
@@ -78,7 +80,8 @@ DcmDataset identity_of(const DicomFile& source) {
     for (const DcmTagKey& tag : tags) parsed.dataset().findAndInsertCopyOfElement(tag, &identity);
   }
   if (identity.convertToUTF8().bad())
-    refuse(source.path, "has a name that is not in the character set that it declares. Export it again.");
+    throw UnfitSource(source.path.string() +
+                      " has a name that is not in the character set that it declares. Export it again.");
   return identity;
 }
 
