@@ -247,3 +247,17 @@ def test_a_report_of_ten_thousand_exams_leaves_room_for_its_pictures(mri, tmp_pa
     mri("score", write_columns(tmp_path / "a.csv", columns), "--by", "site,ward", "--out", tmp_path / "report")
     assert (tmp_path / "report/report.html").stat().st_size < 4e6
     assert len(table(tmp_path / "report/tables/results-by-ward.csv")) == 500
+
+
+@pytest.mark.slow
+def test_the_pictures_of_deep_stacks_of_noise_take_at_most_the_rest(mri, tmp_path):
+    generator, rows = np.random.default_rng(6), []
+    for exam in range(10):
+        rows.append({"id": exam, "y": exam % 2, "split": "train" if exam < 4 else "valid"})
+        for series in "abc":
+            np.save(tmp_path / f"{exam}{series}.npy", generator.integers(0, 255, (40, 160, 160), np.uint8))
+            rows[-1][f"path_{series}"] = f"{exam}{series}.npy"
+    options = ["--encoder", "small", "--size", 160, "--epochs", 1]
+    mri("fit", write_table(tmp_path / "exams.csv", rows), *options, "--out", tmp_path / "run")
+    print(size := (tmp_path / "run/report.html").stat().st_size)
+    assert 6e6 < size < 11e6

@@ -44,7 +44,9 @@ class Characteristics {
     words.erase("");
     if (words.size() > most_words) return;
     for (const std::string& word : words)
-      add(name + ": " + word, [&](int exam) { return of(exam).empty() ? NAN : of(exam) == word ? 1 : 0; });
+      add(fmt::format("{}: {}", name, word), [&](int exam) {
+        return of(exam).empty() ? NAN : of(exam) == word ? 1 : 0;
+      });
   }
 
   std::vector<Characteristic> all;

@@ -11,6 +11,7 @@
 #include <dcmtk/dcmseg/segment.h>
 
 #include <algorithm>
+#include <map>
 
 #include "volumes/internal/scans/results.h"
 #include "volumes/src/scans/dicom/attributes.h"
