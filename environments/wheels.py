@@ -113,7 +113,7 @@ def build(source: Path, name: str, **definitions: object) -> None:
 def main(flavour: str) -> None:
     os.environ["CMAKE_PREFIX_PATH"] = f"{PREFIX}:{PREFIX}/targets/x86_64-linux"
     os.environ["CUDAHOSTCXX"] = f"{PREFIX}/bin/x86_64-conda-linux-gnu-g++"
-    for name in ("libITKCommon-*.so", "libtbb.so"):
+    for name in ("libITKCommon-*.so", "libtbb.so", "libcmr.so", "libdcmsr.so"):
         for library in (PREFIX / "lib").glob(name):
             do_without_gcc_14(library.resolve())
     build(ROOT, "core")

@@ -30,7 +30,6 @@ def theirs(manifest, split, size):
             transforms.Resized(keys, (-1, size, size), mode=("area", "nearest-exact")),
             transforms.ScaleIntensityRangePercentilesd("image", 1, 99, -1, 2),
             transforms.DivisiblePadd(keys, MULTIPLE, method="end"),
-            transforms.EnsureTyped(keys, track_meta=False),
         ]
     )
     rows = [row for row in table(manifest) if row["split"] == split]
@@ -38,7 +37,7 @@ def theirs(manifest, split, size):
     exams = EXAMS_A_STEP if split == "train" else 1
     cached = data.CacheDataset(files, prepare, progress=False)
     loader = data.DataLoader(cached, batch_size=exams, shuffle=True, collate_fn=transforms.PadListDataCollate("end"))
-    return lambda: ((batch["image"], batch["label"][:, 0]) for batch in loader)
+    return lambda: ((batch["image"].as_tensor(), batch["label"].as_tensor()[:, 0]) for batch in loader)
 
 
 def ours(manifest, split, size):
