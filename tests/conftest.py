@@ -58,8 +58,8 @@ def phantoms(mri, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def peer():
-    """Imports one of environments/report-peers.txt, which the first call installs beside the environments."""
-    wanted, folder = ROOT / "environments/report-peers.txt", ROOT / ".env/report-peers"
+    """Imports one of environments/from-pypi.txt, which the first call installs beside the environments."""
+    wanted, folder = ROOT / "environments/from-pypi.txt", ROOT / ".env/from-pypi"
     folder.parent.mkdir(exist_ok=True)
     with open(wanted) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

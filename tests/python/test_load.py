@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import tarfile
 
 import mri_train
@@ -37,6 +38,11 @@ def exams(tmp_path_factory):
     return write_table(manifest, rows)
 
 
+@pytest.fixture(scope="module", autouse=True)
+def current_exporter(peer):
+    peer("onnxscript")
+
+
 def fitted(exams, folder, **options):
     common = {"size": 32, "encoder": "small", "weights": "none", "epochs": 1, "precision": "fp32", "report": False}
     return mri_train.fit(exams, folder / "run", **common | {"batch_size": 4} | options)
@@ -51,7 +57,10 @@ def onnx_outputs(run, model, data, folder):
         if batch.depths.all():
             stacks = batch.slices.split(batch.depths.tolist())
             given = vars(batch) | dict(zip([name for name in names if name.startswith("slices")], stacks, strict=True))
-            yield exam.record.index, session.run(None, {name: given[name].numpy() for name in names})
+            results = session.run(None, {name: given[name].numpy() for name in names})
+            for result, declared in zip(results, session.get_outputs(), strict=True):
+                assert [len(batch.slices) if size == "depth" else size for size in declared.shape] == [*result.shape]
+            yield exam.record.index, results
 
 
 def check_outputs(run, exams, folder=None):
@@ -138,11 +147,22 @@ def test_encoders(exams, tmp_path, encoder, options):
     check_outputs(fitted(exams, tmp_path, task="tear", series="a", encoder=encoder, **options), exams, tmp_path)
 
 
-@pytest.mark.parametrize(
-    "pooling", ["attention", "transformer", *map(slow, ["max", "mean", "sum", "mean-max", "layout", "exam-attention"])]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("pooling", ["transformer", "max", "mean", "sum", "mean-max", "layout", "exam-attention"])
 def test_aggregators(exams, tmp_path, pooling):
     check_outputs(fitted(exams, tmp_path, task=["tear", "cyst"], pooling=pooling, epochs=4), exams, tmp_path)
+
+
+@pytest.mark.parametrize("unused", ["by_torchscript", "by_torch_export"])
+def test_either_exporter_writes_a_file_that_runs_without_a_warning(exams, tmp_path, monkeypatch, capfd, unused):
+    run = fitted(exams, tmp_path, task=["tear", "cyst"], pooling="attention", epochs=4)
+    monkeypatch.delattr(mt._onnx, unused)
+    if unused == "by_torch_export":
+        monkeypatch.setitem(sys.modules, "onnxscript", None)
+    capfd.readouterr()
+    check_outputs(run, exams, tmp_path)
+    assert "onnxruntime" not in capfd.readouterr().err
+    assert str(ROOT).encode() not in (tmp_path / "model.onnx").read_bytes()
 
 
 ALL_TARGETS = {"task": ["tear", "grade"], "ordinal": "stage", "regress": "age", "survival": ["days", "cyst"]}

@@ -5,7 +5,7 @@ import io
 import json
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -17,6 +17,9 @@ from mri_train._options import PathLike
 from mri_train.torch._batch import Batch
 from mri_train.torch._model import Model, load
 from mri_train.torch._networks import parts_of
+
+if TYPE_CHECKING:
+    import onnx
 
 OPSET = 18  # the first with a maximum by segments
 TOLERANCE = 1e-3
@@ -70,17 +73,77 @@ def spacing_of_training(model: Model) -> list[float] | None:
     return [float(own) for own in found if own] if found and all(found) else None
 
 
+def by_torch_export(exam: OneExam, inputs: dict[str, Tensor]) -> "onnx.ModelProto":
+    free = tuple({0: torch.export.Dim.DYNAMIC} if name in exam.stacks else None for name in inputs)
+    program = torch.onnx.export(
+        exam,
+        tuple(inputs.values()),
+        input_names=list(inputs),
+        output_names=exam.results,
+        opset_version=OPSET,
+        dynamic_shapes=(free,),
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    graph: onnx.ModelProto = program.model_proto
+    return graph
+
+
+def by_torchscript(exam: OneExam, inputs: dict[str, Tensor]) -> "onnx.ModelProto":
+    import onnx
+
+    traced, free = io.BytesIO(), {name: [0] for name in exam.stacks}
+    settings: dict[str, Any] = {"input_names": list(inputs), "output_names": exam.results, "dynamic_axes": free}
+    if torch.__version__ >= "2.5":
+        settings["dynamo"] = False
+    torch.onnx.export(exam, tuple(inputs.values()), traced, opset_version=OPSET, **settings)  # type: ignore[arg-type]
+    return onnx.load_from_string(traced.getvalue())
+
+
+def remove_annotations(graph: "onnx.GraphProto") -> None:
+    """The exporters guess shapes, at times wrongly, and note lines of source with this machine's paths."""
+    del graph.value_info[:]
+    for output in graph.output:
+        output.type.tensor_type.ClearField("shape")
+    for node in graph.node:
+        del node.metadata_props[:]
+        for branch in (attribute.g for attribute in node.attribute if attribute.HasField("g")):
+            remove_annotations(branch)
+
+
+def graph_of(exam: OneExam) -> "onnx.ModelProto":
+    inputs = exam.example(3)
+    # From 2.9 on, PyTorch deprecates TorchScript's exporter. Its successor needs a package of its own.
+    is_current = torch.__version__ >= "2.9" and importlib.util.find_spec("onnxscript")
+    with warnings.catch_warnings():
+        # Of sizes that are fixed on purpose. check_export() finds any that is not.
+        warnings.simplefilter("ignore")
+        model = (by_torch_export if is_current else by_torchscript)(exam, inputs)
+    remove_annotations(model.graph)
+    for stack in model.graph.input[: len(exam.stacks)]:
+        stack.type.tensor_type.shape.dim[0].dim_param = f"depth_of_{stack.name}"
+    for output, example in zip(model.graph.output, exam(*inputs.values()), strict=True):
+        sizes = output.type.tensor_type.shape.dim
+        for size in example.shape:
+            sizes.add(dim_value=size)
+        if exam.model.facts["segments"]:
+            sizes[0].dim_param = "depth"
+    return model
+
+
 def check_export(content: bytes, exam: OneExam) -> None:
-    """Tracing can fix a depth for good without a word, so the file must agree at another one."""
+    """Tracing can fix a depth for good without a word, and assumes that none is 1, so the file must agree at others."""
     import onnxruntime
 
-    inputs, options = exam.example(5), onnxruntime.SessionOptions()
-    options.log_severity_level = 3
-    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    results = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
-    for result, expected in zip(results, exam(*inputs.values()), strict=True):
-        if result.shape != expected.shape or not np.allclose(result, expected, TOLERANCE, TOLERANCE):
-            raise Error(f"PyTorch {torch.__version__} did not export this model faithfully, so nothing was written.")
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    for inputs in map(exam.example, (1, 5)):
+        results = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
+        for result, expected in zip(results, exam(*inputs.values()), strict=True):
+            if result.shape != expected.shape or not np.allclose(result, expected, TOLERANCE, TOLERANCE):
+                raise Error(
+                    f"PyTorch {torch.__version__} did not export this model faithfully, so nothing was written."
+                )
 
 
 def export_onnx(run: PathLike, file: PathLike) -> Path:
@@ -91,24 +154,16 @@ def export_onnx(run: PathLike, file: PathLike) -> Path:
     Out: what load(run) gives for that exam, and then its probabilities.
     """
     if not all(map(importlib.util.find_spec, ("onnx", "onnxruntime"))):
-        raise Error("export_onnx needs two more packages: pip install onnx onnxruntime")
+        raise Error("export_onnx needs more packages: pip install onnx onnxruntime onnxscript")
     import onnx
 
     target = Path(file).expanduser()
     if target.exists():
         raise Error(f"{target} exists. Choose another name.")
-    exam, traced = OneExam(load(run)).eval(), io.BytesIO()
-    inputs = exam.example(3)
-    free = {name: {0: f"depth_of_{name}"} for name in exam.stacks}
-    free |= {name: {0: "depth"} for name in exam.results if exam.model.facts["segments"]}
-    with torch.no_grad(), warnings.catch_warnings():
-        # Of sizes that are fixed on purpose. check_export() finds any that is not.
-        warnings.simplefilter("ignore")
-        settings: dict[str, Any] = {"input_names": list(inputs), "output_names": exam.results, "dynamic_axes": free}
-        torch.onnx.export(exam, tuple(inputs.values()), traced, opset_version=OPSET, dynamo=False, **settings)  # type: ignore[arg-type]
-        check_export(traced.getvalue(), exam)
-
-    graph = onnx.load_from_string(traced.getvalue())
+    exam = OneExam(load(run)).eval()
+    with torch.no_grad():
+        graph = graph_of(exam)
+        check_export(graph.SerializeToString(), exam)
     onnx.helper.set_model_props(
         graph, {"columns": json.dumps(exam.model.columns), "config": exam.model.metadata[0]["config"]}
     )
