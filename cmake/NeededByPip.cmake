@@ -28,6 +28,6 @@ endif()
 if(missing)
   list(JOIN missing ", " missing)
   message(FATAL_ERROR "Building mri_train from source needs these C++ libraries, with their headers: ${missing}. "
-    "In a clone, `./run wheel` fetches them and writes wheels that need nothing else. Or run pip again in a conda "
-    "environment with the packages of environments/common.txt.")
+    "Without #subdirectory=python, pip fetches them itself, and so does `./run wheel` in a clone. Or run pip again "
+    "in a conda environment with the packages of environments/common.txt.")
 endif()

@@ -116,7 +116,7 @@ def main(flavour: str) -> None:
     for name in ("libITKCommon-*.so", "libtbb.so", "libcmr.so", "libdcmsr.so"):
         for library in (PREFIX / "lib").glob(name):
             do_without_gcc_14(library.resolve())
-    build(ROOT, "core")
+    build(ROOT / "python", "core")
     build(labelled_program(flavour), "program", MRI_TORCH_WHEEL=torch_folder(), MRI_WITH_CUDA=flavour != "cpu")
     print(f"The wheels are in {ROOT / 'dist'}")
 

@@ -15,7 +15,7 @@ build:
       -DMRI_WITH_CUDA=${{ "OFF" if flavour == "cpu" else "ON" }}
     - cmake --build build-package --parallel "$CPU_COUNT"
     - cmake --install build-package
-    - CMAKE_BUILD_PARALLEL_LEVEL="$CPU_COUNT" "$PYTHON" -m pip install --no-deps --no-build-isolation .
+    - CMAKE_BUILD_PARALLEL_LEVEL="$CPU_COUNT" "$PYTHON" -m pip install --no-deps --no-build-isolation ./python
 
 requirements:
   build:

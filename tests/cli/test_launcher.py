@@ -10,9 +10,9 @@ import tomllib
 ROOT = Path(__file__).resolve().parents[2]
 
 
-def launch(mri, folder, label, torch, cuda, status):
+def launch(mri, folder, label, torch, cuda, status, package="mri_train_program"):
     files = {
-        "mri_train_program-1.dist-info/METADATA": f"Version: 1+{label}\nRequires-Dist: torch==2.13.0\n",
+        f"{package}-1.dist-info/METADATA": f"Version: 1+{label}\nRequires-Dist: torch==2.13.0\n",
         "torch-1.dist-info/METADATA": f"Version: {torch}\n",
         "torch/version.py": f"cuda = {cuda!r}\n",
         "certifi.py": "where = str\n",
@@ -35,6 +35,10 @@ def test_it_starts_on_a_pytorch_that_suits(mri, tmp_path, label, torch, cuda):
     assert launch(mri, tmp_path, label, torch, cuda, 0).stdout == "started\n"
 
 
+def test_it_starts_from_the_one_wheel_that_pip_builds(mri, tmp_path):
+    assert launch(mri, tmp_path, "cpu", "2.13.0", None, 0, package="mri_train").stdout == "started\n"
+
+
 @pytest.mark.parametrize(
     ("label", "torch", "cuda", "cause"),
     [
@@ -50,6 +54,7 @@ def test_it_names_what_is_wrong_with_another(mri, tmp_path, label, torch, cuda, 
 def test_both_packages_have_the_projects_version():
     version = re.search(r"project\(mri VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
     core, program = (
-        tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"] for folder in ("", "python/program")
+        tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"]
+        for folder in ("python", "python/program")
     )
     assert core["version"] == program["version"] == version and f"mri-train=={version}" in program["dependencies"]

@@ -12,7 +12,8 @@ import mri_train  # noqa: F401 (it tells DCMTK where its dictionaries are)
 
 def mismatch(torch: metadata.Distribution) -> str | None:
     """Why the program cannot run on that PyTorch. Its loader would only name a missing library or symbol."""
-    program = metadata.distribution("mri-train-program")
+    # Built by pip from the sources, it is part of mri-train.
+    program = next(iter(metadata.distributions(name="mri-train-program")), None) or metadata.distribution("mri-train")
     needed = next(line for line in program.requires or [] if line.startswith("torch=="))
     # libtorch's binary interface changes with every release.
     if needed != f"torch=={torch.version.partition('+')[0]}":
