@@ -8,6 +8,7 @@ meet the same machine. Dice is on the prepared grid of each.
 
 import argparse
 import copy
+import sys
 import time
 from pathlib import Path
 from statistics import median
@@ -77,9 +78,10 @@ def main(arguments):
     mt.keep_freed_memory()
     net = networks.nets.UNet(3, 1, 2, (16, 32, 64, 96), ((1, 2, 2), 2, 2), num_res_units=2)
     learners = {"MONAI's loader": Learner(net, theirs, arguments), "Ours": Learner(net, ours, arguments)}
-    for _ in range(arguments.epochs):
+    for epoch in range(arguments.epochs):
         for learner in learners.values():
             learner.run_epoch()
+        print(f"Epoch {epoch + 1}:", *(f"{own.seconds[-1]:.1f} s" for own in learners.values()), file=sys.stderr)
     for name, learner in learners.items():
         print(f"{name}: {median(learner.seconds):.1f} s an epoch, Dice {learner.dice():.3f}")
     slow, fast = (median(learner.seconds) for learner in learners.values())

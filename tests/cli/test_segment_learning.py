@@ -1,8 +1,10 @@
-"""What --preset auto reaches on real scans in its time, and the largest scans. Each needs the machine to itself."""
+"""What --preset auto must still reach on real scans in a few epochs, and the largest scans.
+
+`./run bench timed_masks` has the targets for a whole run.
+"""
 
 import re
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,40 +16,32 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "benchmarks"))
 from harness import measured
 
 pytestmark = pytest.mark.slow
-
-
-def fit_in_15_minutes(mri, data, run, *options):
-    start = time.monotonic()
-    print(mri("fit", data, *options, "--preset", "auto", "--minutes", 15, "--out", run).stderr)
-    share = (time.monotonic() - start) / 900
-    print(f"took {share:.2f} of its time")
-    assert 0.75 <= share <= 1.25
+BRIEFLY = ["--preset", "auto", "--epochs", 3]
 
 
 def test_the_hippocampus_is_segmented(mri, shared, tmp_path):
     data = shared / "data/hippocampus/manifest.csv"
-    fit_in_15_minutes(mri, data, tmp_path / "run", "--segment")
-    mri("predict", tmp_path / "run", data, "--split", "test", "--out", tmp_path / "masks")
+    mri("fit", data, "--segment", *BRIEFLY, "--out", tmp_path / "run")
+    mri("predict", tmp_path / "run", data, "--split", "valid", "--out", tmp_path / "masks")
     pairs = [
         (voxels(tmp_path / "masks" / row["mask"]), voxels(data.parent / "masks" / row["mask"]))
         for row in table(tmp_path / "masks/masks.csv")
     ]
     scores = [np.mean([dice(ours == value, truth == value) for ours, truth in pairs]) for value in (1, 2)]
-    print(f"test Dice {np.round(scores, 4)}, mean {np.mean(scores):.4f}")
-    assert len(pairs) == 54 and np.mean(scores) >= 0.885
+    print(f"valid Dice {np.round(scores, 4)}, mean {np.mean(scores):.4f}")
+    assert len(pairs) == 55 and np.mean(scores) >= 0.84
 
 
 def test_its_masks_teach_its_labels(mri, shared, tmp_path):
     data = shared / "data/hippocampus/manifest.csv"
-    fit_in_15_minutes(
-        mri, data, tmp_path / "run", "--task", "large,anterior_dominant", "--with-masks", "--encoder", "resunet"
-    )
+    taught = ["--task", "large,anterior_dominant", "--with-masks", "--encoder", "resunet"]
+    mri("fit", data, *taught, *BRIEFLY, "--out", tmp_path / "run")
     bare = write_table(
         tmp_path / "bare.csv", [{name: cell for name, cell in row.items() if name != "mask"} for row in rows_of(data)]
     )
-    scores = figures(mri, "evaluate", tmp_path / "run", bare, "--split", "test")["labels"]
+    scores = figures(mri, "evaluate", tmp_path / "run", bare, "--split", "valid")["labels"]
     print({name: [round(own[f"auc{end}"], 3) for end in ("", "_low", "_high")] for name, own in scores.items()})
-    assert scores["large"]["auc"] >= 0.9 and scores["anterior_dominant"]["auc"] >= 0.8
+    assert scores["large"]["auc"] >= 0.8 and scores["anterior_dominant"]["auc"] >= 0.7
 
 
 def test_a_scan_of_512_by_512_by_300_stays_within_its_memory(mri, tmp_path):
