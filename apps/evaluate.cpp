@@ -61,7 +61,7 @@ const RegisterCommand evaluate_registered([] {
   return Command{.name = "evaluate",
                  .help = "Score a model on labelled exams",
                  .arguments = {{"RUN", &arguments->run, "A run folder, or one of its weight files"},
-                               {"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"}},
+                               {"DATA", &arguments->data, "A manifest or a data set's folder, as for fit"}},
                  .groups = groups,
                  .run = [arguments](Log& log, std::ostream& out) { return run_evaluate(*arguments, log, out); },
                  .takes_config = true,

@@ -141,7 +141,7 @@ const RegisterCommand fit_registered([] {
   return Command{
       .name = "fit",
       .help = "Train a model",
-      .arguments = {{"DATA", &arguments->data, "A manifest, or a folder in MRNet's layout"},
+      .arguments = {{"DATA", &arguments->data, "A manifest, or a BIDS, nnU-Net, Decathlon or MRNet folder"},
                     {"--out", &arguments->out, "The run folder to create; required, except with --profile", false}},
       .groups = groups,
       .run = [arguments](Log& log, std::ostream& out) { return run_fit(*arguments, log, out); },

@@ -22,7 +22,7 @@ const RegisterCommand inspect_registered([] {
       .name = "inspect",
       .help = "Show what a data set or a folder of scans holds, and every problem with it; or a model's card",
       .arguments = {{"DATA", &settings->data,
-                     "A manifest, a folder in MRNet's layout, any scan or folder of scans, or a run or its export"}},
+                     "A manifest, a data set's folder, any scan or folder of scans, or a run or its export"}},
       .groups = groups,
       .run =
           [settings](Log& log, std::ostream& out) {

@@ -71,7 +71,7 @@ const RegisterCommand predict_registered([] {
       .name = "predict",
       .help = "Write a model's predictions as a table, or its masks",
       .arguments = {{"RUN", &arguments->run, "A run folder, or one of its weight files"},
-                    {"DATA", &arguments->data, "A manifest, a folder in MRNet's layout, a scan, or a folder of scans"},
+                    {"DATA", &arguments->data, "A manifest, a data set's folder, a scan, or a folder of scans"},
                     {"--out", &arguments->out, "The CSV file to write, or for a segmentation the folder of masks"}},
       .groups = groups,
       .run = [arguments](Log& log, std::ostream& out) { return run_predict(*arguments, log, out); },

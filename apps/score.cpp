@@ -10,6 +10,7 @@
 #include "mri/train/config.h"
 #include "mri/train/format.h"
 #include "mri/train/report.h"
+#include "train/internal/run/layout.h"
 #include "volumes/internal/tables/cells.h"
 
 namespace mri {
@@ -93,8 +94,7 @@ int score_masks(ScoreArguments arguments, Log& log, std::ostream& out) {
 int run_score(const ScoreArguments& arguments, Log& log, std::ostream& out) {
   if (!(arguments.classes.empty() && arguments.regions.empty() && arguments.unknown.empty()) && arguments.truth.empty())
     throw Error("--classes, --regions and --unknown are for two folders of masks, as in `score PREDICTED TRUE`.");
-  if (fs::exists(arguments.out) && !(fs::is_directory(arguments.out) && fs::is_empty(arguments.out)))
-    throw Error(fmt::format("{} exists. Choose another --out.", arguments.out.string()));
+  check_new_folder(arguments.out, "--out");
   const fs::path file = table_in(arguments.file);
   if (!arguments.truth.empty() || fs::is_directory(file)) return score_masks(arguments, log, out);
   Predictions predictions;

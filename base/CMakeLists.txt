@@ -1,7 +1,7 @@
 mri_library(base)
 target_precompile_headers(mri_base PRIVATE <algorithm> <chrono> <cmath> <filesystem> <fstream> <functional> <iostream>
   <map> <memory> <numeric> <optional> <ranges> <set> <sstream> <thread> <unordered_map> <unordered_set> <variant>
-  <fmt/format.h> <fmt/ranges.h>)
+  <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
 target_compile_options(mri_base PRIVATE "${MRI_LEVEL_arranges}")
 mri_unit(mri_base hash computes FILES src/hash.cpp)
 mri_unit(mri_base distributions arranges FILES src/distributions.cpp)

@@ -81,11 +81,7 @@ std::string place_of(const Provenance& from, const CachedStack& stack, int64_t s
   return text + fmt::format("\n{} {:.1f} mm", letter_for(axis, at + 0.05), std::abs(at));
 }
 
-std::string address_of(const at::Tensor& greys) {
-  const at::Tensor bytes = greys.to(at::kByte).contiguous();
-  return data_uri(encode_png({bytes.const_data_ptr<uint8_t>(), bytes.const_data_ptr<uint8_t>() + bytes.numel()},
-                             bytes.size(1), bytes.size(0)));
-}
+std::string address_of(const at::Tensor& greys) { return data_uri(as_png(greys / 255)); }
 
 // From 0 to 255 in `steps`, since fewer pack smaller.
 at::Tensor in_steps(const at::Tensor& shares, int64_t side, double steps) {

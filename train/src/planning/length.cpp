@@ -66,7 +66,7 @@ void choose_length(Deciding& run, const RunPlan& plan) {
   draft.note(fmt::format(
       "Chose --epochs {}: {}", epochs,
       epochs == most ? "more would gain nothing"
-                     : fmt::format("each takes {:.1f} s, and the run has {:g} minutes", epoch, run.seconds() / 60)));
+                     : fmt::format("each takes {:.1f} s, and the run has {:g} min", epoch, run.seconds() / 60)));
   if (epoch - left > 0.25 * run.seconds()) draft.warn("Even one epoch takes longer than --minutes allows.");
 }
 

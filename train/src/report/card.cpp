@@ -21,8 +21,6 @@
 namespace mri {
 namespace {
 
-Json or_null(std::optional<double> value) { return value ? Json(*value) : Json(); }
-
 Cells inputs_of(const StoredModel& model) {
   const DataOptions& data = model.options.data;
   const PrepareOptions& prepare = model.options.prepare;
@@ -96,9 +94,9 @@ Json record_of(const std::filesystem::path& run) {
     for (const auto& [target, key, estimate, exams] : headlines(table)) {
       record["figures"].push_back({{"target", target},
                                    {"figure", key},
-                                   {"value", or_null(estimate.value)},
-                                   {"low", or_null(estimate.low)},
-                                   {"high", or_null(estimate.high)},
+                                   {"value", estimate.value},
+                                   {"low", estimate.low},
+                                   {"high", estimate.high},
                                    {"exams", exams}});
     }
     // The sentence on those would name exams.
@@ -156,8 +154,8 @@ std::string format_card(const Json& card) {
       return own.at(key).is_number() ? std::optional(own[key].get<double>()) : std::nullopt;
     };
     const std::string target = own.at("target"), key = own.at("figure");
-    figures.push_back(fmt::format("{}: {} {} in {} exams", key == "dice" ? class_in_words(target) : target,
-                                  name_of_figure(key), rounded({number("value"), number("low"), number("high")}),
+    figures.push_back(fmt::format("{}: {} {} in {} exams", target_in_words(target, key), name_of_figure(key),
+                                  rounded({number("value"), number("low"), number("high")}),
                                   own.at("exams").get<size_t>()));
   }
   add(fmt::format("How well it did in {}validation, with 95% intervals",

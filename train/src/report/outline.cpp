@@ -21,8 +21,7 @@ void add_forests(const std::vector<Headline>& all, const std::string& column,
   for (size_t target = 0; target < all.size(); ++target) {
     const auto& [name, key, estimate, exams] = all[target];
     Forest forest{fmt::format("subgroups-{}-{}-by-{}", key, file_name_for(name), file_name_for(column)),
-                  fmt::format("{}, by {}", key == "dice" ? class_in_words(name) : name, column),
-                  capitalised(name_of_figure(key))};
+                  fmt::format("{}, by {}", target_in_words(name, key), column), capitalised(name_of_figure(key))};
     forest.lines.push_back({fmt::format("All (n = {})", exams), estimate, true});
     for (const auto& [value, own] : parts)
       forest.lines.push_back(

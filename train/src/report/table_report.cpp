@@ -17,9 +17,7 @@
 namespace mri {
 namespace {
 
-std::string title_of(const ModelRanking& ranking) {
-  return ranking.key == "dice" ? class_in_words(ranking.target) : ranking.target;
-}
+std::string title_of(const ModelRanking& ranking) { return target_in_words(ranking.target, ranking.key); }
 
 std::string verdict_of(const ModelRanking& ranking, const std::string& first) {
   const auto own = std::ranges::find(ranking.models, first, &RankedModel::name);

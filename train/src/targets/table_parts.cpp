@@ -29,6 +29,10 @@ std::string capitalised(std::string text) {
 
 std::string class_in_words(const std::string& name) { return is_digits(name) ? "class " + name : name; }
 
+std::string target_in_words(const std::string& target, const std::string& figure) {
+  return figure == "dice" ? class_in_words(target) : target;
+}
+
 std::string positives_in_words(const Manifest& manifest, size_t label) {
   for (const Target& target : manifest.targets) {
     const std::optional<size_t> place = find_name(labels_of({target}), manifest.labels[label]);

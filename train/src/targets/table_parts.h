@@ -14,6 +14,9 @@ std::string listed(const Cells& items);
 std::string capitalised(std::string text);
 /// Such as "class 1" or "liver".
 std::string class_in_words(const std::string& name);
+
+/// A headline's target, which for Dice is a class of a mask.
+std::string target_in_words(const std::string& target, const std::string& figure);
 /// Of the exams that have a label, such as "tear positive" or "grade: 2".
 std::string positives_in_words(const Manifest& manifest, size_t label);
 /// The word that an option has in config.toml.
