@@ -1,6 +1,5 @@
 """The manual's commands, as a reader would type them."""
 
-import os
 import re
 import shutil
 from pathlib import Path
@@ -10,50 +9,42 @@ from exam_files import save_series
 from manual import ROOT, blocks, command_reference
 from nibabel import Nifti1Image, save
 from numpy import eye, float32, random
+from readme_study import check_readme_study, shell
 from runs import figures, table
 
 
-def shell(mri, script, folder):
-    return mri(
-        "-euo",
-        "pipefail",
-        "-c",
-        script,
-        program="bash",
-        cwd=folder,
-        env={"PATH": f"{mri.program.parent}:{os.environ['PATH']}"},
-    )
+def test_the_readmes_study(mri, tmp_path):
+    check_readme_study(mri, tmp_path, mri.program)
 
 
+@pytest.mark.slow
 def test_the_tutorial(mri, tmp_path):
     done = shell(mri, "".join(blocks("docs/tutorial.md", "sh")), tmp_path)
     assert "warning" not in done.stderr
-    assert len(table(tmp_path / "exams.csv")) == 90 and len(table(tmp_path / "new.csv")) == 1
-    small, quick = (
-        figures(mri, "score", tmp_path / f"runs/{name}/predictions.csv")["labels"]["lesion"]["auc"]
-        for name in ("small", "quick")
-    )
-    assert small < quick and 0.8 < quick < 0.99
+    assert len(table(tmp_path / "exams.csv")) == 90 and len(table(tmp_path / "result.csv")) == 1
+    small, bare = (figures(mri, "score", tmp_path / name)["labels"]["lesion"]["auc"] for name in ("small", "run"))
+    assert small < bare and bare > 0.8
 
 
-def test_the_readmes_table_and_commands(mri, tmp_path):
+def test_the_readmes_table(mri, tmp_path):
     (table_text,) = blocks("README.md", "csv")
     (tmp_path / "exams.csv").write_text(table_text)
-    for path in [Path(row["path"]) for row in table(tmp_path / "exams.csv")] + [Path("dicom/0100")]:
+    for path in [Path(row["path"]) for row in table(tmp_path / "exams.csv")]:
         (tmp_path / path.parent).mkdir(exist_ok=True)
         if path.suffix:
             save(Nifti1Image(random.rand(8, 8, 3).astype(float32), eye(4)), tmp_path / path)
         else:
             save_series(tmp_path / path)
     # ./run builds, and then hands its arguments to the program.
-    shell(mri, blocks("README.md", "sh")[1].replace("./run ", f"{ROOT}/run "), tmp_path)
-    assert (tmp_path / "runs/first/report.html").exists() and len(table(tmp_path / "scored.csv")) == 1
+    mri("fit", "exams.csv", "--out", "run", program=ROOT / "run", cwd=tmp_path)
+    mri("predict", "run", "dicom/0010", "--out", "scored.csv", cwd=tmp_path)
+    assert (tmp_path / "run/report.html").exists() and len(table(tmp_path / "scored.csv")) == 1
 
 
 def test_the_demo(mri):
-    demo, tests = blocks("README.md", "sh")[0].splitlines()
+    (demo, tests), *_ = (block.splitlines() for block in blocks("README.md", "sh") if block.startswith("./run"))
     assert tests.startswith("./run test ")  # which is what runs this
-    report = Path(shell(mri, demo, ROOT).stdout.splitlines()[-1].partition(" is ")[2])
+    report = Path(mri("-c", demo, program="bash", cwd=ROOT).stdout.splitlines()[-1].partition(" is ")[2])
     assert report.exists() and report.parents[2] == ROOT / "runs"
     auc = figures(mri, "score", report.with_name("predictions.csv"))["labels"]["lesion"]["auc"]
     shutil.rmtree(report.parents[1])

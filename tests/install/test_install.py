@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from readme_study import check_readme_study
 
 pytestmark = pytest.mark.slow
 
@@ -60,6 +61,7 @@ def test_an_installed_copy_trains_and_links(mri, tmp_path, install):
     shutil.rmtree(checkout)
 
     program = prefix / "bin/mri-train"
+    check_readme_study(mri, tmp_path / "study", program)
     mri("synth", tmp_path / "data", "--format", "dicom", "--min-depth", 14, "--max-depth", 14, program=program)
     mri(
         "fit",

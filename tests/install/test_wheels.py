@@ -1,10 +1,12 @@
-"""The wheels, as someone gets them who has the system's Python, and neither conda nor a compiler."""
+"""The wheels and `pip install git+URL`, for someone who has the system's Python, and neither conda nor a compiler."""
 
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
+from manual import blocks
+from readme_study import check_readme_study
 
 pytestmark = pytest.mark.slow
 
@@ -46,27 +48,37 @@ def wheels(mri):
     ]
 
 
-def environment_with(folder, *requirements):
+def environment_with(folder, *requirements, path=""):
     """Gives a function that runs a script there, and returns the last word that it printed."""
     subprocess.run([PYTHON, "-m", "venv", folder / "venv"], check=True)
     kept = {
         name: value for name, value in os.environ.items() if not name.startswith(("CONDA", "PYTHON", "MRI_", "LD_"))
     }
 
-    def python(*words):
-        variables = kept | {"PATH": str(folder / "venv/bin")}
+    def python(*words, path=""):
+        variables = kept | {"PATH": str(folder / "venv/bin") + path}
         done = subprocess.run(["python", *words], cwd=folder, env=variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.split()[-1]
 
-    python("-m", "pip", "install", "--only-binary=:all:", *requirements)
+    python("-m", "pip", "install", "--prefer-binary", *requirements, path=path)
     return lambda script, *arguments: python("-c", script, *arguments)
 
 
-def test_both_wheels_read_dicom_and_train(wheels, shared, tmp_path):
+def test_both_wheels_run_the_readmes_study(mri, wheels, shared, tmp_path):
     python = environment_with(tmp_path, *wheels)
+    check_readme_study(mri, tmp_path / "study", tmp_path / "venv/bin/mri-train")
     assert float(python(READ + OWN_LOOP + FIT, shared / "data/hippocampus/manifest.csv")) > 0.65
 
 
 def test_the_core_wheel_with_the_oldest_pytorch(wheels, tmp_path):
     assert environment_with(tmp_path, wheels[0], "torch==2.4.1")(READ + OWN_LOOP).startswith("2.4.1")
+
+
+def test_pip_installs_from_git_what_runs_the_readmes_study(mri, tmp_path):
+    assert any(block.startswith("pip install git+URL ") for block in blocks("README.md", "sh"))
+    # For git, bash and a conda client. The sources that pip cloned are gone when it returns.
+    outside = [folder for folder in os.environ["PATH"].split(":") if not folder.startswith(str(ROOT))]
+    python = environment_with(tmp_path, f"git+{ROOT.as_uri()}", path=":" + ":".join(outside))
+    check_readme_study(mri, tmp_path / "study", tmp_path / "venv/bin/mri-train")
+    assert python(READ + OWN_LOOP + "print(mri_train.predict('study/run', 'phantoms/scans/0000')['id'][0])") == "0000"

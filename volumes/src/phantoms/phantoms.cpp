@@ -88,7 +88,8 @@ Volume phantom(Random random, bool has_lesion, const PhantomOptions& options) {
 std::string write_scan(const fs::path& folder, const std::string& id, PhantomFormat format, Volume volume) {
   std::string path = fmt::format("scans/{}", id);
   if (format == PhantomFormat::dicom) {
-    write_dicom(folder / path, volume, {.patient = id, .description = "phantom"});
+    write_dicom(folder / path, volume,
+                {.patient = id, .description = "phantom", .repetition_time = 4000, .echo_time = 100});
   } else if (format == PhantomFormat::nifti) {
     write_nifti(folder / (path += ".nii.gz"), volume);
   } else {
@@ -137,6 +138,14 @@ fs::path write_phantoms(const fs::path& folder, const PhantomOptions& options, L
   std::vector<std::string_view> lines{"id,path,patient,split,lesion\n"};
   lines.insert(lines.end(), rows.begin(), rows.end());
   write_file(folder / "manifest.csv", lines);
+  if (options.format == PhantomFormat::dicom) {
+    // What a clinic would hand over beside its export, for `gather`.
+    std::string records = "MRN,split,lesion\n";
+    for (size_t index = 0; index < exams.size(); ++index) {
+      records += fmt::format("{:04},{},{}\n", index, exams[index].first, exams[index].second);
+    }
+    write_file(folder / "clinic.csv", {records});
+  }
   return folder / "manifest.csv";
 }
 

@@ -21,6 +21,8 @@ struct DicomSeries {
   std::string study = "1";  ///< any text that tells one patient's studies apart
   std::string description;
   int number = 1;
+  /// In ms. With both, it poses as a scanner's own spin echo. Without, it is marked as derived.
+  double repetition_time = 0, echo_time = 0;
 };
 
 /// A classic MR series with a file for each index of axis 2, in `folder`, which is made if need be. Floats are

@@ -63,12 +63,13 @@ void write_dicom(const std::filesystem::path& folder, const Volume& volume, cons
   const int64_t pixels = grid.shape[0] * grid.shape[1];
   const std::string study_name = series.patient + "\n" + series.study;
   const std::string series_name = fmt::format("{}\n{}\n{}", study_name, series.number, series.description);
+  const bool is_spin_echo = series.repetition_time > 0 && series.echo_time > 0;
   for (int64_t slice = 0; slice < grid.shape[2]; ++slice) {
     const Vector3 at = swap_ras_lps(column(grid.affine, 3) + column(grid.affine, 2) * static_cast<double>(slice));
     const Rescale rescale = words.rescales.empty() ? Rescale{} : words.rescales[slice % std::ssize(words.rescales)];
     const std::vector<std::pair<DcmTagKey, std::string>> attributes{
         {DCM_SpecificCharacterSet, "ISO_IR 192"},
-        {DCM_ImageType, R"(DERIVED\SECONDARY\OTHER)"},
+        {DCM_ImageType, is_spin_echo ? R"(ORIGINAL\PRIMARY\OTHER)" : R"(DERIVED\SECONDARY\OTHER)"},
         {DCM_SOPClassUID, UID_MRImageStorage},
         {DCM_SOPInstanceUID, uid_of(fmt::format("{}\n{}", series_name, slice))},
         {DCM_Modality, "MR"},
@@ -76,7 +77,9 @@ void write_dicom(const std::filesystem::path& folder, const Volume& volume, cons
         {DCM_SeriesDescription, series.description},
         {DCM_PatientName, ""},
         {DCM_PatientID, series.patient},
-        {DCM_ScanningSequence, "RM"},
+        {DCM_ScanningSequence, is_spin_echo ? "SE" : "RM"},
+        {DCM_RepetitionTime, is_spin_echo ? decimals({series.repetition_time}) : ""},
+        {DCM_EchoTime, is_spin_echo ? decimals({series.echo_time}) : ""},
         {DCM_SequenceVariant, "NONE"},
         {DCM_SliceThickness, decimals({spacing[2]})},
         {DCM_StudyInstanceUID, uid_of(study_name)},
