@@ -1,12 +1,13 @@
 # shellcheck shell=bash
 # ./run check-all, in parts that can be run apart. Sourced by ./run; docs/setup.md describes them.
 
-check_parts=(commands statistics learning released install gpu sanitize threads)
+check_parts=(long commands statistics learning memory released install gpu sanitize threads)
 
 # The slow tests of each part. `commands` has all others, so a new one cannot be left out.
 declare -A slow_tests=(
   [statistics]="cli/test_intervals.py cli/test_null.py"
   [learning]="cli/test_learning.py cli/test_outcome_learning.py cli/test_segment_learning.py cli/test_tumours.py"
+  [memory]="cli/test_memory.py"
   [released]="cli/test_released.py"
   [install]="install"
 )
@@ -20,20 +21,24 @@ check_part() {
       build "$1" "build-$1" data_tests mri-train
       (cd "${root:?}" && inside "$flavour" ctest --preset "$1" --no-tests=error)
       ;;
+    long)
+      build_with_python
+      two_workers "$root/tests" -m "long and not slow" --dist loadfile
+      ;;
     commands)
       build_with_python
       read -ra files <<<"${slow_tests[*]}"
-      two_workers "$root/tests" -m slow "${files[@]/#/--ignore=$root/tests/}"
+      two_workers "$root/tests" -m slow --durations=5 "${files[@]/#/--ignore=$root/tests/}"
       ;;
-    install)
-      # One at a time, since each build takes every core.
+    install | memory)
+      # One at a time, since each takes every core.
       build_with_python
-      python_tool pytest "$root/tests/install" -rs --durations=0
+      python_tool pytest "$root/tests/${slow_tests[$1]}" -rsP --durations=5
       ;;
     *)
       build_with_python
       read -ra files <<<"${slow_tests[$1]}"
-      two_workers "${files[@]/#/$root/tests/}" -m slow -rsP
+      two_workers "${files[@]/#/$root/tests/}" -m slow -rsP --durations=5
       ;;
   esac
 }

@@ -15,7 +15,10 @@ PROGRAM = Path(os.environ.get("MRI_TRAIN", ROOT / "build/bin/mri-train"))
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: run by ./run check-all, not by ./run test")
+    config.addinivalue_line(
+        "markers", "long: takes some seconds, so it is run by CI and ./run check-all, not by ./run test"
+    )
+    config.addinivalue_line("markers", "slow: run by ./run check-all alone")
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""The README's four commands, as they stand there, on phantoms that play a hospital's files."""
+"""The README's four commands on phantoms that play a hospital's files."""
 
 import os
 
@@ -33,7 +33,8 @@ def check_readme_study(mri, folder, program):
     (folder / "new-patient").symlink_to(next(own["path"] for own in others if own["lesion"] == "1"))
 
     (study,) = (block for block in blocks("README.md", "sh") if block.startswith("mri-train gather"))
-    shell(mri, study, folder, program)
+    # Or it would use its half hour.
+    shell(mri, study.replace("mri-train fit ", "mri-train fit --minutes 0.3 "), folder, program)
     assert len(table(folder / "exams.csv")) == 40
     assert (folder / "run/report.html").exists() and (folder / "tested/report.html").exists()
     tested = table(folder / "tested/predictions.csv")

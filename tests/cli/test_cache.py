@@ -11,6 +11,7 @@ from exam_files import inspect, save_npy
 from runs import QUICK, figures, table
 
 
+@pytest.mark.long
 def test_pruning_takes_what_was_used_longest_ago_and_nothing_else(mri, tmp_path):
     cache, entries = tmp_path / "cache", {}
     assert figures(mri, "cache", "--cache", cache, "--prune", 0)["bytes"] == 0 and not cache.exists()

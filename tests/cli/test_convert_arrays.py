@@ -68,6 +68,7 @@ def test_npy_shapes(convert, tmp_path):
     assert "d.npy has the shape (2, 3, 4, 5)" in result.stderr and "e.npy does not hold plain real" in result.stderr
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", [nibabel.Nifti1Image, nibabel.Nifti2Image, nibabel.Nifti1Pair, nibabel.Nifti2Pair])
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("ending", ["", ".gz"])
@@ -189,6 +190,7 @@ def test_itk_does_not_speak_on_stderr(convert, tmp_path):
     assert len(convert(file, status=1).stderr.splitlines()) == 1
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["a.npy", "a.nii", "a.nii.gz", "a.hdr", *ITK_NAMES, "z.nrrd", "z.mha", "z.mhd"])
 def test_refuses_a_truncated_file_by_name(convert, tmp_path, name):
     if name == "a.npy":
@@ -222,6 +224,7 @@ def test_a_vast_claim_is_refused_by_its_header(convert, tmp_path, name, side, wo
     assert str(file) in message and word in message
 
 
+@pytest.mark.long
 def test_the_scanner_corpus(mri, shared):
     command = f"'{mri.program}' convert {{input}} --out {{out}}"
     check = [sys.executable, shared / "checks/read_corpus.py", shared / "data/scanner_corpus", command]

@@ -51,6 +51,7 @@ def encoded_series(voxels, syntax, folder):
     return images
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("syntax", [*uid.UncompressedTransferSyntaxes, *COMPRESSED], ids=keyword)
 def test_reads_each_syntax_and_refuses_it_cut(convert, tmp_path, syntax):
     voxels = noise((3, 40, 44), np.int16, -2000, 2000)

@@ -38,6 +38,7 @@ def in_space(directions, *more):
     return ["space: LPS", f"space directions: {directions}", *more]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("unit", "per_mm"), [("mm", 1), ("", 1), ("um", 1e3), ("µm", 1e3), ("Microns", 1e3), ("cm", 0.1), ("m", 1e-3)]
 )
@@ -237,6 +238,7 @@ def test_one_series_gets_one_plane_or_a_warning(mri, tmp_path):
     assert "Give one of them" in both.stderr
 
 
+@pytest.mark.long
 def test_the_cases_from_bug_reports(mri, shared):
     done = subprocess.run(
         [sys.executable, shared / "checks/scan_cases.py", mri.program], capture_output=True, text=True

@@ -72,6 +72,7 @@ def save_diffusion(folder, order, tag="standard", syntax=uid.ExplicitVRLittleEnd
     save(folder, [file for file, _ in files])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("syntax", SYNTAXES, ids=["explicit", "implicit"])
 @pytest.mark.parametrize("tag", B_VALUE_TAGS)
 def test_volumes_go_by_their_b_values(convert, tmp_path, tag, syntax):

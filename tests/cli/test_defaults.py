@@ -92,12 +92,14 @@ def write_pairs(folder, count=16, widest=5):
     return write_exams(folder, exams)
 
 
+@pytest.mark.long
 def test_masks_keep_their_side(mri, tmp_path):
     exams = write_pairs(tmp_path / "data")
     mri("fit", exams, *MASKS, "--epochs", 10, "--out", tmp_path / "run")
     assert min(column(tmp_path / "run/predictions.csv", "1_dice")) > 0.85
 
 
+@pytest.mark.long
 def test_auto_neither_flips_nor_lets_a_folds_masks_shape_its_field(mri, tmp_path):
     chosen = []
     for widest in (5, 14):
@@ -138,6 +140,7 @@ def test_hot_voxels_leave_a_mask_alone(mri, lesion_run, tmp_path):
     assert dice(voxels(tmp_path / "masks/new.nii.gz") == 1, lesion) > 0.85
 
 
+@pytest.mark.long
 def test_a_volume_is_learned_where_fields_differ(mri, tmp_path):
     exams = []
     for exam in range(60):
@@ -164,6 +167,7 @@ def test_a_map_keeps_its_values(mri, tmp_path, named):
     assert config(tmp_path / "steps")["contrast"] == 0
 
 
+@pytest.mark.long
 def test_a_keyword_is_never_a_path(mri, sided, tmp_path):
     for name in ("auto", "none", "later"):
         mri("fit", sided, *SHORT, "--epochs", 1, "--out", name, cwd=tmp_path)
@@ -174,6 +178,7 @@ def test_a_keyword_is_never_a_path(mri, sided, tmp_path):
     assert config(tmp_path / "by-path")["weights"] == str(tmp_path / "auto/best.safetensors")
 
 
+@pytest.mark.long
 def test_auto_needs_no_network_for_weights_that_are_given(mri, sided, tmp_path):
     mri("fit", sided, *SHORT, "--epochs", 1, "--out", tmp_path / "first")
     short = ["--preset", "auto", "--size", 32, "--epochs", 1, "--report", 0]

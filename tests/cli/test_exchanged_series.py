@@ -22,6 +22,7 @@ def flags(mri, run, folder, rows):
     return [row["outside_training"] for row in table(out / "masks.csv" if out.is_dir() else out)]
 
 
+@pytest.mark.long
 def test_channels_of_a_segmentation(mri, tmp_path):
     data = write_brains(tmp_path)
     mri("fit", data, "--segment", *BRIEF, "--out", tmp_path / "run")

@@ -2,10 +2,13 @@
 
 import nibabel as nib
 import numpy as np
+import pytest
 from PIL import Image
 from runs import table, write_table
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
+
+pytestmark = pytest.mark.long
 
 
 def phantom(generator, sick):

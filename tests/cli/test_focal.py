@@ -41,12 +41,14 @@ def run(mri, spots):
     return spots.parent / "run"
 
 
+@pytest.mark.long
 def test_it_measures_a_spot_beside_brighter_things(mri, spots, run, tmp_path):
     mri("fit", spots, *RIDGE, "--out", tmp_path / "run")
     focal, whole = (figures(mri, "score", own / "predictions.csv")["labels"]["wide"] for own in (run, tmp_path / "run"))
     assert focal["auc"] > 0.97 and focal["brier"] < whole["brier"] / 2
 
 
+@pytest.mark.long
 def test_an_exam_alone_gets_the_validated_score_from_the_features_that_are_written(mri, spots, run, tmp_path):
     outputs = ["--out", tmp_path / "new.csv", "--features", tmp_path / "features.csv"]
     mri("predict", run, spots, "--split", "valid", "--batch-size", 1, "--precision", "fp32", *outputs)
@@ -59,6 +61,7 @@ def test_an_exam_alone_gets_the_validated_score_from_the_features_that_are_writt
     assert "not a table of features" in mri("predict", run, spots, *outputs[:3], spots, status=1).stderr
 
 
+@pytest.mark.long
 def test_the_key_slice_is_that_of_the_spot(mri, spots, run, tmp_path):
     rows = table(spots)[41::4]
     wide = write_table(spots.with_name("wide.csv"), rows)
@@ -72,6 +75,7 @@ def test_it_needs_a_ridge_head(mri, spots, tmp_path):
     assert "--spatial-pooling focal needs --head ridge" in mri(*command, status=1).stderr
 
 
+@pytest.mark.long
 def test_the_first_result_predicts_while_the_run_is_stopped_and_the_run_goes_on(mri, spots, tmp_path):
     run, first = tmp_path / "run", tmp_path / "run/first-result"
     command = ["fit", spots, "--size", 32, "--minutes", 10, "--report", 0, "--out", run]

@@ -44,6 +44,7 @@ def gathered(mri, export):
     return out, mri("gather", root, "--labels", clinic, "--join", "patient=MRN,date=seen", "--out", out)
 
 
+@pytest.mark.long
 def test_an_export_becomes_the_right_table(mri, export, gathered, tmp_path):
     (out, done), truth = gathered, export[2]
     rows, keys = table(out), {row["id"]: row for row in table(out.with_name("exams.key.csv"))}
@@ -66,6 +67,7 @@ def test_an_export_becomes_the_right_table(mri, export, gathered, tmp_path):
         assert re.search(rf'^not placed: .*{reason}.*\n +12  "{name}"', done.stdout, re.MULTILINE)
 
 
+@pytest.mark.long
 def test_a_run_finds_its_series_in_a_new_study_and_holds_no_identifier(mri, export, gathered, tmp_path):
     (out, _), run = gathered, tmp_path / "run"
     options = ["--task", "relapse", "--covariates", "age", "--series", "t1c,t2,flair", "--cache", tmp_path / "cache"]

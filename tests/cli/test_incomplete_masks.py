@@ -61,6 +61,7 @@ def test_unknown_slices_leave_the_loss_and_the_figures(mri, tmp_path, unknown):
     assert np.mean([float(row["2_dice"]) for row in rows]) == pytest.approx(logged["2"], abs=1e-6)
 
 
+@pytest.mark.long
 def test_a_class_that_was_not_drawn_is_not_taken_for_absent(mri, tmp_path):
     def is_whole(exam):
         return exam % 3 == 0 or exam == 10
@@ -135,6 +136,7 @@ def test_a_file_for_each_structure_goes_by_its_name_even_alone(mri, tmp_path):
     assert '"t2" is not' in mri("fit", data, *SMALL, "--epochs", 1, "--out", tmp_path / "no", status=1).stderr
 
 
+@pytest.mark.long
 def test_regions_decide_first_and_are_scored_as_unions(mri, tmp_path):
     data, regions = study(tmp_path, values=(2, 1, 4)), {"whole": (1, 2, 4), "core": (1, 4)}
     mri("fit", data, *SMALL, "--epochs", 2, "--regions", "whole=1|2|4,core=1|4", "--out", tmp_path / "run")

@@ -12,6 +12,7 @@ from exam_files import depths, inspect, noise, save_npy, save_series, stopping
 from scipy.spatial.transform import Rotation
 
 
+@pytest.mark.long
 def test_one_scan_prepares_the_same_from_dicom_and_from_any_order_of_nifti_axes(mri, tmp_path):
     voxels = noise("scan", (5, 30, 22)).astype(np.int16) * 7
     affine = np.eye(4)

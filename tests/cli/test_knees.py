@@ -8,6 +8,8 @@ import tomllib
 from runs import QUICK, column, config, write_table
 from scan_files import noise, save, series
 
+pytestmark = pytest.mark.long
+
 SAMPLE = Path(__file__).resolve().parents[2] / "data_samples/rsna_knee_2026.toml"
 # Along a row and down a column, and the axis of a stack that runs from right to left.
 PLANES = {

@@ -72,6 +72,7 @@ def test_a_stray_class_is_refused_by_row(mri, tiny, tmp_path):
     assert "row 6" in said and "Sevre" in said
 
 
+@pytest.mark.long
 def test_flags_override_the_file_which_overrides_the_preset(mri, tiny, tmp_path):
     (tmp_path / "my.toml").write_text('preset = "mrnet"\nema = 0.5\nwarmup = 3\nencoder-lr = 1e-6\n')
     mri(

@@ -48,6 +48,7 @@ def first(mri, exams, tmp_path_factory):
     return folder / "run"
 
 
+@pytest.mark.long
 def test_weights_that_trained_on_held_out_exams(mri, exams, first, tmp_path):
     weights = shutil.copy(first / "best.safetensors", tmp_path)
     assert b"secret" not in (first / "best.safetensors").read_bytes()
@@ -76,6 +77,7 @@ def test_weights_that_saw_only_training_exams_raise_no_alarm(mri, exams, first, 
     assert "warning" not in done.stderr and "first weights" not in done.stdout
 
 
+@pytest.mark.long
 def test_weights_without_a_list_are_known_by_their_run_folder(mri, exams, first, tmp_path):
     run = shutil.copytree(first, tmp_path / "run")
     data = write_table(tmp_path / "exams.csv", with_splits(exams, train=range(16, 40), valid=range(8)))
@@ -109,6 +111,7 @@ def test_different_patients_stay_apart(mri, exams, tmp_path):
     assert [exam["patient"] for exam in inspect(mri, write_table(tmp_path / "exams.csv", rows))["exams"]] == names
 
 
+@pytest.mark.long
 def test_an_unused_column_that_repeats_like_a_patients(mri, exams, tmp_path):
     generator = np.random.default_rng(0)
     columns = {
@@ -130,6 +133,7 @@ def test_an_unused_column_that_repeats_like_a_patients(mri, exams, tmp_path):
     assert '--patient-column "MRN"' in mri("fit", data, *BRIEF, "--out", tmp_path / "run").stderr
 
 
+@pytest.mark.long
 def test_a_series_that_only_negatives_lack(mri, exams, tmp_path):
     def data(has_second):
         rows = [
@@ -195,6 +199,7 @@ def assert_no_alarm(mri, data, folder, *options):
     return [problem["message"] for problem in figures(mri, "inspect", data, "--size", 32, *options)["problems"]]
 
 
+@pytest.mark.long
 def test_the_phantoms_raise_no_alarm(mri, tmp_path):
     mri(
         "synth",

@@ -170,6 +170,7 @@ def test_confidence_names_the_exams_that_failed(mri, cascade, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_held_out_predictions_choose_which_pieces_go(mri, small, tmp_path):
     """Only the validation exams have specks, so the network has not learned to pass them over."""
     rows = []
@@ -210,6 +211,7 @@ def test_held_out_predictions_choose_which_pieces_go(mri, small, tmp_path):
     assert precision[0] > 0.9 > precision[1]
 
 
+@pytest.mark.long
 def test_a_unet_starts_from_an_earlier_one_with_other_classes_and_series(mri, small, cascade, tmp_path):
     rows = [
         {"id": row["id"], "split": row["split"], "mask": small.parent / row["mask"]}

@@ -26,6 +26,7 @@ def test_the_tutorial(mri, tmp_path):
     assert small < bare and bare > 0.8
 
 
+@pytest.mark.long
 def test_the_readmes_table(mri, tmp_path):
     (table_text,) = blocks("README.md", "csv")
     (tmp_path / "exams.csv").write_text(table_text)
@@ -41,6 +42,7 @@ def test_the_readmes_table(mri, tmp_path):
     assert (tmp_path / "run/report.html").exists() and len(table(tmp_path / "scored.csv")) == 1
 
 
+@pytest.mark.long
 def test_the_demo(mri):
     (demo, tests), *_ = (block.splitlines() for block in blocks("README.md", "sh") if block.startswith("./run"))
     assert tests.startswith("./run test ")  # which is what runs this

@@ -68,6 +68,7 @@ def test_seg(exams, tmp_path, kind, corner):
     assert '1 = "liver", 2 = "Tumör"' in exams.notes
 
 
+@pytest.mark.long
 def test_seg_however_it_is_stored(exams, tmp_path):
     made = segmentation(BOTH, "LABELMAP")
     made.compress(uid.RLELossless)
@@ -92,6 +93,7 @@ def test_a_seg_beside_its_scan_is_no_scan(mri, exams, tmp_path, kind):
     exams.check(tmp_path / "scan", VALUES)
 
 
+@pytest.mark.long
 def test_the_smaller_segment_wins_and_classes_choose(exams, tmp_path):
     body = np.ones(SHAPE, bool)
     mask = write(tmp_path / "seg.dcm", segmentation(BOTH | {(3, "BODY"): body}))
@@ -149,6 +151,7 @@ def test_contours_drawn_on_other_slices(exams, tmp_path):
     assert "up to 43.5 mm" in exams.refusal(contours(box((4, 8), (2, 5), 20)))
 
 
+@pytest.mark.long
 def test_slicers_layers(exams, tmp_path):
     inner = np.zeros(SHAPE, bool)
     inner[1, 5:8, 7:10] = True
@@ -186,6 +189,7 @@ def test_a_mask_on_another_grid_is_resampled_as_nibabel_does(exams):
     assert "another grid" in exams.check(exams.folder / "upright.nii", expected)
 
 
+@pytest.mark.long
 def test_geometry_that_differs_is_told_by_how_much(exams):
     assert "0.15 mm, or 0.3 voxels" in exams.check(exams.nifti(VALUES, shifted([0.3, 0, 0])), VALUES)
     assert "6 mm, or 2 voxels" in exams.refusal(exams.nifti(VALUES, shifted([0, 0, 2])))
@@ -214,6 +218,7 @@ def test_a_thin_class_survives_on_every_slice(mri, tmp_path, column):
     assert "class 2 is thinner" in report["warnings"][0]
 
 
+@pytest.mark.long
 def test_segments_go_by_name_from_training_to_evaluation(mri, tmp_path):
     rows = []
     for exam in range(6):

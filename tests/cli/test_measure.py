@@ -71,6 +71,7 @@ def test_stripes_have_the_texture_that_counting_gives(mri, tmp_path):
     assert [flat["cm_contrast"], flat["rlm_lre"]] == pytest.approx([0, (12 * 4 + 8) / 20])
 
 
+@pytest.mark.long
 def test_each_series_and_class_gets_a_row_and_bad_input_is_named(mri, tmp_path):
     scan, mask = np.arange(120, dtype=np.float32).reshape(4, 5, 6), np.zeros((4, 5, 6), np.uint8)
     mask[1, 1:3, 2], mask[3, 4, 5] = 1, 2

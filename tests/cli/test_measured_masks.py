@@ -10,6 +10,8 @@ from organs import dice, voxels, write_brains, write_hearts
 from runs import column, config, figures, table, write_table
 from safetensors.numpy import load_file
 
+pytestmark = pytest.mark.long
+
 MEASURE = ["--preset", "quick", "--with-masks", "--encoder", "small", "--size", 48, "--epochs", 1]
 MEASURE += ["--precision", "fp32", "--threads", 1]
 

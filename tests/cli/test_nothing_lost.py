@@ -1,5 +1,6 @@
 """No option that was given, and no file of a run, is dropped in silence."""
 
+import pytest
 from runs import QUICK, config, table, write_columns
 
 
@@ -18,6 +19,7 @@ def test_a_config_file_sets_an_option_once(mri, tiny, tmp_path):
     assert "sets --batch-size a second time" in said
 
 
+@pytest.mark.long
 def test_an_override_is_told_and_predict_spares_the_files_of_any_run(mri, tiny, tmp_path):
     run, options = tmp_path / "run", ["--folds", 2, "--epochs", 5, "--epochs", 1]
     said = mri("fit", tiny, *QUICK, *options, "--out", run).stderr

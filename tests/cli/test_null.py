@@ -59,6 +59,7 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
     judge(design, kind, studies)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "head",
     [
@@ -90,6 +91,7 @@ def test_one_run_on_many_shuffled_labels(mri, tmp_path, head):
             judge(command[0], kind, [(scored, f"{kind}{seed}") for seed in range(SHUFFLES)])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("head", [["--epochs", 10], ["--preset", "quick"]], ids=["trained", "ridge"])
 def test_a_run_without_folds_on_many_shuffled_labels(mri, tmp_path, head):
     """The validation exams make the calibration and thresholds that they are scored by. No block has an even mix."""
@@ -157,6 +159,7 @@ def test_real_scans_with_shuffled_outcomes(mri, shared, tmp_path):
         judge_outcomes(design, own)
 
 
+@pytest.mark.long
 def test_one_run_on_many_shuffled_outcomes(mri, tmp_path):
     count, suffixes, rows = 600, list(map(str, range(SHUFFLES))), []
     columns = {name + seed: own for seed in suffixes for name, own in shuffled_outcomes(count, int(seed)).items()}

@@ -78,6 +78,7 @@ NOTATIONS = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("cells", "other", "expected"), NOTATIONS, ids=[" ".join(a + b) for a, b, _ in NOTATIONS])
 def test_every_command_reads_a_number_alike(mri, cohort, tmp_path, cells, other, expected):
     data, count = cohort(x=cells, twin=cells, other=other), len(cells)
@@ -164,6 +165,7 @@ def test_dates_are_no_times(mri, cohort, tmp_path, form):
     assert "look like dates" in mri("score", scored, status=1).stderr
 
 
+@pytest.mark.long
 def test_survivors_are_not_lost_to_empty_cells(mri, cohort, tmp_path):
     for lost in (range(0, EXAMS, 3), range(0, EXAMS, 6)):
         days = with_cells(DAYS, dict.fromkeys(lost, ""))
@@ -269,6 +271,7 @@ def workbook(cohort, file, write_cell, **options):
     return file
 
 
+@pytest.mark.long
 def test_formulas_that_were_never_calculated_are_no_zeros(mri, cohort, tmp_path):
     file = workbook(cohort, tmp_path / "a.xlsx", lambda _, sheet, row: sheet.write(row, 3, f"=A{row + 1}*2"))
     for use in (["--regress", "x"], ["--task", "x"], ["--covariates", "x"], ["--patient-column", "x"], ["--by", "x"]):

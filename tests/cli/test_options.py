@@ -226,6 +226,7 @@ def ignored_in_silence(mri, command, values, folder):
     return {flag: results[words][2].partition("error:")[2] for flag, words in unheeded.items()}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "base",
     [
@@ -264,6 +265,7 @@ def test_each_option_of_fit_changes_a_result_or_is_named(mri, data, base, tmp_pa
     assert ignored_in_silence(mri, ["fit", data, *base], values, tmp_path) == {}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "base",
     [[*LABELS, "--task", "word", "--unknown", "torn"], pytest.param(MASKS, marks=pytest.mark.slow)],
@@ -308,6 +310,7 @@ def test_only_the_ignored_options_are_warned_of(mri, data, base, ignored, tmp_pa
     assert set(re.findall(r"^warning: (--[\w-]+)", said, re.MULTILINE)) == set(ignored)
 
 
+@pytest.mark.long
 def test_resuming_keeps_the_epochs_and_patience_can_rise(mri, data, tmp_path):
     options = ["fit", data, *QUICK, "--task", "tear", "--report", 0, "--resume", "--out"]
     mri(*options, tmp_path / "short", "--epochs", 2)
@@ -322,6 +325,7 @@ def test_resuming_keeps_the_epochs_and_patience_can_rise(mri, data, tmp_path):
     assert len(metrics(tmp_path / "stalled")) == 4 and config(tmp_path / "stalled")["patience"] == 3
 
 
+@pytest.mark.long
 def test_a_run_serves_as_weights_and_its_rates_follow_lr(mri, data, tmp_path):
     (tmp_path / "runs").mkdir()
     mri("fit", data, *LABELS, "--out", tmp_path / "runs/first")
@@ -347,6 +351,7 @@ def test_predict_obeys_a_flag_that_equals_its_default(mri, data, tmp_path):
     assert "gone.nii" in mri(*predict, "--skip-bad=0", status=1).stderr
 
 
+@pytest.mark.long
 def test_folds_predict_without_their_table_and_one_fold_knows_its_own_exams(mri, data, tmp_path):
     run = tmp_path / "run"
     mri("fit", data, *LABELS, "--folds", 2, "--out", run)

@@ -88,6 +88,7 @@ def test_a_report_overwrites_nothing(mri, study, tested):
         assert "Choose another --out" in mri(*command, "--out", tested[0], status=1).stderr
 
 
+@pytest.mark.long
 def test_an_exports_card_tells_all_but_who(mri, study, tmp_path):
     run, file = shutil.copytree(study[0], tmp_path / "run"), tmp_path / "knees.safetensors"
     own = figures(mri, "score", run)["labels"]["lesion"]
@@ -159,6 +160,7 @@ def test_decision_curves_and_intervals_of_calibration_agree_with_their_peers(mri
     assert with_interval(own, "brier") == pytest.approx((*mean.params, *mean.conf_int()[0]), abs=0.003)
 
 
+@pytest.mark.long
 def test_several_tables_are_ranked_on_the_exams_that_all_have(mri, peer, tmp_path):
     tables = scores_of(np.random.default_rng(1), 300, 1.5, 0.3, 2.6, 1.4, 1.1)
     files = [write_columns(tmp_path / f"tool, {place}.csv", own) for place, own in enumerate(tables)]
@@ -236,6 +238,7 @@ def test_grades_are_grades_in_every_table(mri, tmp_path):
     assert list(figures(mri, "score", a, "--against", fewer)["ranking"]) == ["g_0", "g_1"]
 
 
+@pytest.mark.long
 def test_a_report_of_ten_thousand_exams_leaves_room_for_its_pictures(mri, tmp_path):
     """The pictures take a byte for each of their 8 million pixels, and their overlays a third of that."""
     generator, exams = np.random.default_rng(3), 10_000

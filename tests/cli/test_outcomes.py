@@ -167,6 +167,7 @@ def test_without_a_signal_survival_is_the_kaplan_meier_curve(mri, data, tmp_path
         assert ours == pytest.approx(curve.predict(time), abs=0.05)
 
 
+@pytest.mark.long
 def test_a_mix_resumes_and_runs_in_two_processes_and_any_batching(mri, mpirun, data, tmp_path):  # noqa: F811
     options = [*BASE, *MIX, "--slice-labels", data.with_name("slices.csv"), "--norm", "frozen", "--lr", 1e-3]
     options += ["--lr-scheduler", "constant", "--keep", "last", "--report", 0, "--resume"]

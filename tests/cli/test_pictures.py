@@ -36,6 +36,7 @@ def values_of(uri):
     return np.asarray(Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2]))).convert("L"))
 
 
+@pytest.mark.long
 def test_a_picture_shows_the_mask_that_was_scored(mri, tmp_path):
     """Each mask has a box and a speck. The speck is learned, and then removed as too small."""
     generator, rows = np.random.default_rng(0), []

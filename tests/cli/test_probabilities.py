@@ -69,6 +69,7 @@ def test_the_figures_of_each_class_are_those_of_the_confusion_matrix(mri, tmp_pa
     assert asked["labels"]["y_a"] == result["labels"]["y_a"] and "very exams" in str(asked["caveats"])
 
 
+@pytest.mark.long
 def test_a_table_that_was_calibrated_on_itself_is_cross_fitted(mri, tmp_path, classes):
     truth, logits = classes[0], special.logit(special.softmax(3 * classes[1], 1))
     columns = class_columns(NAMES, truth, logit=logits, prob=calibrated(np.eye(3)[truth], logits)(logits))

@@ -90,6 +90,7 @@ def test_a_signal_to_mpirun_stops_and_saves(mri, mpirun, tiny, tmp_path):
         assert "--resume goes on" in process.communicate(timeout=60)[1]
 
 
+@pytest.mark.long
 def test_a_signal_to_one_rank_stops_both_and_one_process_resumes(mri, mpirun, tiny, tmp_path):
     options = ["fit", tiny, *FROZEN, "--batch-size", 1, "--epochs", 15]
     with mri.start(*mpirun[1], *options, "--out", tmp_path / "run", program=mpirun[0]) as process:

@@ -98,6 +98,7 @@ def check_run(mri, folder, name, options, tmp_path):
         check_losses(metrics(run), map(json.loads, longer.read_text().splitlines()))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("release", "name"), RUNS)
 def test_a_stored_run_predicts_reports_repeats_and_resumes(mri, stored, release, name, tmp_path):
     check_run(mri, stored / release, name, STORED[release][name], tmp_path)
@@ -114,6 +115,7 @@ def test_stored_folds_predict_without_their_table(mri, stored, tmp_path):
     check_table(tmp_path / "new.csv", stored / "folds-frozen.csv")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("release", STORED)
 def test_flags_and_fields_are_all_still_there(mri, stored, release):
     now = interface_of(lambda *words: mri(*words, cwd=stored / release).stdout, release)

@@ -65,6 +65,7 @@ def finished(mri, tiny, tmp_path_factory):
     return run
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kills", [8, pytest.param(50, marks=pytest.mark.slow)])
 def test_kills_change_no_byte(mri, phantoms, tmp_path, kills):
     options = ["fit", phantoms, *BUSY, "--folds", 2, "--epochs", kills // 2]
@@ -98,6 +99,7 @@ def test_a_signal_saves_and_exits(mri, tiny, finished, tmp_path, number):
     assert outcome(tmp_path / "run") == outcome(finished)
 
 
+@pytest.mark.long
 def test_a_finished_run_is_left_alone_or_extended(mri, tiny, finished, tmp_path):
     run = shutil.copytree(finished, tmp_path / "run")
     times = {file: file.stat().st_mtime_ns for file in run.rglob("*")}
@@ -124,6 +126,7 @@ def test_changed_options_and_data_are_named(mri, tiny, finished, tmp_path):
         assert f'"{rows[row]["id"]}" {words}' in said
 
 
+@pytest.mark.long
 def test_changed_first_weights_are_refused(mri, tiny, finished, tmp_path):
     first = shutil.copy(finished / "best.safetensors", tmp_path)
     options = ["fit", tiny, *BUSY, "--weights", first, "--freeze-encoder", "--augment", 0, "--out", tmp_path / "run"]
@@ -133,6 +136,7 @@ def test_changed_first_weights_are_refused(mri, tiny, finished, tmp_path):
     assert "has changed since" in mri(*options, "--epochs", 3, status=1).stderr
 
 
+@pytest.mark.long
 def test_a_damaged_checkpoint_falls_back_and_a_newer_one_is_refused(mri, tiny, finished, tmp_path):
     run, options = shutil.copytree(finished, tmp_path / "run"), ["fit", tiny, *BUSY, "--epochs", 13, "--out"]
     latest = run / "checkpoint.safetensors"
@@ -148,6 +152,7 @@ def test_a_damaged_checkpoint_falls_back_and_a_newer_one_is_refused(mri, tiny, f
     assert "newer mri-train" in mri(*options, run, status=1).stderr
 
 
+@pytest.mark.long
 def test_a_failed_write_names_the_file_and_loses_nothing(mri, tiny, finished, tmp_path):
     run, options = shutil.copytree(finished, tmp_path / "run"), ["fit", tiny, *BUSY, "--epochs", 13, "--out"]
     before = (run / "checkpoint.safetensors").read_bytes()
@@ -161,6 +166,7 @@ def test_a_failed_write_names_the_file_and_loses_nothing(mri, tiny, finished, tm
     assert outcome(run) == outcome(tmp_path / "planned")
 
 
+@pytest.mark.long
 def test_two_runs_share_a_cache_but_not_a_folder(mri, tiny, finished, tmp_path):
     options = ["fit", tiny, *BUSY, "--epochs", 12, "--cache", tmp_path / "cache", "--out"]
     with mri.start(*options, tmp_path / "a") as first, mri.start(*options, tmp_path / "b") as second:

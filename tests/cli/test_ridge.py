@@ -66,6 +66,7 @@ def by_scikit_learn(inputs, rows):
     return Ridge(min(np.logspace(-3, 2, 11), key=error)).fit(scaled[known], truth).predict(scaled[66:])
 
 
+@pytest.mark.long
 def test_the_head_and_the_reports_simple_models_are_scikit_learns_ridge(mri, data, tmp_path):
     run, rows = tmp_path / "run", table(data)
     options = ["--task", "late", "--pooling", "mean", "--spatial-pooling", "max", "--intensity", "0,400"]
@@ -106,6 +107,7 @@ def test_a_ridge_has_no_epochs_rates_or_learning_plots(folds):
     assert not list(folds.glob("plots/*loss*")) and not re.search("(?i)epoch", (folds / "report.html").read_text())
 
 
+@pytest.mark.long
 def test_its_config_repeats_it_and_steps_are_warned_of(mri, data, folds, tmp_path):
     said = mri("fit", data, "--config", folds / "config.toml", "--report", 0, "--out", tmp_path / "again").stderr
     assert "no effect" not in said
@@ -117,6 +119,7 @@ def test_its_config_repeats_it_and_steps_are_warned_of(mri, data, folds, tmp_pat
     assert (config(tmp_path / "steps")["head"], config(tmp_path / "steps")["epochs"]) == ("trained", 2)
 
 
+@pytest.mark.long
 def test_folds_share_one_encoder_which_resuming_restores(mri, data, folds, tmp_path):
     run = shutil.copytree(folds, tmp_path / "run")
     holders = [file.name for file in run.rglob("*.safetensors") if any("encoder." in name for name in load_file(file))]
@@ -127,6 +130,7 @@ def test_folds_share_one_encoder_which_resuming_restores(mri, data, folds, tmp_p
     assert (run / "encoder.safetensors").read_bytes() == (folds / "encoder.safetensors").read_bytes()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("part", ["", "fold-1"])
 def test_an_export_predicts_as_its_run_and_names_no_one(mri, data, folds, part, tmp_path):
     file = tmp_path / "elsewhere/model.safetensors"
@@ -140,6 +144,7 @@ def test_an_export_predicts_as_its_run_and_names_no_one(mri, data, folds, part, 
     assert "exists" in mri("export", folds, "--out", file, status=1).stderr
 
 
+@pytest.mark.long
 def test_a_difference_between_series_is_learned_beneath_larger_ones_between_exams(mri, tmp_path):
     generator, rows = np.random.default_rng(1), []
     for exam in range(50):
@@ -165,6 +170,7 @@ def blend(mri, data):
     return data.parent / "blend"
 
 
+@pytest.mark.long
 def test_a_blend_predicts_from_its_export_what_it_validated(mri, data, blend, tmp_path):
     scores = figures(mri, "score", blend / "predictions.csv")["labels"]
     assert scores["side"]["auc"] > 0.95 and scores["slices"]["r2"] > 0.8
@@ -186,6 +192,7 @@ def test_a_blend_predicts_from_its_export_what_it_validated(mri, data, blend, tm
     assert nibabel.load(tmp_path / "why/exams/exam66/side.nii.gz").get_fdata().max() > 0.5
 
 
+@pytest.mark.long
 def test_a_blend_has_a_report_where_only_some_folds_trained_all_networks(mri, data, tmp_path):
     run = tmp_path / "run"
     mri("fit", data, *AUTO, "--task", "side", "--epochs", 2, "--members", 2, "--folds", 2, "--report", 0, "--out", run)
@@ -195,6 +202,7 @@ def test_a_blend_has_a_report_where_only_some_folds_trained_all_networks(mri, da
     assert "2 such networks" in (run / "report.html").read_text()
 
 
+@pytest.mark.long
 def test_nothing_in_a_blend_depends_on_the_validation_exams_targets(mri, data, blend, tmp_path):
     rows = table(data)
     rows[66:] = [
@@ -208,6 +216,7 @@ def test_nothing_in_a_blend_depends_on_the_validation_exams_targets(mri, data, b
     assert all(np.array_equal(tensor, theirs[name]) for name, tensor in ours.items())
 
 
+@pytest.mark.long
 def test_a_blend_that_is_stopped_resumes_to_the_same_result(mri, data, blend, tmp_path):
     command = ["fit", data, *BLEND, "--resume", "--out", tmp_path / "run"]
     with mri.start(*command) as process:
@@ -227,6 +236,7 @@ def test_flips_stay_where_sides_tell_nothing(mri, data, tmp_path):
     assert "Flips stay" in mri("fit", data, *AUTO, *options, "--out", tmp_path / "run").stderr
 
 
+@pytest.mark.long
 def test_without_time_auto_is_a_ridge_head_on_the_body(mri, tmp_path):
     generator, rows = np.random.default_rng(2), []
     for exam in range(30):

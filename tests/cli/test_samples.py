@@ -8,6 +8,8 @@ import pytest
 from exam_files import save_npy
 from runs import QUICK, column, metrics, table, write_table
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture
 def sample(mri):

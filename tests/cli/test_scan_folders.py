@@ -52,6 +52,7 @@ def test_a_folder_of_scans_in_three_formats_gives_its_manifests_predictions(pred
     assert predict(shutil.make_archive(tmp_path / "scans", "zip", tiny.parent / "scans")) == expected
 
 
+@pytest.mark.long
 def test_a_study_is_one_exam(predict, tmp_path):
     for patient in ("p1", "p2"):
         for name in ("t1", "t2", "scout"):

@@ -89,6 +89,7 @@ def test_the_paired_test_is_delongs_and_pairs_by_id(mri, tmp_path):
     )
 
 
+@pytest.mark.long
 def test_the_interval_covers_the_truth(mri, tmp_path):
     truth = np.tile(np.repeat([0, 1], 100), 2000)
     logits = np.random.default_rng(0).normal(truth * np.sqrt(2) * stats.norm.ppf(0.8))

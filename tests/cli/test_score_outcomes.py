@@ -80,6 +80,7 @@ def test_against_is_a_paired_jackknife_over_patients(mri, tmp_path):
     assert 'disagree about exam "3": age_true' in said
 
 
+@pytest.mark.long
 def test_intervals_cover_the_true_figures(mri, tmp_path):
     """400 studies of 100 exams are the groups of one table."""
     columns, grade, called = study(40_000, 1)
@@ -90,6 +91,7 @@ def test_intervals_cover_the_true_figures(mri, tmp_path):
         assert 0.91 <= np.mean([one[f"{key}_low"] <= truth <= one[f"{key}_high"] for one in own]) <= 0.99, key
 
 
+@pytest.mark.long
 def test_what_is_undefined_is_null_and_small_units_keep_their_digits(mri, tmp_path):
     columns = {"id": "abc", "adc_true": [8e-4, 9e-4, ""], "adc_value": [7e-4] * 3}
     columns |= {"os_true": [1, 2, 3], "os_event": [0, 0, 0], "os_risk": [1, 2, 3]}

@@ -123,6 +123,7 @@ def spiral(side):
     return picture[None]
 
 
+@pytest.mark.long
 def test_component_removal_equals_scipys_and_stays_on_the_device(mri, tmp_path):
     generator, line = np.random.default_rng(0), spiral(101)
     assert ndimage.label(line)[1] == 1 and line.sum() > 5000

@@ -111,6 +111,7 @@ def test_predict_warns_of_known_exams_and_patients(mri, study, tmp_path):
     assert "name a patient" in mri("predict", run, later, "--out", tmp_path / "new.csv").stderr
 
 
+@pytest.mark.long
 def test_a_fold_column_is_used_and_checked(mri, tiny, tmp_path):
     def fit(rows, folds, status):
         return mri(

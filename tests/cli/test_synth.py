@@ -5,6 +5,7 @@ import csv
 import nibabel
 import numpy as np
 import pydicom
+import pytest
 from exam_files import inspect
 from scipy.stats import mannwhitneyu
 
@@ -25,6 +26,7 @@ def exams_in(folder):
     return rows, [load(folder / row["path"]) for row in rows]
 
 
+@pytest.mark.long
 def test_the_default_set_has_plain_lesions_and_no_shortcut(mri, tmp_path):
     mri("synth", tmp_path)
     rows, stacks = exams_in(tmp_path)
@@ -37,6 +39,7 @@ def test_the_default_set_has_plain_lesions_and_no_shortcut(mri, tmp_path):
     assert inspect(mri, tmp_path, size=64)["problems"] == []
 
 
+@pytest.mark.long
 def test_the_seed_alone_decides_the_voxels(mri, tmp_path):
     stacks, prepared = {}, {}
     for form in ("npy", "nifti", "dicom"):

@@ -42,6 +42,7 @@ def metadata_of(file):
         return opened.metadata()
 
 
+@pytest.mark.long
 def test_toys_train_save_predict_and_score(mri, toys, data, tmp_path):
     run, new = tmp_path / "run", tmp_path / "new.csv"
     toys("fit", data, *OPTIONS, "--epochs", 12, "--out", run)

@@ -11,6 +11,8 @@ from runs import column, config, figures, metrics, table, write_table
 from safetensors.numpy import load_file, save_file
 from scipy import ndimage
 
+pytestmark = pytest.mark.long
+
 FAST = ["--precision", "fp32", "--threads", 1]
 SMALL = [*FAST, "--widths", "16,16,32"]
 

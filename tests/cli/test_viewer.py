@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from runs import QUICK, table, write_table
 
+pytestmark = pytest.mark.long
+
 AWKWARD = ['<img src=x onerror="alert(1)">', "</script><script>alert(2)</script>", "\"'&amp;{{ name }}", "../ü"]
 OVERLAY = """figure => {
   const copy = new OffscreenCanvas(800, 800).getContext("2d");

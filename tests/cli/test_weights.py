@@ -37,6 +37,7 @@ def fit(mri, data, out, *options, status=0):
     return mri("fit", data, "--size", 72, "--epochs", 1, "--precision", "fp32", *options, "--out", out, status=status)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("encoder", "within", "over"), [("alexnet", "mean", "max"), ("resnet18", "max", "mean")])
 def test_logits_equal_torchvisions(mri, data, tmp_path, encoder, within, over):
     torch.manual_seed(0)
@@ -128,6 +129,7 @@ def reference_maps(name, file):
     return lambda slices: network(slices).last_hidden_state[:, 1:].transpose(1, 2)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("name", "weights", "size"),
     [
@@ -333,6 +335,7 @@ def test_the_default_model_is_pretrained(mri, data, tmp_path):
     assert config(tmp_path / "run").items() >= {"weights": "timm/resnet18.a1_in1k", "norm": "frozen"}.items()
 
 
+@pytest.mark.long
 def test_features_are_computed_once_and_give_the_same_model(mri, tiny, tmp_path):
     options = [
         tiny,
@@ -379,6 +382,7 @@ def test_damaged_weights_are_refused_and_resuming_restores_them(mri, data, tmp_p
     assert "cannot be restored" in fit(mri, data, tmp_path / "run", "--encoder", "small", "--resume", status=1).stderr
 
 
+@pytest.mark.long
 def test_every_valid_header_is_accepted(mri, data, tmp_path):
     fit(mri, data, tmp_path / "first", "--encoder", "small")
     tensors = load_file(tmp_path / "first/best.safetensors")

@@ -149,6 +149,7 @@ def test_ctrl_c_stops_a_long_call(tmp_path):
     assert len(list(tmp_path.rglob("*.npy"))) < 100_000
 
 
+@pytest.mark.long
 def test_fit_predict_and_evaluate_give_what_the_program_does(mri, study, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(study.parent)
     frame, events = pandas.read_csv(study), []

@@ -52,6 +52,7 @@ def test_register_undoes_5_mm_and_5_degrees(tissues, tmp_path):
         assert np.abs(ours - wanted)[part].mean() < 0.5 * min(off)
 
 
+@pytest.mark.long
 def test_n4_agrees_with_simpleitks(tissues, tmp_path):
     x, y, _ = np.indices(SHAPE) / 32 - 1
     file = scan(tmp_path / "a.nii", np.array([0.0, 110, 150, 200])[tissues] * np.exp(0.3 * x - 0.25 * y * y))

@@ -28,12 +28,14 @@ def run_example(marker, epochs=2):
     return code, names
 
 
+@pytest.mark.long
 def test_a_study_with_timm_takes_25_lines(folder):
     code, names = run_example("mri_train.score(truth")
     assert len(code.splitlines()) <= 25 and max(map(len, code.splitlines())) <= 120
     assert names["scores"]["labels"]["tear"]["positives"] == names["data"].labels[names["data"].indices("valid")].sum()
 
 
+@pytest.mark.long
 def test_a_segmentation_with_monai_takes_30_lines(tmp_path, monkeypatch):
     rows = []
     for exam in range(30):
@@ -53,12 +55,14 @@ def test_a_segmentation_with_monai_takes_30_lines(tmp_path, monkeypatch):
     assert row["Exams with it"] == "6" and float(row["Mean Dice"].split()[0]) > 0.8
 
 
+@pytest.mark.long
 def test_lightning_draws_a_new_epoch_each_time(folder):
     _, names = run_example("LightningModule")
     assert names["trainer"].global_step == 2 * len(names["train"]) and names["train"].batch_sampler.epoch == 2
     assert 0 <= names["trainer"].callback_metrics["auc"] <= 1
 
 
+@pytest.mark.long
 def test_a_run_is_taken_out(folder):
     run = mri_train.fit("exams.csv", "runs/first", encoder="small", size=32, epochs=1, precision="fp32", report=False)
     _, names = run_example("export_onnx")
@@ -67,6 +71,7 @@ def test_a_run_is_taken_out(folder):
     assert (folder / "model.onnx").exists()
 
 
+@pytest.mark.long
 def test_the_notebook(tmp_path, monkeypatch):
     monkeypatch.setenv("JUPYTER_RUNTIME_DIR", str(tmp_path / "runtime"))
     notebook = nbformat.read(ROOT / "docs/first-study.ipynb", 4)

@@ -86,6 +86,7 @@ def choices_of(mri, flag):
     return [own for own in choices if own not in ("auto", "custom", "unet", "resunet")]
 
 
+@pytest.mark.long
 def test_every_registered_encoder_has_its_twin(mri, exams, tmp_path):
     encoders = choices_of(mri, "--encoder")
     assert {"small", "dinov2"} < set(encoders)
@@ -97,6 +98,7 @@ def test_every_registered_encoder_has_its_twin(mri, exams, tmp_path):
         shutil.rmtree(run.folder)
 
 
+@pytest.mark.long
 def test_every_registered_aggregator_and_candidate_has_its_twin(mri, exams, tmp_path):
     aggregators, heads = choices_of(mri, "--pooling"), choices_of(mri, "--head")
     assert "transformer" in aggregators and "blend" in heads
@@ -107,6 +109,7 @@ def test_every_registered_aggregator_and_candidate_has_its_twin(mri, exams, tmp_
         check_outputs(fitted(exams, tmp_path / head, task="tear", head=head, **needs[head]), exams)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [32, 42])
 def test_focal_pooling_has_its_twin(tmp_path, size):
     """On two series of the same slices, which are thin in some exams and thick in others."""
@@ -127,6 +130,7 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("encoder", "options"),
     [
@@ -168,6 +172,7 @@ def test_either_exporter_writes_a_file_that_runs_without_a_warning(exams, tmp_pa
 ALL_TARGETS = {"task": ["tear", "grade"], "ordinal": "stage", "regress": "age", "survival": ["days", "cyst"]}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "options",
     [
@@ -198,6 +203,7 @@ def written_shares(masks, exam):
     return np.transpose(maps, (3, 0, 2, 1))[:, :, ::-1, ::-1]
 
 
+@pytest.mark.long
 def test_a_number_keeps_its_floor(exams, tmp_path):
     rows = [row | {"dose": exam, "amount": max(0, exam - 3)} for exam, row in enumerate(table(exams))]
     data = write_table(exams.with_name("amounts.csv"), rows)
@@ -206,11 +212,12 @@ def test_a_number_keeps_its_floor(exams, tmp_path):
     check_outputs(run, data, tmp_path)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "options",
     [
         {"encoder": "resunet", "mirror": True, "members": 2},
-        {"encoder": "resunet", "cascade": 2},
+        slow({"encoder": "resunet", "cascade": 2}),
         slow({"encoder": "unet", "series": "a"}),
         slow({"encoder": "resnet18", "unet_norm": "batch", "folds": 2}),
     ],

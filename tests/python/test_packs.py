@@ -86,6 +86,7 @@ print(meter.value().item())
 """
 
 
+@pytest.mark.long
 def test_a_process_group_is_found(data, tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     command = [sys.executable, "-c", RANK, tiny, tmp_path / "group"]

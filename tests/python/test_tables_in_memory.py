@@ -77,6 +77,7 @@ def test_the_reader_says_which_columns_hold_paths(frame):
     assert scores["labels"]["mask_effect"]["auc"] == 1
 
 
+@pytest.mark.long
 def test_a_run_records_the_table_that_it_keeps(mri, frame, tmp_path, monkeypatch):
     out, options = tmp_path / "run", BRIEF | {"task": "tear"}
     with pytest.raises(mri_train.Error, match="nothing"):
