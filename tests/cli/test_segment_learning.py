@@ -3,7 +3,6 @@
 `./run bench timed_masks` has the targets for a whole run.
 """
 
-
 import numpy as np
 import pytest
 from organs import dice, voxels
