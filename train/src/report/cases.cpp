@@ -12,7 +12,6 @@
 #include "train/src/inference/case_view.h"
 #include "train/src/inference/explain.h"
 #include "train/src/inference/masks.h"
-#include "train/src/statistics/headlines.h"
 #include "train/src/targets/table_parts.h"
 
 namespace mri {
@@ -28,8 +27,10 @@ struct Case {
 
 std::vector<Case> wrong_calls(const Predictions& predictions) {
   const ScoredTable table(predictions);
-  std::vector<bool> is_class;
-  for (const std::string& label : predictions.labels) is_class.push_back(is_a_class(predictions, label));
+  std::vector<bool> is_class(predictions.labels.size());
+  for (const ClassLabels& classes : table.classes()) {
+    for (const size_t label : classes.labels) is_class[label] = true;
+  }
   std::vector<Case> cases;
   for (const int row : every_row(predictions)) {
     for (const ClassLabels& classes : table.classes()) {
