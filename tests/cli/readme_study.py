@@ -7,7 +7,7 @@ from manual import blocks
 from runs import rows_of, table, write_table
 from sklearn.metrics import roc_auc_score
 
-PHANTOMS = ["--format", "dicom", "--valid", 0, "--size", 32, "--min-depth", 4, "--max-depth", 8]
+PHANTOMS = "--format dicom --valid 0 --size 32 --min-depth 4 --max-depth 8"
 
 
 def shell(mri, script, folder, program=None):
@@ -18,8 +18,9 @@ def shell(mri, script, folder, program=None):
 
 
 def check_readme_study(mri, folder, program):
+    folder.mkdir(exist_ok=True)
     for name, count, seed in (("here", 40, 0), ("there", 20, 1)):
-        mri("synth", folder / name, *PHANTOMS, "--train", count, "--seed", seed, program=program)
+        shell(mri, f"mri-train synth {name} {PHANTOMS} --train {count} --seed {seed}", folder, program)
     (folder / "here/scans").rename(folder / "export")
     book = openpyxl.Workbook()
     for row in [("MRN", "relapse"), *((own["MRN"], int(own["lesion"])) for own in table(folder / "here/clinic.csv"))]:
