@@ -15,10 +15,7 @@ if(MRI_CCACHE)
       sloppiness=pch_defines,time_macros,include_file_mtime,include_file_ctime)
 endif()
 
-# Looking for warnings takes up to a tenth of a build, and a user could do nothing about one.
-if(MRI_WARNINGS_AS_ERRORS)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
-endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow>")
 # So that the libraries can go into a shared one, as Python's module is. As a flag, since programs must have the same
 # one as the precompiled headers that they share.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fPIC;-fno-semantic-interposition>")
