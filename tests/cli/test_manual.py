@@ -23,14 +23,14 @@ def test_the_tutorial(mri, tmp_path):
     assert "warning" not in done.stderr
     assert len(table(tmp_path / "exams.csv")) == 90 and len(table(tmp_path / "result.csv")) == 1
     small, bare = (figures(mri, "score", tmp_path / name)["labels"]["lesion"]["auc"] for name in ("small", "run"))
-    assert small < bare and bare > 0.8
+    assert small < bare and 0.8 < bare < 0.99
 
 
 @pytest.mark.long
 def test_the_readmes_table(mri, tmp_path):
     (table_text,) = blocks("README.md", "csv")
     (tmp_path / "exams.csv").write_text(table_text)
-    for path in [Path(row["path"]) for row in table(tmp_path / "exams.csv")]:
+    for path in [Path(row["path"]) for row in table(tmp_path / "exams.csv")] + [Path("dicom/0100")]:
         (tmp_path / path.parent).mkdir(exist_ok=True)
         if path.suffix:
             save(Nifti1Image(random.rand(8, 8, 3).astype(float32), eye(4)), tmp_path / path)
@@ -38,7 +38,7 @@ def test_the_readmes_table(mri, tmp_path):
             save_series(tmp_path / path)
     # ./run builds, and then hands its arguments to the program.
     mri("fit", "exams.csv", "--out", "run", program=ROOT / "run", cwd=tmp_path)
-    mri("predict", "run", "dicom/0010", "--out", "scored.csv", cwd=tmp_path)
+    mri("predict", "run", "dicom/0100", "--out", "scored.csv", cwd=tmp_path)
     assert (tmp_path / "run/report.html").exists() and len(table(tmp_path / "scored.csv")) == 1
 
 

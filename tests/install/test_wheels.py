@@ -61,7 +61,7 @@ def environment_with(folder, *requirements, path=""):
         assert done.returncode == 0, done.stderr
         return done.stdout.split()[-1]
 
-    python("-m", "pip", "install", "--prefer-binary", *requirements, path=path)
+    python("-m", "pip", "install", "--prefer-binary" if path else "--only-binary=:all:", *requirements, path=path)
     return lambda script, *arguments: python("-c", script, *arguments)
 
 
