@@ -31,9 +31,9 @@ check_part() {
       two_workers "$root/tests" -m slow --durations=5 "${files[@]/#/--ignore=$root/tests/}"
       ;;
     install | memory)
-      # One at a time, since each takes every core.
+      # One at a time, since each takes every core, and leaves several GB to free.
       build_with_python
-      python_tool pytest "$root/tests/${slow_tests[$1]}" -rsP --durations=5
+      python_tool pytest "$root/tests/${slow_tests[$1]}" -rsP --durations=5 -o tmp_path_retention_policy=failed
       ;;
     *)
       build_with_python
