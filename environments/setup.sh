@@ -93,10 +93,10 @@ inside() {
   CONDA_PREFIX=$prefix PATH=$prefix/bin:$PATH "$@"
 }
 
-# A file that includes libtorch takes up to 2 GB to compile, so memory limits the jobs as well as cores.
+# A file that includes libtorch takes up to 2.5 GB to compile, so memory limits the jobs as well as cores.
 build_jobs() {
   local cores by_memory
   cores=$(nproc)
-  by_memory=$(awk '/^MemAvailable/ { print int($2 / 2000000) }' /proc/meminfo)
+  by_memory=$(awk '/^MemAvailable/ { print int($2 / 2500000) }' /proc/meminfo)
   echo "${CMAKE_BUILD_PARALLEL_LEVEL:-$((by_memory < 1 ? 1 : by_memory < cores ? by_memory : cores))}"
 }

@@ -11,19 +11,16 @@ set(over_voxels src/scans/array_file.cpp src/scans/scalars.cpp src/scans/volume.
   src/prepare/resample.cpp src/prepare/robust_greys.cpp)
 mri_unit(mri_volumes voxels computes FILES ${over_voxels})
 mri_unit(mri_volumes scans arranges FILES src/scans/*.cpp src/masks/*.cpp src/prepare/*.cpp src/phantoms/*.cpp
+  src/radiomics/*.cpp src/tables/*.cpp src/cache/*.cpp src/inspect/shortcut*.cpp src/inspect/alignment.cpp
   EXCEPT ${over_voxels} src/scans/itk_formats.cpp src/prepare/itk_*.cpp)
 set(scans_unit "${unit}")
-mri_unit(mri_volumes tables arranges FILES src/tables/*.cpp src/cache/*.cpp src/inspect/shortcut*.cpp
-  src/inspect/alignment.cpp)
 if(NOT MRI_WITH_ZIP)
   set(MRI_WITH_XLSX OFF)
   set(MRI_WITH_XLSX OFF PARENT_SCOPE)
 endif()
 mri_use_if_found(mri_volumes MRI_WITH_XLSX expat expat.h)
 mri_unit(mri_volumes datasets waits FILES src/layouts/*.cpp src/dataset/*.cpp src/inspect/*.cpp src/leaks/*.cpp
-  src/options/*.cpp EXCEPT src/inspect/shortcut*.cpp src/inspect/alignment.cpp)
-
-mri_unit(mri_volumes radiomics arranges FILES src/radiomics/*.cpp src/gather/*.cpp)
+  src/gather/*.cpp src/options/*.cpp EXCEPT src/inspect/shortcut*.cpp src/inspect/alignment.cpp)
 
 if(MRI_WITH_ITK)
   find_package(ITK 5.4 REQUIRED COMPONENTS ${MRI_ITK_COMPONENTS})

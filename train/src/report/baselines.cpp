@@ -13,31 +13,31 @@
 namespace mri {
 namespace {
 
-struct Facts {
+struct ScanTraits {
   double depth = 0;
   double voxels = 0;
   std::string scanner;
   std::string series;  // a mark for each, of whether it is there
 };
 
-Facts facts_of(const std::vector<CachedStack>& stacks) {
-  Facts facts;
+ScanTraits scan_traits(const std::vector<CachedStack>& stacks) {
+  ScanTraits traits;
   for (const CachedStack& stack : stacks) {
-    facts.series += stack.depth > 0 ? '+' : '-';
+    traits.series += stack.depth > 0 ? '+' : '-';
     if (stack.depth == 0) continue;
     const CacheEntry entry = entry_of(stack);
-    facts.depth += stack.depth;
-    facts.voxels += static_cast<double>(entry.provenance.source.voxel_count());
-    if (facts.scanner.empty()) facts.scanner = entry.remarks.scanner;
+    traits.depth += stack.depth;
+    traits.voxels += static_cast<double>(entry.provenance.source.voxel_count());
+    if (traits.scanner.empty()) traits.scanner = entry.remarks.scanner;
   }
-  return facts;
+  return traits;
 }
 
 class Baselines {
  public:
   explicit Baselines(const Dataset& dataset)
-      : exams_(dataset.manifest.exams), facts_(exams_.size()), patients_(number_patients(exams_)) {
-    std::ranges::transform(dataset.stacks, facts_.begin(), facts_of);
+      : exams_(dataset.manifest.exams), traits_(exams_.size()), patients_(number_patients(exams_)) {
+    std::ranges::transform(dataset.stacks, traits_.begin(), scan_traits);
     const std::vector<int> train = exams_in(dataset.manifest, Split::train);
     for (const int fold : folds_of(dataset.manifest)) {
       Part& part = parts_.emplace_back();
@@ -46,31 +46,31 @@ class Baselines {
     if (parts_.empty()) parts_.push_back({train, exams_in(dataset.manifest, Split::valid)});
   }
 
-  [[nodiscard]] bool varies(std::string Facts::* kind) const {
-    return std::ranges::count(facts_, facts_.front().*kind, kind) < std::ssize(facts_);
+  [[nodiscard]] bool varies(std::string ScanTraits::* kind) const {
+    return std::ranges::count(traits_, traits_.front().*kind, kind) < std::ssize(traits_);
   }
 
   // Turned so that more means positive in the training exams.
-  [[nodiscard]] Estimate by_amount(size_t label, double Facts::* amount) const {
+  [[nodiscard]] Estimate by_amount(size_t label, double ScanTraits::* amount) const {
     return validate(label, [&](const std::vector<int>& train) -> Scorer {
-      const Ranking seen(cases_of(train, label, 0, [&](const Facts& facts) { return facts.*amount; }));
+      const Ranking seen(cases_of(train, label, 0, [&](const ScanTraits& traits) { return traits.*amount; }));
       const double sign = seen.has_pairs() && Auc(seen).value < 0.5 ? -1 : 1;
-      return [=](const Facts& facts) { return sign * (facts.*amount); };
+      return [=](const ScanTraits& traits) { return sign * (traits.*amount); };
     });
   }
 
   // By how much more often than all training exams those of the same kind are positive.
-  [[nodiscard]] Estimate by_kind(size_t label, std::string Facts::* kind) const {
+  [[nodiscard]] Estimate by_kind(size_t label, std::string ScanTraits::* kind) const {
     return validate(label, [&](const std::vector<int>& train) -> Scorer {
       std::map<std::string, std::array<double, 2>> sums;
       std::array<double, 2> all{};
       for (const int exam : train) {
         const float truth = exams_[exam].labels[label];
         if (std::isnan(truth)) continue;
-        for (auto* sum : {&sums[facts_[exam].*kind], &all}) *sum = {(*sum)[0] + truth, (*sum)[1] + 1};
+        for (auto* sum : {&sums[traits_[exam].*kind], &all}) *sum = {(*sum)[0] + truth, (*sum)[1] + 1};
       }
-      return [=](const Facts& facts) {
-        const auto own = sums.find(facts.*kind);
+      return [=](const ScanTraits& traits) {
+        const auto own = sums.find(traits.*kind);
         return own == sums.end() ? 0 : own->second[0] / own->second[1] - all[0] / all[1];
       };
     });
@@ -80,7 +80,7 @@ class Baselines {
   struct Part {
     std::vector<int> train, valid;
   };
-  using Scorer = std::function<double(const Facts&)>;
+  using Scorer = std::function<double(const ScanTraits&)>;
 
   [[nodiscard]] std::vector<Ranking::Case> cases_of(const std::vector<int>& exams, size_t label, int fold,
                                                     const Scorer& scorer) const {
@@ -88,7 +88,7 @@ class Baselines {
     for (const int exam : exams) {
       const float truth = exams_[exam].labels[label];
       if (is_positive(truth) || is_negative(truth))
-        cases.push_back({fold, {scorer(facts_[exam]), 0}, 0, patients_[exam], is_positive(truth)});
+        cases.push_back({fold, {scorer(traits_[exam]), 0}, 0, patients_[exam], is_positive(truth)});
     }
     return cases;
   }
@@ -104,7 +104,7 @@ class Baselines {
   }
 
   const std::vector<Exam>& exams_;
-  std::vector<Facts> facts_;
+  std::vector<ScanTraits> traits_;
   std::vector<int> patients_;
   std::vector<Part> parts_;
 };
@@ -114,15 +114,16 @@ class Baselines {
 Json score_baselines(const Dataset& dataset, const Predictions& predictions) {
   const Baselines baselines(dataset);
   Cells head = {"Label", "The model", "Depth alone", "Size alone", "Scanner alone"};
-  if (baselines.varies(&Facts::series)) head.emplace_back("Missing series alone");
+  if (baselines.varies(&ScanTraits::series)) head.emplace_back("Missing series alone");
   std::vector<TableRow> rows;
   for (const LabelScore& model : score(predictions)) {
     const size_t label = rows.size();
-    rows.push_back({model.label, figure_cell(model.auc), figure_cell(baselines.by_amount(label, &Facts::depth)),
-                    figure_cell(baselines.by_amount(label, &Facts::voxels)),
-                    baselines.varies(&Facts::scanner) ? figure_cell(baselines.by_kind(label, &Facts::scanner))
-                                                      : TableCell("no two scanners")});
-    if (baselines.varies(&Facts::series)) rows.back().push_back(figure_cell(baselines.by_kind(label, &Facts::series)));
+    rows.push_back({model.label, figure_cell(model.auc), figure_cell(baselines.by_amount(label, &ScanTraits::depth)),
+                    figure_cell(baselines.by_amount(label, &ScanTraits::voxels)),
+                    baselines.varies(&ScanTraits::scanner) ? figure_cell(baselines.by_kind(label, &ScanTraits::scanner))
+                                                           : TableCell("no two scanners")});
+    if (baselines.varies(&ScanTraits::series))
+      rows.back().push_back(figure_cell(baselines.by_kind(label, &ScanTraits::series)));
   }
   return Json::array({table_of("baselines", "AUC without a look at the pictures", head, rows)});
 }

@@ -13,10 +13,12 @@
 namespace mri {
 namespace {
 
-constexpr int64_t second = 1'000'000'000;
+constexpr int64_t one_second = 1'000'000'000;
 
 // A clock set centuries off must not overflow.
-int64_t nanoseconds(timespec time) { return std::clamp<int64_t>(time.tv_sec, 0, 9 * second) * second + time.tv_nsec; }
+int64_t nanoseconds(timespec time) {
+  return std::clamp<int64_t>(time.tv_sec, 0, 9 * one_second) * one_second + time.tv_nsec;
+}
 
 }  // namespace
 
@@ -43,7 +45,7 @@ Stamp stamp_of(const std::filesystem::path& path) {
 
 void wait_until_distinct(const Stamp& stamp) {
   // Linux ticks at least every 10 ms. A whole second suggests a file system that keeps no more, or like FAT only two.
-  const std::chrono::nanoseconds tick(stamp.last_change % second == 0 ? 2 * second : second / 50);
+  const std::chrono::nanoseconds tick(stamp.last_change % one_second == 0 ? 2 * one_second : one_second / 50);
   const auto age = std::chrono::system_clock::now().time_since_epoch() - std::chrono::nanoseconds(stamp.last_change);
   if (age > -tick && age < tick) std::this_thread::sleep_for(tick - age);
 }
