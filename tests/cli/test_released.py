@@ -1,5 +1,6 @@
 """The two promises: what a release stored still opens, and what it offered is still there."""
 
+import fcntl
 import json
 import os
 import re
@@ -89,6 +90,8 @@ def check_run(mri, folder, name, options, tmp_path):
         assert [own["kept_epoch"] for own in models_of(again)] == [own["kept_epoch"] for own in models_of(run)]
     # A ridge head is fitted on today's features, by the options that it had.
     free = {"format-version", "report", "threads", "keep", *([] if config(run)["augment"] else ["flip"])}
+    if {"alexnet", "dinov2"} & set(options):
+        free.add("norm")  # They have no BatchNorm, and an option without effect is written as its default.
     shared = config(run).keys() & config(again).keys() - free
     assert {name: config(again)[name] for name in shared} == {name: config(run)[name] for name in shared}
     # The command that began it goes on with it, whatever the defaults are today.
@@ -128,15 +131,17 @@ def test_flags_and_fields_are_all_still_there(mri, stored, release):
 
 
 @pytest.fixture(scope="module")
-def released_program(tmp_path_factory):
-    if os.environ.get("MRI_RELEASED_TRAIN"):
-        return Path(os.environ["MRI_RELEASED_TRAIN"])
-    folder = tmp_path_factory.mktemp("released")
+def released_program():
     sources = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
     if sources.returncode:
         pytest.skip(f"this checkout has no commit {RELEASE}")
-    subprocess.run(["tar", "-x"], input=sources.stdout, cwd=folder, check=True)
-    subprocess.run([folder / "run", "build", "mri-train"], env=os.environ | {"MRI_ENV": "cpu"}, check=True)
+    folder = ROOT / f"build-{RELEASE}"
+    folder.mkdir(exist_ok=True)
+    # One build serves all workers and later runs.
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        subprocess.run(["tar", "-x"], input=sources.stdout, cwd=folder, check=True)
+        subprocess.run([folder / "run", "build", "mri-train"], env=os.environ | {"MRI_ENV": "cpu"}, check=True)
     return folder / "build/bin/mri-train"
 
 
