@@ -10,9 +10,13 @@ from sklearn.metrics import roc_auc_score
 PHANTOMS = "--format dicom --valid 0 --size 32 --min-depth 4 --max-depth 8"
 
 
+def variables_of_the_checkout():
+    return [name for name in os.environ if name.startswith(("CONDA", "PYTHON", "MRI_", "LD_"))]
+
+
 def shell(mri, script, folder, program=None):
     """With that mri-train on the PATH, and nothing of the checkout's environments."""
-    clean = [f"--unset={name}" for name in os.environ if name.startswith(("CONDA", "PYTHON", "MRI_", "LD_"))]
+    clean = [f"--unset={name}" for name in variables_of_the_checkout()]
     path = f"PATH={(program or mri.program).parent}:/usr/bin:/bin"
     return mri(*clean, path, "bash", "-euo", "pipefail", "-c", script, program="env", cwd=folder)
 

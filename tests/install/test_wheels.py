@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from manual import blocks
-from readme_study import check_readme_study
+from readme_study import check_readme_study, variables_of_the_checkout
 
 pytestmark = pytest.mark.slow
 
@@ -51,9 +51,7 @@ def wheels(mri):
 def environment_with(folder, *requirements, path=""):
     """Gives a function that runs a script there, and returns the last word that it printed."""
     subprocess.run([PYTHON, "-m", "venv", folder / "venv"], check=True)
-    kept = {
-        name: value for name, value in os.environ.items() if not name.startswith(("CONDA", "PYTHON", "MRI_", "LD_"))
-    }
+    kept = {name: os.environ[name] for name in os.environ.keys() - variables_of_the_checkout()}
 
     def python(*words, path=""):
         variables = kept | {"PATH": str(folder / "venv/bin") + path}
