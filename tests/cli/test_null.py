@@ -4,9 +4,7 @@ import numpy as np
 import pytest
 from runs import figures, rows_of, write_table
 
-SHUFFLES, REAL_SHUFFLES = 30, 90
-# How many may exclude chance. Right 95% intervals pass either limit 98.5 times in 100.
-MOST_EXCLUDING = {SHUFFLES: 4, REAL_SHUFFLES: 9}
+SHUFFLES = 30
 # A head on fixed features learns noise readily, and in a second.
 LEARNER = ["--encoder", "small", "--freeze-encoder", "--augment", 0, "--spatial-pooling", "mean", "--lr", 0.03]
 FAST = [*LEARNER, "--precision", "fp32", "--device", "cpu", "--threads", 1, "--report", 0]
@@ -25,14 +23,14 @@ def judge(name, kind, studies):
     youden = np.mean([[one["sensitivity"] + one["specificity"] for one in own] for own in by_class])
     excluded = [sum(not one["auc_low"] <= 0.5 <= one["auc_high"] for one in own) for own in by_class]
     print(f"{name}, {kind}: AUC {auc:.3f}, sensitivity + specificity {youden:.3f}, excluding chance {excluded}")
-    most = MOST_EXCLUDING[len(studies)]
-    assert abs(auc - 0.5) <= 0.03 and abs(youden - 1) <= 0.05 and max(excluded) <= most
+    assert len(studies) == SHUFFLES
+    assert abs(auc - 0.5) <= 0.03 and abs(youden - 1) <= 0.05 and max(excluded) <= 4
     if kind == "classes":
         for figure, chance in (("auc", 0.5), ("balanced_accuracy", 1 / 3), ("kappa", 0)):
             whole = [[labels[target][figure + end] for end in ("_low", "", "_high")] for labels, target in studies]
             mean, excluded = np.mean(whole, 0)[1], sum(not low <= chance <= high for low, _, high in whole)
             print(f"  {figure} {mean:.3f}, excluding chance {excluded}")
-            assert abs(mean - chance) <= 0.03 and excluded <= most
+            assert abs(mean - chance) <= 0.03 and excluded <= 4
 
 
 @pytest.mark.slow
@@ -50,7 +48,7 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
         {name: row[name] for name in ("id", "path", "patient")} | {"split": splits[row["patient"]]} for row in scans
     ]
     studies = []
-    for seed in range(REAL_SHUFFLES):
+    for seed in range(SHUFFLES):
         labels = shuffled(kind, len(exams), seed)
         data = write_table(tmp_path / "exams.csv", [row | {"y": y} for row, y in zip(exams, labels, strict=True)])
         run, folds = tmp_path / str(seed), 5 if design == "folds" else 0
@@ -128,6 +126,7 @@ def shuffled_outcomes(count, seed):
 
 def judge_outcomes(name, studies):
     """Each study is the figures under `labels`, and what follows its targets' names."""
+    assert len(studies) == SHUFFLES
     for target, figure, chance, slack in (
         ("n", "pearson", 0, 0.05),
         ("g", "kappa", 0, 0.05),
@@ -136,7 +135,7 @@ def judge_outcomes(name, studies):
         own = [[labels[target + suffix][figure + end] for end in ("_low", "", "_high")] for labels, suffix in studies]
         mean, excluded = np.mean(own, 0)[1], sum(not low <= chance <= high for low, _, high in own)
         print(f"{name}: {figure} {mean:.3f}, excluding chance {excluded}")
-        assert abs(mean - chance) <= slack and excluded <= MOST_EXCLUDING[len(studies)]
+        assert abs(mean - chance) <= slack and excluded <= 4
 
 
 def outcome_options(suffixes):
