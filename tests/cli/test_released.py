@@ -90,10 +90,10 @@ def check_run(mri, folder, name, options, tmp_path):
         assert [own["kept_epoch"] for own in models_of(again)] == [own["kept_epoch"] for own in models_of(run)]
     # A ridge head is fitted on today's features, by the options that it had.
     free = {"format-version", "report", "threads", "keep", *([] if config(run)["augment"] else ["flip"])}
-    if {"alexnet", "dinov2"} & set(options):
-        free.add("norm")  # They have no BatchNorm, and an option without effect is written as its default.
+    # These have no BatchNorm, and an option without effect is written as its default.
+    expected = config(run) | ({"norm": "auto"} if {"alexnet", "dinov2"} & set(options) else {})
     shared = config(run).keys() & config(again).keys() - free
-    assert {name: config(again)[name] for name in shared} == {name: config(run)[name] for name in shared}
+    assert {name: config(again)[name] for name in shared} == {name: expected[name] for name in shared}
     # The command that began it goes on with it, whatever the defaults are today.
     assert "finished already" in mri("fit", data, *COMMON, *options, "--resume", "--out", run).stderr
     if (longer := folder / f"{name}.longer.jsonl").exists():
