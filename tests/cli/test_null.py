@@ -4,33 +4,50 @@ import numpy as np
 import pytest
 from runs import figures, rows_of, write_table
 
-SHUFFLES = 30
+SHUFFLES, MANY_SHUFFLES = 30, 1000
+# The most intervals that may exclude chance. Right ones pass either limit at least 98 times in 100, and ones that
+# miss twice as often as they should pass the first 82 times in 100, and the second hardly ever.
+MOST_EXCLUDED = {SHUFFLES: 4, MANY_SHUFFLES: 70}
 # A head on fixed features learns noise readily, and in a second.
 LEARNER = ["--encoder", "small", "--freeze-encoder", "--augment", 0, "--spatial-pooling", "mean", "--lr", 0.03]
 FAST = [*LEARNER, "--precision", "fp32", "--device", "cpu", "--threads", 1, "--report", 0]
 VALUES = {"binary": ["0", "1"], "classes": ["a", "b", "c"]}
+CHANCE = {"auc": 0.5, "balanced_accuracy": 1 / 3, "kappa": 0}
 
 
 def shuffled(kind, count, seed):
     return np.random.default_rng([len(VALUES[kind]), seed]).permutation(np.resize(VALUES[kind], count))
 
 
-def judge(name, kind, studies):
+def by_class(kind, studies):
     """Each study is the figures under `labels`, and the name of its target."""
     suffixes = [""] if kind == "binary" else [f"_{value}" for value in VALUES[kind]]
-    by_class = [[labels[target + suffix] for labels, target in studies] for suffix in suffixes]
-    auc = np.mean([[one["auc"] for one in own] for own in by_class])
-    youden = np.mean([[one["sensitivity"] + one["specificity"] for one in own] for own in by_class])
-    excluded = [sum(not one["auc_low"] <= 0.5 <= one["auc_high"] for one in own) for own in by_class]
-    print(f"{name}, {kind}: AUC {auc:.3f}, sensitivity + specificity {youden:.3f}, excluding chance {excluded}")
-    assert len(studies) == SHUFFLES
-    assert abs(auc - 0.5) <= 0.03 and abs(youden - 1) <= 0.05 and max(excluded) <= 4
+    return [[labels[target + suffix] for labels, target in studies] for suffix in suffixes]
+
+
+def judge_means(name, kind, studies):
+    outputs = [one for own in by_class(kind, studies) for one in own]
+    auc, youden = np.mean([[one["auc"], one["sensitivity"] + one["specificity"]] for one in outputs], 0)
+    print(f"{name}, {kind}, {len(studies)} shuffles: AUC {auc:.3f}, sensitivity + specificity {youden:.3f}")
+    assert abs(auc - 0.5) <= 0.03 and abs(youden - 1) <= 0.05
     if kind == "classes":
-        for figure, chance in (("auc", 0.5), ("balanced_accuracy", 1 / 3), ("kappa", 0)):
-            whole = [[labels[target][figure + end] for end in ("_low", "", "_high")] for labels, target in studies]
-            mean, excluded = np.mean(whole, 0)[1], sum(not low <= chance <= high for low, _, high in whole)
-            print(f"  {figure} {mean:.3f}, excluding chance {excluded}")
-            assert abs(mean - chance) <= 0.03 and excluded <= 4
+        for figure, chance in CHANCE.items():
+            mean = np.mean([labels[target][figure] for labels, target in studies])
+            print(f"  {figure} over classes {mean:.3f}")
+            assert abs(mean - chance) <= 0.03
+
+
+def excluding_chance(results, figure):
+    return sum(not one[f"{figure}_low"] <= CHANCE[figure] <= one[f"{figure}_high"] for one in results)
+
+
+def judge(name, kind, studies):
+    judge_means(name, kind, studies)
+    excluded = [excluding_chance(own, "auc") for own in by_class(kind, studies)]
+    if kind == "classes":
+        excluded += [excluding_chance([labels[target] for labels, target in studies], figure) for figure in CHANCE]
+    print(f"  excluding chance {excluded}")
+    assert max(excluded) <= MOST_EXCLUDED[len(studies)]
 
 
 @pytest.mark.slow
@@ -47,15 +64,24 @@ def test_real_scans_with_shuffled_labels(mri, shared, tmp_path, design, kind):
     exams = [
         {name: row[name] for name in ("id", "path", "patient")} | {"split": splits[row["patient"]]} for row in scans
     ]
-    studies = []
-    for seed in range(SHUFFLES):
-        labels = shuffled(kind, len(exams), seed)
-        data = write_table(tmp_path / "exams.csv", [row | {"y": y} for row, y in zip(exams, labels, strict=True)])
-        run, folds = tmp_path / str(seed), 5 if design == "folds" else 0
-        mri("fit", data, *FAST, "--size", 32, "--task", "y", "--epochs", 15, "--folds", folds, "--out", run)
+
+    def studies_of(seeds):
+        """One run, in which each shuffle is a label with a head of its own."""
+        labels = {f"y{seed}": shuffled(kind, len(exams), seed) for seed in seeds}
+        rows = [row | {name: y[exam] for name, y in labels.items()} for exam, row in enumerate(exams)]
+        data, run = write_table(tmp_path / "exams.csv", rows), tmp_path / str(seeds[0])
+        options = ["--task", ",".join(labels), "--epochs", 15, "--folds", 5 if design == "folds" else 0]
+        mri("fit", data, *FAST, "--size", 32, *options, "--out", run)
         tested = design == "test split"
         command = ["evaluate", run, data, "--split", "test"] if tested else ["score", run / "predictions.csv"]
-        studies.append((figures(mri, *command)["labels"], "y"))
+        scored = figures(mri, *command)["labels"]
+        return [(scored, name) for name in labels]
+
+    studies = [study for seed in range(SHUFFLES) for study in studies_of([seed])]
+    # Folds are stratified by the label, so there each shuffle needs its own run, and so many would take hours.
+    if design != "folds":
+        judge_means(design, kind, studies)
+        studies += studies_of(range(SHUFFLES, MANY_SHUFFLES))
     judge(design, kind, studies)
 
 
