@@ -37,15 +37,16 @@ def judge_means(name, kind, studies):
             assert abs(mean - chance) <= 0.03
 
 
-def excluding_chance(results, figure):
-    return sum(not one[f"{figure}_low"] <= CHANCE[figure] <= one[f"{figure}_high"] for one in results)
+def excluding(results, figure, chance):
+    return sum(not one[f"{figure}_low"] <= chance <= one[f"{figure}_high"] for one in results)
 
 
 def judge(name, kind, studies):
     judge_means(name, kind, studies)
-    excluded = [excluding_chance(own, "auc") for own in by_class(kind, studies)]
+    excluded = [excluding(own, "auc", 0.5) for own in by_class(kind, studies)]
     if kind == "classes":
-        excluded += [excluding_chance([labels[target] for labels, target in studies], figure) for figure in CHANCE]
+        whole = [labels[target] for labels, target in studies]
+        excluded += [excluding(whole, figure, chance) for figure, chance in CHANCE.items()]
     print(f"  excluding chance {excluded}")
     assert max(excluded) <= MOST_EXCLUDED[len(studies)]
 
@@ -158,10 +159,10 @@ def judge_outcomes(name, studies):
         ("g", "kappa", 0, 0.05),
         ("t", "concordance", 0.5, 0.03),
     ):
-        own = [[labels[target + suffix][figure + end] for end in ("_low", "", "_high")] for labels, suffix in studies]
-        mean, excluded = np.mean(own, 0)[1], sum(not low <= chance <= high for low, _, high in own)
+        own = [labels[target + suffix] for labels, suffix in studies]
+        mean, excluded = np.mean([one[figure] for one in own]), excluding(own, figure, chance)
         print(f"{name}: {figure} {mean:.3f}, excluding chance {excluded}")
-        assert abs(mean - chance) <= slack and excluded <= 4
+        assert abs(mean - chance) <= slack and excluded <= MOST_EXCLUDED[SHUFFLES]
 
 
 def outcome_options(suffixes):
